@@ -1,0 +1,55 @@
+"""Checks on the keywords that several jobs share."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from numbers import Real
+
+import numpy as np
+
+from shrinkset.arrays import Seed
+from shrinkset.errors import InputError
+
+DEFAULT_SEED = 1977
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    nearest = get_close_matches(name.lower(), list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def check_choice(keyword: str, value: object, choices: Collection[str]) -> str:
+    """The choice that `value` spells, in any letter case, with - or _."""
+    if isinstance(value, str) and value in choices:
+        return value
+    spelled = str(value).strip().lower().replace("_", "-")
+    for choice in choices:
+        if choice.replace("_", "-") == spelled:
+            return choice
+    raise InputError(
+        f"There is no {keyword} called {value!r}.{suggest(str(value), choices)} "
+        f"Choose from: {', '.join(choices)}."
+    )
+
+
+def check_level(level: object, keyword: str = "level") -> float:
+    """A probability strictly between 0 and 1."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(
+            f"{keyword} is {level!r}, but must lie between 0 and 1. "
+            "For 95%, write 0.95."
+        )
+    return float(level)
+
+
+def fix_seed(rng: Seed) -> int:
+    """One integer, so that parts computed later do not depend on their order."""
+    if rng is None:
+        return DEFAULT_SEED
+    if isinstance(rng, np.random.Generator):
+        return int(rng.integers(2**63))
+    if isinstance(rng, int | np.integer) and rng >= 0:
+        return int(rng)
+    raise InputError(
+        f"rng is {rng!r}. Give a whole number from 0 up, or a NumPy Generator."
+    )

@@ -1,0 +1,1 @@
+"""Results laid out for the terminal, for plots and for HTML."""

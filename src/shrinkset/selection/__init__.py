@@ -1,0 +1,1 @@
+"""Fitting rival models and deciding which of them stay."""

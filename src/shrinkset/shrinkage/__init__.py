@@ -1,0 +1,1 @@
+"""Empirical Bayes: models, priors, intervals, risk and coverage."""

@@ -1,0 +1,100 @@
+"""Columns as arrays that remember their names and rows, for error messages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.errors import InputError
+
+NAMED_ROWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """How the user knows each row: by number, and by identifier if there is one."""
+
+    count: int
+    numbers: Ints | None = None
+    """None stands for 1, 2, 3, ..."""
+    ids: NDArray[Any] | None = None
+
+    def take(self, index: Ints) -> Rows:
+        numbers = index + 1 if self.numbers is None else self.numbers[index]
+        return Rows(len(index), numbers, None if self.ids is None else self.ids[index])
+
+    def describe(self, which: Bools) -> str:
+        """'row 4 (u04)', or 'rows 4, 7, 9 and 12 more'."""
+        index = np.flatnonzero(which)
+        names = [self._name(int(i)) for i in index[:NAMED_ROWS]]
+        if len(index) > NAMED_ROWS:
+            names.append(f"{len(index) - NAMED_ROWS:,} more")
+        if len(names) == 1:
+            return f"row {names[0]}"
+        return f"rows {', '.join(names[:-1])} and {names[-1]}"
+
+    def _name(self, i: int) -> str:
+        number = i + 1 if self.numbers is None else self.numbers[i]
+        return f"{number}" if self.ids is None else f"{number} ({self.ids[i]})"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, with NaN where missing. `values` is never the caller's own array."""
+
+    name: str
+    values: Floats
+    rows: Rows
+
+    def take(self, index: Ints, rows: Rows) -> Column:
+        return Column(self.name, self.values[index], rows)
+
+    def reject(self, bad: Bools, cause: str, remedy: str) -> None:
+        """Raise if any row is bad. `{value}` in the cause is the first bad value."""
+        if bad.any():
+            value = f"{self.values[bad.argmax()]:.10g}"
+            raise InputError(
+                f"Column {self.name!r}, {self.rows.describe(bad)}: "
+                f"{cause.replace('{value}', value)}. {remedy}"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Categories: `codes` index the sorted `levels`, with -1 where missing."""
+
+    name: str
+    codes: Ints
+    levels: NDArray[Any]
+    rows: Rows
+
+    def take(self, index: Ints, rows: Rows) -> Labels:
+        return Labels(self.name, self.codes[index], self.levels, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """All the columns of one job, keyed by their role, such as 'se'."""
+
+    rows: Rows
+    numbers: Mapping[str, Column]
+    covariates: tuple[Column | Labels, ...] = ()
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    backend: str | None = None
+    notes: tuple[str, ...] = ()
+    """What reading the table chose or left out; results repeat these."""
+
+    def take(self, index: Ints) -> Inputs:
+        rows = self.rows.take(index)
+        return replace(
+            self,
+            rows=rows,
+            numbers={k: c.take(index, rows) for k, c in self.numbers.items()},
+            covariates=tuple(c.take(index, rows) for c in self.covariates),
+            labels={k: c.take(index, rows) for k, c in self.labels.items()},
+        )
