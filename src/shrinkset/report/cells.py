@@ -1,0 +1,84 @@
+"""Values as short, harmless text, for any medium."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkset.arrays import Floats
+
+SIGNIFICANT = 4
+MOST_DIGITS = 15
+MOST_DECIMALS = 7
+LARGEST_PLAIN = 1e15
+
+# Control codes, marks that reorder or break a line, and lone surrogates.
+_ACTIVE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def harmless(text: str) -> str:
+    """Spell out each character that a terminal would obey instead of showing."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def is_numeric(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "fiu"
+
+
+def format_column(values: NDArray[Any]) -> list[str]:
+    """Text for each value, empty where it is missing. Numbers share their decimals."""
+    if values.dtype.kind == "f":
+        return _format_floats(values)
+    if values.dtype.kind in "mM":
+        return ["" if text == "NaT" else text for text in values.astype(str).tolist()]
+    return [format_value(value) for value in values.tolist()]
+
+
+def format_value(value: object) -> str:
+    if isinstance(value, str):
+        return harmless(value)
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(format_value, value))
+    return harmless(str(value))
+
+
+def choose_decimals(values: Floats) -> tuple[int, int]:
+    """Decimals and significant digits that show a column's size and its spread."""
+    finite = values[np.isfinite(values)]
+    sizes = np.abs(finite[finite != 0])
+    if not sizes.size or (finite == np.round(finite)).all():
+        return 0, SIGNIFICANT
+    # An upper quantile, so that neither tiny p-values nor one outlier decide.
+    typical = np.quantile(sizes, 0.75, method="higher")
+    magnitude = int(np.floor(np.log10(typical)))
+    digits = SIGNIFICANT
+    spread = finite.max() / 2 - finite.min() / 2
+    if spread > 1e-13 * typical:
+        needed = magnitude - int(np.floor(np.log10(spread))) + SIGNIFICANT - 1
+        digits = min(max(digits, needed), MOST_DIGITS)
+    return max(digits - 1 - magnitude, 1), digits
+
+
+def _format_floats(values: Floats) -> list[str]:
+    decimals, digits = choose_decimals(values)
+    smallest = 10.0**-decimals if decimals <= max(MOST_DECIMALS, digits) else np.inf
+
+    def show(value: float) -> str:
+        if smallest <= abs(value) < LARGEST_PLAIN:
+            return f"{value:.{decimals}f}"
+        if value != value:
+            return ""
+        if value == 0:
+            return "0"
+        return f"{value:.{2 if abs(value) < smallest < np.inf else digits}g}"
+
+    return [show(value) for value in values.tolist()]

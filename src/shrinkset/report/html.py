@@ -1,0 +1,42 @@
+"""Summaries as fragments of HTML, for notebooks."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+from numpy.typing import NDArray
+
+from shrinkset.report.cells import format_column, harmless, is_numeric
+from shrinkset.report.text import first_notes, first_rows
+from shrinkset.result import Summary
+
+
+def summary_html(summary: Summary) -> str:
+    """Title, paragraphs, the first rows of the table, and notes."""
+    parts = [f"<p><strong>{_text(summary.title)}</strong></p>"]
+    parts += [f"<p>{_text(paragraph)}</p>" for paragraph in summary.paragraphs]
+    if summary.table:
+        parts.append(_table_html(summary.table))
+    if summary.notes:
+        items = (f"<li>{_text(note)}</li>" for note in first_notes(summary.notes))
+        parts.append(f"<ul>{''.join(items)}</ul>")
+    # The classes stop notebooks from reading text between dollar signs as TeX.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _table_html(table: Mapping[str, NDArray[Any]]) -> str:
+    head, rest = first_rows(table)
+    names, columns = [], []
+    for name, values in head.items():
+        style = f'style="text-align:{"right" if is_numeric(values) else "left"}"'
+        names.append(f"<th {style}>{_text(name)}</th>")
+        columns.append([f"<td {style}>{escape(c)}</td>" for c in format_column(values)])
+    body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    return (
+        f"<table><thead><tr>{''.join(names)}</tr></thead><tbody>{body}</tbody></table>"
+        + (f"<p>{rest}</p>" if rest else "")
+    )
+
+
+def _text(text: str) -> str:
+    return escape(harmless(text))

@@ -1,0 +1,86 @@
+"""Summaries and tables as plain text."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkset.report.cells import format_column, harmless, is_numeric
+from shrinkset.result import Columns, Summary
+
+WIDTH = 88
+WHOLE_ROWS = 20
+"""A table up to this long is shown whole."""
+FIRST_ROWS = 10
+WIDEST_CELL = 60
+MOST_NOTES = 12
+
+
+def summary_text(summary: Summary, *, rows: int | None = None) -> str:
+    """Title, paragraphs, the first rows of the table, and notes."""
+    blocks = [wrap(summary.title), *map(wrap, summary.paragraphs)]
+    blocks.append(table_text(summary.table, rows=rows))
+    notes = first_notes(summary.notes)
+    blocks.append("\n".join(wrap(f"Note: {note}", indent="  ") for note in notes))
+    return "\n\n".join(block for block in blocks if block)
+
+
+def wrap(text: str, *, indent: str = "") -> str:
+    """One harmless paragraph, in lines that never split a name or a flag."""
+    return textwrap.fill(
+        harmless(text),
+        WIDTH,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def first_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
+    if len(notes) <= MOST_NOTES + 1:
+        return notes
+    return (*notes[:MOST_NOTES], f"There are {len(notes) - MOST_NOTES:,} more notes.")
+
+
+def first_rows(
+    table: Mapping[str, NDArray[Any]], rows: int | None = None
+) -> tuple[Columns, str]:
+    """The rows to show, and a line that counts the rest if there are any."""
+    count = max(map(len, table.values()), default=0)
+    if rows is None:
+        rows = count if count <= WHOLE_ROWS else FIRST_ROWS
+    head = {name: np.asarray(values[:rows]) for name, values in table.items()}
+    rest = count - rows
+    return head, f"... and {rest:,} more row{'s' * (rest > 1)}" if rest > 0 else ""
+
+
+def table_text(table: Mapping[str, NDArray[Any]], *, rows: int | None = None) -> str:
+    """Aligned columns under their names. Columns with nothing to show are left out."""
+    head, rest = first_rows(table, rows)
+    columns = [
+        _align([harmless(name), *cells], right=is_numeric(values))
+        for name, values in head.items()
+        if any(cells := format_column(values))
+    ]
+    lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+    return "\n".join([*lines, rest] if rest else lines)
+
+
+def _align(cells: list[str], *, right: bool) -> list[str]:
+    cells = [
+        c if len(c) <= WIDEST_CELL else c[: WIDEST_CELL - 3] + "..." for c in cells
+    ]
+    widths = [_width(cell) for cell in cells]
+    widest = max(widths)
+    gaps = (" " * (widest - width) for width in widths)
+    return [g + c if right else c + g for c, g in zip(cells, gaps, strict=True)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -1,0 +1,135 @@
+"""Run tasks here, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from numbers import Integral
+from typing import Any, TypeVar
+
+from shrinkset.errors import InputError
+
+T = TypeVar("T")
+Task = Callable[[], T]
+
+TRIAL_SECONDS = 0.5
+WORTH_WORKERS_SECONDS = 4.0
+"""Starting workers and importing the package in them takes about a second."""
+CONNECT_SECONDS = 10
+TASKS_PER_THREAD = 3
+
+
+def check_workers(n_jobs: object, scheduler: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(
+            f"n_jobs is {n_jobs!r}. Give a number of processes, or -1 for all cores."
+        )
+    if n_jobs is not None and scheduler is not None:
+        raise InputError(
+            "Give n_jobs (this machine) or scheduler (a Dask cluster), not both."
+        )
+
+
+def run_tasks(
+    make: Callable[[int], Task[T]],
+    costs: Sequence[int],
+    n_jobs: int | None,
+    scheduler: Any,
+) -> Iterator[tuple[int, T]]:
+    """Yield `(i, make(i)())` for each of the costs, in any order.
+
+    Tasks are made as they are needed, so that few are in memory at once.
+    """
+    if scheduler is not None:
+        yield from _on_cluster(make, len(costs), scheduler)
+        return
+    done, spent, paid, owed = 0, 0.0, 0, sum(costs)
+    while done < len(costs):
+        if n_jobs is None:
+            wanted = (
+                spent > TRIAL_SECONDS and spent * owed > WORTH_WORKERS_SECONDS * paid
+            )
+        else:
+            wanted = n_jobs != 1
+        if wanted and len(costs) - done > 1:
+            yield from _on_cores(make, range(done, len(costs)), n_jobs or -1)
+            return
+        start = time.process_time()
+        answer = make(done)()
+        spent += time.process_time() - start
+        yield done, answer
+        done, paid, owed = done + 1, paid + costs[done], owed - costs[done]
+
+
+def _on_cores(
+    make: Callable[[int], Task[T]], todo: range, n_jobs: int
+) -> Iterator[tuple[int, T]]:
+    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    parallel = Parallel(
+        min(effective_n_jobs(n_jobs), len(todo)),
+        return_as="generator",
+        batch_size=1,
+        # Results hold on to their inputs, which must not be temporary files.
+        max_nbytes=None,
+    )
+    try:
+        yield from zip(todo, parallel(delayed(make(i))() for i in todo), strict=True)
+    except TerminatedWorkerError:
+        raise InputError(
+            "A worker process was stopped, most often for lack of memory. "
+            "Use fewer processes, such as n_jobs=1."
+        ) from None
+
+
+def _on_cluster(
+    make: Callable[[int], Task[T]], count: int, scheduler: Any
+) -> Iterator[tuple[int, T]]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "A scheduler needs Dask. Install it with: pip install 'shrinkset[dask]'"
+        ) from None
+    dask: Any = distributed
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(client, dask.Client):
+            client = stack.enter_context(_connect(dask, scheduler))
+        todo = iter(range(count))
+        running: dict[Any, int] = {}
+        stack.callback(lambda: client.cancel(list(running)))
+        finished = dask.as_completed(loop=client.loop)
+        while True:
+            room = TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
+            for i in islice(todo, max(room - len(running), 0)):
+                # The data travel inside the task. Scattered data would be lost
+                # with the worker that held them; a task is simply run again.
+                future = client.submit(make(i), pure=False)
+                running[future] = i
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            try:
+                answer = future.result()
+            except Exception as error:
+                raise InputError(
+                    f"The Dask cluster could not finish ({type(error).__name__}: "
+                    f"{error}). Check that it is up, and that its workers have "
+                    "enough memory and the same version of shrinkset."
+                ) from error
+            yield running.pop(future), answer
+
+
+def _connect(dask: Any, scheduler: Any) -> Any:
+    try:
+        return dask.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r} ({error}). Give the address "
+            "that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from None
