@@ -111,7 +111,7 @@ class Model(Posterior):
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """The units' own data, for every input row."""
+    """The units' own data, for every input row. A likelihood may add fields."""
 
     kind: str
     """Plural, for the summary: 'estimates', 'proportions', 'rates' or 'means'."""
@@ -121,3 +121,7 @@ class Observed:
     """Each unit from its own data alone; NaN where it has none."""
     row_notes: Mapping[str, Bools] = field(default_factory=dict)
     """A short note, and the rows that it applies to."""
+    apart: Bools | None = None
+    """Rows that take no part in the fit and keep their direct values."""
+    log: bool = False
+    """The model works on logarithms, and results are reported back as ratios."""
