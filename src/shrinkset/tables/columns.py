@@ -13,6 +13,13 @@ from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 
 NAMED_ROWS = 3
+QUOTED_CHARACTERS = 60
+
+
+def quote(value: object) -> str:
+    """A user's value for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= QUOTED_CHARACTERS else text[:40] + "...")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +30,12 @@ class Rows:
     numbers: Ints | None = None
     """None stands for 1, 2, 3, ..."""
     ids: NDArray[Any] | None = None
+    id_name: str = "id"
 
     def take(self, index: Ints) -> Rows:
         numbers = index + 1 if self.numbers is None else self.numbers[index]
-        return Rows(len(index), numbers, None if self.ids is None else self.ids[index])
+        ids = None if self.ids is None else self.ids[index]
+        return Rows(len(index), numbers, ids, self.id_name)
 
     def describe(self, which: Bools) -> str:
         """'row 4 (u04)', or 'rows 4, 7, 9 and 12 more'."""
@@ -40,7 +49,11 @@ class Rows:
 
     def _name(self, i: int) -> str:
         number = i + 1 if self.numbers is None else self.numbers[i]
-        return f"{number}" if self.ids is None else f"{number} ({self.ids[i]})"
+        label = None if self.ids is None else self.ids[i]
+        return f"{number}" if label is None or label == "" else f"{number} ({label})"
+
+    def error(self, column: str, bad: Bools, cause: str, remedy: str) -> InputError:
+        return InputError(f"Column {column!r}, {self.describe(bad)}: {cause}. {remedy}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +71,8 @@ class Column:
         """Raise if any row is bad. `{value}` in the cause is the first bad value."""
         if bad.any():
             value = f"{self.values[bad.argmax()]:.10g}"
-            raise InputError(
-                f"Column {self.name!r}, {self.rows.describe(bad)}: "
-                f"{cause.replace('{value}', value)}. {remedy}"
-            )
+            cause = cause.replace("{value}", value)
+            raise self.rows.error(self.name, bad, cause, remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +83,16 @@ class Labels:
     codes: Ints
     levels: NDArray[Any]
     rows: Rows
+    crossed: tuple[tuple[str, NDArray[Any]], ...] = ()
+    """Where several columns were combined: the `parts`."""
+
+    @property
+    def parts(self) -> tuple[tuple[str, NDArray[Any]], ...]:
+        """Each column behind the labels: its name, and its value at every level."""
+        return self.crossed or ((self.name, self.levels),)
 
     def take(self, index: Ints, rows: Rows) -> Labels:
-        return Labels(self.name, self.codes[index], self.levels, rows)
+        return Labels(self.name, self.codes[index], self.levels, rows, self.crossed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,4 +115,6 @@ class Inputs:
             numbers={k: c.take(index, rows) for k, c in self.numbers.items()},
             covariates=tuple(c.take(index, rows) for c in self.covariates),
             labels={k: c.take(index, rows) for k, c in self.labels.items()},
+            # A plain string: the caller's index belongs to the whole table only.
+            backend=self.backend and str(self.backend),
         )

@@ -1,11 +1,33 @@
 """From the caller's arguments to `Inputs`."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shrinkset.tables.columns import Column, Inputs, Labels, Rows
+from shrinkset import limits
+from shrinkset.errors import InputError
+from shrinkset.tables import convert, frames
+from shrinkset.tables.columns import Column, Inputs, Labels, Rows, quote
+from shrinkset.tables.names import find_name, match_name
+
+if TYPE_CHECKING:
+    from shrinkset.tables.table import Table
+
+SAME_SCALE = {"estimate", "se", "x", "lower", "upper", "truncation"}
+NO_VALUE = "(missing)"
+
+
+class Given(NamedTuple):
+    """A column before conversion. Values of None are in the file, under `name`."""
+
+    name: str
+    values: Any
 
 
 def gather(
@@ -21,33 +43,249 @@ def gather(
 
     Roles whose value is None are left out. A single number fills its column.
     """
-
-    def values(spec: Any) -> Any:
-        return np.asarray(data[spec] if isinstance(spec, str) else spec)
-
-    def name(spec: Any, role: str) -> str:
-        return spec if isinstance(spec, str) else role
-
-    def as_column(spec: Any, role: str) -> Column:
-        filled = np.broadcast_to(values(spec), rows.count)
-        return Column(name(spec, role), filled.astype(float), rows)
-
-    def as_labels(spec: Any, role: str) -> Labels:
-        levels, codes = np.unique(values(spec), return_inverse=True)
-        return Labels(name(spec, role), codes, levels, rows)
-
-    count = len(values(next(iter(numbers.values()))))
-    rows = Rows(count, None, None if id is None else values(id))
-    if isinstance(covariates, np.ndarray):
-        covariates = list(covariates.reshape(count, -1).T)
-    return Inputs(
+    source = _Source(data)
+    measured = {k: source.one(v, k) for k, v in numbers.items() if v is not None}
+    rows = source.rows(measured.values())
+    regressors = source.several(covariates, "covariates", rows.count)
+    as_labels = source.categorical(categorical, regressors)
+    groupings = {
+        role: source.several(spec, role, rows.count)
+        for role, spec in (labels or {}).items()
+        if spec is not None
+    }
+    backend = frames.common_backend(
+        [("data", data), *source.seen, ("covariates", covariates)]
+    )
+    if id is not None:
+        given = source.one(id, "id")
+        rows = replace(rows, ids=source.ids(given, rows.count), id_name=given.name)
+    inputs = Inputs(
         rows,
-        {k: as_column(v, k) for k, v in numbers.items() if v is not None},
+        {role: source.numbers(given, rows) for role, given in measured.items()},
         tuple(
-            as_labels(c, c)
-            if isinstance(c, str) and c in (categorical or ())
-            else as_column(c, f"x{j + 1}")
-            for j, c in enumerate(covariates or ())
+            source.labels(given, rows) if j in as_labels else source.either(given, rows)
+            for j, given in enumerate(regressors)
         ),
-        {k: as_labels(v, k) for k, v in (labels or {}).items() if v is not None},
+        {
+            role: _cross([source.labels(given, rows) for given in several])
+            for role, several in groupings.items()
+            if several
+        },
+        backend,
+    )
+    _enforce_limits(inputs)
+    if source.table is None:
+        return inputs
+    source.table.check_same_unit(
+        [g.name for k, g in measured.items() if k in SAME_SCALE and g.values is None]
+    )
+    return replace(inputs, notes=source.table.remarks())
+
+
+class _Source:
+    """Resolves each argument against `data`, and converts it."""
+
+    def __init__(self, data: Any) -> None:
+        self.table: Table | None = None
+        self.columns: Mapping[str, Any] | None = None
+        self.seen: list[Given] = []
+        if isinstance(data, str | os.PathLike):
+            from shrinkset.tables.read import read_table
+
+            self.table = read_table(data)
+        elif hasattr(type(data), "check_same_unit"):
+            self.table = data
+        elif data is not None:
+            self.columns = _named_columns(data)
+        self.names = self.table.names if self.table else tuple(self.columns or ())
+
+    def one(self, spec: Any, role: str) -> Given:
+        if isinstance(spec, Column):
+            return Given(spec.name, spec.values)
+        if not isinstance(spec, str):
+            name = getattr(spec, "name", None)
+            return self._keep(name if name and isinstance(name, str) else role, spec)
+        if self.table is None and self.columns is None:
+            raise InputError(
+                f"{role} is the name {quote(spec)}, but there is no table to find it "
+                "in. Pass the table or its path as data=, or give the values."
+            )
+        name = find_name(spec, self.names)
+        if self.columns is None:
+            return Given(name, None)
+        return self._keep(name, self.columns[name])
+
+    def _keep(self, name: str, values: Any) -> Given:
+        if values is None:
+            raise InputError(f"{name} is None. Give one value for each row.")
+        if not frames.backend_of(values):
+            values = convert.to_array(values, name)
+        self.seen.append(Given(name, values))
+        return self.seen[-1]
+
+    def several(self, spec: Any, role: str, count: int) -> list[Given]:
+        """One column or many: names, arrays, a matrix, a frame or a dict."""
+        if spec is None:
+            return []
+        if isinstance(spec, str):
+            return [self.one(spec, role)]
+        if isinstance(spec, Mapping) or frames.is_frame(spec):
+            return [self._keep(*item) for item in _named_columns(spec).items()]
+        stem = "x" if role == "covariates" else role
+        if frames.backend_of(spec) and np.shape(spec) in ((), (count,)):
+            return [self.one(spec, "x1" if role == "covariates" else role)]
+        if isinstance(spec, list | tuple) and self._lists_columns(spec, count):
+            parts = list(spec)
+        else:
+            array = convert.to_array(spec, role)
+            parts = self._split(array, role, count)
+        if len(parts) == 1 and role != "covariates":
+            return [self.one(parts[0], role)]
+        return [self.one(part, f"{stem}{j + 1}") for j, part in enumerate(parts)]
+
+    def _split(self, array: NDArray[Any], role: str, count: int) -> list[Any]:
+        if array.ndim == 1 and self.names and self._lists_names(array, count):
+            return list(array.tolist())
+        if array.ndim not in (1, 2) or len(array) != count:
+            raise InputError(
+                f"{role} has shape {array.shape}, but the other data have {count:,} "
+                "rows. Give one row for each of them, or names of columns."
+            )
+        limits.enforce_shape(role, count, array.shape[1] if array.ndim == 2 else 1)
+        return [array] if array.ndim == 1 else list(array.T)
+
+    def _lists_names(self, items: Sequence[Any] | NDArray[Any], count: int) -> bool:
+        if not all(isinstance(item, str) for item in items):
+            return False
+        if len(items) != count:
+            return bool(self.names) or len(items) == len(set(items))
+        return len(set(items)) == count and all(item in self.names for item in items)
+
+    def _lists_columns(self, items: Sequence[Any], count: int) -> bool:
+        """Is this a list of columns, as against one column or a list of rows?"""
+        if self._lists_names(items, count):
+            return True
+        if not any(hasattr(v, "__len__") and not isinstance(v, str) for v in items):
+            return False
+        if len(items) != count:
+            return any(isinstance(v, str) or np.shape(v) == (count,) for v in items)
+        return all(frames.backend_of(item) for item in items)
+
+    def categorical(self, spec: Any, covariates: list[Given]) -> set[int]:
+        """Positions of the categorical covariates. A new name joins `covariates`."""
+        if spec is None:
+            return set()
+        positions = set()
+        several = isinstance(spec, Iterable) and not isinstance(spec, str)
+        for item in spec if several else [spec]:
+            names = [given.name for given in covariates]
+            if isinstance(item, str):
+                name = match_name(item, names) if item not in self.names else item
+                name = name or find_name(item, self.names or names)
+                if name not in names:
+                    covariates.append(self.one(name, "categorical"))
+                positions.add([*names, name].index(name))
+            elif _is_position(item, len(names)):
+                positions.add(int(item))
+            else:
+                raise InputError(
+                    f"categorical holds {quote(item)}. Give names of covariates, or "
+                    f"their positions counted from 0 (there are {len(names)})."
+                )
+        return positions
+
+    def rows(self, measured: Iterable[Given]) -> Rows:
+        if self.table is not None:
+            return self.table.rows
+        sized = (g for g in measured if getattr(g.values, "ndim", 1))
+        first = next(sized, None)
+        count = 1 if first is None else len(first.values)
+        if first is not None and count == 0:
+            raise InputError(f"{first.name} is empty. Give at least one value.")
+        limits.enforce_shape("The table", count)
+        return Rows(count)
+
+    def ids(self, given: Given, count: int) -> NDArray[Any]:
+        if self.table is not None and given.values is None:
+            return self.table.texts(given.name)
+        return convert.to_ids(given.values, given.name, count)
+
+    def numbers(self, given: Given, rows: Rows) -> Column:
+        name, values = given
+        if self.table is not None and values is None:
+            return Column(name, self.table.numbers(name, rows), rows)
+        return Column(name, convert.to_numbers(values, name, rows), rows)
+
+    def labels(self, given: Given, rows: Rows) -> Labels:
+        if self.table is not None and given.values is None:
+            return self.table.labels(given.name, rows)
+        return convert.to_labels(given.values, given.name, rows)
+
+    def either(self, given: Given, rows: Rows) -> Column | Labels:
+        if self.table is not None and given.values is None:
+            return self.table.covariate(given.name, rows)
+        return convert.to_covariate(given.values, given.name, rows)
+
+
+def _is_position(item: object, count: int) -> bool:
+    whole = isinstance(item, int | np.integer) and not isinstance(item, bool)
+    return whole and item in range(count)
+
+
+def _named_columns(data: Any) -> Mapping[str, Any]:
+    if isinstance(data, Mapping):
+        return {str(name): values for name, values in data.items()}
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    return frames.frame_columns(data)
+
+
+def _cross(columns: list[Labels]) -> Labels:
+    """One label for each combination that occurs; a missing part is a value too."""
+    if len(columns) == 1:
+        return columns[0]
+    rows = columns[0].rows
+    codes = np.zeros(rows.count, dtype=np.intp)
+    for column in columns:
+        size = len(column.levels) + 1
+        codes = convert.to_labels(codes * size + column.codes % size, "", rows).codes
+    example = np.empty(codes.max() + 1, dtype=np.intp)
+    example[codes] = np.arange(rows.count)
+    parts = tuple((c.name, _levels_at(c, c.codes[example])) for c in columns)
+    texts = [[NO_VALUE if v is None else str(v) for v in part] for _, part in parts]
+    levels = np.array([" / ".join(row) for row in zip(*texts, strict=True)], object)
+    return Labels(" / ".join(c.name for c in columns), codes, levels, rows, parts)
+
+
+def _levels_at(column: Labels, codes: NDArray[np.intp]) -> NDArray[Any]:
+    if (codes >= 0).all():
+        return column.levels[codes]
+    return np.array([*column.levels, None], dtype=object)[codes]
+
+
+def _enforce_limits(inputs: Inputs) -> None:
+    largest = inputs.rows.count
+    if by := inputs.labels.get("by"):
+        remedy = "Check that it is the right column, or split the table."
+        limits.enforce(
+            len(by.levels), limits.GROUPS, f"Column {by.name!r}", "groups", remedy
+        )
+        largest = int(np.bincount(by.codes + 1).max())
+    coefficients = 0
+    remedy = "Merge rare categories, drop a covariate, or fit each category with by."
+    for column in inputs.covariates:
+        size = min(len(column.levels), largest) if isinstance(column, Labels) else 1
+        limits.enforce(
+            size, limits.COEFFICIENTS, f"Column {column.name!r}", "categories", remedy
+        )
+        coefficients += size
+    limits.enforce(
+        coefficients, limits.COEFFICIENTS, "The model", "coefficients", remedy
+    )
+    limits.enforce(
+        coefficients * largest,
+        limits.DESIGN_CELLS,
+        "The model",
+        "cells (rows times coefficients)",
+        remedy,
     )
