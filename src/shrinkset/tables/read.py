@@ -1,0 +1,118 @@
+"""Read a table from a file, as people and their programs really save them."""
+
+import os
+import re
+import shutil
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import mkdtemp
+
+from shrinkset.errors import InputError
+from shrinkset.tables.database import Connection, connect
+from shrinkset.tables.reading.delimited import read_delimited
+from shrinkset.tables.reading.grid import Grid
+from shrinkset.tables.reading.layout import Layout, lay_out, lay_out_parquet
+from shrinkset.tables.reading.records import read_json
+from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.stats_files import READERS, read_stats_file
+from shrinkset.tables.reading.totals import find_totals
+from shrinkset.tables.reading.unpack import LocalFile, fetch
+from shrinkset.tables.table import Table
+
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"\d-])')
+_PARQUET_START = re.compile(rb"PAR1[^ -~\t\r\n]")
+TOTALS = "totals row: not a unit"
+
+
+class _Scratch:
+    """A private temporary folder, removed with the last reference to this object."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="shrinkset-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    totals: str | None = None,
+    percent: str | None = None,
+    spellings: str | None = None,
+) -> Table:
+    """Read a text, Excel, ODS, Parquet, JSON, Stata, SPSS or SAS file.
+
+    A job given a path as `data` calls this with the defaults. Call it yourself to
+    settle what a file leaves ambiguous, or to read it once for several jobs. Each
+    keyword is also a flag of the command line, and messages name it as one.
+
+    Parameters
+    ----------
+    path : str or path
+        A local file, perhaps compressed, or "-" for standard input.
+    sheet : str or int, optional
+        A sheet's name or its number from 1; in JSON, the key that holds the table.
+    separator, decimal, encoding : str, optional
+        Found from the file unless given.
+    header : int, optional
+        The number of the row that names the columns, from 1; 0 if there is none.
+    totals : {"drop", "keep"}, optional
+        Rows that clearly are totals are set aside, with a note. "drop" also sets
+        aside doubtful ones; "keep" takes every row for a unit.
+    percent : {"fraction", "number"}, optional
+        Whether 12% is 0.12 (the default) or 12.
+    spellings : {"merge", "keep"}, optional
+        Whether categories that differ only in letter case are the same.
+
+    Returns
+    -------
+    Table
+        To pass to any job as `data`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is past a limit, or is ambiguous. Cells are
+        checked when a job asks for their column.
+    """
+    settings = Settings(
+        sheet, separator, decimal, encoding, header, totals, percent, spellings
+    )
+    try:
+        scratch = _Scratch()
+        file = fetch(path, scratch.folder)
+        connection = connect()
+        layout = _load(connection, file, settings)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {os.fspath(path)!r}: {error.strerror or error}."
+        ) from None
+    table = Table(file.name, connection, layout, settings, scratch)
+    if settings.totals != "keep":
+        found = find_totals(table, drop_doubtful=settings.totals == "drop")
+        table.set_aside(dict.fromkeys(found, TOTALS))
+    return table
+
+
+def _load(connection: Connection, file: LocalFile, settings: Settings) -> Layout:
+    """By the first bytes where they tell: names are often missing or wrong."""
+    read: Callable[[Connection, LocalFile, Settings], Grid] = read_delimited
+    if _PARQUET_START.match(file.start):
+        return lay_out_parquet(connection, file)
+    if file.start.startswith(WORKBOOK_STARTS):
+        from shrinkset.tables.reading.workbooks import read_workbook
+
+        read = read_workbook
+    elif file.suffix in READERS:
+        read = read_stats_file
+    elif file.suffix in JSON_SUFFIXES or _JSON_START.match(file.start):
+        read = read_json
+    grid = read(connection, file, settings)
+    return lay_out(connection, grid, file.name, settings.header)

@@ -1,0 +1,155 @@
+"""Every format but Parquet becomes the table `cells`, which holds text.
+
+Its columns are `place`, the row's number in the file, and g0, g1, ... An empty
+cell is ''; NULL means that the row ended before it.
+"""
+
+import csv
+import datetime
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from shrinkset import limits
+from shrinkset.errors import InputError
+from shrinkset.tables.database import Connection, literal
+from shrinkset.tables.reading.unpack import LocalFile
+
+# DuckDB passes over blank lines, and rows after them would get the wrong number.
+BLANK = "\x1e"
+# DuckDB drops whatever follows an unclosed quote; the loss of this line shows it.
+END = "\x1e\x1e"
+UNIT = "\x1f"
+"""A separator that no text holds."""
+SPARE_COLUMNS = 1
+"""Room for a stray separator at the end of a row."""
+
+UNCLOSED_QUOTE = (
+    "a quotation mark opens a cell and is not closed at its end. Remove it, or "
+    'double it inside quotes, as in "a ""b"" c".'
+)
+TOO_MANY_CELLS = (
+    "there are more cells than column names. Put a value that holds the separator "
+    "(a name with a comma, or 1,5) in quotes, or give --separator or --header."
+)
+
+Row = Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Grid:
+    width: int
+    separator: str | None = None
+    """Of a text file."""
+    names: tuple[str, ...] | None = None
+    """Where the format has names, and no header needs to be found."""
+    exact: frozenset[int] = frozenset()
+    """Columns with stored numbers, in which a point is always the decimal mark."""
+    coded: frozenset[int] = frozenset()
+    """Columns of numbers that the file declares to be categories."""
+    notes: tuple[str, ...] = ()
+
+
+def load_text(
+    connection: Connection, file: LocalFile, text: str, separator: str, width: int
+) -> None:
+    copy = file.scratch / "cells.csv"
+    text = re.sub("\n(?=\n)", "\n" + BLANK, text)
+    with copy.open("w", encoding="utf-8", errors="replace", newline="") as out:
+        out.write(BLANK if text.startswith("\n") else "")
+        out.write(text)
+        out.write(("" if text.endswith("\n") else "\n") + END + "\n")
+    lines = text.count("\n") + (not text.endswith("\n"))
+    columns = ", ".join(f"g{j}: 'VARCHAR'" for j in range(width))
+    try:
+        connection.execute(
+            f"""CREATE TABLE cells AS SELECT row_number() OVER () AS place, *
+            FROM read_csv({literal(str(copy))}, columns = {{{columns}}},
+                delim = {literal(separator)}, nullstr = {literal(BLANK)},
+                quote = '"', escape = '"', comment = '', new_line = '\\n',
+                auto_detect = false, header = false, null_padding = true,
+                parallel = false, hive_partitioning = false,
+                max_line_size = {limits.LINE_BYTES})"""
+        )
+    except duckdb.InvalidInputException as error:
+        raise _explain(str(error), file.name) from None
+    finally:
+        copy.unlink()
+    ((rows,),) = connection.execute("SELECT count(*) FROM cells").fetchall()
+    ended = f"DELETE FROM cells WHERE place = {rows} AND g0 = {literal(END)}"
+    if connection.execute(ended).fetchall() != [(1,)]:
+        raise InputError(f"{file.name}, row {rows + 1}: {UNCLOSED_QUOTE}")
+    if rows <= lines:
+        _restore_line_breaks(connection, file.name, separator, width)
+    connection.execute(
+        "DELETE FROM cells WHERE CASE WHEN g0 > ' ~' THEN false "
+        f"ELSE regexp_full_match(concat({_all(width)}), '[\\s\\pZ\\x1a]*') END"
+    )
+
+
+def _all(width: int) -> str:
+    return ", ".join(f"g{j}" for j in range(width))
+
+
+def _restore_line_breaks(
+    connection: Connection, name: str, separator: str, width: int
+) -> None:
+    """Some cells span lines. Two ditto marks would make one that swallows rows."""
+    ((place,),) = connection.execute(
+        f"""SELECT min(place) FROM (SELECT place, unnest([{_all(width)}]) AS cell
+            FROM cells WHERE contains(concat({_all(width)}), chr(10)))
+        WHERE contains(cell, chr(10)) AND (prefix(cell, $1) OR suffix(cell, $1))
+        AND len(split(cell, $1)) >= {width - SPARE_COLUMNS}""",
+        [separator],
+    ).fetchall()
+    if place is not None:
+        raise InputError(f"{name}, row {place}: {UNCLOSED_QUOTE}")
+    changes = ", ".join(f"g{j} = replace(g{j}, $1, '')" for j in range(width))
+    connection.execute(
+        f"UPDATE cells SET {changes} WHERE contains(concat({_all(width)}), $1)", [BLANK]
+    )
+
+
+def _explain(message: str, name: str) -> InputError:
+    line = re.search(r"Line: (\d+)", message)
+    if "Expected Number of Columns" in message:
+        cause = TOO_MANY_CELLS
+    elif "Maximum line size" in message:
+        cause = (
+            f"the row has more than {limits.LINE_BYTES:,} bytes, which is the limit. "
+            "Look for a quotation mark that is not closed."
+        )
+    else:
+        cause = UNCLOSED_QUOTE
+    return InputError(f"{name}, row {line[1]}: {cause}" if line else f"{name}: {cause}")
+
+
+def load_values(
+    connection: Connection,
+    file: LocalFile,
+    rows: Iterable[Iterable[object]],
+    width: int,
+) -> frozenset[int]:
+    """Load typed values, and return the columns that hold fractions."""
+    exact = set()
+
+    def spell(j: int, value: object) -> object:
+        if isinstance(value, float):
+            if value.is_integer() and abs(value) < 1e16:
+                return int(value)
+            if value != value:
+                return None
+            exact.add(j)
+        elif isinstance(value, datetime.datetime) and value.time() == datetime.time():
+            return value.date()
+        return value
+
+    text = io.StringIO()
+    csv.writer(
+        text, delimiter=UNIT, lineterminator="\n", quoting=csv.QUOTE_ALL
+    ).writerows([spell(j, value) for j, value in enumerate(row)] for row in rows)
+    load_text(connection, file, text.getvalue(), UNIT, width)
+    return frozenset(exact)

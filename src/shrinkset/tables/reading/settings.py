@@ -1,0 +1,67 @@
+"""What the user can say about a file where it is ambiguous."""
+
+import codecs
+from dataclasses import dataclass
+
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice
+
+SPELLED = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+    "point": ".",
+}
+CHOICES = {
+    "totals": ("drop", "keep"),
+    "percent": ("fraction", "number"),
+    "spellings": ("merge", "keep"),
+}
+
+
+@dataclass
+class Settings:
+    """The keywords of `read_table`, checked. None leaves the choice to the file."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None
+    totals: str | None = None
+    percent: str | None = None
+    spellings: str | None = None
+
+    def __post_init__(self) -> None:
+        for keyword, choices in CHOICES.items():
+            if (value := getattr(self, keyword)) is not None:
+                setattr(self, keyword, check_choice(keyword, value, choices))
+        if self.separator is not None:
+            mark = SPELLED.get(str(self.separator).lower(), str(self.separator))
+            if len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0':
+                raise InputError(
+                    f"separator is {mark!r}. Give one character, such as ';', or tab."
+                )
+            self.separator = mark
+        if self.decimal is not None:
+            self.decimal = SPELLED.get(str(self.decimal).lower(), self.decimal)
+            if self.decimal not in (".", ","):
+                raise InputError(f"decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.header is not None and (
+            type(self.header) is not int or not 0 <= self.header < 2**31
+        ):
+            raise InputError(
+                f"header is {self.header!r}. Give the number of the row that names "
+                "the columns, counted from 1, or 0 if there is none."
+            )
+        if self.encoding is not None:
+            try:
+                "a".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, UnicodeError):
+                raise InputError(
+                    f"There is no encoding called {self.encoding!r}. Usual ones are "
+                    "utf-8, utf-16, windows-1252 and shift-jis."
+                ) from None

@@ -1,0 +1,121 @@
+"""A path, a pipe or a compressed file as one plain local file within the limits."""
+
+import bz2
+import gzip
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from shrinkset import limits
+from shrinkset.errors import InputError
+from shrinkset.options import suggest
+
+CHUNK = 1 << 22
+COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+class LocalFile(NamedTuple):
+    path: Path
+    name: str
+    """The name that the user knows."""
+    suffix: str
+    """In lower case, and without that of the compression."""
+    start: bytes
+    scratch: Path
+    """A folder for temporary files."""
+
+    def enforce_size(self, limit: int) -> None:
+        _enforce_size(self.path.stat().st_size, limit, self.name)
+
+
+def _enforce_size(size: int, limit: int, name: str) -> None:
+    limits.enforce(size, limit, name, "bytes when unpacked", limits.USE_PARQUET)
+
+
+def fetch(given: str | os.PathLike[str], scratch: Path) -> LocalFile:
+    if given == "-":
+        name, suffixes = "Standard input", []
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Name a file.")
+        path = _spool(sys.stdin.buffer, scratch / "piped", name)
+    else:
+        path = _existing(os.fspath(given))
+        name, suffixes = path.name, path.suffixes
+        if not path.is_file():  # A pipe can be read only once.
+            with path.open("rb") as pipe:
+                path = _spool(pipe, scratch / "piped", name)
+    for magic, opener in COMPRESSIONS.items():
+        if _start(path).startswith(magic):
+            suffixes = suffixes[:-1] or suffixes
+            try:
+                with opener(path) as packed:
+                    path = _spool(packed, scratch / "unpacked", name)
+            except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error):
+                raise damaged(name, "compressed file") from None
+            break
+    if not (start := _start(path)):
+        raise InputError(f"{name} is empty. Save or export the table again.")
+    return LocalFile(path, name, "".join(suffixes[-1:]).lower(), start, scratch)
+
+
+def damaged(name: str, kind: str) -> InputError:
+    return InputError(
+        f"{name} is not a readable {kind}: it may be damaged or cut short. "
+        "Save or copy it again."
+    )
+
+
+def _existing(given: str) -> Path:
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    if path.is_dir():
+        raise InputError(f"{given!r} is a folder. Name one file.")
+    if not path.exists():
+        if "://" in given:
+            raise InputError(f"{given!r} is not a local file. Download it first.")
+        beside = os.listdir(path.parent) if path.parent.is_dir() else []
+        raise InputError(f"There is no file {given!r}.{suggest(path.name, beside)}")
+    return path
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
+
+
+def _spool(stream: IO[bytes], target: Path, name: str) -> Path:
+    with target.open("wb") as file:
+        while chunk := stream.read(CHUNK):
+            _enforce_size(file.tell() + len(chunk), limits.UNPACKED_BYTES, name)
+            file.write(chunk)
+    return target
+
+
+def read_text(file: LocalFile, encoding: str | None) -> str:
+    """The whole file, with every kind of line end as one line feed."""
+    import chardet
+
+    raw = file.path.read_bytes()
+    encoding = encoding or chardet.detect(raw, max_bytes=len(raw))["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{file.name} holds binary data or control characters, and is of no "
+            "format that can be read. If it is text, give --encoding, such as utf-8."
+        )
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{file.name}, line {line}: this is not {encoding} text. Give the right "
+            "--encoding, or save the file as UTF-8."
+        ) from None
+    del raw
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,132 @@
+"""Excel and OpenDocument workbooks: choose the sheet, and load its cells."""
+
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import python_calamine as calamine
+
+from shrinkset import limits
+from shrinkset.errors import InputError
+from shrinkset.tables.columns import quote
+from shrinkset.tables.database import Connection
+from shrinkset.tables.names import find_name, list_names, match_name
+from shrinkset.tables.reading.grid import Grid, load_values
+from shrinkset.tables.reading.numerals import kind_of
+from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.unpack import LocalFile, damaged
+
+SAMPLE_ROWS = 100
+FEWEST_DATA_ROWS = 2
+
+
+def read_workbook(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
+    try:
+        _enforce_size(file)
+        with file.path.open("rb") as stream:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+        sheet = _choose_sheet(book, file.name, settings.sheet)
+    except calamine.PasswordError:
+        raise InputError(
+            f"{file.name} is protected by a password. Save a copy without one."
+        ) from None
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        if "limit exceeded" in str(error):
+            _enforce_cells(limits.DOCUMENT_CELLS + 1, file.name)
+        raise damaged(file.name, "workbook") from None
+    _enforce_cells(sheet.height * sheet.width, file.name)
+    if not sheet.width:
+        raise InputError(f"Sheet {quote(sheet.name)} of {file.name} is empty.")
+    exact = load_values(connection, file, _rows(sheet), sheet.width)
+    several = len(book.sheet_names) > 1 and settings.sheet is None
+    note = f"Read sheet {quote(sheet.name)}, the only one with a table of numbers."
+    return Grid(sheet.width, exact=exact, notes=(note,) if several else ())
+
+
+def _enforce_size(file: LocalFile) -> None:
+    file.enforce_size(limits.DOCUMENT_BYTES)
+    if file.start.startswith(b"PK"):
+        with zipfile.ZipFile(file.path) as archive:
+            members = archive.infolist()
+        if not any(m.filename.endswith((".xml", ".bin")) for m in members):
+            raise InputError(f"{file.name} is a ZIP archive. Unpack it first.")
+        limits.enforce(
+            sum(member.file_size for member in members),
+            limits.DOCUMENT_BYTES,
+            file.name,
+            "bytes when unpacked",
+            limits.USE_PARQUET,
+        )
+
+
+def _enforce_cells(cells: int, name: str) -> None:
+    remedy = "Delete stray cells far from the table, or save the sheet as CSV."
+    limits.enforce(cells, limits.DOCUMENT_CELLS, name, "cells in a sheet", remedy)
+
+
+def _open(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _choose_sheet(
+    book: calamine.CalamineWorkbook, file_name: str, wanted: str | int | None
+) -> calamine.CalamineSheet:
+    names = book.sheet_names
+    if wanted is not None:
+        name = match_name(wanted, names) if isinstance(wanted, str) else None
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        name = name or by_number.get(str(wanted))
+        return _open(book, name or find_name(str(wanted), names, "sheet"))
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        and sheet.visible == calamine.SheetVisibleEnum.Visible
+    ]
+    if len(shown) == 1:
+        return _open(book, shown[0])
+    tables = []
+    for name in shown:
+        if _holds_numbers(sheet := _open(book, name)):
+            tables.append(sheet)
+        if len(tables) > 1:
+            break
+    if len(tables) != 1:
+        raise InputError(
+            f"{file_name} has {'several sheets' if tables else 'no sheet'} with a "
+            f"table of numbers. Choose one with --sheet: {list_names(names)}."
+        )
+    return tables[0]
+
+
+def _holds_numbers(sheet: calamine.CalamineSheet) -> bool:
+    rows = sheet.to_python(nrows=SAMPLE_ROWS)
+    numeric = [any(kind_of(str(cell)) == "number" for cell in row) for row in rows]
+    return sum(numeric) >= FEWEST_DATA_ROWS
+
+
+def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[Any]]:
+    """From the sheet's first row, so that rows keep their numbers."""
+    top, left = sheet.start or (0, 0)
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    for (first, column), (last, _) in _merged_ranges(sheet):
+        # A label merged down several rows belongs to each of them.
+        if first >= top and 0 <= column - left < sheet.width:
+            block = rows[first - top : last - top + 1]
+            for row in block[1:]:
+                row[column - left] = block[0][column - left]
+    yield from [[]] * top
+    for row in rows:
+        yield [c.value if type(c) is calamine.CellError else c for c in row]
+
+
+def _merged_ranges(
+    sheet: calamine.CalamineSheet,
+) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:
+        return []
