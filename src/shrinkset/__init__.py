@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from shrinkset.shrinkage.coverage import coverage
     from shrinkset.shrinkage.normal.api import shrink
     from shrinkset.shrinkage.risk import risk
+    from shrinkset.tables.read import read_table
 
 # Each job loads on first use, so that the command line starts quickly.
 _HOMES = {
     "compare": "selection.compare",
     "coverage": "shrinkage.coverage",
     "fit": "selection.api",
+    "read_table": "tables.read",
     "risk": "shrinkage.risk",
     "shrink": "shrinkage.normal.api",
     "shrink_means": "shrinkage.conjugate.api",
@@ -35,6 +37,7 @@ __all__ = [
     "compare",
     "coverage",
     "fit",
+    "read_table",
     "risk",
     "shrink",
     "shrink_means",

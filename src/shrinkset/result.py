@@ -30,6 +30,8 @@ class Result(ABC):
 
     backend: str | None
     """The library of the caller's frame, or None if the caller passed none."""
+    per_row: bool = False
+    """Whether the main table's rows are the caller's own rows."""
 
     @abstractmethod
     def summary(self) -> Summary:
@@ -60,7 +62,7 @@ class Result(ABC):
         """The main table, in the caller's frame type."""
         from shrinkset.tables.frames import to_frame
 
-        return to_frame(self.columns(), self.backend)
+        return to_frame(self.columns(), self.backend, per_row=self.per_row)
 
     def __repr__(self) -> str:
         from shrinkset.report.text import summary_text

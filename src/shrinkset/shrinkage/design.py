@@ -34,6 +34,7 @@ class Basis:
     levels: tuple[tuple[str, ...] | None, ...]
     """For each covariate, its observed categories, or None if it is numeric."""
     centre: Floats
+    spread: Floats
     kept: Ints
     transform: Floats
     """Shape (kept, terms): centred terms to working columns."""
@@ -45,8 +46,13 @@ class Basis:
         return [self.terms[j] for j in self.kept]
 
     @property
-    def dropped(self) -> list[str]:
-        return [term for j, term in enumerate(self.terms) if j not in self.kept]
+    def dropped(self) -> dict[str, list[str]]:
+        """Each redundant term, and the terms that it is a combination of."""
+        dropped = [j for j in range(len(self.terms)) if j not in self.kept]
+        return {
+            self.terms[j]: [self.terms[k] for k in np.flatnonzero(size[:j] > 1e-6)]
+            for j, size in zip(dropped, abs(self.null_space) * self.spread, strict=True)
+        }
 
     def to_original(self) -> Floats:
         """The matrix that takes working coefficients to those of `names`."""
@@ -80,9 +86,8 @@ class Design:
 
 
 def _plain_basis(p: int) -> Basis:
-    return Basis(
-        ("intercept",)[:p], (), np.zeros(p), np.arange(p), np.eye(p), np.empty((0, p))
-    )
+    zero, none = np.zeros(p), np.empty((0, p))
+    return Basis(("intercept",)[:p], (), zero, zero, np.arange(p), np.eye(p), none)
 
 
 _NO_TERMS, _INTERCEPT = _plain_basis(0), _plain_basis(1)
@@ -200,7 +205,9 @@ def _expand(
     return terms
 
 
-def _orthonormalise(centred: Floats, centre: Floats) -> tuple[Ints, Floats, Floats]:
+def _orthonormalise(
+    centred: Floats, centre: Floats
+) -> tuple[Floats, Ints, Floats, Floats]:
     """Gram–Schmidt in the given order, so that the later of two twins is dropped."""
     with np.errstate(over="ignore", invalid="ignore"):
         gram = centred @ centred.T / centred.shape[1]
@@ -224,4 +231,5 @@ def _orthonormalise(centred: Floats, centre: Floats) -> tuple[Ints, Floats, Floa
             kept.append(j)
         else:
             null_space.append(direction)
-    return np.array(kept), transform[kept], np.reshape(null_space, (-1, len(gram)))
+    dependencies = np.reshape(null_space, (-1, len(gram)))
+    return spread, np.array(kept), transform[kept], dependencies

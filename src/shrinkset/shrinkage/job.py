@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from shrinkset.errors import InputError, ShrinksetWarning
+from shrinkset.shrinkage.groups import ShrinkGroups
 from shrinkset.shrinkage.model import Model, Observed
 from shrinkset.shrinkage.result import Settings, ShrinkResult
 from shrinkset.shrinkage.task import Task, prepare
 from shrinkset.tables.columns import Inputs
+from shrinkset.tables.groups import run_job
 
 Seen = TypeVar("Seen", bound=Observed)
 
@@ -79,15 +81,13 @@ class Job(ABC, Generic[Seen]):
             return ShrinkResult(task, self.settings, None, outcome.reason)
         return ShrinkResult(task, self.settings, outcome)
 
-    def run(self, inputs: Inputs, n_jobs: int | None, scheduler: Any) -> Any:
-        """A `ShrinkResult`, or `ShrinkGroups` if the inputs have groups."""
-        from shrinkset.shrinkage.groups import ShrinkGroups
-        from shrinkset.tables.groups import run_job
-
+    def run(
+        self, inputs: Inputs, n_jobs: int | None, scheduler: Any
+    ) -> ShrinkResult | ShrinkGroups:
         if inputs.rows.count == 0:
             raise InputError("There are no rows. Give one row for each unit.")
-        result = run_job(
-            self, inputs, n_jobs=n_jobs, scheduler=scheduler, container=ShrinkGroups
+        result: ShrinkResult | ShrinkGroups = run_job(  # type: ignore[assignment]
+            self, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=ShrinkGroups
         )
         if result.warning:
             warnings.warn(result.warning, ShrinksetWarning, stacklevel=3)

@@ -60,14 +60,14 @@ class Posterior(ABC):
         """Estimates and limits. The result calls this once and keeps the answer."""
 
     @abstractmethod
-    def probability_above(self, threshold: float) -> Floats:
-        """The probability that each true value exceeds the threshold."""
+    def probability_above(self, threshold: float | Floats) -> Floats:
+        """The probability that each true value exceeds the threshold, or its own."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, draws: int) -> Floats:
         """Draws of all the true values, shape (draws, units)."""
 
-    def probability_below(self, threshold: float) -> Floats:
+    def probability_below(self, threshold: float | Floats) -> Floats:
         """The probability that each true value is under the threshold."""
         return 1 - self.probability_above(threshold)
 

@@ -1,0 +1,176 @@
+"""Plots of a shrinkage result that stay readable from 8 units to millions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.report.figures import ACCENT, MAIN, MUTED, as_label, new_figure
+from shrinkset.shrinkage.rows import RowResult, numbered
+
+if TYPE_CHECKING:
+    from shrinkset.listing import Listing
+    from shrinkset.shrinkage.result import ShrinkResult
+
+NAMED_UNITS = 60
+DRAWN_INTERVALS = 250
+DRAWN_POINTS = 3_000
+DENSITY = LinearSegmentedColormap.from_list("density", ["#A6CEE8", MAIN, "#00263B"])
+
+
+def _cloud(axes: Axes, x: Floats, y: Floats, log_x: bool = False) -> None:
+    """Points while they can be told apart, and beyond that their density."""
+    drawn = np.isfinite(x) & np.isfinite(y) & ((x > 0) | (not log_x))
+    x, y = x[drawn], y[drawn]
+    if len(x) > DRAWN_POINTS:
+        scale: Any = "log" if log_x else "linear"
+        cells = axes.hexbin(
+            x, y, gridsize=70, bins="log", mincnt=1, cmap=DENSITY, xscale=scale, lw=0.1
+        )
+        axes.figure.colorbar(cells, ax=axes, label="units")
+        return
+    size = np.clip(2500 / max(len(x), 1), 5, 30)
+    axes.scatter(x, y, s=size, color=MAIN, alpha=0.75, linewidths=0)
+    if log_x and len(x):
+        axes.set_xscale("log")
+
+
+def _spaced(count: int, most: int) -> Ints:
+    """Evenly spaced positions that include both ends."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def caterpillar(result: RowResult) -> Figure:
+    order = np.argsort(result.estimate, kind="stable")
+    order = order[np.isfinite(result.estimate[order])]
+    place = _spaced(len(order), DRAWN_INTERVALS)
+    shown, few = order[place], len(order) <= NAMED_UNITS
+    figure, (axes,) = new_figure(height=max(3.4, 1.5 + 0.17 * len(order)) if few else 5)
+    rank = len(order) - place
+    lower, upper, raw = result.lower[shown], result.upper[shown], result.raw.estimate
+    axes.hlines(
+        rank, lower, upper, color=MAIN, lw=1.5 if few else 0.7, label="interval"
+    )
+    size = 5 if few else 2
+    axes.plot(
+        result.estimate[shown], rank, "o", color="#00263B", ms=size, label="shrunk"
+    )
+    # A few wild raw values must not squeeze the intervals into a line.
+    span = np.array(axes.get_xlim())
+    widest = span + np.ptp(span) * np.array([-1, 1])
+    axes.plot(raw[shown], rank, "x", color=ACCENT, ms=size, mew=size / 4, label="raw")
+    left, right = np.clip(axes.get_xlim(), *widest)
+    axes.set_xlim(left, right)
+    axes.invert_yaxis()
+    title = "Shrunk estimates with their intervals"
+    if few:
+        ((heading, names),) = numbered(result.rows, {}).items()
+        axes.set_yticks(rank, [as_label(name) for name in names[shown]], fontsize=8)
+        axes.set_ylabel(as_label(heading))
+    else:
+        axes.set_ylabel("rank of the shrunk estimate")
+    if len(shown) < len(order):
+        title += f"\n{len(shown)} of {len(order):,} units, evenly spaced in rank"
+    axes.set_title(title)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def shrinkage(result: RowResult) -> Figure:
+    figure, (axes,) = new_figure()
+    raw = result.raw.estimate
+    _cloud(axes, raw, result.estimate)
+    ends = [np.fmin.reduce(raw), np.fmax.reduce(raw)]
+    axes.plot(ends, ends, color=MUTED, lw=1, ls="--", label="no shrinkage")
+    axes.set(xlabel="raw", ylabel="shrunk", title="Raw against shrunk estimates")
+    axes.legend(frameon=False, loc="upper left")
+    return figure
+
+
+def funnel(result: ShrinkResult) -> Figure:
+    """Departures from the prior mean against noise, with the model's own limits."""
+    figure, (axes,) = new_figure()
+    task, model = result.task, result.require_model("to plot")
+    direct = task.observed.direct.units()
+    mean = np.log(result.prior_mean) if task.observed.log else result.prior_mean
+    departure, residual = task.select(direct.estimate - mean), model.residuals()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # The marginal SD grows with the noise in every model, counts included.
+        spread = np.where(abs(residual) > 1e-6, departure / residual, np.nan)
+    _cloud(axes, spread, departure)
+    ends = np.array([0, np.fmax.reduce(spread, initial=0) * 1.03])
+    for level, style in ((result.level, "--"), (0.998, ":")):
+        reach = ndtri((1 + level) / 2) * ends
+        label = f"{level * 100:g}% of units"
+        axes.plot(ends, reach, style, color=ACCENT, lw=1.2, label=label)
+        axes.plot(ends, -reach, style, color=ACCENT, lw=1.2)
+    axes.axhline(0, color=MUTED, lw=1)
+    axes.set(
+        xlabel="expected spread: noise and real differences together (SD)",
+        ylabel="raw minus prior mean" + " (log scale)" * task.observed.log,
+        title="Funnel plot",
+    )
+    axes.legend(frameon=False, loc="upper left")
+    return figure
+
+
+def residuals(result: ShrinkResult) -> Figure:
+    figure, (normal, by_noise) = new_figure(2, width=9, height=4)
+    residual = result.require_model("to plot").residuals()
+    ordered = np.sort(residual[np.isfinite(residual)])
+    count, tail = len(ordered), np.arange(min(len(ordered), 300))
+    place = np.unique([*tail, *_spaced(count, 600), *(count - 1 - tail)]).astype(int)
+    expected = ndtri((place + 0.5) / max(count, 1))
+    _cloud(normal, expected, ordered[place])
+    normal.axline((0, 0), slope=1, color=MUTED, lw=1, ls="--")
+    normal.set(xlabel="normal quantile", ylabel="standardised residual", title="Shape")
+    direct = result.task.observed.direct.units()
+    _cloud(by_noise, result.task.select(direct.upper - direct.lower), residual, True)
+    by_noise.axhline(0, color=MUTED, lw=1, ls="--")
+    by_noise.set(xlabel="length of the unit's own interval", title="Trend with noise")
+    return figure
+
+
+def priors(result: ShrinkResult) -> Figure:
+    figure, (axes,) = new_figure()
+    for name, curve in result.require_model("to plot").prior_densities().items():
+        axes.plot(*curve, label=name)
+    axes.set(
+        xlabel="true value minus prior mean",
+        ylabel="density",
+        title="The priors that the data allow",
+    )
+    axes.set_ylim(bottom=0)
+    if axes.lines:
+        axes.legend(frameon=False)
+    return figure
+
+
+def coverage_curves(curves: Listing, level: float) -> Figure:
+    figure, (covers, length) = new_figure(2, width=9.5, height=4.2)
+    names = dict.fromkeys(curves.interval)
+    for name in names:
+        own = curves.interval == name
+        marker = "o" if own.sum() < 12 else None
+        covers.plot(curves.B[own], curves.coverage[own], marker=marker, label=name)
+        length.plot(curves.B[own], curves.relative_length[own], marker=marker)
+    covers.axhline(level, color=MUTED, lw=1, ls="--")
+    length.axhline(1, color=MUTED, lw=1, ls="--")
+    noise = "B, the share of the variance that is noise"
+    covers.set(xlabel=noise, ylabel="coverage")
+    length.set(xlabel=noise, ylabel="length over that of the direct interval")
+    figure.suptitle(curves.title)
+    figure.legend(loc="outside lower center", ncols=min(len(names), 6), frameon=False)
+    return figure
+
+
+PLOTS: dict[str, Callable[[Any], Figure]] = {
+    plot.__name__: plot for plot in (caterpillar, shrinkage, funnel, residuals, priors)
+}

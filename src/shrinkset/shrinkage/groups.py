@@ -1,0 +1,194 @@
+"""The result of shrinking each group of a table on its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Seed, Texts
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice
+from shrinkset.plain import plain
+from shrinkset.result import Columns
+from shrinkset.shrinkage.model import Units
+from shrinkset.shrinkage.result import ShrinkResult
+from shrinkset.shrinkage.rows import RowResult, frozen, named
+from shrinkset.tables.columns import Rows
+from shrinkset.tables.groups import Groups
+from shrinkset.tables.stack import free_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from shrinkset.listing import Listing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShrinkGroups(RowResult, Groups[ShrinkResult]):
+    """A `ShrinkResult` for each label, and all their units in input order."""
+
+    @staticmethod
+    def prepare(result: ShrinkResult) -> None:
+        _ = result.units, result.fitted_prior
+
+    @staticmethod
+    def headline(result: ShrinkResult) -> Mapping[str, object]:
+        if result.model is None:
+            return {"prior": "none: not shrunk"}
+        fitted = result.task.observed.present
+        return {
+            "prior": result.prior,
+            "prior_mean": float(np.nanmean(result.prior_mean)),
+            "shrinkage": float(result.shrinkage[fitted].mean()) if fitted.any() else 1,
+        }
+
+    @property
+    def rows(self) -> Rows:
+        return self.inputs.rows
+
+    def _in_order(self, of: Callable[[ShrinkResult], Sequence[Floats]]) -> Units:
+        values = np.full((len(Units._fields), self.rows.count), np.nan)
+        for label, result in self.results.items():
+            values[:, self.positions[label]] = of(result)
+        return frozen(Units(*values))
+
+    @cached_property
+    def units(self) -> Units:
+        return self._in_order(lambda result: result.units)
+
+    @property
+    def raw(self) -> Units:
+        return self._in_order(lambda result: result.raw)
+
+    @property
+    def row_notes(self) -> Texts:
+        notes = np.full(self.rows.count, "", dtype=object)
+        for label, result in self.results.items():
+            notes[self.positions[label]] = result.row_notes
+        for label, reason in self.failed.items():
+            notes[self.positions[label]] = f"group failed: {reason}"
+        return notes
+
+    @property
+    def warning(self) -> str:
+        left = [label for label, r in self.results.items() if r.model is None]
+        if not left:
+            return ""
+        return (
+            f"In {len(left):,} of {len(self.positions):,} groups nothing was shrunk, "
+            "and units keep their own estimates and intervals. "
+            f"In group {left[0]!r}, {self.results[left[0]].unidentified}."
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*super().notes, *filter(None, [self.warning]))
+
+    def _with_labels(self, columns: Columns) -> Columns:
+        by = self.inputs.labels["by"]
+        levels = by.levels
+        if (by.codes < 0).any():
+            levels = np.append(levels.astype(object), None)  # type: ignore[arg-type]
+        return {free_name(by.name, columns): levels[by.codes], **columns}
+
+    def columns(self) -> Columns:
+        return self._with_labels(super().columns())
+
+    def model_dict(self) -> dict[str, Any]:
+        return {
+            "by": self.by,
+            "groups": [
+                {"group": plain(label), **result.model_dict()}
+                for label, result in self.results.items()
+            ],
+            "failed": [
+                {"group": plain(label), "reason": reason}
+                for label, reason in self.failed.items()
+            ],
+            "notes": list(self.notes),
+        }
+
+    def _each(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
+        """Columns that each group gives for its own rows, in input order."""
+        table: Columns = {}
+        errors = []
+        for label, result in self.results.items():
+            try:
+                columns = answer(result)
+            except InputError as error:
+                errors.append(error)
+                continue
+            # Identifiers, where there are any, come first and are put back whole.
+            for name, values in list(columns.items())[self.rows.ids is not None :]:
+                if name not in table:
+                    empty = False if values.dtype == bool else np.nan
+                    table[name] = np.full(self.rows.count, empty)
+                table[name][self.positions[label]] = values
+        if not table:
+            raise errors[0]
+        return table
+
+    def probability_above(self, threshold: float) -> Floats:
+        """The probability that each unit's true value exceeds the threshold."""
+        return self._chance(lambda result: result.probability_above(threshold))
+
+    def probability_below(self, threshold: float) -> Floats:
+        return self._chance(lambda result: result.probability_below(threshold))
+
+    def _chance(self, of: Callable[[ShrinkResult], Floats]) -> Floats:
+        return self._each(lambda r: named(r.rows, {"chance": of(r)}))["chance"]
+
+    def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
+        from shrinkset.listing import Listing
+
+        if per_row:
+            columns = self._with_labels(named(self.rows, columns))
+        title = f"{title} within each {self.by}"
+        return Listing(title, (), columns, self.backend, per_row)
+
+    def ranks(self, top: int | None = None, *, lowest: bool = False) -> Listing:
+        """Ranks within each group. All of a group smaller than `top` is in the top."""
+
+        def within(result: ShrinkResult) -> Columns:
+            ranked = int(np.isfinite(result.estimate).sum())
+            own = min(top, ranked) if isinstance(top, int) else top
+            return result.ranks(own, lowest=lowest).columns()
+
+        return self._listing("Ranks", self._each(within), per_row=True)
+
+    def discoveries(
+        self, threshold: float, *, fdr: float = 0.05, side: str = "above"
+    ) -> Listing:
+        """The units beyond a threshold, with the rate held within each group."""
+        found = self._each(
+            lambda result: result.discoveries(threshold, fdr=fdr, side=side).columns()
+        )
+        return self._listing(f"Units {side} {threshold:g}", found, per_row=True)
+
+    def check(
+        self,
+        intervals: str | Sequence[str] | None = None,
+        *,
+        tables: int | None = None,
+        rng: Seed = None,
+    ) -> Listing:
+        """`ShrinkResult.check` for each group."""
+        found = self.collect(
+            lambda result: result.check(intervals, tables=tables, rng=rng).columns()
+        )
+        return self._listing("Simulated coverage", found, per_row=False)
+
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        return ("shrinkage", "caterpillar")
+
+    def plot(self, kind: str | None = None) -> Figure:
+        """All groups' units together; `result[label].plot()` has more kinds."""
+        from shrinkset.report.shrink_plots import PLOTS
+
+        kinds = self.plot_kinds
+        return PLOTS[check_choice("plot", kind or kinds[0], kinds)](self)

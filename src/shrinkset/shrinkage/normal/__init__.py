@@ -1,0 +1,1 @@
+"""Normal observations with known standard errors, under a normal prior."""

@@ -1,0 +1,53 @@
+"""Closed forms that hold when all standard errors are equal.
+
+The truncated rule, its corrected intervals and their coverage expansion are from
+Shams, "Invariant empirical Bayes confidence interval for the mean vector of a
+normal distribution and its generalization to the exponential family".
+"""
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.errors import InputError
+
+RULES = ("james-stein", "positive-part", "truncated")
+
+Numbers = Floats | float
+
+
+def default_d(d: float | None, p: int) -> float:
+    return p + 2 if d is None else d
+
+
+def check_d(d: float | None, m: int, p: int) -> None:
+    if d is not None and not p < d < m:
+        raise InputError(
+            f"d is {d:g}, but must lie between the number of coefficients ({p}) and "
+            f"the number of units ({m}). Leave it out to use {p + 2}."
+        )
+
+
+def shrinkage(rule: str, ratio: Floats, m: Numbers, p: int, d: float | None) -> Floats:
+    """The estimate of B from R / D, the residual sum of squares over the variance."""
+    if rule == "truncated":
+        return (m - default_d(d, p)) / np.maximum(ratio, m - p)
+    unbiased = (m - p - 2) / ratio
+    return unbiased if rule == "james-stein" else np.minimum(unbiased, 1)
+
+
+def shortfall(
+    t: Numbers,
+    B: Floats,
+    a2: Numbers,
+    leverage: Numbers,
+    m: Numbers,
+    p: int,
+    d: float | None,
+) -> Floats:
+    """K, such that estimate ± t sd covers 2Φ(t) − 1 − t φ(t) K + O(m^−3/2).
+
+    `a2` is the squared ancillary, or 1 for coverage that is not conditional.
+    """
+    odds = B / (1 - B)
+    own = leverage + (2 * a2 + p + 2 - default_d(d, p)) / m
+    return (1 + t * t) * odds**2 / (2 * m) + odds * own

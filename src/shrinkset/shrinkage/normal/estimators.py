@@ -1,0 +1,129 @@
+"""Estimators of τ², the variance between units, for a batch of tables."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtri
+
+from shrinkset.arrays import Floats
+from shrinkset.numerics.roots import falling_root
+from shrinkset.shrinkage.normal import equal
+from shrinkset.shrinkage.normal.likelihood import (
+    ADJUSTED,
+    FULL,
+    RESTRICTED,
+    SMALLEST_VARIANCE,
+    Criterion,
+    Sums,
+    least_squares,
+    quadratic,
+    solve,
+    trace,
+)
+
+# In log(τ² + the smallest variance), where no term bends within less than π.
+SCAN_STEP = 0.25
+
+
+def ceiling(sums: Sums) -> Floats:
+    """A τ² beyond which every criterion falls.
+
+    There Σw²r² ≤ (m − p) / 4τ², while the trace term is at least 0.8 (m − p) / τ²
+    and the prior's pull at most 0.4 / τ².
+    """
+    spread = least_squares(sums).rss[:, 0] / np.maximum(sums.m - sums.p, 1)
+    return 4 * (sums.variance_range[1] + spread)
+
+
+def global_maximum(criterion: Criterion, sums: Sums) -> Floats:
+    """Scan the slope over all τ² that can win, refine every peak, keep the best."""
+    smallest = sums.variance_range[0][:, None]
+    span = np.log1p(ceiling(sums)[:, None] / smallest)
+    steps = SCAN_STEP * np.arange(int(span.max() / SCAN_STEP) + 2)
+    grid = smallest * np.expm1(np.minimum(steps, span))
+    slope = sums.in_pieces(lambda t: criterion.slopes(sums, t, second=False)[0], grid)
+    falls = (slope[:, :-1] > 0) & (slope[:, 1:] <= 0)
+    peaks = falls.sum(axis=1)
+    if not peaks.any():
+        return np.zeros(len(grid))
+
+    tables = np.arange(len(grid))[:, None]
+    cell = np.argsort(~falls, axis=1, kind="stable")[:, : peaks.max()]
+    real = falls[tables, cell]
+    low, high = grid[tables, cell] * real, grid[tables, cell + 1] * real
+    rise, drop = slope[tables, cell], slope[tables, cell + 1]
+    start = low + (high - low) * rise / np.where(real, rise - drop, 1)
+    tau2 = falling_root(partial(criterion.slopes, sums), start, low, high)
+
+    zero_is_peak = slope[:, 0] <= 0
+    if criterion is FULL:
+        # A known value makes the full likelihood infinite at zero; that is no fit.
+        zero_is_peak &= (smallest[:, 0] > SMALLEST_VARIANCE) | (peaks == 0)
+    if (peaks + zero_is_peak).max() == 1:
+        return tau2[:, 0]
+    tau2 = np.hstack([tau2, np.zeros_like(smallest)])
+    eligible = np.column_stack([real, zero_is_peak])
+    value = np.where(eligible, criterion.value(sums, tau2), -np.inf)
+    return tau2[tables[:, 0], value.argmax(axis=1)]
+
+
+def match_pearson(sums: Sums, target: Floats) -> Floats:
+    """The τ² at which Σ r² / (D + τ²) falls to each target, shape (tables, k)."""
+
+    def gap(tau2: Floats) -> tuple[Floats, Floats]:
+        # The statistic's reciprocal is straight in τ² when variances are equal.
+        weight = sums.weight(tau2)
+        fit = solve(sums.gram(weight))
+        rss = np.maximum(fit.rss, 1e-100)
+        slope = -quadratic(sums.gram(weight * weight), fit.contrast) / rss / rss
+        return 1 / target - 1 / rss, slope
+
+    zero = np.zeros_like(target)
+    high = np.where(gap(zero)[0] > 0, least_squares(sums).rss / target, 0)
+    return falling_root(gap, zero, zero, high)
+
+
+def fay_herriot(sums: Sums) -> Floats:
+    return match_pearson(sums, sums.m[:, None] - sums.p)[:, 0]
+
+
+def q_profile(sums: Sums, level: float) -> Floats:
+    """Exact limits for τ², shape (tables, 2) (Viechtbauer 2007)."""
+    tails = np.array([1 - level, 1 + level]) / 2
+    return match_pearson(sums, chdtri(sums.m[:, None] - sums.p, tails))
+
+
+def weighted_moments(power: int, sums: Sums) -> Floats:
+    """Equate Σ r² / D^power to its expectation (DerSimonian and Kacker 2007)."""
+    variance = sums.variance[:, None]
+    weight = variance**-power
+    fit = solve(sums.gram(weight))
+
+    def expected(variance: Floats | float) -> Floats:
+        fitted_away = trace(fit.covariance, sums.gram(weight * weight * variance))
+        return sums.total(weight * variance) - fitted_away
+
+    return np.maximum((fit.rss - expected(variance)) / expected(1.0), 0)[:, 0]
+
+
+ANY_VARIANCES: dict[str, Callable[[Sums], Floats]] = {
+    "adjusted": partial(global_maximum, ADJUSTED),
+    "reml": partial(global_maximum, RESTRICTED),
+    "ml": partial(global_maximum, FULL),
+    "fay-herriot": fay_herriot,
+    "prasad-rao": partial(weighted_moments, 0),
+    "dersimonian-laird": partial(weighted_moments, 1),
+}
+ALIASES = {"paule-mandel": "fay-herriot"}
+ESTIMATORS = (*ANY_VARIANCES, *ALIASES, *equal.RULES)
+
+
+def estimate_tau2(name: str, sums: Sums, d: float | None) -> Floats:
+    """Negative where `james-stein` shrinks by more than the whole way."""
+    if name in ANY_VARIANCES:
+        return ANY_VARIANCES[name](sums)
+    variance = sums.variance_range[0]
+    # Residuals of exactly zero would make the unbiased estimate infinite.
+    ratio = np.maximum(least_squares(sums).rss[:, 0] / variance, 1e-6)
+    return variance * (1 / equal.shrinkage(name, ratio, sums.m, sums.p, d) - 1)

@@ -1,0 +1,196 @@
+"""Each interval of the normal model, for a block of units at a time."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
+
+from shrinkset.arrays import Floats
+from shrinkset.numerics.mixture import quantiles
+from shrinkset.shrinkage.model import Units
+from shrinkset.shrinkage.normal import equal
+from shrinkset.shrinkage.normal.data import Data
+from shrinkset.shrinkage.normal.fit import NormalFit
+from shrinkset.shrinkage.normal.likelihood import least_squares, trace
+from shrinkset.shrinkage.normal.posterior import (
+    Given,
+    components,
+    given,
+    line_variance,
+)
+
+Interval = Callable[[slice], Units]
+
+POSTERIOR = ("calibrated", "hierarchical")
+BOOTSTRAP = ("bootstrap", "carlin-gelfand", "carlin-gelfand-conditional")
+# The others say nothing of a unit with no observation, which gets `calibrated`.
+PREDICTIVE = (*POSTERIOR, "mse", "bootstrap", "robust")
+
+
+def prepare_interval(fit: NormalFit, data: Data) -> tuple[Interval, int]:
+    """The results of any block of `data`, and how many values each unit takes."""
+    name = fit.method.interval
+    unseen = None if name in PREDICTIVE else np.isinf(data.variance)
+    if unseen is not None and unseen.all():
+        name, unseen = "calibrated", None
+    if name in POSTERIOR:
+        return partial(_posterior, fit, data), fit.mixture.weight.shape[1]
+    if name in BOOTSTRAP:
+        from shrinkset.shrinkage.normal.bootstrap import prepare_bootstrap
+
+        interval, depth = prepare_bootstrap(fit, data), fit.method.draws
+    elif name == "robust":
+        interval, depth = _robust(fit, data), 1
+    else:
+        interval, depth = _PLUG_IN[name](fit, data), 2
+    if unseen is None or not unseen.any():
+        return interval, depth
+
+    def patched(block: slice) -> Units:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            units = interval(block)
+        predicted = _posterior(fit, data, block)
+        return Units(*np.where(unseen[:, block], predicted, units))
+
+    return patched, max(depth, fit.mixture.weight.shape[1])
+
+
+def plug_in(fit: NormalFit, part: Data) -> Given:
+    """The units at the estimate of τ², with shape (tables, units)."""
+    return Given(*(values[:, 0] for values in given(fit.line, part)))
+
+
+def with_limits(unit: Given, lower: Floats, upper: Floats, sd: Floats) -> Units:
+    return Units(unit.mean, lower, upper, sd, unit.shrinkage, unit.prior_mean)
+
+
+def _symmetric(unit: Given, sd: Floats, multiple: Floats | float) -> Units:
+    half = multiple * sd
+    return with_limits(unit, unit.mean - half, unit.mean + half, sd)
+
+
+def _z(fit: NormalFit) -> float:
+    return float(-ndtri(fit.method.tails[0]))
+
+
+def _posterior(fit: NormalFit, data: Data, block: slice) -> Units:
+    part = data.part(block)
+    (lower, upper), sd = quantiles(*components(fit.mixture, part), fit.method.tails)
+    if fit.method.prior_variance is None:
+        # With so few units, τ² has no posterior mean.
+        few = fit.sums.m[:, None] - fit.sums.p <= 4
+        if few.any():
+            sd[few & np.isinf(part.variance)] = np.inf
+    return with_limits(plug_in(fit, part), lower, upper, sd)
+
+
+def _direct(fit: NormalFit, data: Data) -> Interval:
+    def interval(block: slice) -> Units:
+        part = data.part(block)
+        se = np.broadcast_to(np.sqrt(part.variance), part.y.shape)
+        half = _z(fit) * se
+        return with_limits(plug_in(fit, part), part.y - half, part.y + half, se)
+
+    return interval
+
+
+def _naive(fit: NormalFit, data: Data) -> Interval:
+    def interval(block: slice) -> Units:
+        unit = plug_in(fit, data.part(block))
+        return _symmetric(unit, np.sqrt(unit.own_variance), _z(fit))
+
+    return interval
+
+
+def _corrected(fit: NormalFit, data: Data, *, conditional: bool = False) -> Interval:
+    m, p, z = fit.sums.m[:, None], fit.sums.p, _z(fit)
+    mean_square = np.maximum(least_squares(fit.sums).rss / (m - p), 1e-20)
+
+    def interval(block: slice) -> Units:
+        part = data.part(block)
+        unit = plug_in(fit, part)
+        a2 = (part.y - unit.prior_mean) ** 2 / mean_square if conditional else 1.0
+        leverage = line_variance(fit.line, part)[:, 0] / (part.variance + fit.line.tau2)
+        K = equal.shortfall(z, unit.shrinkage, a2, leverage, m, p, fit.method.d)
+        # A large d can make the second-order term cancel the whole interval.
+        multiple = z * np.maximum(1 + K / 2, 0)
+        return _symmetric(unit, np.sqrt(unit.own_variance), multiple)
+
+    return interval
+
+
+def _morris(fit: NormalFit, data: Data) -> Interval:
+    sums, tau2 = fit.sums, fit.line.tau2
+    m = sums.m[:, None]
+    spare = m - sums.p - 2
+    average = sums.total(sums.variance[:, None]) / m + tau2
+
+    def interval(block: slice) -> Units:
+        part = data.part(block)
+        unit, weight = plug_in(fit, part), 1 / (part.variance + tau2)
+        B = unit.shrinkage * spare / (spare + 2)
+        pull = B * (part.y - unit.prior_mean)
+        leverage = line_variance(fit.line, part)[:, 0] * weight
+        variance = part.variance * (1 - (1 - leverage) * B)
+        variance += 2 / spare * pull**2 * average * weight
+        unit = unit._replace(mean=part.y - pull, shrinkage=B)
+        return _symmetric(unit, np.sqrt(variance), _z(fit))
+
+    return interval
+
+
+def _tau2_error(fit: NormalFit) -> tuple[Floats, Floats | float]:
+    """The asymptotic variance and bias of the estimator of τ².
+
+    Prasad and Rao (1990), Datta and Lahiri (2000), Datta, Rao and Smith (2005).
+    """
+    sums, estimator = fit.sums, fit.method.estimator
+    m, weight = sums.m[:, None], sums.weight(fit.line.tau2)
+    total1, total2 = sums.total(weight), sums.total(weight**2)
+    if estimator == "prasad-rao":
+        return 2 * sums.total(weight**-2.0) / m**2, 0.0
+    if estimator == "fay-herriot":
+        return 2 * m / total1**2, 2 * (m * total2 - total1**2) / total1**3
+    if estimator == "ml":
+        return 2 / total2, -trace(fit.line.covariance, sums.gram(weight**2)) / total2
+    return 2 / total2, 0.0
+
+
+def _mse(fit: NormalFit, data: Data) -> Interval:
+    spread, bias = _tau2_error(fit)
+
+    def interval(block: slice) -> Units:
+        part = data.part(block)
+        unit, squared = plug_in(fit, part), line_variance(fit.line, part)[:, 0]
+        B2 = unit.shrinkage**2
+        g3 = spread / (part.variance + fit.line.tau2) * B2
+        # Correcting for bias must not push the estimate of g1 below zero.
+        g1 = np.maximum(unit.own_variance - bias * B2 + g3, 0)
+        return _symmetric(unit, np.sqrt(g1 + squared * B2 + g3), _z(fit))
+
+    return interval
+
+
+def _robust(fit: NormalFit, data: Data) -> Interval:
+    from shrinkset.shrinkage.robust import half_lengths
+
+    variance = np.broadcast_to(data.variance, data.y.shape)
+    half = half_lengths(variance, *fit.robust_moments, fit.method.level)
+
+    def interval(block: slice) -> Units:
+        unit, reach = plug_in(fit, data.part(block)), half[:, block]
+        sd = np.sqrt(unit.own_variance)
+        return with_limits(unit, unit.mean - reach, unit.mean + reach, sd)
+
+    return interval
+
+
+_PLUG_IN: dict[str, Callable[[NormalFit, Data], Interval]] = {
+    "direct": _direct,
+    "naive": _naive,
+    "corrected": _corrected,
+    "conditional": partial(_corrected, conditional=True),
+    "morris": _morris,
+    "mse": _mse,
+}

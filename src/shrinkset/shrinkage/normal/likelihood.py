@@ -1,0 +1,222 @@
+"""The marginal likelihood of τ², for many tables and many values at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.shrinkage.normal.data import Data
+
+# Beside the reference variance of 1; keeps known values from making X'WX singular.
+SMALLEST_VARIANCE = 1e-9
+# In a table this large, units whose variances agree to POOL_BITS binary digits
+# share their mean variance while the prior is fitted. That moves no standard
+# error by more than 0.05%, in either direction; each unit's posterior uses its own.
+POOL_FROM = 50_000
+POOL_BITS = 10
+MOST_PRODUCTS = 30_000_000
+WIDEST_PRODUCTS = 8
+WEIGHT_CELLS = 262_144
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """All that the likelihood needs: the units' z = (x, y), by sampling variance."""
+
+    variance: Floats
+    """Shape (tables, n); 1 where the count is 0."""
+    count: Floats
+    z: Floats
+    """Products z z', shape (tables, n, p + 1, p + 1), or where those would be too
+    many, z itself, shape (tables, p + 1, n)."""
+
+    @property
+    def p(self) -> int:
+        return int(self.z.shape[-2]) - 1
+
+    @cached_property
+    def m(self) -> Floats:
+        """How many units each table has."""
+        return self.count.sum(axis=1)
+
+    @cached_property
+    def variance_range(self) -> tuple[Floats, Floats]:
+        used = self.count > 0
+        return (
+            self.variance.min(axis=1, where=used, initial=np.inf),
+            self.variance.max(axis=1, where=used, initial=0),
+        )
+
+    def take(self, tables: Ints) -> Sums:
+        if len(tables) == len(self.count):
+            return self
+        return Sums(self.variance[tables], self.count[tables], self.z[tables])
+
+    def gram(self, weight: Floats) -> Floats:
+        """Σ w z z' for weights of shape (tables, k, n)."""
+        if self.z.ndim == 4:
+            flat = weight @ self.z.reshape(*self.count.shape, -1)
+            return flat.reshape(*weight.shape[:2], self.p + 1, self.p + 1)
+        grams = [(self.z * w[:, None]) @ self.z.mT for w in weight.swapaxes(0, 1)]
+        return np.stack(grams, axis=1)
+
+    def total(self, values: Floats) -> Floats:
+        """The sum over units of values of shape (tables, k, n)."""
+        return (values @ self.count[:, :, None])[..., 0]
+
+    def weight(self, tau2: Floats) -> Floats:
+        return 1 / (self.variance[:, None] + tau2[..., None])
+
+    def in_pieces(self, function: Callable[[Floats], Floats], tau2: Floats) -> Floats:
+        """Apply a function of τ² to a few values at a time, to bound the memory."""
+        cells = max(self.count.size, len(tau2) * (self.p + 1) ** 2)
+        width = max(WEIGHT_CELLS // cells, 1)
+        if tau2.shape[1] <= width:
+            return function(tau2)
+        starts = range(0, tau2.shape[1], width)
+        return np.hstack([function(tau2[:, k : k + width]) for k in starts])
+
+
+def summarise(data: Data) -> Sums:
+    tables, units = data.y.shape
+    seen = np.isfinite(data.variance)
+    variance = np.maximum(data.variance, SMALLEST_VARIANCE)
+    variance[~seen] = 1
+    if tables == 1 and units >= POOL_FROM and (pool := _pool(data, variance[0])):
+        return pool
+    z = np.empty((tables, data.p + 1, units))
+    z[:, :-1], z[:, -1] = data.x * seen[:, None], data.y
+    if data.p < WIDEST_PRODUCTS and z.size * (data.p + 1) <= MOST_PRODUCTS:
+        z = z.mT[..., None] * z.mT[..., None, :]
+    count = np.empty(data.y.shape)
+    count[:] = seen
+    return Sums(variance + np.zeros((tables, 1)), count, z)
+
+
+def _pool(data: Data, variance: Floats) -> Sums | None:
+    # The leading bits of a positive float are its exponent and first digits.
+    key = variance.view(np.int64) >> (52 - POOL_BITS)
+    key -= key.min() - 1
+    key[np.isinf(data.variance[0])] = 0
+    count = np.bincount(key)
+    used = np.flatnonzero(count[1:]) + 1
+    size = data.p + 1
+    if len(used) * size**2 > MOST_PRODUCTS:
+        return None
+    z, product = [*data.x[0], data.y[0]], np.empty_like(variance)
+    products = np.empty((1, len(used), size, size))
+    for i, j in combinations_with_replacement(range(size), 2):
+        sums = np.bincount(key, np.multiply(z[i], z[j], out=product))[used]
+        products[0, :, i, j] = products[0, :, j, i] = sums
+    mean = np.bincount(key, variance)[used] / count[used]
+    return Sums(mean[None], count[None, used].astype(float), products)
+
+
+class Regression(NamedTuple):
+    """Generalised least squares at each τ², with leading axes (tables, k)."""
+
+    tau2: Floats
+    beta: Floats
+    covariance: Floats
+
+
+class Solved(NamedTuple):
+    covariance: Floats
+    contrast: Floats
+    """(−β, 1), which turns z into the residual."""
+    rss: Floats
+
+
+def solve(gram: Floats) -> Solved:
+    block = gram[..., :-1, :-1]
+    covariance = 1 / block if block.shape[-1] == 1 else np.linalg.inv(block)
+    contrast = np.ones(gram.shape[:-1])
+    contrast[..., :-1] = -np.matvec(covariance, gram[..., :-1, -1])
+    return Solved(covariance, contrast, np.maximum(quadratic(gram, contrast), 0))
+
+
+def quadratic(matrix: Floats, vector: Floats) -> Floats:
+    form: Floats = np.vecdot(np.matvec(matrix, vector), vector)
+    return form
+
+
+def trace(covariance: Floats, gram: Floats) -> Floats:
+    """tr(C X'WX), from the Gram matrix of z."""
+    total: Floats = np.einsum("...ij,...ij->...", covariance, gram[..., :-1, :-1])
+    return total
+
+
+def regress(sums: Sums, tau2: Floats) -> Regression:
+    fit = solve(sums.in_pieces(lambda some: sums.gram(sums.weight(some)), tau2))
+    return Regression(tau2, -fit.contrast[..., :-1], fit.covariance)
+
+
+def least_squares(sums: Sums) -> Solved:
+    """The unweighted fit, with k = 1."""
+    return solve(sums.gram(np.ones_like(sums.count[:, None])))
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A log-likelihood of τ², perhaps times the prior mean(τ² / (τ² + D))."""
+
+    restricted: bool
+    prior: bool
+
+    def value(self, sums: Sums, tau2: Floats) -> Floats:
+        return sums.in_pieces(lambda some: self._value(sums, some), tau2)
+
+    def _value(self, sums: Sums, tau2: Floats) -> Floats:
+        weight = sums.weight(tau2)
+        gram = sums.gram(weight)
+        value = sums.total(np.log(weight)) - solve(gram).rss
+        if self.restricted:
+            value -= np.linalg.slogdet(gram[..., :-1, :-1]).logabsdet
+        if self.prior:
+            value += 2 * np.log(np.maximum(tau2 * sums.total(weight), 1e-300))
+        return value / 2
+
+    def slopes(
+        self, sums: Sums, tau2: Floats, *, second: bool = True
+    ) -> tuple[Floats, Floats]:
+        """A function with the sign of the derivative, and its own derivative.
+
+        With the prior the derivative is multiplied by τ², to be finite at zero.
+        """
+        weight = sums.weight(tau2)
+        squared = weight * weight
+        fit, gram2 = solve(sums.gram(weight)), sums.gram(squared)
+        pull = np.matvec(gram2, fit.contrast)
+        total1, total2 = sums.total(weight), sums.total(squared)
+        score = np.vecdot(pull, fit.contrast) - total1
+        if self.restricted:
+            score += trace(fit.covariance, gram2)
+        if self.prior:
+            score -= 2 * total2 / total1
+        curve = score
+        if second:
+            cubed = squared * weight
+            gram3 = sums.gram(cubed)
+            curve = total2 + 2 * (
+                quadratic(fit.covariance, pull[..., :-1])
+                - quadratic(gram3, fit.contrast)
+            )
+            if self.restricted:
+                sandwich = fit.covariance @ gram2[..., :-1, :-1] @ fit.covariance
+                curve += trace(sandwich, gram2) - 2 * trace(fit.covariance, gram3)
+            if self.prior:
+                curve += 4 * sums.total(cubed) / total1 - 2 * (total2 / total1) ** 2
+        if self.prior:
+            return 1 + tau2 * score / 2, (score + tau2 * curve) / 2
+        return score / 2, curve / 2
+
+
+FULL = Criterion(restricted=False, prior=False)
+RESTRICTED = Criterion(restricted=True, prior=False)
+ADJUSTED = Criterion(restricted=True, prior=True)
