@@ -1,0 +1,136 @@
+"""Equally likely priors, and the posterior that averages over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics import mixture
+from shrinkset.shrinkage.priors.fitting import Cloud
+from shrinkset.shrinkage.priors.shapes import Shape
+
+CHUNK = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The normal components of all the priors, each array of shape (components, 1)."""
+
+    member: Ints
+    """Shape (components,): the prior that each component belongs to, in order."""
+    log_weight: Floats
+    location: Floats
+    elasticity: Floats
+    offset: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, draws: Sequence[tuple[Shape, Floats]], least: float = 0.0) -> Ensemble:
+        """From rows of each shape's parameters; weights under `least` are dropped."""
+        blocks, count = [], 0
+        for shape, theta in draws:
+            log_weight, offset, variance = shape.components(theta[:, 2:])
+            member = count + np.arange(len(theta))[:, None]
+            fields = member, log_weight, theta[:, :1], theta[:, 1:2], offset, variance
+            kept = np.exp(log_weight) >= least
+            blocks.append(np.array(np.broadcast_arrays(*fields))[:, kept])
+            count += len(theta)
+        members, *columns = np.hstack(blocks)
+        return cls(members.astype(np.intp), *(column[:, None] for column in columns))
+
+    @property
+    def size(self) -> int:
+        return int(self.member[-1]) + 1
+
+    def blocks(self, count: int) -> Iterator[slice]:
+        """Ranges of units whose work stays in the cache."""
+        width = max(CHUNK // len(self.member), 64)
+        return (slice(start, start + width) for start in range(0, count, width))
+
+    def prior(self, imprecision: Floats) -> tuple[Floats, Floats, Floats]:
+        """Weights, means and variances, for units of this imprecision."""
+        scale = np.exp(self.elasticity * imprecision)
+        weight = np.exp(self.log_weight) / self.size
+        return weight, self.location + self.offset * scale, self.variance * scale**2
+
+    def shares(self, gap: Floats, precision: Floats) -> Floats:
+        """Each component's posterior weight, given its residual and precision."""
+        share = self.log_weight + 0.5 * (np.log(precision) - gap * gap * precision)
+        share = np.exp(np.maximum(share - share.max(axis=0), -600))
+        if self.size == 1:
+            share /= share.sum(axis=0)
+            return share
+        members = (self.member == np.arange(self.size)[:, None]).astype(float)
+        share /= (self.size * (members @ share))[self.member]
+        return share
+
+    def posterior(
+        self, value: Floats, noise: Floats, blur: Floats, imprecision: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Weights, means, variances and shrinkage factors of each unit's mixture.
+
+        `blur` is the variance of the error in the unit's prior mean.
+        """
+        _, mean, variance = self.prior(imprecision)
+        variance += blur
+        precision = 1 / (variance + noise)
+        gap = value - mean
+        kept = variance * precision
+        return self.shares(gap, precision), mean + kept * gap, kept * noise, 1 - kept
+
+    def summarise(
+        self,
+        value: Floats,
+        noise: Floats,
+        blur: Floats,
+        imprecision: Floats,
+        level: float,
+    ) -> Floats:
+        """Rows: posterior mean, lower and upper limit, SD and shrinkage."""
+        rows = np.empty((5, len(value)))
+        tails = (1 - level) / 2, (1 + level) / 2
+        for block in self.blocks(len(value)):
+            weight, mean, variance, shrinkage = self.posterior(
+                value[block], noise[block], blur[block], imprecision[block]
+            )
+            limits, sd = mixture.quantiles(weight, mean, variance, tails)
+            rows[0, block] = np.einsum("km,km->m", weight, mean)
+            rows[1:4, block] = *limits, sd
+            rows[4, block] = np.einsum("km,km->m", weight, shrinkage)
+        return rows
+
+    def location_score(
+        self, value: Floats, noise: Floats, imprecision: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each unit's score for its prior mean, and the information in it."""
+        score, weight = np.empty((2, len(value)))
+        for block in self.blocks(len(value)):
+            _, mean, variance = self.prior(imprecision[block])
+            gap, precision = value[block] - mean, 1 / (variance + noise[block])
+            precision *= self.shares(gap, precision)
+            score[block] = np.einsum("km,km->m", precision, gap)
+            weight[block] = precision.sum(axis=0)
+        # Not knowing a unit's component loses a share of the information.
+        return score, weight * np.clip(score @ score / weight.sum(), 0.25, 1)
+
+
+def resample(
+    shapes: Sequence[Shape], clouds: Sequence[Cloud], weights: Floats, size: int
+) -> list[tuple[Shape, Floats]]:
+    """Equally likely parameters, spread evenly over the width of the narrowest part."""
+    marks = (np.arange(size) + 0.5) / size
+    draws, start = [], 0.0
+    for shape, cloud, weight in zip(shapes, clouds, weights, strict=True):
+        own = marks[(start <= marks) & (marks < start + weight)]
+        start += weight
+        if len(own):
+            alive = np.flatnonzero(cloud.weight > 1e-9)
+            narrowest = shape.components(cloud.theta[alive, 2:]).variance.min(axis=1)
+            order = alive[np.argsort(narrowest, kind="stable")]
+            evenly = (np.arange(len(own)) + 0.5) / len(own)
+            picked = order[np.searchsorted(cloud.weight[order].cumsum(), evenly)]
+            draws.append((shape, cloud.theta[picked]))
+    return draws

@@ -1,0 +1,131 @@
+"""Fit the rival priors, keep the admissible ones, and weigh them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats
+from shrinkset.selection.admissible import admit
+from shrinkset.shrinkage.priors.ensemble import resample
+from shrinkset.shrinkage.priors.fitting import Cloud, Mode, Tables, climb, explore
+from shrinkset.shrinkage.priors.growth import grow
+from shrinkset.shrinkage.priors.points import stack
+from shrinkset.shrinkage.priors.shapes import (
+    NORMAL,
+    SHAPES,
+    SPIKE_AND_SLAB,
+    TWO_HUMPED,
+    Shape,
+)
+from shrinkset.shrinkage.priors.table import Table
+
+ROUNDS = 4
+MOST_DRAWS, FEWEST_DRAWS = 32, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What the data say of the rivals for one table; arrays follow `modes`."""
+
+    table: Table
+    modes: list[Mode]
+    parameters: Floats
+    admissible: Bools
+    weights: Floats
+    clouds: list[Cloud]
+    """Of the admissible rivals only."""
+    draws: list[tuple[Shape, Floats]]
+
+
+def judge(tables: Sequence[Table], prior: str) -> list[Verdict]:
+    """Fit the named prior, or with "auto" all the rivals, to a batch of tables."""
+    shapes = [shape for shape in SHAPES if prior in ("auto", shape.name)]
+    tables = list(tables)
+    fits = _fit(tables, shapes or [NORMAL, SPIKE_AND_SLAB, TWO_HUMPED], prior)
+    if not shapes:
+        fits = [modes[-1:] for modes in fits]
+
+    counts, kept = [], []
+    waiting: dict[tuple[object, int], list[tuple[int, int]]] = defaultdict(list)
+    for i, (table, modes) in enumerate(zip(tables, fits, strict=True)):
+        fixed = (table.p == 0) + (table.measure.limit == 0)
+        counts.append(np.array([len(mode.theta) - fixed for mode in modes], float))
+        logliks = [mode.loglik for mode in modes]
+        kept.append(admit(logliks, counts[i], len(table.y)).admissible)
+        for j in np.flatnonzero(kept[i]).tolist():
+            waiting[modes[j].shape.components, len(modes[j].theta)].append((i, j))
+
+    batch, clouds = _batch(tables), {}
+    for places in waiting.values():
+        owners = np.array([i for i, _ in places])
+        found = explore([fits[i][j] for i, j in places], batch.take(owners))
+        clouds.update(zip(places, found, strict=True))
+
+    verdicts = []
+    for i, (table, modes) in enumerate(zip(tables, fits, strict=True)):
+        chosen = np.flatnonzero(kept[i]).tolist()
+        own, own_shapes = (
+            [clouds[i, j] for j in chosen],
+            [modes[j].shape for j in chosen],
+        )
+        odds = np.array([cloud.log_evidence for cloud in own])
+        odds += [shape.log_odds for shape in own_shapes]
+        weights = np.zeros(len(modes))
+        weights[chosen] = np.exp(odds - np.logaddexp.reduce(odds))
+        # The more units, the less the parameters are in doubt.
+        size = int(np.clip(1000 / np.sqrt(len(table.y)), FEWEST_DRAWS, MOST_DRAWS))
+        draws = resample(own_shapes, own, weights[chosen], size)
+        verdicts.append(Verdict(table, modes, counts[i], kept[i], weights, own, draws))
+    return verdicts
+
+
+def _batch(tables: Sequence[Table]) -> Tables:
+    return Tables(
+        stack([table.points for table in tables]),
+        np.array([table.log_noise for table in tables]),
+        np.array([table.freedom for table in tables]),
+    )
+
+
+def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode]]:
+    """Alternate between the shapes and the slopes; `tables` is brought up to date."""
+    fits: list[list[Mode]] = [[] for _ in tables]
+    active = list(range(len(tables)))
+    for round_number in range(1, ROUNDS + 1):
+        own = [tables[i] for i in active]
+        batch = _batch(own)
+        found = []
+        for j, shape in enumerate(shapes):
+            starts = _starts(shape, own)
+            if round_number > 1:
+                last = np.array([fits[i][j].theta for i in active])[:, None]
+                starts = np.hstack([last, starts[:, :1]])
+            found.append(climb(shape, batch, starts))
+        moving = []
+        for i, *modes in zip(active, *found, strict=True):
+            if prior in ("auto", "flexible"):
+                larger = grow(modes, _batch([tables[i]]), forced=prior == "flexible")
+                modes += [larger] if larger else []
+            fits[i] = modes
+            best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
+            plain = best.shape is NORMAL and abs(best.theta[1]) < 0.2
+            if round_number < ROUNDS and not plain:
+                if (better := tables[i].reweighted(best)) is not None:
+                    tables[i] = better
+                    moving.append(i)
+        if not (active := moving):
+            break
+    return fits
+
+
+def _starts(shape: Shape, tables: Sequence[Table]) -> Floats:
+    assert shape.starts is not None
+    centre, core = np.array([table.core for table in tables]).T
+    total = np.array([table.effect_variance for table in tables])
+    location = centre if shape.about_core else 0 * centre
+    location *= [table.p > 0 for table in tables]
+    guesses = shape.starts(np.log(total), np.log(core))
+    starts = [np.broadcast_arrays(location, 0.0, *guess) for guess in guesses]
+    return np.moveaxis(np.array(starts), -1, 0)

@@ -1,0 +1,198 @@
+"""The rival priors. Each is a mixture of a few normals, so posteriors are too.
+
+The first two parameters of every shape are its location and its elasticity: a
+unit's effect is `location + exp(elasticity * imprecision) * u`, and the rest
+describe u. Values are scaled so that a typical estimate has a variance of 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import lgamma, log
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+
+
+class Components(NamedTuple):
+    """The distribution of u, with its components along the last axis."""
+
+    log_weight: Floats
+    offset: Floats
+    variance: Floats
+
+
+class Belief(NamedTuple):
+    """A parameter's own prior: expit((x - centre) / scale) is Beta(a, b)."""
+
+    a: float
+    b: float
+    centre: float = 0.0
+    scale: float = 1.0
+    noise: float = 0.0
+    """1 if the centre is counted from the log of the sampling variance."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    components: Callable[[Floats], Components]
+    beliefs: tuple[Belief, ...]
+    starts: Callable[[Floats, Floats], list[list[Floats | float]]] | None
+    """First guesses, from the log variance of the effects and of their core."""
+    log_odds: float = 0.0
+    """Against the normal prior, before any data."""
+    about_core: bool = False
+    """The location is that of the bulk of the effects, rather than their mean."""
+
+
+def _variance(centre: float = 1.0, noise: float = 0.0) -> Belief:
+    """Rises from zero like the calibrated prior, so no width is ever taken as nil."""
+    return Belief(2, 1, log(centre), 1.0, noise)
+
+
+def _normalise(log_weight: Floats) -> Floats:
+    shifted = log_weight - log_weight.max(axis=-1, keepdims=True)
+    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return normalised
+
+
+def _split(logit: Floats) -> Floats:
+    """Log weights of two parts, the second with these log odds."""
+    return -np.logaddexp(0, logit * (1, -1))
+
+
+def _normal(theta: Floats) -> Components:
+    return Components(np.zeros_like(theta), np.zeros_like(theta), np.exp(theta))
+
+
+_LADDER = 1.3 * np.arange(-1, 6)
+
+
+def _heavy_tailed(theta: Floats) -> Components:
+    """Student's t, with its mixing variance on a ladder of seven values."""
+    log_scale, half_df = theta[..., :1], np.exp(theta[..., 1:]) / 2
+    log_weight = _normalise(-half_df * (_LADDER + np.exp(-_LADDER)))
+    variance = np.exp(log_scale + _LADDER)
+    return Components(log_weight, np.zeros_like(variance), variance)
+
+
+def _spike_and_slab(theta: Floats) -> Components:
+    """A narrow normal, and a wider one that may lie to one side of it."""
+    variance = np.exp(theta[..., :2]).cumsum(axis=-1)
+    return Components(_split(theta[..., 2:3]), theta[..., 3:] * (0, 1), variance)
+
+
+_NODES = 1.3 * np.arange(-1, 4)
+_NODE_LOGS = _normalise(-(_NODES**2) / 2)
+_NODE_WEIGHTS = np.exp(_NODE_LOGS)
+
+
+def _skewed(side: int, theta: Floats) -> Components:
+    """A normal plus a lognormal, the second as five overlapping normals."""
+    shares = np.exp(theta[..., :1] + _split(theta[..., 1:2]))
+    bend = np.exp(np.minimum(theta[..., 2:], 2))
+    centre = np.exp(bend * _NODES)
+    width = (0.6 * bend * centre) ** 2
+    centre -= (centre @ _NODE_WEIGHTS)[..., None]
+    stretch = shares[..., :1] / ((centre**2 + width) @ _NODE_WEIGHTS)[..., None]
+    offset = side * np.sqrt(stretch) * centre
+    log_weight = np.broadcast_to(_NODE_LOGS, offset.shape)
+    return Components(log_weight, offset, shares[..., 1:] + stretch * width)
+
+
+def _two_humped(theta: Floats) -> Components:
+    """Two normals, by their total variance and the share of it within the humps."""
+    shares = np.exp(theta[..., :1] + _split(theta[..., 1:2]))
+    log_weight = _split(theta[..., 2:3])
+    offset = np.sqrt(shares[..., :1]) * np.exp(theta[..., 2:3] * (0.5, -0.5)) * (-1, 1)
+    within = np.exp(_normalise(log_weight + theta[..., 3:] * (0, 1)) - log_weight)
+    return Components(log_weight, offset, shares[..., 1:] * within)
+
+
+POINT = 1e-24
+
+
+def _point_and_slab(theta: Floats) -> Components:
+    """A point at the location, and two normals with a centre of their own."""
+    slab, point = np.split(_split(theta[..., :1]), 2, axis=-1)
+    log_weight = np.concatenate([point, slab + _split(theta[..., 3:4])], axis=-1)
+    widths = np.exp(theta[..., 1:3]).cumsum(axis=-1)
+    variance = np.concatenate([np.full_like(point, POINT), widths], axis=-1)
+    return Components(log_weight, theta[..., 4:] * (0, 1, 1), variance)
+
+
+def _free(theta: Floats) -> Components:
+    """Log variances, then log odds and offsets against the first component."""
+    k = (theta.shape[-1] + 2) // 3
+    first = np.zeros_like(theta[..., :1])
+    log_odds = np.concatenate([first, theta[..., k : 2 * k - 1]], axis=-1)
+    offset = np.concatenate([first, theta[..., 2 * k - 1 :]], axis=-1)
+    return Components(_normalise(log_odds), offset, np.exp(theta[..., :k]))
+
+
+def flexible(k: int) -> Shape:
+    """Any mixture of k normals."""
+    beliefs = (
+        (_variance(0.25),) * k
+        + (Belief(1, 1, -1.0),) * (k - 1)
+        + (Belief(1, 1),) * (k - 1)
+    )
+    # The k! orderings of the components are one prior, and a fit finds one of them.
+    return Shape("flexible", _free, beliefs, None, lgamma(k + 1) - 2)
+
+
+def free_parameters(location: float, elasticity: float, parts: Components) -> Floats:
+    """The parameters of `flexible` for this mixture, its heaviest part first."""
+    order = np.argsort(-parts.log_weight, kind="stable")
+    log_weight, offset, variance = (values[order] for values in parts)
+    return np.concatenate(
+        [
+            [location + offset[0], elasticity],
+            np.log(variance),
+            log_weight[1:] - log_weight[0],
+            offset[1:] - offset[0],
+        ]
+    )
+
+
+NORMAL = Shape("normal", _normal, (_variance(),), lambda total, core: [[total]])
+HEAVY_TAILED = Shape(
+    "heavy-tailed",
+    _heavy_tailed,
+    (_variance(0.5), Belief(2, 2, log(4))),
+    lambda total, core: [[np.minimum(core, total - 0.5), log(4)]],
+    about_core=True,
+)
+SPIKE_AND_SLAB = Shape(
+    "spike-and-slab",
+    _spike_and_slab,
+    (_variance(0.2, noise=1), _variance(2), Belief(1, 2), Belief(1, 1, 0, 0.7)),
+    lambda total, core: [[core - 1, total + 1.5, -1.5, 0.0]],
+    about_core=True,
+)
+SKEWED = tuple(
+    Shape(
+        "skewed",
+        partial(_skewed, side),
+        (_variance(), Belief(1.5, 2.5), Belief(2, 2, log(0.6), 0.3)),
+        lambda total, core: [[total, -0.5, log(0.6)]],
+        -log(2),
+    )
+    for side in (1, -1)
+)
+TWO_HUMPED = Shape(
+    "two-humped",
+    _two_humped,
+    (_variance(), Belief(1.5, 3), Belief(2, 2), Belief(2, 2, 0, 0.7)),
+    lambda total, core: [[total, -1.0, -0.7, 0.0], [total, -1.0, 0.7, 0.0]],
+)
+SHAPES = (NORMAL, HEAVY_TAILED, SPIKE_AND_SLAB, *SKEWED, TWO_HUMPED)
+POINT_AND_SLAB = Shape(
+    "point-and-slab",
+    _point_and_slab,
+    (Belief(1, 1), _variance(2), _variance(4), Belief(1, 2), Belief(1, 1)),
+    None,
+)

@@ -1,0 +1,140 @@
+"""One table's observed units, on the scale on which rival priors are fitted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.shrinkage.priors.ensemble import Ensemble
+from shrinkset.shrinkage.priors.fitting import PINNED, Mode
+from shrinkset.shrinkage.priors.points import Points, condense, find_core
+from shrinkset.shrinkage.priors.trend import (
+    TERM_COSTS,
+    UNITS_PER_TERM,
+    Imprecision,
+    Trend,
+    regress,
+)
+
+ELASTICITY_SCALE = 0.25
+LEAST_NOISE = 1e-12
+# With a unit of higher leverage, reweighted slopes could lock on to it.
+HIGHEST_LEVERAGE = 0.5
+SLOPE_STEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Values are the caller's divided by `unit`, whose sign makes the skew positive."""
+
+    y: Floats
+    variance: Floats
+    columns: Floats
+    """The p covariates, and then the powers of imprecision that are on offer."""
+    p: int
+    unit: float
+    measure: Imprecision
+    imprecision: Floats
+    log_noise: float
+    """The log of a typical sampling variance."""
+    effect_variance: float
+    trend: Trend
+    circular: bool
+    """Standard errors seem to be computed from the estimates, and so are not used."""
+
+    @cached_property
+    def core(self) -> tuple[float, float]:
+        return find_core(self.trend.left_out, self.variance)
+
+    @cached_property
+    def points(self) -> Points:
+        noise = np.maximum(self.variance + self.trend.blur, LEAST_NOISE)
+        return condense(self.trend.left_out, noise, self.imprecision, self.core)
+
+    @property
+    def freedom(self) -> tuple[float, float]:
+        location = 1.0 if self.p else PINNED
+        return location, ELASTICITY_SCALE if self.measure.limit else PINNED
+
+    def reweighted(self, mode: Mode) -> Table | None:
+        """With slopes fitted under this prior; None if that changes too little."""
+        if len(self.columns) < 2 or self.trend.leverage > HIGHEST_LEVERAGE:
+            return None
+        prior = Ensemble.of([(mode.shape, mode.theta[None])], 1e-3 / len(self.y))
+        narrowest = float(prior.variance.min()) + np.exp(self.log_noise)
+        # A tenth of the standard error with which a variance can be estimated.
+        slight = 0.1 * narrowest * np.sqrt(2 / len(self.y))
+        trend = self.trend
+        for _ in range(SLOPE_STEPS):
+            score, weight = prior.location_score(
+                trend.residual, self.variance + trend.blur, self.imprecision
+            )
+            new = regress(
+                self.columns, self.p, self.y, trend.coefficients, score, weight
+            )
+            change = np.var(new.residual - trend.residual)
+            change += abs(new.blur.mean() - trend.blur.mean())
+            if new.leverage > HIGHEST_LEVERAGE or change < slight:
+                break
+            trend = new
+        return None if trend is self.trend else replace(self, trend=trend)
+
+
+def prepare(y: Floats, variance: Floats, x: Floats, tau2: float) -> Table:
+    """From observed units, their covariates (p, units) and the normal prior's τ²."""
+    p, count = x.shape
+    measure = Imprecision.fit(variance)
+    imprecision = measure(variance)
+    offered = min(len(TERM_COSTS), (count - p) // UNITS_PER_TERM)
+    powers = measure.powers(imprecision, offered if p and measure.limit else 0)
+    columns = np.concatenate([x, powers])
+    weight = 1 / (variance + tau2)
+    trend = regress(columns, p, y, np.zeros(0), y * weight, weight)
+
+    circular = trend.degree > 0 and _too_close(trend, variance)
+    if circular:
+        measure, imprecision, columns = measure._replace(limit=0.0), 0 * y, x
+        trend = regress(x, p, y, np.zeros(0), y * weight, weight)
+
+    share = weight**2 / (weight @ weight)
+    noise = np.exp(share @ np.log(np.maximum(variance, LEAST_NOISE * tau2)))
+    square = trend.residual**2
+    effect = max(share @ (square - variance), noise * np.sqrt(2 / count))
+    skew = (square * trend.residual) @ (weight * weight * weight)
+    unit = float(np.copysign(np.sqrt(effect + noise), skew))
+    trend = replace(
+        trend,
+        coefficients=trend.coefficients / unit,
+        whitening=trend.whitening / abs(unit),
+        residual=trend.residual / unit,
+        left_out=trend.left_out / unit,
+        blur=trend.blur / unit**2,
+    )
+    return Table(
+        y / unit,
+        variance / unit**2,
+        columns,
+        p,
+        unit,
+        measure._replace(centre=measure.centre - np.log(abs(unit))),
+        imprecision,
+        float(np.log(noise / unit**2)),
+        float(effect / unit**2),
+        trend,
+        circular,
+    )
+
+
+def _too_close(trend: Trend, variance: Floats) -> bool:
+    """Whether the trend fits better than sampling error alone would allow.
+
+    Then the standard errors carry the estimates' own noise, as p(1 - p)/n does.
+    """
+    df = len(variance) - len(trend.coefficients)
+    misfit = np.sum(trend.residual**2 / variance) / df
+    # Wilson and Hilferty's normal approximation to the chi-square.
+    z = (np.cbrt(misfit) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
+    return bool(z < -2.5)
