@@ -1,0 +1,1 @@
+"""Proportions, rates and means, each under its conjugate prior."""

@@ -1,0 +1,1 @@
+"""The six natural exponential families with quadratic variance (Morris 1982)."""

@@ -1,0 +1,90 @@
+"""Overdispersed counts, with a scaled beta prime prior and the log link."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from shrinkset.arrays import Floats
+from shrinkset.shrinkage.conjugate.families.base import (
+    Family,
+    Surface,
+    saturating,
+    shares,
+)
+from shrinkset.shrinkage.conjugate.families.poisson import draw_counts
+from shrinkset.shrinkage.conjugate.kernels import (
+    Curve,
+    balanced_rise,
+    divergence,
+    poisson_peak,
+    rise,
+)
+from shrinkset.shrinkage.conjugate.quantiles import logit_beta_quantile
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Family):
+    shape: float
+
+    title = "negative binomial"
+    prior_name = "beta prime"
+
+    @property
+    def quadratic(self) -> tuple[float, float, float]:
+        return 0.0, 1.0, 1 / self.shape
+
+    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
+        return saturating(np.exp(eta) / self.shape)
+
+    def marginal(
+        self, total: Floats, size: Floats, eta: Floats, concentration: Floats
+    ) -> Surface:
+        a, k = concentration * np.exp(eta), concentration * self.shape
+        stops = size * self.shape
+        share, rest = shares(a + k + 1, total + stops)
+        counted, stopped = rise(a, total, share, rest), rise(k + 1, stops, share, rest)
+        both = balanced_rise(a + k + 1, total + stops)
+        e = a * (counted.slope - both.slope)
+        t = e + k * (stopped.slope - both.slope)
+        own = a * a * counted.bend
+        return Surface(
+            counted.value + stopped.value - both.value,
+            e,
+            t,
+            e + own - a * a * both.bend,
+            e + own - a * (a + k) * both.bend,
+            t + own + k * k * stopped.bend - (a + k) ** 2 * both.bend,
+        )
+
+    def constant(self, total: Floats, size: Floats) -> Floats:
+        return poisson_peak(total) + balanced_rise(size * self.shape, total).value
+
+    def deviance(self, observed: Floats, mean: Floats) -> Floats:
+        # Written as two terms that are never negative, so that none cancels.
+        r, pull = self.shape, (observed + self.shape) / (mean + self.shape)
+        gap = r * (observed - mean) / (mean + r)
+        return divergence(observed, mean * pull, gap) + divergence(
+            np.asarray(r), r * pull, -gap
+        )
+
+    def quantile(self, total: Floats, strength: Floats, probability: float) -> Floats:
+        logit = logit_beta_quantile(total, self.shape * strength + 1, probability)
+        return self.shape * np.exp(logit)
+
+    def tail(self, total: Floats, strength: Floats, x: Floats, above: bool) -> Floats:
+        b = self.shape * strength + 1
+        if above:
+            return special.betainc(b, total, self.shape / (x + self.shape))
+        return special.betainc(total, b, x / (x + self.shape))
+
+    def draw_mean(
+        self, rng: np.random.Generator, total: Floats, strength: Floats
+    ) -> Floats:
+        below = rng.standard_gamma(self.shape * strength + 1)
+        return self.shape * rng.standard_gamma(total) / below
+
+    def draw_total(
+        self, rng: np.random.Generator, mean: Floats, size: Floats
+    ) -> Floats:
+        return draw_counts(rng, rng.gamma(self.shape * size, mean / self.shape))

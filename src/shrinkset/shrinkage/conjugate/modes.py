@@ -1,0 +1,162 @@
+"""The highest point of the likelihood, or of the posterior, in all parameters."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.shrinkage.conjugate.batch import Batch
+from shrinkset.shrinkage.conjugate.likelihood import (
+    LONGEST_STEP,
+    NO_SPREAD,
+    Line,
+    Penalty,
+    fit_coefficients,
+    invert,
+    log_hyperprior,
+    log_likelihood,
+    longest_steps,
+)
+from shrinkset.shrinkage.conjugate.moments import pearson_spread, rough_coefficients
+
+# Units whose sizes differ by more than this factor can give the likelihood a second
+# peak, or the posterior one that lies beyond a deep valley.
+UNEQUAL_FOR_LIKELIHOOD, UNEQUAL_FOR_POSTERIOR = 3.0, 100.0
+PILOT_UNITS = 2000
+# A peak that is this far below the highest, in log density, holds no mass.
+NEGLIGIBLE = 12.0
+# How far past the largest unit's precision the search for a spread goes.
+HEADROOM = 11.5
+TIED = 1e-9
+
+
+class Peak(NamedTuple):
+    """The highest peak of each table, and the range of t that holds its rivals."""
+
+    beta: Floats
+    t: Floats
+    value: Floats
+    hessian: Floats
+    first: Floats
+    last: Floats
+
+
+def find_peak(batch: Batch, adjusted: bool) -> Peak:
+    """Climb from a moment estimate, and from both ends where sizes are unequal."""
+    beta = rough_coefficients(batch)
+    seen, precision = batch.weight > 0, batch.precision
+    least = np.log(precision.min(axis=1, where=seen, initial=np.inf) / batch.scale)
+    most = np.log(precision.max(axis=1, where=seen, initial=0) / batch.scale)
+    # Spreads below what the data could just detect all look alike.
+    detectable = np.log(np.vecdot(batch.weight, precision**2)) / 2 - np.log(batch.scale)
+    t = np.clip(pearson_spread(batch, beta), -2, np.maximum(detectable, -2))
+    top = np.maximum(most, 0) + HEADROOM
+
+    which, starts = np.arange(len(batch)), t
+    unequal = UNEQUAL_FOR_POSTERIOR if adjusted else UNEQUAL_FOR_LIKELIHOOD
+    if len(wide := np.flatnonzero(most - least > np.log(unequal))):
+        again = np.tile(wide, 2)
+        ends = np.concatenate([np.clip(least[wide], -2, 2), most[wide]])
+        if (step := batch.weight.shape[1] // PILOT_UNITS) > 1:
+            again, ends = _promising(batch, beta, top, t, wide, ends, step)
+        which, starts = np.concatenate([which, again]), np.concatenate([t, ends])
+    found = _climb(batch, which, beta[which], starts, top[which], adjusted)
+
+    value = np.where(np.isfinite(found.value), found.value, -np.inf)
+    order = np.lexsort((-value, which))
+    best = order[np.searchsorted(which[order], np.arange(len(batch)))]
+    first, last = found.theta[best, -1], found.theta[best, -1]
+    rival = value > value[best][which] - NEGLIGIBLE
+    np.minimum.at(first, which[rival], found.theta[rival, -1])
+    np.maximum.at(last, which[rival], found.theta[rival, -1])
+    theta = found.theta[best]
+    return Peak(
+        theta[:, :-1], theta[:, -1], value[best], found.hessian[best], first, last
+    )
+
+
+def _promising(
+    batch: Batch,
+    beta: Floats,
+    top: Floats,
+    t: Floats,
+    wide: Ints,
+    ends: Floats,
+    step: int,
+) -> tuple[Ints, Floats]:
+    """The extra starts that reach a peak of their own on a share of the units."""
+    pilot, which = batch.thinned(beta, step), np.tile(wide, 3)
+    starts = np.concatenate([t[wide], ends])
+    level = beta[which, : pilot.tables.p]
+    found = _climb(pilot, which, level, starts, top[which], True, tolerance=1e-3)
+    own, *others = found.theta[:, -1].reshape(3, -1)
+    new = (np.abs(others - own) > 1).ravel()
+    return which[len(wide) :][new], np.ravel(others)[new]
+
+
+def _climb(
+    batch: Batch,
+    which: Ints,
+    beta: Floats,
+    t: Floats,
+    top: Floats,
+    adjusted: bool,
+    tolerance: float = 1e-10,
+) -> Maximum:
+    penalty = Penalty.ALL if adjusted else Penalty.SEPARATED
+
+    def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
+        spread = theta[:, -1] + top[rows]
+        value, gradient, hessian = log_likelihood(
+            batch, which[rows], theta[:, :-1], spread, penalty, hold_separated=True
+        )
+        if adjusted:
+            prior = log_hyperprior(batch, which[rows], spread, restrict=True)
+            value += prior.value
+            gradient[:, -1] += prior.slope
+            hessian[:, -1, -1] += prior.bend
+        return value, gradient, hessian
+
+    found = maximise(
+        objective,
+        np.column_stack([beta, t - top]),
+        upper=np.append(np.full(beta.shape[1], np.inf), 0.0),
+        max_step=np.append(longest_steps(batch), LONGEST_STEP),
+        tolerance=tolerance,
+    )
+    found.theta[:, -1] += top
+    return found
+
+
+def line_at_peak(batch: Batch, peak: Peak, penalty: Penalty) -> Line:
+    beta, hessian = peak.beta.copy(), peak.hessian[:, :-1, :-1].copy()
+    if len(which := np.flatnonzero(batch.has_separated)):
+        found = fit_coefficients(batch, which, beta[which], peak.t[which], penalty)
+        beta[which], hessian[which] = found.theta, found.hessian
+    return Line(batch.concentration(peak.t), beta, invert(hessian)[0])
+
+
+def line_at(batch: Batch, t: Floats, penalty: Penalty) -> Line:
+    """The regression where the spread is known."""
+    which = np.arange(len(batch))
+    found = fit_coefficients(batch, which, rough_coefficients(batch), t, penalty)
+    return Line(batch.concentration(t), found.theta, invert(found.hessian)[0])
+
+
+def maximum_likelihood(batch: Batch) -> Line:
+    """The better of the highest peak and the limit in which units do not differ."""
+    peak = find_peak(batch, adjusted=False)
+    limit = fit_coefficients(
+        batch,
+        np.arange(len(batch)),
+        peak.beta,
+        np.full(len(batch), NO_SPREAD),
+        Penalty.SEPARATED,
+    )
+    alike = limit.value >= peak.value - TIED
+    peak.beta[alike], peak.t[alike] = limit.theta[alike], NO_SPREAD
+    peak.hessian[alike, :-1, :-1] = limit.hessian[alike]
+    return line_at_peak(batch, peak, Penalty.SEPARATED)
