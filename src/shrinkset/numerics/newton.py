@@ -26,6 +26,8 @@ class Maximum(NamedTuple):
     gradient: Floats
     hessian: Floats
     converged: Bools
+    step: Floats
+    """The last step. It stays long where the maximum lies at infinity."""
 
 
 def maximise(
@@ -88,6 +90,7 @@ def maximise(
                     gradient,
                     hessian,
                     settled,
+                    step,
                 )
                 if found is None:
                     found, rows = ended, np.arange(len(theta))

@@ -1,0 +1,53 @@
+"""The Laplace law, whose log-density has a corner at its location."""
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.families.base import Family, Terms, join
+from shrinkset.families.location_scale import LocationScale
+from shrinkset.families.points import Outline
+
+LOG_TWO = float(np.log(2))
+
+
+class Laplace(LocationScale):
+    name = "laplace"
+    scipy_name = "laplace"
+    closed_form = True
+    smooth = False
+
+    def kernel(self, z: Floats) -> Floats:
+        return -LOG_TWO - np.abs(z)
+
+    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+        return np.sign(z), np.zeros(z.shape)
+
+    def below(self, z: Floats) -> Floats:
+        return np.where(z < 0, z - LOG_TWO, np.log1p(-np.exp(-z) / 2))
+
+    def quantile(self, q: Floats) -> Floats:
+        return np.where(q < 0.5, np.log(2 * q), -np.log(2 - 2 * q))
+
+    def start(self, data: Outline) -> Floats:
+        return join(data.median, np.log(data.deviation))
+
+    def stages(self) -> tuple[Family, ...]:
+        return tuple(_Rounded(10.0**-digits) for digits in range(1, 10))
+
+
+class _Rounded(Laplace):
+    """The corner of the density rounded off; probabilities are left exact."""
+
+    def __init__(self, radius: float) -> None:
+        super().__init__()
+        self.radius = radius
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        return Laplace().mass_derivatives(a, b, theta)
+
+    def kernel(self, z: Floats) -> Floats:
+        return -LOG_TWO - np.hypot(z, self.radius)
+
+    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+        length = np.hypot(z, self.radius)
+        return z / length, -(self.radius**2) / length**3

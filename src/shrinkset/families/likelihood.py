@@ -1,0 +1,111 @@
+"""Log-likelihoods of any family under censoring, truncation and weights."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.families.base import Family, Terms
+from shrinkset.families.points import Points
+from shrinkset.numerics.newton import Index
+
+CHUNK = 8192
+"""Values worked on at a time, so that the intermediate arrays stay in cache."""
+
+
+def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
+    """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
+    values: Floats = _observed(
+        lambda y, t: [family.logpdf(y, t)],
+        lambda a, b, t: [family.log_mass(a, b, t)],
+        points,
+        theta,
+    )[0]
+    return values
+
+
+def row_terms(family: Family, points: Points, theta: Floats) -> Floats:
+    """The same with its derivatives, stacked in the order of `Terms`."""
+    return _observed(family.derivatives, family.mass_derivatives, points, theta)
+
+
+def mean_loglik(family: Family, points: Points, theta: Floats) -> Floats:
+    """The mean log-likelihood, (batch,)."""
+    total = np.zeros(len(theta))
+    for rows, piece in _pieces(points, len(theta)):
+        total[rows] += np.vecdot(row_logliks(family, piece, theta[rows]), piece.share)
+    return total
+
+
+def mean_derivatives(
+    family: Family, points: Points, theta: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The mean log-likelihood, its gradient and its Hessian."""
+    size = family.size
+    if len(theta) * points.y.shape[1] <= CHUNK:
+        total = np.vecdot(row_terms(family, points, theta), points.share).T
+    else:
+        total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
+        for rows, piece in _pieces(points, len(theta)):
+            terms = row_terms(family, piece, theta[rows])
+            total[rows] += np.vecdot(terms, piece.share).T
+    return total[:, 0], total[:, 1 : size + 1], total.take(_hessian_index(size), 1)
+
+
+def information(
+    family: Family, points: Points, theta: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The mean log-likelihood, negative Hessian and outer product of the scores."""
+    size = family.size
+    total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
+    outer = np.zeros((len(theta), size, size))
+    for rows, piece in _pieces(points, len(theta)):
+        terms = row_terms(family, piece, theta[rows])
+        total[rows] += np.vecdot(terms, piece.share).T
+        scores = terms[1 : size + 1]
+        outer[rows] += np.vecdot(scores[:, None], scores * piece.share).T
+    return total[:, 0], -total.take(_hessian_index(size), 1), outer
+
+
+def _observed(
+    density: Callable[[Floats, Floats], Terms],
+    mass: Callable[[Floats, Floats, Floats], Terms],
+    points: Points,
+    theta: Floats,
+) -> Floats:
+    """An exact row gives its density, and a censored one its probability."""
+    terms = np.array(density(points.y, theta))
+    if points.upper is not None:
+        a, b = (np.broadcast_to(v, terms.shape[1:]) for v in (points.y, points.upper))
+        # Open intervals need one tail only, so they are taken on their own.
+        for kind in (b == np.inf, (b > a) & (b < np.inf)):
+            i, j = kind.nonzero()
+            if len(i):
+                own = theta[i] if len(theta) > 1 else theta
+                found = mass(a[i, j, None], b[i, j, None], own)
+                terms[:, i, j] = np.array(found)[:, :, 0]
+    if points.low is not None and points.high is not None:
+        terms -= mass(points.low, points.high, theta)
+    return terms
+
+
+def _pieces(points: Points, batch: int) -> Iterator[tuple[Index, Points]]:
+    width = points.y.shape[1]
+    if batch * width <= CHUNK:
+        yield slice(None), points
+        return
+    height = max(CHUNK // width, 1)
+    for top in range(0, batch, height):
+        rows = slice(top, top + height)
+        for left in range(0, width, CHUNK):
+            yield rows, points.take(rows, slice(left, left + CHUNK))
+
+
+@cache
+def _hessian_index(size: int) -> Ints:
+    """Where in `Terms` each entry of the Hessian stands."""
+    i, j = np.indices((size, size))
+    row, column = np.maximum(i, j), np.minimum(i, j)
+    index: Ints = 1 + size + row * (row + 1) // 2 + column
+    return index

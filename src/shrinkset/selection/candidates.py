@@ -1,0 +1,113 @@
+"""What `families=` may hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from shrinkset.errors import InputError
+from shrinkset.families import FAMILIES, Family
+from shrinkset.options import check_choice
+
+KINDS = {
+    kind: {name: f for name, f in FAMILIES.items() if f.discrete == discrete}
+    for kind, discrete in (("continuous", False), ("counts", True))
+}
+# SciPy's geometric law starts at 1, so it is another family than ours.
+TWINS = {f.scipy_name: f for f in FAMILIES.values() if f.name != "geometric"}
+MOST_FAMILIES = 200
+WITH_ARGUMENTS = re.compile(r"(\w+)\(([^()]*)\)")
+
+
+def choose_families(
+    families: Any, are_proportions: Callable[[], bool]
+) -> dict[str, Family] | None:
+    """The families by name, all of one kind; None leaves the kind to the data."""
+    if families is None:
+        return None
+    named: Iterable[tuple[Any, Any]]
+    if isinstance(families, Mapping):
+        named = families.items()
+    elif isinstance(families, Iterable) and not isinstance(families, str):
+        items = list(families)
+        if isinstance(families, set | frozenset):
+            items.sort(key=str)
+        named = ((None, item) for item in items)
+    else:
+        named = [(None, families)]
+    chosen: dict[str, Family] = {}
+    for label, item in named:
+        if label is None and isinstance(item, str) and item.strip().lower() in KINDS:
+            found = KINDS[item.strip().lower()]
+        else:
+            name, family = _resolve(item, are_proportions)
+            found = {name if label is None else str(label): family}
+        for name, family in found.items():
+            if chosen.setdefault(name, family) is not family:
+                raise InputError(
+                    f"Two of the families are called {name!r}. Leave one out, or "
+                    "name them in a dict."
+                )
+    if not 0 < len(chosen) <= MOST_FAMILIES:
+        raise InputError(
+            f"families has {len(chosen):,} entries. Give from 1 to {MOST_FAMILIES}, "
+            "or leave it out to try every family that suits the data."
+        )
+    kinds = {family.discrete: name for name, family in reversed(chosen.items())}
+    if len(kinds) > 1:
+        raise InputError(
+            f"families mixes {kinds[True]}, which gives probabilities of counts, with "
+            f"{kinds[False]}, which gives a density. The two cannot be ranked against "
+            "each other: choose families of one kind."
+        )
+    return chosen
+
+
+def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Family]:
+    if isinstance(item, str):
+        spelled = re.sub(r"[\s-]+", "_", item.strip().lower())
+        if spelled in FAMILIES:
+            return spelled, FAMILIES[spelled]
+        item = _from_scipy(item.strip())
+    from scipy import stats
+
+    from shrinkset.families.outside import Borrowed, Fixed
+
+    family: Family
+    if not isinstance(item, stats.rv_continuous | stats.rv_discrete):
+        family = Fixed(item)
+    elif item.name in TWINS and item is getattr(stats, item.name):
+        return item.name, TWINS[item.name]
+    elif isinstance(item, stats.rv_discrete) and not item.shapes:
+        family = Fixed(item())
+    else:
+        family = Borrowed(item, proportions=are_proportions())
+    return family.name, family
+
+
+def _from_scipy(text: str) -> Any:
+    """A SciPy family by its name, or a fixed member written as 'norm(0, 1)'."""
+    from scipy import stats
+
+    call = WITH_ARGUMENTS.fullmatch(text)
+    name = (call[1] if call else text).lower()
+    law = vars(stats).get(name)
+    if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
+        if call:
+            raise InputError(
+                f"SciPy has no distribution called {name!r}. Write a fixed "
+                "distribution with SciPy's name and arguments, as in norm(0, 1)."
+            )
+        check_choice("family", text, (*FAMILIES, *KINDS))
+    if not call:
+        return law
+    try:
+        parts = [part.rpartition("=") for part in call[2].split(",") if part.strip()]
+        keywords = {k.strip(): float(v) for k, _, v in parts if k}
+        return law(*(float(v) for k, _, v in parts if not k), **keywords)  # type: ignore[misc]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The arguments in {text!r} do not suit SciPy's {name}. Give one number "
+            "for each, as in norm(0, 1) or gamma(2, scale=3)."
+        ) from None

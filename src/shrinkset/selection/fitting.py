@@ -1,0 +1,195 @@
+"""Finding each family's highest interior maximum, for a batch of samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.families import Family, likelihood
+from shrinkset.families.base import Support, Values
+from shrinkset.families.points import Outline, Points
+from shrinkset.numerics.newton import Index, maximise
+from shrinkset.selection.fits import Fits, Status, quietly
+from shrinkset.selection.sample import Sample
+
+__all__ = ["Fits", "Status", "fit_families", "fit_family"]
+
+# Plain numbers: reading an enumeration is slow enough to show in a small fit.
+INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
+
+TOLERANCE = 1e-9
+"""On the mean log-likelihood. The step after it leaves an error near its square."""
+LONG_STEP = 0.02
+"""A last step this long, in the family's units, is heading for infinity."""
+LEVELLED_OFF = 1e-5
+SPARE_MARGIN = 0.12
+"""A spare start is climbed if its mean log-likelihood is this close to the best."""
+SKETCH_FROM = 6000
+SKETCH_BINS = 2000
+
+
+class Peaks(NamedTuple):
+    theta: Floats
+    height: Floats
+    """The mean log-likelihood, or -inf where the climb found no maximum."""
+    status: Ints
+
+
+def fit_families(families: Mapping[str, Family], sample: Sample) -> dict[str, Fits]:
+    """Fit each family. One that ends at its limit takes over that family's value."""
+    fits = {name: fit_family(family, sample) for name, family in families.items()}
+    by_family = {fit.family.name: fit for fit in fits.values()}
+    for fit in fits.values():
+        if simpler := by_family.get(fit.family.limit or ""):
+            np.copyto(fit.loglik, simpler.loglik, where=fit.status == LIMIT)
+    return fits
+
+
+@quietly
+def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fits:
+    """Fit by maximum likelihood. `near` helps a family that has no good start."""
+    axis, points, outline, offset = sample.view(family.axis)
+    batch, size = len(offset), family.size
+    held = None
+    if family.support is not Support.REAL:
+        held = ~sample.outside(family.support).any(axis=1)
+        if not np.count_nonzero(held):
+            blank = np.full((batch, size, size), np.nan)
+            status = np.full(batch, OUTSIDE_SUPPORT)
+            return Fits(
+                family, sample, blank[:, 0], offset * np.nan, status, blank, blank, axis
+            )
+
+    if family.closed_form and (points.complete or not size):
+        theta, status = family.start(outline), np.zeros(batch, dtype=np.intp)
+    else:
+        guess = None if near is None or family.exact else family.theta(near, axis)
+        theta, _, status = _search(family, points, outline, guess)
+    mean, hessian, outer = likelihood.information(family, points, theta)
+    if not family.smooth:
+        _add_corner(sample, axis.spread[:, 0], theta, hessian, outer)
+    loglik = (mean + offset) * sample.total
+    found = np.isfinite(loglik) & (status < NO_MAXIMUM)
+    if held is not None:
+        found &= held
+    if np.count_nonzero(found) < batch:
+        status = np.where(found, status, NO_MAXIMUM)
+        status = status if held is None else np.where(held, status, OUTSIDE_SUPPORT)
+        for values in (theta, loglik, hessian, outer):
+            values[~found] = np.nan
+    return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
+
+
+def _search(
+    family: Family, points: Points, outline: Outline, guess: Floats | None
+) -> Peaks:
+    if points.y.shape[1] > SKETCH_FROM:
+        # Most steps are taken on a sketch; only the last few need all the data.
+        rough = _search(family, *_sketch(points, outline), guess)
+        if points.complete and family.exact:
+            rough.theta[rough.status == NO_MAXIMUM] = np.nan
+        return _climb(family, points, rough.theta)
+    if guess is not None:
+        return _climb(
+            family, points, np.broadcast_to(guess, (len(outline.y), family.size))
+        )
+    best = _climb(family, points, family.start(outline))
+    spares = family.spare_starts(outline)
+    if spares is None:
+        return best
+
+    starts = spares.reshape(-1, family.size)
+    owners = np.arange(len(starts)) % len(outline.y)
+    heights = likelihood.mean_loglik(family, points.take(owners), starts)
+    margin = SPARE_MARGIN + 1 / outline.total[owners, 0]
+    promising = heights > best.height[owners] - margin
+    if family.limit and points.complete:
+        # A start at the limit is already the best there, so it must win outright.
+        promising &= (starts[:, -1] > 0) | (heights > best.height[owners] + TOLERANCE)
+    if np.count_nonzero(promising):
+        owners = owners[promising]
+        others = _climb(family, points.take(owners), starts[promising])
+        order = np.argsort(others.height)
+        order = order[others.height[order] > best.height[owners[order]] + 1e-12]
+        # Where an owner repeats, the last assignment stands, which is the highest.
+        for kept, other in zip(best, others, strict=True):
+            kept[owners[order]] = other[order]
+    return best
+
+
+def _climb(family: Family, points: Points, start: Floats) -> Peaks:
+    """Newton's method from each start, and a verdict on where it ended."""
+    if not family.exact:
+        from shrinkset.selection.simplex import climb_without_derivatives
+
+        return Peaks(*climb_without_derivatives(family, points, start))
+
+    def objective(
+        stage: Family, theta: Floats, rows: Index
+    ) -> tuple[Floats, Floats, Floats]:
+        some = points if isinstance(rows, slice) else points.take(rows)
+        return likelihood.mean_derivatives(stage, some, theta)
+
+    for stage in family.stages():
+        found = maximise(
+            partial(objective, stage),
+            start,
+            lower=family.lower if family.bounded else None,
+            upper=family.upper if family.bounded else None,
+            max_step=family.max_step,
+            tolerance=TOLERANCE if points.complete else TOLERANCE / 100,
+        )
+        start = found.theta
+    theta = found.theta
+    short = np.abs(found.step) < LONG_STEP * family.unit(theta)
+    status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
+    if not points.complete:
+        # Truncated data often favour a limit, such as a normal tail that is exponential.
+        level = np.vecdot(found.gradient, found.step) < LEVELLED_OFF
+        status[level & (status == NO_MAXIMUM) & np.isfinite(found.value)] = EDGE
+    if family.bounded:
+        pinned = (theta <= family.lower) | (theta >= family.upper)
+        if np.count_nonzero(pinned):
+            if family.limit:
+                status[(theta[:, -1] == 0) & (status == INTERIOR)] = LIMIT
+                pinned[:, -1] &= theta[:, -1] > 0
+            status[pinned.any(axis=1)] = NO_MAXIMUM
+    return Peaks(theta, np.where(status < NO_MAXIMUM, found.value, -np.inf), status)
+
+
+def _sketch(points: Points, outline: Outline) -> tuple[Points, Outline]:
+    """One weighted value for each run of sorted values; runs shorten to 1 in the tails."""
+    n = points.y.shape[1]
+    odds = np.exp(np.linspace(-1, 1, SKETCH_BINS) * np.log(2 * n))
+    edges = np.unique(np.r_[0, np.round(n * odds / (1 + odds)), n]).astype(np.intp)
+    middles = (edges[:-1] + edges[1:] - 1) // 2
+    pooled = partial(np.add.reduceat, indices=edges[:-1], axis=1)
+    return (
+        replace(points.take(slice(None), middles), share=pooled(points.share)),
+        replace(outline, y=outline.y[:, middles], share=pooled(outline.share)),
+    )
+
+
+def _add_corner(
+    sample: Sample, spread: Floats, theta: Floats, hessian: Floats, outer: Floats
+) -> None:
+    """Laplace's curvature in its location is 2 h(median) / scale, h the true density.
+
+    It is estimated from a spacing of the sample. Censoring or truncation hides that
+    spacing, and the family is then taken to be right, so that J equals I.
+    """
+    if not sample.complete:
+        hessian[:] = outer
+        return
+    n, rate = sample.total, np.exp(-theta[:, 1])
+    first = np.floor((n - 1) * (1 - n ** (-1 / 3)) / 2)
+    last = n - 1 - first
+    ends = sample.ranked(np.array([first, last]).T)
+    density = (last - first) / (n + 1) * spread / (ends[:, 1] - ends[:, 0])
+    hessian[:, 0, 0], outer[:, 0, 0] = 2 * density * rate, rate * rate
+    hessian[:, 0, 1] = hessian[:, 1, 0] = 0.0

@@ -1,0 +1,229 @@
+"""What `fit` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.errors import InputError
+from shrinkset.options import suggest
+from shrinkset.plain import plain, records
+from shrinkset.result import Columns, Summary
+from shrinkset.selection import account
+from shrinkset.selection.fits import Fits
+from shrinkset.selection.fitting import fit_family
+from shrinkset.selection.inference import FamilyInference
+from shrinkset.selection.observations import Observations
+from shrinkset.selection.rivals import Rivals
+from shrinkset.selection.sample import Sample
+from shrinkset.selection.scoreboard import Scoreboard
+from shrinkset.tables.groups import Groups
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyFit:
+    """One family's fit, as `result[name]`."""
+
+    name: str
+    params: dict[str, float]
+    """At a limit, `df`, `size`, or Lomax's `shape` and `scale` are infinite."""
+    loglik: float
+    """Summed over the observations."""
+    penalty: float
+    score: float
+    """(loglik - penalty) / n: the estimated mean log-density of new data."""
+    admissible: bool
+    misspecification: float
+    """Kullback-Leibler risk from the family's form, above that of the closest rival."""
+    estimation: float
+    """Kullback-Leibler risk from estimating the parameters: tr(J⁻¹I) / 2n."""
+    limit: str | None
+    """The simpler family that this one turned into, if it did."""
+    note: str
+    _fits: Fits = field(repr=False)
+
+    @property
+    def distribution(self) -> Any:
+        """A frozen SciPy distribution, as it would be without truncation."""
+        return self._fits.distribution()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult(FamilyInference):
+    """Families fitted to one sample, and which of them the data cannot rule out."""
+
+    _board: Scoreboard
+    _row: int
+    _data: Observations
+    _kind_notes: tuple[str, ...]
+    backend: str | None
+
+    @cached_property
+    def _kept(self) -> Ints:
+        return self._board.kept[self._row].nonzero()[0]
+
+    def _of_kept(self, values: Any) -> Any:
+        chosen = values[self._row, self._kept]
+        chosen.flags.writeable = False
+        return chosen
+
+    @cached_property
+    def rivals(self) -> Rivals:  # type: ignore[override]
+        board, settings = self._board, self._board.settings
+        sizes = board.sizes[self._kept]
+        return Rivals(
+            tuple(board.names[j] for j in self._kept.tolist()),
+            self._of_kept(board.loglik),
+            self._of_kept(board.penalty),
+            sizes,
+            sizes > 0,
+            float(board.sample.total[self._row]),
+            settings.penalty,
+            settings.level,
+            settings.seed,
+            settings.block_length,
+        )
+
+    @cached_property
+    def sample(self) -> Sample:  # type: ignore[override]
+        whole = self._board.sample
+        return whole if len(whole.x) == 1 else whole.one(self._row)
+
+    @cached_property
+    def fits(self) -> Mapping[str, Fits]:  # type: ignore[override]
+        board, rows = self._board, slice(self._row, self._row + 1)
+        return {
+            board.names[j]: board.fits[j].take(rows, self.sample) for j in self._kept
+        }
+
+    @property
+    def observed(self) -> Sample:  # type: ignore[override]
+        return self._data.sample
+
+    @property
+    def column(self) -> str:  # type: ignore[override]
+        return self._data.name
+
+    @cached_property
+    def skipped(self) -> dict[str, str]:  # type: ignore[override]
+        """Why each family that was left out could not be compared."""
+        return self._board.reasons(self._row, self._data)
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        remarks = zip(self.rivals.names, self._remarks, strict=True)
+        own = (f"{name}: {remark}" for name, remark in remarks if remark)
+        return (*self._data.notes, *self._kind_notes, *own)
+
+    @cached_property
+    def _remarks(self) -> list[str]:
+        return [self._board.remark(self._row, j) for j in self._kept.tolist()]
+
+    @cached_property
+    def _risks(self) -> tuple[Floats, Floats]:
+        """Misspecification and estimation. A fit flatters itself by the latter."""
+        n = self.rivals.n
+        estimation = self._of_kept(self._board.trace) / (2 * n)
+        closeness = self.rivals.loglik / n - estimation
+        return closeness.max() - closeness, estimation
+
+    def _params(self, i: int) -> dict[str, float]:
+        values = self._board.params[self._kept[i]]
+        return {name: float(value[self._row]) for name, value in values.items()}
+
+    def __getitem__(self, name: str) -> FamilyFit:
+        if name in self.skipped:
+            raise KeyError(f"{name!r} was left out. {self.skipped[name]}")
+        rivals = self.rivals
+        if name not in rivals.names:
+            hint = suggest(str(name), rivals.names)
+            raise KeyError(f"{name!r} was not among the families.{hint}")
+        i, fits = rivals.names.index(name), self.fits[name]
+        return FamilyFit(
+            name,
+            self._params(i),
+            float(rivals.loglik[i]),
+            float(rivals.penalty[i]),
+            float(self._admission.score[i]),
+            bool(self._admission.admissible[i]),
+            float(self._risks[0][i]),
+            float(self._risks[1][i]),
+            fits.family.limit if fits.at_limit[0] else None,
+            self._remarks[i],
+            fits,
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the families that were compared, best first."""
+        return (self.rivals.names[i] for i in self._ranking)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.rivals.names
+
+    def loglik_of(self, distribution: Any) -> float:
+        """The mean log-likelihood of the sample under a frozen SciPy distribution."""
+        from shrinkset.families.outside import Fixed
+
+        fixed = Fixed(distribution)
+        if fixed.discrete != self._board.fits[0].family.discrete:
+            raise InputError(
+                "Probabilities of counts cannot be ranked against a density. Give a "
+                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
+                "the families that were fitted."
+            )
+        return float(
+            np.fmax(fit_family(fixed, self.sample).loglik[0], -np.inf) / self.n
+        )
+
+    def columns(self) -> Columns:
+        order = self._ranking
+        texts = [account.describe_params(self._params(i)) for i in order]
+        table = super().columns() | {
+            "misspecification": self._risks[0][order],
+            "estimation": self._risks[1][order],
+            "params": np.array(texts, dtype=object),
+        }
+        if levels := self._board.settings.quantiles:
+            own = np.array([self.fits[name].ppf(levels)[0] for name in self])
+            table |= {
+                f"q{q:.10g}": values for q, values in zip(levels, own.T, strict=True)
+            }
+        return table | {"note": np.array(self._remarks, dtype=object)[order]}
+
+    def to_dict(self) -> dict[str, Any]:
+        found = super().to_dict()
+        for record, i in zip(found["families"], self._ranking, strict=True):
+            record["params"] = plain(self._params(i))
+        if levels := self._board.settings.quantiles:
+            found["quantiles"] = records(self.quantile(levels).columns())
+        return found
+
+    def summary(self) -> Summary:
+        return account.summarise(
+            self, super().summary(), self._board.settings.quantiles
+        )
+
+    def method(self) -> str:
+        return (
+            f"{account.describe_fitting(self, self._board.settings)} {super().method()}"
+        )
+
+
+class FitGroups(Groups[FitResult]):
+    """One `FitResult` for each group."""
+
+    @staticmethod
+    def prepare(result: FitResult) -> None:
+        """The fits are done. The rest costs more, and may never be asked for."""
+
+    @staticmethod
+    def headline(result: FitResult) -> Mapping[str, object]:
+        return {"best": result.best, "admissible": ", ".join(result.admissible)}

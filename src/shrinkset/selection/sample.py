@@ -1,0 +1,255 @@
+"""A batch of checked samples, sorted so that the order of rows cannot matter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats
+from shrinkset.families.axes import Axis, Linear
+from shrinkset.families.base import Support
+from shrinkset.families.points import GRID, Outline, Points
+from shrinkset.numerics.newton import Index
+
+LEVELS = np.linspace(0, 1, GRID + 1)
+
+
+class View(NamedTuple):
+    """A sample on one kind of axis."""
+
+    axis: Axis
+    points: Points
+    outline: Outline
+    offset: Floats
+    """What turns a mean log-likelihood on the axis into one in the data's units."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Arrays are (batch, n). A truncation limit that all rows share is (batch, 1)."""
+
+    x: Floats
+    upper: Floats | None = None
+    """Equal to `x` for an exact value; otherwise the value lies between the two."""
+    weights: Floats | None = None
+    """How often each row occurred. Padding has none, and repeats the last row."""
+    low: Floats | None = None
+    high: Floats | None = None
+    """Truncation: values outside these limits would have gone unrecorded."""
+
+    @classmethod
+    def of(
+        cls,
+        x: Floats,
+        upper: Floats | None = None,
+        weights: Floats | None = None,
+        low: Floats | None = None,
+        high: Floats | None = None,
+    ) -> Sample:
+        """Sort each sample, and move rows without weight to its end."""
+        if low is not None or high is not None:
+            low, high = np.broadcast_arrays(
+                _narrowed(low, -np.inf, len(x)), _narrowed(high, np.inf, len(x))
+            )
+        keys = [a for a in (weights, high, low, upper) if a is not None]
+        keys = [np.broadcast_to(a, x.shape) for a in keys if a.shape[1] > 1]
+        if not keys:
+            return cls(np.sort(x), upper, weights, low, high)
+        if weights is None:
+            return cls(x, upper, None, low, high)._reordered(np.lexsort([*keys, x]))
+        weights = np.broadcast_to(weights, x.shape)
+        if len(keys) == 1 and weights.max() == 1:
+            order = np.where(weights > 0, x, np.inf).argsort()
+        else:
+            order = np.lexsort([*keys, x, weights == 0])
+        return cls(x, upper, weights, low, high)._reordered(order)
+
+    @classmethod
+    def stack(cls, samples: Sequence[Sample]) -> Sample:
+        """Pad single samples to one length, and sort them."""
+        if len(samples) == 1:
+            return cls.of(*samples[0]._arrays())
+        sizes = np.array([s.x.shape[1] for s in samples])
+        real = np.arange(sizes.max()) < sizes[:, None]
+
+        def padded(field: str, default: Callable[[Floats], Floats]) -> Floats | None:
+            given = [getattr(s, field) for s in samples]
+            if all(a is None for a in given) and field != "weights":
+                return None
+            table = np.zeros(real.shape)
+            parts = (
+                default(s.x) if a is None else a
+                for a, s in zip(given, samples, strict=True)
+            )
+            table[real] = np.concatenate(list(parts), axis=1)[0]
+            if field == "weights":
+                return table
+            return np.where(real, table, table[:, :1])
+
+        x, weights = padded("x", np.asarray), None
+        assert x is not None
+        if any(s.weights is not None for s in samples):
+            weights = padded("weights", np.ones_like)
+        elif not real.all():
+            weights = real.astype(float)
+        return cls.of(
+            x,
+            padded("upper", np.asarray),
+            weights,
+            padded("low", lambda x: np.full_like(x, -np.inf)),
+            padded("high", lambda x: np.full_like(x, np.inf)),
+        )
+
+    def _arrays(self) -> list[Any]:
+        return [self.x, self.upper, self.weights, self.low, self.high]
+
+    def _map(self, change: Callable[[Floats], Floats]) -> Sample:
+        x, *rest = self._arrays()
+        return Sample(change(x), *(a if a is None else change(a) for a in rest))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _reordered(self, order: Any) -> Sample:
+        """Put rows in this order, in which those without weight come last."""
+        weights = self.weights
+        if weights is not None:
+            weights = np.take_along_axis(weights, order, 1)
+            last = np.count_nonzero(weights, axis=1)[:, None] - 1
+            kept = np.minimum(np.arange(last.max() + 1), last)
+            order, weights = (
+                np.take_along_axis(order, kept, 1),
+                weights[:, : kept.shape[1]],
+            )
+        x, upper, _, low, high = (
+            a if a is None or a.shape[1] == 1 else np.take_along_axis(a, order, 1)
+            for a in self._arrays()
+        )
+        return Sample(x, upper, weights, low, high)
+
+    def take(self, rows: Index) -> Sample:
+        return self._map(lambda a: a[rows])
+
+    def part(self, columns: slice) -> Sample:
+        return self._map(lambda a: a[:, columns] if a.shape[1] > 1 else a)
+
+    def one(self, row: int) -> Sample:
+        """One sample of the batch, without its padding."""
+        single = self.take(slice(row, row + 1))
+        if single.weights is None:
+            return single
+        x, upper, weights, low, high = single.part(
+            slice(np.count_nonzero(single.weights))
+        )._arrays()
+        return Sample(x, upper, None if weights.max() == 1 else weights, low, high)
+
+    def reweighted(self, weights: Floats) -> Sample:
+        """Resamples with these weights; a single sample gives one for each row."""
+        x, upper, _, low, high = self._map(
+            lambda a: np.broadcast_to(a, (len(weights), a.shape[1]))
+        )._arrays()
+        order = np.argsort(weights == 0, axis=1, kind="stable")
+        return Sample(x, upper, weights.astype(float), low, high)._reordered(order)
+
+    @property
+    def complete(self) -> bool:
+        """Whether there is neither censoring nor truncation."""
+        return self.upper is None and self.low is None
+
+    @cached_property
+    def total(self) -> Floats:
+        """The number of observations in each sample."""
+        if self.weights is None:
+            return np.full(len(self.x), float(self.x.shape[1]))
+        total: Floats = self.weights.sum(axis=1)
+        return total
+
+    @cached_property
+    def share(self) -> Floats:
+        weights = np.ones(self.x.shape) if self.weights is None else self.weights
+        return weights / self.total[:, None]
+
+    def ranked(self, ranks: Floats) -> Floats:
+        """The values at whole-number `ranks` (batch, k), counted from 0."""
+        if self.weights is None:
+            return self.x[np.arange(len(ranks))[:, None], ranks.astype(np.intp)]
+        before = self.total.cumsum() - self.total
+        at = self.weights.cumsum().searchsorted(ranks + before[:, None], "right")
+        return self.x.ravel()[at]
+
+    @cached_property
+    def _typical(self) -> Sample:
+        """Exact values in place of censored ones, good enough to start from."""
+        if self.upper is None:
+            return self
+        x, upper = self.x, self.upper
+        x = np.where(np.isinf(x), upper, x)
+        return Sample.of(
+            np.where(np.isinf(upper), x, (x + upper) / 2), None, self.weights
+        )
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        ranks = (self.total[:, None] - 1) * LEVELS
+        below, above = (self._typical.ranked(f(ranks)) for f in (np.floor, np.ceil))
+        return below + (above - below) / 2
+
+    @cached_property
+    def _views(self) -> dict[type[Axis], View]:
+        return {}
+
+    def view(self, kind: type[Axis]) -> View:
+        """The sample on its own axis of this kind."""
+        if kind not in self._views:
+            self._views[kind] = self._make_view(kind)
+        return self._views[kind]
+
+    def _make_view(self, kind: type[Axis]) -> View:
+        quantiles, typical = self._quantiles, self._typical
+        least, first, centre, third, most = quantiles[:, :: GRID // 4].T[:, :, None]
+        if kind is not Linear:
+            centre = np.where(centre > 0, centre, most)
+        axis = kind(centre, np.where(third > first, third - first, most - least))
+        points = self.points(axis)
+        y, quantiles = points.y, axis.forward(quantiles)
+        if self.upper is not None:
+            y = axis.forward(typical.x)
+            floor = np.where(np.isfinite(y), y, np.inf).min(axis=1, keepdims=True)
+            y, quantiles = np.maximum(y, floor), np.maximum(quantiles, floor)
+        outline = Outline(y, typical.share, self.total[:, None], quantiles)
+        offset = np.vecdot(self.log_slopes(axis, points), self.share)
+        return View(axis, points, outline, offset)
+
+    def points(self, axis: Axis) -> Points:
+        """The sample on any axis, such as that of a fit to other data."""
+        y, upper, low, high = (
+            a if a is None else axis.forward(a)
+            for a in (self.x, self.upper, self.low, self.high)
+        )
+        assert y is not None
+        return Points(y, self.share, upper, low, high)
+
+    def log_slopes(self, axis: Axis, points: Points) -> Floats:
+        """Each row's change of variable. A probability needs none."""
+        slopes = axis.log_slope(points.y)
+        if points.upper is not None:
+            return np.where(points.upper > points.y, 0.0, slopes)
+        return slopes + np.zeros(points.y.shape)
+
+    def outside(self, support: Support) -> Bools:
+        """Which rows a continuous support cannot hold."""
+        top = self.x if self.upper is None else self.upper
+        if support is Support.POSITIVE:
+            return top <= 0
+        return top < (-np.inf if support is Support.REAL else 0)
+
+
+def _narrowed(limit: Floats | None, default: float, batch: int) -> Floats:
+    if limit is None:
+        return np.full((batch, 1), default)
+    limit = np.broadcast_to(limit, (batch, limit.shape[1]))
+    return limit[:, :1] if (limit == limit[:, :1]).all() else limit
