@@ -68,7 +68,7 @@ class Basis:
         return self._apply(terms)
 
     def _apply(self, centred: Floats) -> tuple[Floats, Bools]:
-        known = ~np.isnan(centred).any(axis=0)
+        known = np.asarray(~np.isnan(centred).any(axis=0))
         if len(self.null_space):
             size = np.abs(self.null_space) @ (np.abs(centred.T) + abs(self.centre)).T
             known &= (np.abs(self.null_space @ centred) <= 1e-3 + 1e-9 * size).all(0)

@@ -92,7 +92,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         by = self.inputs.labels["by"]
         levels = by.levels
         if (by.codes < 0).any():
-            levels = np.append(levels.astype(object), None)  # type: ignore[arg-type]
+            levels = np.concatenate([levels.astype(object), np.array([None])])
         return {free_name(by.name, columns): levels[by.codes], **columns}
 
     def columns(self) -> Columns:

@@ -12,7 +12,7 @@ from shrinkset.errors import InputError
 from shrinkset.listing import Listing
 from shrinkset.shrinkage.design import complete_rows
 from shrinkset.shrinkage.model import Units
-from shrinkset.tables.columns import Inputs, Labels, Rows
+from shrinkset.tables.columns import Column, Inputs, Labels, Rows
 from shrinkset.tables.gather import gather
 
 if TYPE_CHECKING:
@@ -88,5 +88,5 @@ def _new_units(result: ShrinkResult, table: Any, prior_mean: Any) -> Inputs:
     categorical = [column.name for column in fitted if isinstance(column, Labels)]
     numeric = {name: name for name in names if name not in categorical}
     new = gather(table, numeric, labels={name: name for name in categorical})
-    columns = {**new.numbers, **new.labels}
+    columns: dict[str, Column | Labels] = {**new.numbers, **new.labels}
     return replace(new, covariates=tuple(columns[name] for name in names))

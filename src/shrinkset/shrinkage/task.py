@@ -15,6 +15,7 @@ from shrinkset.shrinkage.model import Observed
 from shrinkset.tables.columns import Inputs
 
 Seen = TypeVar("Seen", bound=Observed, covariant=True)
+Given = TypeVar("Given", bound=Observed)
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
@@ -38,7 +39,7 @@ class Task(Generic[Seen]):
         return values if self.modelled is None else values[self.modelled]  # type: ignore[return-value]
 
 
-def prepare(inputs: Inputs, observed: Seen) -> Task[Seen]:
+def prepare(inputs: Inputs, observed: Given) -> Task[Given]:
     """Build the design, and set aside the rows that it cannot speak for."""
     known_mean = inputs.numbers.get("prior_mean")
     if known_mean is not None and inputs.covariates:

@@ -81,7 +81,7 @@ def pad(arrays: Sequence[Floats], fill: float) -> Floats:
     if len(arrays) == 1:
         return arrays[0][None]
     longest = max(array.shape[-1] for array in arrays)
-    stacked = np.full((len(arrays), *arrays[0].shape[:-1], longest), fill)
+    stacked = np.full((len(arrays), *arrays[0].shape[:-1], longest), float(fill))
     for row, array in zip(stacked, arrays, strict=True):
         row[..., : array.shape[-1]] = array
     return stacked
@@ -103,7 +103,7 @@ def standardise(y: Floats, se: Floats, x: Floats) -> Data:
         weighted = part.x / (part.variance[:, None] + 1)
         gram += weighted @ part.x.mT
         cross += np.matvec(weighted, part.y)
-    shift = np.linalg.solve(gram, cross[..., None])[..., 0]
+    shift = np.asarray(np.linalg.solve(gram, cross[..., None])[..., 0], dtype=float)
     residual = y - (shift[:, None] @ x)[:, 0]
     residual /= scale[:, None]
     residual[np.isinf(variance)] = 0

@@ -65,7 +65,7 @@ def global_maximum(criterion: Criterion, sums: Sums) -> Floats:
     tau2 = np.hstack([tau2, np.zeros_like(smallest)])
     eligible = np.column_stack([real, zero_is_peak])
     value = np.where(eligible, criterion.value(sums, tau2), -np.inf)
-    return tau2[tables[:, 0], value.argmax(axis=1)]
+    return np.take_along_axis(tau2, value.argmax(axis=1)[:, None], axis=1)[:, 0]
 
 
 def match_pearson(sums: Sums, target: Floats) -> Floats:

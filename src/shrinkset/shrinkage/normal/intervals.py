@@ -76,13 +76,34 @@ def _z(fit: NormalFit) -> float:
 
 def _posterior(fit: NormalFit, data: Data, block: slice) -> Units:
     part = data.part(block)
-    (lower, upper), sd = quantiles(*components(fit.mixture, part), fit.method.tails)
+    weight, mean, variance = components(fit.mixture, part)
+    (lower, upper), sd = quantiles(weight, mean, variance, fit.method.tails)
+    unit = plug_in(fit, part)
+    if fit.method.estimator == "adjusted":
+        unit = _keep_near(unit, part.y, (weight.mT @ mean)[:, 0], sd)
+    lower, upper = np.minimum(lower, unit.mean), np.maximum(upper, unit.mean)
     if fit.method.prior_variance is None:
         # With so few units, τ² has no posterior mean.
         few = fit.sums.m[:, None] - fit.sums.p <= 4
         if few.any():
             sd[few & np.isinf(part.variance)] = np.inf
-    return with_limits(plug_in(fit, part), lower, upper, sd)
+    return with_limits(unit, lower, upper, sd)
+
+
+def _keep_near(unit: Given, y: Floats, centre: Floats, sd: Floats) -> Given:
+    """Hold each estimate within one SD of its posterior mean.
+
+    This acts only where the posterior of τ² has two peaks and the higher one is so
+    narrow that it holds little of the mass.
+    """
+    far = np.abs(unit.mean - centre) > sd + 1e-12 * np.abs(centre)
+    if not far.any():
+        return unit
+    mean = np.where(far, np.clip(unit.mean, centre - sd, centre + sd), unit.mean)
+    residual, shrinkage = y - unit.prior_mean, unit.shrinkage.copy()
+    moved = far & (residual != 0) & (shrinkage < 1)
+    shrinkage[moved] = np.clip((y - mean)[moved] / residual[moved], 0, 1)
+    return unit._replace(mean=mean, shrinkage=shrinkage)
 
 
 def _direct(fit: NormalFit, data: Data) -> Interval:

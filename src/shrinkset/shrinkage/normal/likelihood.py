@@ -43,7 +43,7 @@ class Sums:
     @cached_property
     def m(self) -> Floats:
         """How many units each table has."""
-        return self.count.sum(axis=1)
+        return np.asarray(self.count.sum(axis=1))
 
     @cached_property
     def variance_range(self) -> tuple[Floats, Floats]:
@@ -135,7 +135,7 @@ class Solved(NamedTuple):
 
 def solve(gram: Floats) -> Solved:
     block = gram[..., :-1, :-1]
-    covariance = 1 / block if block.shape[-1] == 1 else np.linalg.inv(block)
+    covariance = np.asarray(1 / block if block.shape[-1] == 1 else np.linalg.inv(block))
     contrast = np.ones(gram.shape[:-1])
     contrast[..., :-1] = -np.matvec(covariance, gram[..., :-1, -1])
     return Solved(covariance, contrast, np.maximum(quadratic(gram, contrast), 0))

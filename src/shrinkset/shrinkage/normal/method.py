@@ -54,7 +54,8 @@ INTERVAL_WORDS = {
     "hierarchical": f"{_POSTERIOR} and on τ²",
     "direct": "each unit's own estimate plus or minus a multiple of its standard error",
     "naive": "posterior intervals that treat the fitted prior as known",
-    "corrected": "plug-in intervals, widened by the second-order term of their coverage",
+    "corrected": "plug-in intervals, widened by the second-order term of their "
+    "coverage",
     "conditional": "plug-in intervals, widened by the second-order term of their "
     "coverage given the unit's standardised residual",
     "morris": "those of Morris (1983)",

@@ -50,7 +50,7 @@ class NormalModel(Model):
         """The values that are zero on the scale of the fit."""
         if known_mean is not None:
             return known_mean
-        return matrix @ self.fit.data.shift[self.index]
+        return np.asarray(matrix @ self.fit.data.shift[self.index])
 
     def _own(self, values: Regression) -> Regression:
         return Regression(*(part[self.index : self.index + 1] for part in values))
@@ -152,7 +152,7 @@ class NormalModel(Model):
         beta = beta[:, node] + np.matvec(np.linalg.cholesky(covariance[:, node]), shock)
         unit = given(Regression(tau2[:, node], beta, covariance), self.data)
         noise = rng.standard_normal(unit.mean.shape[1:])
-        values = unit.mean[0] + np.sqrt(unit.own_variance[0]) * noise
+        values: Floats = unit.mean[0] + np.sqrt(unit.own_variance[0]) * noise
         design = self.task.design
         return self.origin(design.matrix, design.known_mean) + self.scale * values
 

@@ -1,0 +1,200 @@
+"""What `shrink` does with awkward rows, and what its result offers."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from normal.oracle import random_table
+from numpy.testing import assert_allclose, assert_array_equal
+
+import shrinkset as ss
+from shrinkset import datasets
+
+Y, SE, X = random_table(np.random.default_rng(0), 12, 1, tau=2)
+MILK = {"covariates": ["major_area"], "categorical": ["major_area"], "id": "area"}
+
+
+def changed(values, rows, to):
+    values = values.copy()
+    values[rows] = to
+    return values
+
+
+def test_every_kind_of_table_gives_the_same_numbers():
+    columns = datasets.load("milk")
+    expected = ss.shrink("estimate", "se", data=columns, **MILK)
+    lists = {name: values.tolist() for name, values in columns.items()}
+    for data in (
+        lists,
+        pd.DataFrame(lists),
+        pl.DataFrame(lists),
+        datasets.path("milk"),
+    ):
+        result = ss.shrink("estimate", "se", data=data, **MILK)
+        assert_array_equal(result.units, expected.units)
+        if hasattr(data, "columns"):
+            assert type(result.table()) is type(data)
+
+
+def test_unobserved_row_gets_the_prediction_and_changes_nothing_else():
+    result = ss.shrink(changed(Y, 0, np.nan), SE, covariates=X)
+    without = ss.shrink(Y[1:], SE[1:], covariates=X[1:])
+    assert_allclose(np.array(result.units)[:, 1:], without.units, atol=1e-6)
+    new = without.predict(X[:1])
+    assert_allclose([result.lower[0], result.upper[0]], [*new.lower, *new.upper], 1e-4)
+    assert result.row_notes[0] == "no estimate; predicted from the prior"
+
+
+def test_missing_covariate_keeps_the_direct_value():
+    result = ss.shrink(Y, SE, covariates=changed(X, 2, np.nan))
+    assert (result.estimate[2], result.sd[2], result.shrinkage[2]) == (Y[2], SE[2], 0)
+    assert result.probability_above(Y[2])[2] == 0.5
+    assert result.notes == ["Row 3: missing covariate: not shrunk."]
+
+
+def test_unobserved_category_is_not_passed_off_as_the_baseline():
+    data = {"y": changed(Y, 0, np.nan), "se": SE, "g": list("zaaaaabbbbbb")}
+    result = ss.shrink("y", "se", covariates="g", data=data)
+    assert np.isnan(result.estimate[0])
+    assert "no observed unit" in result.row_notes[0]
+    new = result.predict({"g": ["b", "q", None]})
+    assert_allclose(new.estimate, [result.prior_mean[-1], np.nan, np.nan])
+
+
+def test_prediction_needs_the_dependence_that_dropped_a_covariate():
+    result = ss.shrink(Y, SE, covariates=np.column_stack([X, 2 * X, np.full(12, 0.1)]))
+    new = result.predict([[1, 2, 0.1], [1, 5, 0.1], [1, 2, 7]])
+    assert_array_equal(np.isnan(new.estimate), [False, True, True])
+    assert len(result.coefficients) == 2
+
+
+def test_too_few_units_keep_their_own_estimates():
+    with pytest.warns(ss.ShrinksetWarning, match="at least 4 usable units"):
+        result = ss.shrink(Y[:3], SE[:3])
+    assert_array_equal(result.estimate, Y[:3])
+    assert_allclose(result.upper, Y[:3] + 1.959964 * SE[:3], rtol=1e-6)
+    with pytest.raises(ss.InputError, match="no prior"):
+        result.check()
+
+
+@pytest.mark.parametrize("zero", [0, 1e-17, 3e-9])
+def test_several_zero_errors_need_a_decision(zero):
+    y, se = changed(Y, slice(5), 0), changed(SE, slice(5), zero)
+    with pytest.raises(ss.InputError, match=r"rows 1, 2, 3 and 2 more.*shrink_prop"):
+        ss.shrink(y, se)
+    rest = ss.shrink(Y[5:], SE[5:])
+    for meaning in ("missing", "known"):
+        result = ss.shrink(y, se, zero_se=meaning)
+        assert_allclose(result.lower[5:], rest.lower, atol=1e-6)
+        assert ((result.upper[:5] == 0) == (meaning == "known")).all()
+
+
+def test_known_values_on_a_line_do_not_collapse_the_prior():
+    y, se = changed(Y, slice(5), 2 * X[:5, 0]), changed(SE, slice(5), 0)
+    result = ss.shrink(y, se, covariates=X, zero_se="known")
+    rest = ss.shrink(Y[5:], SE[5:], covariates=X[5:])
+    assert_allclose(result.prior_variance, rest.prior_variance)
+
+
+def test_distinct_known_values_inform_the_prior():
+    result = ss.shrink(Y, np.zeros(12), zero_se="known", estimator="reml")
+    assert_allclose(result.prior_variance, Y.var(ddof=1))
+
+
+def test_identical_estimates_still_get_intervals():
+    result = ss.shrink(np.full(12, 5.0), SE)
+    assert_allclose(result.estimate, 5)
+    assert (result.upper - result.lower > 0.1).all()
+
+
+def test_variances_and_limits_stand_for_standard_errors():
+    expected = ss.shrink(Y, SE).units
+    assert_allclose(ss.shrink(Y, variance=SE**2).units, expected)
+    limits = {"lower": Y - 1.6448536 * SE, "upper": Y + 1.6448536 * SE}
+    assert_allclose(ss.shrink(Y, **limits, input_level=0.9).units, expected, atol=1e-6)
+
+
+def test_ratios_are_shrunk_on_the_log_scale():
+    limits = {"lower": np.exp(Y - 1.959964 * SE), "upper": np.exp(Y + 1.959964 * SE)}
+    result = ss.shrink(np.exp(Y), **limits, log=True, prior_mean=20)
+    logs = ss.shrink(Y, SE, prior_mean=np.log(20))
+    assert_allclose(np.log(result.lower), logs.lower, atol=1e-6)
+    assert_allclose(result.probability_above(1), logs.probability_above(0), atol=1e-6)
+    assert_allclose(result.predict().estimate, 20)
+    with pytest.raises(ss.InputError, match=r"not symmetric.*--log"):
+        ss.shrink(np.exp(Y), **limits)
+
+
+def test_rounding_does_not_make_limits_lopsided():
+    y = np.arange(6) / 10
+    result = ss.shrink(y, lower=(y - 0.1).round(1), upper=(y + 0.2).round(1))
+    assert_allclose(result.raw.sd, 0.3 / (2 * 1.959964))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"se": changed(SE, 4, -1)}, "Column 'se', row 5: .* is -1, but cannot be neg"),
+        ({"estimate": changed(Y, 1, np.inf)}, "Column 'estimate', row 2"),
+        ({"covariates": changed(X, 1, np.inf)}, "row 2: the value is inf"),
+        ({"level": 95}, "write 0.95"),
+        ({"variance": SE}, "exactly one way"),
+        ({"estimator": "james-stein"}, "needs equal standard errors.*adjusted"),
+        ({"interval": "corrected"}, "needs equal standard errors.*calibrated"),
+        ({"interval": "morris", "estimator": "ml"}, "not defined with"),
+        ({"estimator": "reml", "prior": "skewed"}, "own estimator"),
+        ({"estimator": "rmel"}, "Did you mean 'reml'"),
+        ({"d": 4}, "truncated"),
+        ({"se": 1, "interval": "naive", "d": 1}, "must lie between"),
+        ({"prior_mean": 0, "covariates": X}, "one of them"),
+        ({"prior_variance": -1}, "0 or more"),
+    ],
+)
+def test_refusals(options, words):
+    with pytest.raises(ss.InputError, match=words):
+        ss.shrink(**{"estimate": Y, "se": SE, **options})
+
+
+def test_result_is_frozen_and_owns_its_data():
+    y = Y.copy()
+    result = ss.shrink(y, SE)
+    y[:] = 0
+    assert_array_equal(result.estimate, ss.shrink(Y, SE).estimate)
+    for copy in (result, pickle.loads(pickle.dumps(result))):
+        with pytest.raises(ValueError, match="read-only"):
+            copy.estimate[0] = 1
+        assert_array_equal(copy.upper, result.upper)
+
+
+def test_summary_and_json_report_the_fit():
+    result = ss.shrink("estimate", "se", data=datasets.load("eight_schools"))
+    text = " ".join(repr(result).split())
+    assert f"pulled {np.median(result.shrinkage):.0%} of the way" in text
+    stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert [unit["shrunk"] for unit in stored["units"]] == result.estimate.tolist()
+    assert stored["model"]["prior_variance"] == result.prior_variance
+
+
+def test_one_bad_group_stops_no_other():
+    by = np.repeat(["a", "b", "c"], [6, 4, 2])
+    with pytest.warns(ss.ShrinksetWarning):
+        result = ss.shrink(Y, changed(SE, 7, -1), by=by)
+    assert_allclose(result.estimate[:6], ss.shrink(Y[:6], SE[:6]).estimate)
+    assert "row 8" in result.failed["b"]
+    assert np.isnan(result.estimate[6:10]).all()
+    assert_array_equal(result.estimate[10:], Y[10:])
+    assert_allclose(result.ranks().expected_rank[:6].sum(), 21, rtol=0.01)
+
+
+@pytest.mark.parametrize("m", [8, 5000])
+def test_plots_draw_the_data(m, tmp_path):
+    y, se, _ = random_table(np.random.default_rng(1), m)
+    result = ss.shrink(y, se, id=[f"$\\bad{i}$" for i in range(m)], prior="normal")
+    for kind in result.plot_kinds:
+        result.plot(kind).savefig(tmp_path / "plot.png", dpi=30)
+    drawn = result.plot("caterpillar").axes[0].lines[0].get_xdata()
+    assert (drawn[0], drawn[-1]) == (result.estimate.min(), result.estimate.max())
+    assert len(drawn) <= 250
