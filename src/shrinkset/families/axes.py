@@ -13,7 +13,7 @@ from shrinkset.numerics.newton import Index
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """Leaves values as they are. Fields are (batch, 1), from each sample's quartiles."""
+    """Leaves values as they are. Fields are (batch, 1), from the quartiles."""
 
     centre: Floats
     spread: Floats

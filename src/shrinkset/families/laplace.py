@@ -38,6 +38,9 @@ class Laplace(LocationScale):
 class _Rounded(Laplace):
     """The corner of the density rounded off; probabilities are left exact."""
 
+    # Between corners there is no curvature to keep a step short.
+    max_step = np.array([3.0, 1.5])
+
     def __init__(self, radius: float) -> None:
         super().__init__()
         self.radius = radius

@@ -43,7 +43,7 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Exact, ascending values from which to guess parameters. Summaries are (batch, 1)."""
+    """Exact, ascending values to guess parameters from. Summaries are (batch, 1)."""
 
     y: Floats
     share: Floats

@@ -13,7 +13,7 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.families import Family, likelihood
 from shrinkset.families.base import Support, Values
 from shrinkset.families.points import Outline, Points
-from shrinkset.numerics.newton import Index, maximise
+from shrinkset.numerics.newton import Index, Maximum, maximise
 from shrinkset.selection.fits import Fits, Status, quietly
 from shrinkset.selection.sample import Sample
 
@@ -27,6 +27,7 @@ TOLERANCE = 1e-9
 LONG_STEP = 0.02
 """A last step this long, in the family's units, is heading for infinity."""
 LEVELLED_OFF = 1e-5
+FLAT = 1e-6
 SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
 SKETCH_FROM = 6000
@@ -106,7 +107,7 @@ def _search(
     starts = spares.reshape(-1, family.size)
     owners = np.arange(len(starts)) % len(outline.y)
     heights = likelihood.mean_loglik(family, points.take(owners), starts)
-    margin = SPARE_MARGIN + 1 / outline.total[owners, 0]
+    margin = SPARE_MARGIN + 2 / outline.total[owners, 0]
     promising = heights > best.height[owners] - margin
     if family.limit and points.complete:
         # A start at the limit is already the best there, so it must win outright.
@@ -141,7 +142,7 @@ def _climb(family: Family, points: Points, start: Floats) -> Peaks:
             start,
             lower=family.lower if family.bounded else None,
             upper=family.upper if family.bounded else None,
-            max_step=family.max_step,
+            max_step=stage.max_step,
             tolerance=TOLERANCE if points.complete else TOLERANCE / 100,
         )
         start = found.theta
@@ -149,9 +150,7 @@ def _climb(family: Family, points: Points, start: Floats) -> Peaks:
     short = np.abs(found.step) < LONG_STEP * family.unit(theta)
     status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
     if not points.complete:
-        # Truncated data often favour a limit, such as a normal tail that is exponential.
-        level = np.vecdot(found.gradient, found.step) < LEVELLED_OFF
-        status[level & (status == NO_MAXIMUM) & np.isfinite(found.value)] = EDGE
+        status = _allow_edges(family, found, status)
     if family.bounded:
         pinned = (theta <= family.lower) | (theta >= family.upper)
         if np.count_nonzero(pinned):
@@ -162,8 +161,20 @@ def _climb(family: Family, points: Points, start: Floats) -> Peaks:
     return Peaks(theta, np.where(status < NO_MAXIMUM, found.value, -np.inf), status)
 
 
+def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
+    """Truncated data can favour a limit, such as a normal tail that is exponential."""
+    unit = family.unit(found.theta)
+    curvature = -found.hessian * unit[:, :, None] * unit[:, None, :]
+    sizes = np.abs(np.linalg.eigvalsh(np.nan_to_num(curvature, posinf=0, neginf=0)))
+    flat = (sizes.min(axis=1) < FLAT * sizes.max(axis=1)) & family.smooth
+    # Only the families with bounds have likelihoods that can climb for ever.
+    level = np.vecdot(found.gradient, found.step) < LEVELLED_OFF
+    finite = np.isfinite(found.value) & (level | (not family.bounded))
+    return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
+
+
 def _sketch(points: Points, outline: Outline) -> tuple[Points, Outline]:
-    """One weighted value for each run of sorted values; runs shorten to 1 in the tails."""
+    """One weighted value for each run of sorted values, and every extreme one."""
     n = points.y.shape[1]
     odds = np.exp(np.linspace(-1, 1, SKETCH_BINS) * np.log(2 * n))
     edges = np.unique(np.r_[0, np.round(n * odds / (1 + odds)), n]).astype(np.intp)

@@ -24,7 +24,7 @@ FEWEST_TO_COMPARE = 5
 @dataclass(frozen=True)
 class FitJob:
     families: Mapping[str, Family] | None
-    """None takes the families for counts or the continuous ones, as the data suggest."""
+    """None takes those for counts or the continuous ones, as the data suggest."""
     settings: Settings
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:

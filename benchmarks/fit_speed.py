@@ -1,0 +1,142 @@
+"""`fit` beside SciPy, and the cost of each of its features."""
+
+import warnings
+
+import numpy as np
+from harness import Contest, Feature, Race, main
+
+import shrinkset as ss
+from shrinkset.families import FAMILIES
+
+REAL = ("normal", "laplace", "cauchy", "logistic", "student_t", "gumbel")
+POSITIVE = ("lognormal", "gamma", "weibull", "exponential", "loglogistic")
+ELEVEN = REAL + POSITIVE
+PEER_GROUPS = 100
+
+
+def mixed_samples(n, count):
+    """Positive samples, from nearly symmetric to heavy-tailed."""
+    rng = np.random.default_rng(n)
+    draws = (
+        lambda: rng.gamma(3, 2, n),
+        lambda: rng.lognormal(1, 0.7, n),
+        lambda: 5 * rng.weibull(2.5, n),
+        lambda: rng.normal(100, 10, n),
+    )
+    return [draws[i % len(draws)]() for i in range(count)]
+
+
+def scipy_logliks(x):
+    """SciPy's parameters and log-likelihoods. It computes no penalty."""
+    logliks = []
+    with warnings.catch_warnings(action="ignore"):
+        for name in ELEVEN:
+            law = FAMILIES[name].generator()
+            found = law.fit(x, floc=0) if name in POSITIVE else law.fit(x)
+            logliks.append(law.logpdf(x, *found).sum())
+    return logliks
+
+
+def our_logliks(result):
+    """Reading `admissible` makes sure that the scores have been computed."""
+    assert result.admissible
+    assert result.rivals.names == ELEVEN
+    return result.rivals.loglik
+
+
+def no_worse(ours, theirs):
+    ours, theirs = np.array(ours[: len(theirs)]), np.array(theirs)
+    return (ours >= theirs - 1e-6 - 1e-12 * np.abs(theirs)).all()
+
+
+def single(n, count):
+    def prepare():
+        samples = mixed_samples(n, count)
+        return Contest(
+            lambda: [our_logliks(ss.fit(x, families=ELEVEN)) for x in samples],
+            lambda: [scipy_logliks(x) for x in samples],
+            no_worse,
+        )
+
+    return prepare
+
+
+def grouped_table(groups):
+    sizes = np.random.default_rng(0).integers(40, 61, groups)
+    parts = [x[:n] for x, n in zip(mixed_samples(60, groups), sizes, strict=True)]
+    return parts, np.concatenate(parts), np.repeat(np.arange(groups), sizes)
+
+
+def groups():
+    parts, x, by = grouped_table(10_000)
+    return Contest(
+        lambda: [
+            our_logliks(result)
+            for result in ss.fit(x, families=ELEVEN, by=by, n_jobs=1).values()
+        ],
+        lambda: [scipy_logliks(part) for part in parts[:PEER_GROUPS]],
+        no_worse,
+        peer_share=PEER_GROUPS / len(parts),
+    )
+
+
+RACES = [
+    Race("11 families with TIC, 20 samples of 50", "SciPy", 10, single(50, 20)),
+    Race("11 families with TIC, 20 samples of 1,000", "SciPy", 10, single(1000, 20)),
+    Race("11 families with TIC, 4 samples of 100,000", "SciPy", 20, single(10**5, 4)),
+    Race("11 families with TIC, n = 1,000,000", "SciPy", 20, single(10**6, 1)),
+    Race("11 families with TIC, 10,000 groups of about 50", "SciPy loop", 100, groups),
+]
+
+
+def feature(name, sizes, options=lambda x, rng: {}, **fixed):
+    def prepare(n):
+        rng = np.random.default_rng(n)
+        x = 10 * rng.weibull(1.4, n)
+        given = {"x": x} | options(x, rng) | fixed
+        return lambda: ss.fit(**given).admissible
+
+    return Feature(f"fit: {name}", sizes, prepare)
+
+
+def right_censored(x, rng):
+    stop = rng.uniform(0, 40, len(x))
+    return {"x": np.minimum(x, stop), "event": x <= stop}
+
+
+def in_groups(read):
+    def prepare(count):
+        _, x, by = grouped_table(count)
+        return lambda: read(ss.fit(x, by=by, n_jobs=1))
+
+    return prepare
+
+
+LARGE, MIDDLE, SMALL = (50, 50_000, 500_000), (50, 10_000, 100_000), (50, 1000, 10_000)
+FEATURES = [
+    feature("15 continuous families", LARGE),
+    *(
+        feature(name, LARGE, families=name)
+        for name, family in FAMILIES.items()
+        if not family.discrete
+    ),
+    feature("counts", LARGE, lambda x, rng: {"x": np.floor(x)}),
+    feature("weights", LARGE, lambda x, rng: {"weights": rng.integers(1, 9, len(x))}),
+    feature("right censoring", MIDDLE, right_censored),
+    feature(
+        "interval censoring",
+        MIDDLE,
+        lambda x, rng: {"x": np.floor(x), "upper": np.floor(x) + 1},
+    ),
+    feature("truncation", MIDDLE, lambda x, rng: {"x": x + 1, "truncation": 1}),
+    feature("late entry", SMALL, lambda x, rng: {"truncation": x * rng.random(len(x))}),
+    feature("a SciPy family", MIDDLE, families="skewnorm"),
+    feature("cv", MIDDLE, penalty="cv"),
+    feature("cv with train", SMALL, penalty="cv", train=25),
+    feature("eic", SMALL, penalty="eic"),
+    Feature("fit: groups", (10, 500, 5000), in_groups(lambda r: r.overview())),
+    Feature("fit: table of groups", (10, 100, 1000), in_groups(lambda r: r.columns())),
+]
+
+if __name__ == "__main__":
+    main(RACES, FEATURES)
