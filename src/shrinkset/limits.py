@@ -7,8 +7,8 @@ COLUMNS = 20_000
 GROUPS = 1_000_000
 COEFFICIENTS = 1_000
 """Numeric covariates plus the categories of the others, in one fit."""
-DESIGN_CELLS = 500_000_000
-"""Rows times coefficients in one fit: 4 GB of numbers."""
+DESIGN_CELLS = 1_000_000_000
+"""Rows times coefficients in one fit: 8 GB of numbers."""
 UNPACKED_BYTES = 2_000_000_000
 """Text after decompression, and whatever comes through a pipe."""
 DOCUMENT_BYTES = 1_000_000_000

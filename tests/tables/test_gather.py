@@ -145,6 +145,12 @@ def test_a_categorical_name_is_a_covariate():
     assert spelled(code) == COLUMNS["code"]
 
 
+def test_labels_alone_give_the_number_of_rows():
+    assert gather(COLUMNS, {}, labels={"g": "region"}).rows.count == 4
+    assert gather(None, {}, labels={"g": ["a", "b"]}).rows.count == 2
+    assert gather(None, {}, covariates=np.ones((3, 2))).rows.count == 3
+
+
 def test_long_codes_stay_apart_when_one_is_missing():
     codes = [2**60, None, 2**60 + 1]
     for values in codes, pl.Series(codes), pd.Series(codes, dtype="Int64"):

@@ -105,7 +105,7 @@ def choose_fit(
         return Choice({"column": table.find(column)}, ())
     used = set(map(table.find, taken))
     free = [name for name in table.names if name not in used]
-    numeric = free if len(free) == 1 else _measurements(table, free)
+    numeric = free if len(free) == 1 else measurements(table, free)
     if len(numeric) != 1:
         problem = "several columns" if numeric else "no column"
         raise InputError(
@@ -174,7 +174,7 @@ def _complete(
             names = [n for n in names if _key(n) == role] or names
             if not names and role == "estimate":
                 others = [n for n in rest if not re.fullmatch(_OTHER_ROLES, _key(n))]
-                names = _measurements(table, others)
+                names = measurements(table, others)
             if len(names) != 1:
                 return None
             columns[role] = names[0]
@@ -210,7 +210,7 @@ def _counts_rows(table: Table, name: str) -> bool:
     )
 
 
-def _measurements(table: Table, names: Sequence[str]) -> list[str]:
+def measurements(table: Table, names: Sequence[str]) -> list[str]:
     return [
         name
         for name in names

@@ -45,7 +45,7 @@ def gather(
     """
     source = _Source(data)
     measured = {k: source.one(v, k) for k, v in numbers.items() if v is not None}
-    rows = source.rows(measured.values())
+    rows = source.rows(measured.values() or source.stand_in(covariates, labels))
     regressors = source.several(covariates, "covariates", rows.count)
     as_labels = source.categorical(categorical, regressors)
     groupings = {
@@ -193,6 +193,16 @@ class _Source:
                     f"their positions counted from 0 (there are {len(names)})."
                 )
         return positions
+
+    def stand_in(
+        self, covariates: Any, labels: Mapping[str, Any] | None
+    ) -> list[Given]:
+        """Any column that shows the number of rows, for a job without numbers."""
+        specs = [*(self.columns or {}).values(), *(labels or {}).values(), covariates]
+        spec = next((s for s in specs if s is not None), None)
+        if isinstance(spec, Mapping):
+            spec = next(iter(spec.values()), None)
+        return [] if spec is None or self.table else [self.one(spec, "data")]
 
     def rows(self, measured: Iterable[Given]) -> Rows:
         if self.table is not None:

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from shrinkset.errors import InputError
-from shrinkset.options import suggest
 from shrinkset.tables.columns import quote
 
 LISTED_NAMES = 12
@@ -34,8 +34,11 @@ def match_name(name: str, names: Sequence[str]) -> str | None:
 def find_name(name: str, names: Sequence[str], kind: str = "column") -> str:
     found = match_name(name, names)
     if found is None:
+        by_fold = {fold(other): other for other in names}
+        nearest = get_close_matches(fold(name), by_fold, n=1)
+        hint = f" Did you mean {quote(by_fold[nearest[0]])}?" if nearest else ""
         raise InputError(
-            f"There is no {kind} {quote(name)}.{suggest(name, names)} "
+            f"There is no {kind} {quote(name)}.{hint} "
             + (f"The {kind}s are {list_names(names)}." if names else "There are none.")
         )
     return found

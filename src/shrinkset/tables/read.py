@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import mkdtemp
 
-from shrinkset.errors import InputError
 from shrinkset.tables.database import Connection, connect
 from shrinkset.tables.reading.delimited import read_delimited
 from shrinkset.tables.reading.grid import Grid
@@ -17,7 +16,7 @@ from shrinkset.tables.reading.records import read_json
 from shrinkset.tables.reading.settings import Settings
 from shrinkset.tables.reading.stats_files import READERS, read_stats_file
 from shrinkset.tables.reading.totals import find_totals
-from shrinkset.tables.reading.unpack import LocalFile, fetch
+from shrinkset.tables.reading.unpack import LocalFile, explained, fetch
 from shrinkset.tables.table import Table
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -85,15 +84,11 @@ def read_table(
     settings = Settings(
         sheet, separator, decimal, encoding, header, totals, percent, spellings
     )
-    try:
+    with explained(os.path.basename(path)):
         scratch = _Scratch()
         file = fetch(path, scratch.folder)
         connection = connect()
         layout = _load(connection, file, settings)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {os.fspath(path)!r}: {error.strerror or error}."
-        ) from None
     table = Table(file.name, connection, layout, settings, scratch)
     if settings.totals != "keep":
         found = find_totals(table, drop_doubtful=settings.totals == "drop")

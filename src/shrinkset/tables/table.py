@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,11 +20,12 @@ from shrinkset.tables.names import find_name, list_names
 from shrinkset.tables.reading.categories import read_categories
 from shrinkset.tables.reading.grid import UNIT
 from shrinkset.tables.reading.layout import TEXT, Layout, sample_size
-from shrinkset.tables.reading.numbers import Readings, read_column, settle
+from shrinkset.tables.reading.numbers import NOT_A_NUMBER, Readings, read_column, settle
 from shrinkset.tables.reading.numerals import decimal_shown, mostly_numbers
 from shrinkset.tables.reading.settings import Settings
-from shrinkset.tables.reading.unpack import damaged
+from shrinkset.tables.reading.unpack import explained
 
+TITLE_ROWS = 5
 _WHOLE_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
 _NUMBER_TYPE = re.compile(
     rf"{_WHOLE_TYPE.pattern}|U?HUGEINT|DOUBLE|FLOAT|BOOLEAN|DECIMAL\(\d+, ?\d+\)"
@@ -48,6 +48,7 @@ class Table:
         scratch: object,
     ) -> None:
         self.name, self.connection, self.names = name, connection, layout.names
+        self.encoding = layout.encoding
         self._layout, self._settings = layout, settings
         self._scratch = scratch  # Its files last as long as the table.
         self._column = {name: j for j, name in enumerate(self.names)}
@@ -117,16 +118,14 @@ class Table:
         full[self._keep] = values
         return full
 
-    def _query(self, sql: str) -> Connection:
-        try:
-            return self.connection.execute(sql)
-        except (duckdb.IOException, duckdb.InvalidInputException):
-            raise damaged(self.name, "file") from None
+    def _select(self, expression: str, condition: str = "true") -> Any:
+        query = f"SELECT {expression} AS value FROM source WHERE {condition}"
+        with explained(self.name):
+            return self.connection.execute(query).fetchnumpy()["value"]
 
     def _fetch(self, name: str, expression: str) -> Any:
-        selected = expression.format(f"c{self._column[name]}")
-        result = self._query(f"SELECT {selected} AS value FROM source")
-        return result.fetchnumpy()["value"][self._keep]
+        """An expression of the column, which `{}` stands for, at each unit."""
+        return self._select(expression.format(f"c{self._column[name]}"))[self._keep]
 
     def _type(self, name: str) -> str:
         return self._layout.types[self._column[name]]
@@ -139,7 +138,9 @@ class Table:
 
     def _slice(self, start: int, size: int) -> list[tuple[str | None, ...]]:
         part = f"FROM source LIMIT {size} OFFSET {start}"
-        return self._query(f"SELECT COLUMNS(*)::VARCHAR FROM ({part})").fetchall()
+        with explained(self.name):
+            query = f"SELECT COLUMNS(*)::VARCHAR FROM ({part})"
+            return self.connection.execute(query).fetchall()
 
     @cached_property
     def _sample(self) -> list[list[str | None]]:
@@ -160,14 +161,13 @@ class Table:
     def matching(self, name: str, pattern: str) -> tuple[Ints, list[str]]:
         """Positions and text of the cells that match a pattern, given as SQL."""
         test = f"regexp_matches(c{self._column[name]}, {pattern})"
-        found = self._query(f"SELECT coalesce({test}, false) AS hit FROM source")
-        hits = np.asarray(found.fetchnumpy()["hit"])
+        hits = np.asarray(self._select(f"coalesce({test}, false)"))
         at = np.flatnonzero(hits[self._keep])
         if not len(at):
             return at, []
-        query = f"SELECT c{self._column[name]} AS cell FROM source WHERE {test}"
-        cells = self._query(query).fetchnumpy()["cell"]
-        return at, cells[self._keep[hits] if self.aside else slice(None)].tolist()  # type: ignore[index]
+        cells = self._select(f"c{self._column[name]}", test)
+        kept = self._keep if isinstance(self._keep, slice) else self._keep[hits]
+        return at, cells[kept].tolist()
 
     @cached_property
     def _decimal_shown(self) -> str | None:
@@ -179,12 +179,13 @@ class Table:
 
     def _read(self, name: str) -> Readings:
         if name not in self._readings:
-            self._readings[name] = read_column(
-                self.connection,
-                self._column[name],
-                exact=self._column[name] in self._layout.exact,
-                scale=self._settings.percent != "number",
-            )
+            with explained(self.name):
+                self._readings[name] = read_column(
+                    self.connection,
+                    self._column[name],
+                    exact=self._column[name] in self._layout.exact,
+                    scale=self._settings.percent != "number",
+                )
         return self._readings[name].take(self._keep)
 
     def looks_numeric(self, name: str) -> bool:
@@ -217,14 +218,13 @@ class Table:
 
         def fail(bad: Bools, cause: str, remedy: str) -> InputError:
             first = int(bad.argmax())
-            if cause.endswith("not a number"):
-                remedy = f"{remedy} {hint}".strip()
-                if first < 5 and rows.numbers is not None:
-                    remedy += (
-                        f" If it is the header, give --header {rows.numbers[first]}."
-                    )
-            cell = quote(self.row(first)[name])
-            return rows.error(name, bad, f"{cell} {cause}", remedy)
+            cell = self.row(first)[name] or ""
+            if cause == NOT_A_NUMBER and hint:
+                remedy += f" {hint}"
+            wordy = cause == NOT_A_NUMBER and not re.search(r"\d", cell)
+            if wordy and first < TITLE_ROWS and rows.numbers is not None:
+                remedy += f" If it is the header, give --header {rows.numbers[first]}."
+            return rows.error(name, bad, f"{quote(cell)} {cause}", remedy)
 
         settled = settle(
             self._read(name),
@@ -262,9 +262,10 @@ class Table:
         if self._stores_numbers(name) and not self._type(name).startswith("DECIMAL"):
             return to_labels(self._fetch(name, "{}"), name, rows)
         column, spellings = self._column[name], self._settings.spellings
-        return read_categories(
-            self.connection, column, self._keep, name, rows, spellings
-        )
+        with explained(self.name):
+            return read_categories(
+                self.connection, column, self._keep, name, rows, spellings
+            )
 
     def covariate(self, name: str, rows: Rows) -> Column | Labels:
         """Numbers or categories, whichever the column holds."""

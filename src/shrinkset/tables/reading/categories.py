@@ -38,7 +38,10 @@ def read_categories(
     marks = {text for text in texts if text.lower() in MISSING_MARKS}
     if marks and not all(read_numeral(t) for t in texts if t and t not in marks):
         marks = {text for text in marks if text.lower() in SHEET_ERRORS}
-    values = [None if not text or text in marks else text for text in texts]
+    # Spacing and the forms of accents, dashes and letters do not part categories.
+    # Each is shown as it was most often typed.
+    shown = {texts[j]: typed[j].strip() for j in np.argsort(counts).tolist()}
+    values = [None if not text or text in marks else shown[text] for text in texts]
     labels = Labels(name, *recode(codes, values), rows)
     return labels if spellings == "keep" else _respell(labels, spellings == "merge")
 
@@ -46,7 +49,7 @@ def read_categories(
 def _respell(labels: Labels, merge: bool) -> Labels:
     """Labels that differ only in case or a last full stop may or may not be one."""
     levels = labels.levels.tolist()
-    keys = [level.casefold().rstrip(".") for level in levels]
+    keys = [plain(level).casefold().rstrip(".") for level in levels]
     if len(set(keys)) == len(keys):
         return labels
     counts = np.bincount(labels.codes + 1, minlength=len(levels) + 1)[1:]

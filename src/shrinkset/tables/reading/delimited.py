@@ -24,7 +24,7 @@ _QUOTED = r'"(?:[^"\n]|"")*"'
 def read_delimited(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
     file.enforce_size(limits.UNPACKED_BYTES)
     lines = _count_lines(file)
-    text = read_text(file, settings.encoding)
+    text, encoding = read_text(file, settings.encoding)
     if re.match(r"\s*<(!doctype|html|table|\?xml)", text[:200], re.IGNORECASE):
         raise InputError(
             f"{file.name} is a web page or XML. Open it in a spreadsheet program "
@@ -53,7 +53,7 @@ def read_delimited(connection: Connection, file: LocalFile, settings: Settings) 
     if _has_row_names(head, rows):
         text = '""' + split_at + text
     load_text(connection, file, text, split_at, width + SPARE_COLUMNS)
-    return Grid(width + SPARE_COLUMNS, separator)
+    return Grid(width + SPARE_COLUMNS, separator, encoding)
 
 
 def _count_lines(file: LocalFile) -> int:

@@ -43,7 +43,8 @@ Row = Sequence[str | None]
 class Grid:
     width: int
     separator: str | None = None
-    """Of a text file."""
+    encoding: str | None = None
+    """These two only of a text file."""
     names: tuple[str, ...] | None = None
     """Where the format has names, and no header needs to be found."""
     exact: frozenset[int] = frozenset()

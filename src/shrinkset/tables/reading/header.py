@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -164,7 +164,7 @@ def name_columns(header: Header, columns: Sequence[int]) -> list[str]:
     if header.above is None or len(header.above.filled()) < 2:
         return names
     above = [header.above.text(j) for j in columns]
-    groups = accumulate(above, lambda left, own: own or left)
+    groups: Iterable[str] = accumulate(above, lambda left, own: own or left)
     counts = Counter(map(fold, names))
     return [
         f"{group} {name}".strip() if counts[fold(name)] > 1 and name else name or own

@@ -47,6 +47,7 @@ class Layout:
     aside: dict[int, str] = field(default_factory=dict)
     """Positions of rows that are not units, with the reason."""
     separator: str | None = None
+    encoding: str | None = None
     exact: frozenset[int] = frozenset()
     coded: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
@@ -106,6 +107,7 @@ def lay_out(
         Rows(len(places), places),
         aside,
         grid.separator,
+        grid.encoding,
         frozenset(k for k, j in enumerate(columns) if j in grid.exact),
         frozenset(k for k, j in enumerate(columns) if j in grid.coded),
         tuple(notes),

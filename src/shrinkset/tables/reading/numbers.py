@@ -32,6 +32,7 @@ FROM (SELECT {cell} AS cell, replace(cell, ',', '.') AS pointed,
     try_cast(pointed AS DOUBLE) AS value FROM source)
 """
 OTHER, POINT, COMMA, POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS = 1, 2, 3, 4, 5
+NOT_A_NUMBER = "is not a number"
 _NO_NUMBER = Numeral(np.nan, np.nan)
 
 
@@ -138,7 +139,7 @@ def settle(
     """The one reading of the column that fits all its cells."""
     if readings.words.any():
         remedy = "Correct it, or leave the cell empty if the value is missing."
-        raise fail(readings.words, "is not a number", remedy)
+        raise fail(readings.words, NOT_A_NUMBER, remedy)
     notes: list[str] = []
     mark = settings.decimal or readings.likelier_mark()
     if mark is None and readings.twofold().any():

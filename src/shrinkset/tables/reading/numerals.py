@@ -23,7 +23,7 @@ _DASHES = str.maketrans("−–—‐’", "----'")
 _MARKUP = re.compile(
     rf"""(?P<open>\()?\ ?(?P<sign>[+-])?\ ?
     (?P<currency>(?:[A-Z]{{1,2}})?[{CURRENCIES}]|[A-Z]{{3}}(?=\ ))?\ ?(?P<later>[-(])?
-    (?P<digits>[.,]?\d(?:[\d.,'\ ]*\d)?\.?)(?:[eE](?P<power>[+-]?\d{{1,4}}))?
+    (?P<digits>\.?\d(?:[\d.,'\ ]*\d)?\.?)(?:[eE](?P<power>[+-]?\d{{1,4}}))?
     (?P<trailing>-)?
     (?P<unit>\ ?[%‰{CURRENCIES}]|\ ?°[CF]?|\ [^\W\d_]{{1,7}}(?:/[^\W\d_]{{1,4}})?)?
     \ ?(?P<close>\))?""",

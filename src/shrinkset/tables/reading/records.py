@@ -23,7 +23,7 @@ _SPACE = re.compile(r"\s*")
 def read_json(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
     file.enforce_size(limits.DOCUMENT_BYTES)
     try:
-        document = _parse(read_text(file, settings.encoding), file.name)
+        document = _parse(read_text(file, settings.encoding)[0], file.name)
         names, rows = _shape(document, file.name, settings.sheet)
     except RecursionError:
         raise InputError(f"{file.name} is nested too deeply to be a table.") from None
@@ -75,7 +75,7 @@ def _shape(document: Any, name: str, key: str | int | None) -> Shape:
 def _from_object(document: dict[str, Any], name: str, key: str | int | None) -> Shape:
     if key is not None:
         return _shape(document[find_name(str(key), list(document), "key")], name, None)
-    columns, data = document.get("columns"), document.get("data")
+    columns, data = document.get("columns"), document.get("data", [])
     if isinstance(columns, list) and _holds(data, list):
         if any(not isinstance(row, list) or len(row) != len(columns) for row in data):
             raise InputError(f"{name}: each row of 'data' must match 'columns'.")

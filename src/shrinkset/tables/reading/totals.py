@@ -72,23 +72,25 @@ class _Search:
         distinct, codes = np.unique(labels, return_inverse=True)
         total = np.array([self._says_total(label, name) for label in distinct])[codes]
         average = np.array([bool(_AVERAGE.fullmatch(x)) for x in distinct])[codes]
-        adds_up = self._adds_up(at, at) > 0
-        adds_up[total] |= self._adds_up(at[total], at[total]) > 0
+        columns = self._adds_up(at, at)
+        columns[total] = np.maximum(columns[total], self._adds_up(at[total], at[total]))
+        adds_up = columns > 0
         # In a run of such rows at the top or the bottom, and with a label of its own.
         order = np.arange(len(at))
         sole = np.bincount(codes)[codes] == 1
         top, bottom = (at == order) & sole, (count - at == len(at) - order) & sole
         leading = name == self.label_columns[0]
         sure = (total | (average & leading)) & (top | bottom)
-        sure |= adds_up & (sole | self._mostly(adds_up, codes))
+        mostly = self._mostly(adds_up, codes)
+        # One column may add up by chance, which is too little for 'All Saints'.
+        sure |= mostly & (total | (columns > 1))
         # Once some subtotals add up, those of groups with one row are known too.
         phrase = np.array([x.endswith((" total", "subtotal")) for x in distinct])[codes]
         sure |= phrase & bool((phrase & adds_up).any())
-        sure |= total & self._mostly(adds_up, codes)
-        doubtful = ~sure & (total | (leading & (phrase | bottom)))
+        doubtful = ~sure & (total | (leading & (phrase | bottom | mostly)))
         if doubtful.any():
             self._doubt(at[doubtful], f"is labelled {quote(typed[doubtful.argmax()])}")
-        return at[sure | doubtful]
+        return np.compress(sure | doubtful, at)
 
     @staticmethod
     def _mostly(adds_up: Bools, codes: Ints) -> Bools:
@@ -144,8 +146,9 @@ class _Search:
         others = [c for i, c in enumerate(self.table.sample(name)) if i != position]
         start = [n for c in others[:20] if c and (n := read_numeral(c))]
         # Most columns are ruled out by their first rows, without reading the rest.
-        least = sum(float(np.fmin(n.point, n.comma)) for n in start)
-        if own is None or not float(np.fmax(own.point, own.comma)) * 1.01 >= least:
+        least = [float(np.fmin(n.point, n.comma)) for n in start]
+        most = float(np.fmax(own.point, own.comma)) if own else np.nan
+        if min(least, default=0) < 0 or not most * (1 + ROUNDING) >= sum(least):
             return 0
         values = self.table.rough_numbers(name)
         value, values[position] = values[position], 0

@@ -1,14 +1,18 @@
 """A path, a pipe or a compressed file as one plain local file within the limits."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import os
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+import duckdb
 
 from shrinkset import limits
 from shrinkset.errors import InputError
@@ -73,6 +77,25 @@ def damaged(name: str, kind: str) -> InputError:
     )
 
 
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Failures of the system or of DuckDB while reading, as messages for the user."""
+    try:
+        yield
+    except (MemoryError, duckdb.OutOfMemoryException):
+        raise InputError(
+            f"There is not enough memory to read {name}. {limits.USE_PARQUET}"
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except duckdb.Error as error:
+        # Parquet is decoded only once a column is asked for.
+        corrupt = (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException)
+        if type(error) in corrupt:
+            raise damaged(name, "file") from error
+        raise
+
+
 def _existing(given: str) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if path.is_dir():
@@ -98,8 +121,8 @@ def _spool(stream: IO[bytes], target: Path, name: str) -> Path:
     return target
 
 
-def read_text(file: LocalFile, encoding: str | None) -> str:
-    """The whole file, with every kind of line end as one line feed."""
+def read_text(file: LocalFile, encoding: str | None) -> tuple[str, str]:
+    """The whole file, with every line end as a line feed; and its encoding."""
     import chardet
 
     raw = file.path.read_bytes()
@@ -118,4 +141,6 @@ def read_text(file: LocalFile, encoding: str | None) -> str:
             "--encoding, or save the file as UTF-8."
         ) from None
     del raw
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff"), codecs.lookup(encoding).name
