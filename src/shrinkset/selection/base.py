@@ -18,15 +18,15 @@ from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Result, Summary
 from shrinkset.selection import pairwise
 from shrinkset.selection.admissible import Admission, admit, akaike_weights
-from shrinkset.selection.confidence import DRAWS, STATISTICS, set_p_values
+from shrinkset.selection.confidence import DRAWS, STATISTICS, step_down
 from shrinkset.selection.pairwise import CoxSide, Nesting, Pair, PairTest
 from shrinkset.selection.rivals import Rivals
-from shrinkset.selection.spread import covariance_of_sums, independent_rows
+from shrinkset.selection.spread import covariance_of_sums
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_DRAWS = 1_000_000
+MOST_DRAWS = 200_000
 NAMED = 20
 
 
@@ -41,8 +41,12 @@ class SetResult(Result):
     nouns: ClassVar[tuple[str, str]] = ("model", "models")
 
     @abstractmethod
-    def row_logliks(self) -> tuple[Floats, Floats | None]:
-        """Each rival's log-likelihood of each row, (k, rows), and the rows' weights."""
+    def _row_logliks(self, chosen: Sequence[int]) -> Floats:
+        """These rivals' log-likelihoods of each row, (rivals, rows)."""
+
+    @abstractmethod
+    def _row_weights(self) -> Floats | None:
+        """How often each of those rows was observed; None if each once."""
 
     def _influence(self, i: int) -> Floats | None:
         """A rival's row scores (p, rows), scaled so that its total Hessian is -1."""
@@ -130,29 +134,8 @@ class SetResult(Result):
         return self._step_down("range", DRAWS)
 
     def _step_down(self, statistic: str, draws: int) -> Floats:
-        rivals = self.rivals
-        # A model that calls an observed row impossible is ruled out by that row.
-        possible = np.isfinite(self._admission.score)
-        if possible.sum() < 2:
-            return possible.astype(float)
-        rows, weights = self.row_logliks()
-        covariance = covariance_of_sums(
-            rows if possible.all() else rows[possible],
-            weights,
-            rivals.block_length,
-            baseline=int(self._admission.score[possible].argmax()),
-        )
-        p_values = np.zeros(len(possible))
-        p_values[possible] = set_p_values(
-            rivals.loglik[possible],
-            rivals.penalty[possible],
-            covariance,
-            independent_rows(rivals.n, rivals.block_length),
-            rivals.seed,
-            statistic=statistic,
-            draws=draws,
-        )
-        return p_values
+        rows = self._row_logliks(range(len(self.rivals.names)))
+        return step_down(self.rivals, rows, self._row_weights(), statistic, draws)
 
     def test(
         self,
@@ -242,8 +225,7 @@ class SetResult(Result):
                     f"{self.rivals.names[index]!r} calls an observed row impossible, "
                     "which rules it out without a test."
                 )
-        rows, weights = self.row_logliks()
-        gaps = (rows[i] - rows[j])[None]
+        gaps, weights = np.diff(self._row_logliks((i, j)), axis=0), self._row_weights()
         variance = covariance_of_sums(gaps, weights, self.rivals.block_length)
         return Pair(self.rivals, i, j, float(variance[0, 0]), level)
 
@@ -264,7 +246,7 @@ class SetResult(Result):
             return None
         signs = np.repeat([1.0, -1.0], [len(first), len(second)])
         covariance = covariance_of_sums(
-            np.vstack([first, second]), self.row_logliks()[1], self.rivals.block_length
+            np.vstack([first, second]), self._row_weights(), self.rivals.block_length
         )
         return np.asarray(np.linalg.eigvals(signs[:, None] * covariance).real)
 
@@ -364,11 +346,13 @@ class SetResult(Result):
 
     def plot(self, kind: str | None = None) -> Figure:
         """Draw one of `plot_kinds`."""
-        from shrinkset.report.fit_plots import draw
+        from shrinkset.report.fit_plots import draw_scores
 
-        return draw(
-            self, check_choice("plot", kind or self.plot_kinds[0], self.plot_kinds)
-        )
+        self._plot_kind(kind)
+        return draw_scores(self)
+
+    def _plot_kind(self, kind: str | None) -> str:
+        return check_choice("plot", kind or self.plot_kinds[0], self.plot_kinds)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -73,3 +73,17 @@ def independent_rows(n: float, block_length: int | None) -> float:
     """How many independent rows would give as steady an estimate of a variance."""
     # Overlapping blocks have two thirds of the variance of disjoint ones.
     return n if block_length is None else 1.5 * n / block_length
+
+
+def whiten(scores: Floats, information: Floats) -> Floats:
+    """Row scores (p, rows) in coordinates where `information` is the identity.
+
+    Directions in which it is not positive are left out.
+    """
+    if not (np.isfinite(information).all() and np.isfinite(scores).all()):
+        return scores[:0]
+    size = np.sqrt(np.abs(np.diag(information)))
+    size = np.where(size > 0, size, 1.0)
+    values, vectors = np.linalg.eigh(information / size / size[:, None])
+    kept = values > 1e-11
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / size @ scores)

@@ -1,0 +1,327 @@
+"""Plots of fitted families against the data, and of the sets that they form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from shrinkset.arrays import Floats
+from shrinkset.errors import InputError
+from shrinkset.report.figures import ACCENT, COLOURS, MAIN, MUTED, as_label, new_figure
+from shrinkset.selection.empirical import empirical_law
+from shrinkset.selection.fits import Fits, quietly
+from shrinkset.selection.quantiles import log_mass, quantile_between
+
+if TYPE_CHECKING:
+    from shrinkset.selection.base import SetResult
+    from shrinkset.selection.inference import FamilyInference
+    from shrinkset.selection.regions import Region
+
+SHOWN = 4
+MOST_SCORES = 30
+BARS = "#D4D4D4"
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^Dv"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The data and the fits to be drawn, all within the truncation limits."""
+
+    label: str
+    values: Floats
+    mass: Floats
+    fits: dict[str, Fits]
+    limits: tuple[float, float]
+    discrete: bool
+    n: float
+
+    @property
+    def below(self) -> Floats:
+        """The plotting position of each value."""
+        return np.asarray(self.mass.cumsum() - self.mass / 2)
+
+    @property
+    def finite(self) -> Floats:
+        return np.asarray(self.values[np.isfinite(self.values)])
+
+    def quantile(self, q: float) -> float:
+        index = min(int(self.mass.cumsum().searchsorted(q)), len(self.finite) - 1)
+        return float(self.values[index])
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether the data span so many magnitudes that a linear axis hides them."""
+        least, most = self.finite[[0, -1]]
+        return bool(least > 0 and most > 15 * self.quantile(0.5) and not self.discrete)
+
+    def grid(self, least: float, most: float, count: int = 400) -> Floats:
+        least, most = max(least, self.limits[0]), min(most, self.limits[1])
+        x = (np.geomspace if self.logarithmic else np.linspace)(least, most, count)
+        return np.unique(np.round(x)) if self.discrete else x
+
+    @quietly
+    def share(self, fits: Fits, logs: Floats) -> Floats:
+        """A log-probability or log-density, as a share of what truncation leaves."""
+        return np.asarray(np.exp(logs - log_mass(fits, *self.limits))[0])
+
+
+def draw_fits(result: FamilyInference, kind: str, names: Sequence[str]) -> Figure:
+    """The named families; by default the best few of the confidence set."""
+    if kind == "region":
+        if len(names) > 1:
+            raise InputError("A region belongs to one family. Name only one.")
+        name = names[0] if names else result.best
+        regions = result.region(name, level=result.level), result.region(name)
+        return draw_regions(regions)
+    ranked = [*result.confidence_set, *result.p_values]
+    names = names or list(dict.fromkeys(ranked))[:SHOWN]
+    sample, fits = result.sample, {name: result.fits[name] for name in names}
+    discrete = fits[names[0]].family.discrete
+    limits = -np.inf, np.inf
+    if sample.low is not None and sample.high is not None:
+        limits = sample.low.min(), sample.high.max()
+    values, mass = empirical_law(sample, discrete=discrete)
+    label = as_label(result.column)
+    scene = Scene(label, values, mass, fits, limits, discrete, result.n)
+    figure = {"density": _density, "qq": _quantiles, "tails": _tails}[kind](scene)
+    if sample.upper is not None:
+        note = "The data are shown by their estimate under censoring (Turnbull's)."
+        figure.supxlabel(note, fontsize="small", color=MUTED)
+    return figure
+
+
+def _line(i: int, name: str) -> dict[str, object]:
+    colour, dashes = COLOURS[i % len(COLOURS)], DASHES[i % len(DASHES)]
+    return {"color": colour, "linestyle": dashes, "label": as_label(name)}
+
+
+def _density(scene: Scene) -> Figure:
+    figure, (panel,) = new_figure()
+    warp, unwarp = (np.log10, lambda t: 10**t) if scene.logarithmic else (np.array,) * 2
+    least, first, third, most = warp([scene.quantile(q) for q in (0, 0.25, 0.75, 1)])
+    # A few far values must not squeeze the rest into one bar.
+    reach = 6 * ((third - first) or (most - least))
+    least, most = max(least, first - reach), min(most, third + reach)
+    width = 2 * (third - first) / scene.n ** (1 / 3) or (most - least) / 10
+    width = np.clip(width, (most - least) / 80, (most - least) / 8) or 1.0
+    step = np.diff(warp(scene.finite)).min(initial=width)
+    if scene.discrete:
+        step, width = 1.0, (1.0 if most - least <= 60 else width)
+    # Bars as wide as a whole number of rounding steps show no false comb.
+    width = step * np.ceil(width / step - 1e-6)
+    count = int((most - least + step / 2) / width) + 1
+    edges = least - step / 2 + width * np.arange(count + 1)
+    masses = scene.mass[: len(scene.finite)]
+    heights = np.histogram(warp(scene.finite), edges, weights=masses)[0] / width
+    panel.bar(
+        unwarp(edges[:-1]),
+        heights,
+        np.diff(unwarp(edges)),
+        align="edge",
+        color=BARS,
+        edgecolor="white",
+        linewidth=0.5,
+        label="data",
+    )
+    margin = 0 if scene.discrete else width / 2
+    x = scene.grid(unwarp(edges[0] - margin), unwarp(edges[-1] + margin))
+    x = x[x >= 0] if scene.discrete and least >= 0 else x
+    top = heights.max()
+    for i, (name, fits) in enumerate(scene.fits.items()):
+        density = scene.share(fits, fits.logpdf(x))
+        density = density * x * np.log(10) if scene.logarithmic else density
+        marker = "o" if scene.discrete and len(x) <= 62 else None
+        panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))  # type: ignore[arg-type]
+        top = max(top, min(np.nanmax(density), 1.5 * heights.max()))
+    ylabel = "Probability" if scene.discrete else "Density"
+    if scene.logarithmic:
+        panel.set_xscale("log")
+        ylabel += " for each factor of 10"
+    if scene.discrete:
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    hidden = 1 - heights.sum() * width
+    beyond = f" ({100 * hidden:.2g}% lie beyond this range)" if hidden > 1e-9 else ""
+    panel.set(xlabel=scene.label + beyond, ylabel=ylabel, ylim=(0, 1.06 * top))
+    panel.set_title("Fitted distributions over the data", loc="left")
+    panel.legend(frameon=False)
+    return figure
+
+
+def _quantiles(scene: Scene) -> Figure:
+    figure, (panel,) = new_figure(width=5.8, height=5.2)
+    observed = scene.finite
+    below = scene.below[None, : len(observed)]
+    limits = scene.limits if np.isfinite(scene.limits).any() else None
+    for i, (name, fits) in enumerate(scene.fits.items()):
+        style = _line(i, name) | {"linestyle": "", "marker": MARKERS[i % len(MARKERS)]}
+        fitted = quantile_between(fits, below, limits)[0]
+        panel.plot(
+            fitted, observed, markersize=4, fillstyle="none", zorder=9 - i, **style
+        )  # type: ignore[arg-type]
+    ends = observed[[0, -1]]
+    panel.plot(ends, ends, color=MUTED, linewidth=1, label="a perfect fit")
+    if scene.logarithmic:
+        panel.set(xscale="log", yscale="log")
+    panel.set(xlabel="Fitted quantile", ylabel=f"Observed {scene.label}")
+    panel.set_title("Q–Q plot", loc="left")
+    panel.legend(frameon=False)
+    return figure
+
+
+def _tails(scene: Scene) -> Figure:
+    figure, (left, right) = new_figure(2, width=9.0, height=4.2)
+    observed, middle = scene.finite, scene.quantile(0.5)
+    at_most = scene.mass.cumsum()
+    at_least = 1 - at_most + scene.mass
+    if not scene.discrete:
+        at_most, at_least = scene.below, 1 - scene.below
+    low, high = scene.limits
+    for panel, chances in ((left, at_most), (right, at_least)):
+        lower = panel is left
+        side = observed <= middle if lower else observed >= middle
+        values, chances = observed[side], chances[: len(observed)][side]
+        panel.plot(values, chances, ".", color="#404040", markersize=4, label="data")
+        x = scene.grid(values[0], values[-1])
+        for i, (name, fits) in enumerate(scene.fits.items()):
+            logs = log_mass(fits, low, x) if lower else log_mass(fits, x, high)
+            panel.plot(x, scene.share(fits, logs), **_line(i, name))  # type: ignore[arg-type]
+        panel.set(yscale="log", ylim=(min(chances.min() / 5, 0.05), 1.1))
+        panel.set_ylabel(f"Chance of this value or {'less' if lower else 'more'}")
+        panel.set_xlabel(scene.label)
+        panel.set_title("Lower tail" if lower else "Upper tail", loc="left")
+        if scene.logarithmic and values[-1] > 10 * values[0]:
+            panel.set_xscale("log")
+        if scene.discrete:
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    right.legend(frameon=False)
+    return figure
+
+
+def draw_scores(result: SetResult) -> Figure:
+    """Each rival's score and mean log-likelihood, measured from the threshold."""
+    whole = result.columns()
+    table = {name: values[:MOST_SCORES] for name, values in whole.items()}
+    count, kept = len(table["score"]), table["in_confidence_set"]
+    score = table["score"] - result.threshold
+    fit = table["loglik"] / result.n - result.threshold
+    figure, (panel,) = new_figure(height=1.9 + 0.27 * count)
+    # Hopeless rivals are set at the edge, so that the close ones can be told apart.
+    right = max(fit.max(), 1 / result.n)
+    near = score[score >= min(np.sort(score)[count // 2] * 4, -15 * right)]
+    span = right - min(near[np.isfinite(near)].min(), 0.0)
+    left = right - 1.12 * span
+    rows, far = np.arange(count), score < left
+    level = f"{100 * result.level:g}%"
+    colours = np.where(kept, MAIN, MUTED)
+    panel.hlines(rows[~far], score[~far], fit[~far], colors=colours[~far].tolist())
+    for chosen, colour, text in ((kept, MAIN, "in"), (~kept, MUTED, "outside")):
+        if chosen.any():
+            label, shown = f"score, {text} the {level} set", chosen & ~far
+            panel.plot(score[shown], rows[shown], "o", color=colour, label=label)
+    label = "mean log-likelihood"
+    panel.plot(fit[~far], rows[~far], "|", color="black", markersize=9, label=label)
+    for row in rows[far]:
+        panel.plot(left, row, "<", color=colours[row])
+        panel.text(
+            left + span / 50, row, f"{score[row]:.3g}", va="center", size="small"
+        )
+    panel.axvline(0, color=ACCENT, linewidth=1.2, zorder=1, label="threshold")
+    panel.set_yticks(rows, [as_label(name) for name in table["family"]])
+    panel.set(ylim=(count - 0.4, -0.6), xlim=(left - span / 40, right + span / 20))
+    panel.set_xlabel("Mean log-density, less the threshold")
+    cut = (
+        f" (best {count} of {len(whole['score'])})"
+        if count < len(whole["score"])
+        else ""
+    )
+    panel.set_title(f"Admissible where the bar reaches the threshold{cut}", loc="left")
+    figure.legend(frameon=False, loc="outside lower center", ncols=2)
+    return figure
+
+
+def draw_regions(regions: Sequence[Region]) -> Figure:
+    """Regions of one family, the largest first."""
+    first = regions[0]
+    fits, regions = first.contour.fits, [r for r in regions if not r.empty]
+    if not fits.family.size:
+        raise InputError(f"{first.family} is one fixed distribution: it has no region.")
+    if not regions:
+        raise InputError(
+            f"{first.family} is not in the {first.kind} set, so its region is empty. "
+            "To take the family as given, fit it alone."
+        )
+    names = fits.family.parameters[:4]
+    pairs = list(combinations(names, 2))
+    count = max(len(pairs), 1)
+    figure, panels = new_figure(count, width=2.4 + 3 * count, height=4.2)
+    edges = [region.boundary(240 if len(names) < 3 else 1_200) for region in regions]
+    centre = fits.params()
+    if not pairs:
+        _draw_interval(panels[0], regions)
+    # Towards a limit a parameter runs off to infinity, and its reciprocal to zero.
+    inverted = {k for k in names if np.isinf(edges[0][k]).any() or np.isinf(centre[k])}
+
+    def place(points: dict[str, Floats], pair: tuple[str, str]) -> Floats:
+        return np.array([1 / points[k] if k in inverted else points[k] for k in pair])
+
+    for panel, pair in zip(panels, pairs, strict=False):
+        for region, edge in zip(regions, edges, strict=True):
+            colour = ACCENT if region.level is None else MAIN
+            points = (
+                place(edge, pair) if len(names) == 2 else _outline(place(edge, pair))
+            )
+            panel.fill(*points, color=colour, alpha=0.3, label=region.kind)
+        panel.plot(*place(centre, pair), "+", color="black", markersize=9, label="fit")
+        xlabel, ylabel = (as_label(f"1 / {k}" if k in inverted else k) for k in pair)
+        panel.set(xlabel=xlabel, ylabel=ylabel)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(),
+        frameon=False,
+        loc="outside lower center",
+        ncols=3,
+    )
+    figure.suptitle(f"Members of {as_label(first.family)} that are in the set")
+    return figure
+
+
+def _outline(points: Floats) -> Floats:
+    """The convex hull of a region's shadow on two of its parameters."""
+    from scipy.spatial import ConvexHull
+
+    points = points[:, np.isfinite(points).all(axis=0)]
+    spread = np.ptp(points, axis=1, keepdims=True)
+    if not (spread > 0).all():
+        return points
+    standard = (points - points[:, :1]) / spread
+    return np.asarray(points[:, ConvexHull(standard.T, qhull_options="QJ").vertices])
+
+
+def _draw_interval(panel: Axes, regions: Sequence[Region]) -> None:
+    """With one parameter, a region is where the log-likelihood clears a line."""
+    contour = regions[0].contour
+    fits, (name,) = contour.fits, contour.fits.family.parameters
+    ends = contour.edge(2) - fits.theta
+    theta = fits.theta + 1.3 * np.linspace(ends[0], ends[1], 400)
+    values, heights = fits.params(theta)[name], fits.mean_loglik(theta)
+    panel.plot(values, heights, color="black", linewidth=1.2)
+    for region in regions:
+        colour = ACCENT if region.level is None else MAIN
+        inside = (heights >= region.threshold).tolist()
+        panel.fill_between(
+            values,
+            region.threshold,
+            heights,
+            inside,
+            color=colour,
+            alpha=0.3,
+            label=region.kind,
+        )
+    panel.set(xlabel=as_label(name), ylabel="Mean log-likelihood")

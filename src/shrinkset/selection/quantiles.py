@@ -1,0 +1,114 @@
+"""Quantiles of fitted laws, truncated or not, and their range over a region."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.errors import InputError
+from shrinkset.listing import Listing
+from shrinkset.selection.extremes import Contour
+from shrinkset.selection.fits import Fits, quietly
+
+MOST_QUANTILES = 1_000
+DEEP_TAIL = 1e-5
+"""With less probability than this above a quantile, 1 - p has lost too many digits."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantiles(Listing):
+    """`q`, `best`, `average`, `lower` and `upper`: numbers if `q` was one number."""
+
+    single: bool = False
+
+    def __getattr__(self, name: str) -> Any:
+        values = super().__getattr__(name)
+        return values.item() if self.single else values
+
+
+def check_probabilities(q: Any) -> Floats:
+    try:
+        levels = np.array(q, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        levels = np.array([np.nan])
+    if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
+        raise InputError(
+            "Each quantile must be given as a number between 0 and 1. For the value "
+            "that is passed once in 100 observations, write 0.99."
+        )
+    if not 0 < len(levels) <= MOST_QUANTILES:
+        raise InputError(f"Ask for 1 to {MOST_QUANTILES:,} quantiles at a time.")
+    return levels
+
+
+@quietly
+def log_mass(fits: Fits, a: Any, b: Any, theta: Floats | None = None) -> Floats:
+    """log P(a <= X <= b), for limits in the units of the data."""
+    a, b = (fits.axis.forward(np.atleast_2d(np.asarray(v, float))) for v in (a, b))
+    return fits.family.log_mass(a, b, fits.theta if theta is None else theta)
+
+
+@quietly
+def quantile_between(
+    fits: Fits, q: Floats, limits: tuple[Any, Any] | None, theta: Floats | None = None
+) -> Floats:
+    """The quantile function of the law cut to `limits`, which broadcast against q."""
+    if limits is None:
+        return fits.ppf(q, theta)
+    low, high = limits
+    inside = log_mass(fits, low, high, theta)
+    below = fits.cdf(np.subtract(low, fits.family.discrete), theta)
+    share = np.minimum(below + q * np.exp(inside), 1.0)
+    x = np.clip(fits.ppf(share, theta), low, high)
+    lost = ((1 - share < DEEP_TAIL) & (below > 0.5)) | (inside < -600)
+    if not lost.any():
+        return x
+    # Bisect on the log of the distance from the limit that is finite.
+    i, j = lost.nonzero()
+    low, high, q, inside = (
+        np.broadcast_to(a, x.shape)[i, j, None] for a in (low, high, q, inside)
+    )
+    theta = fits.theta if theta is None else theta
+    theta = theta[i] if len(theta) > 1 else theta
+    rising = np.isfinite(low)
+    origin, side = np.where(rising, low, high), np.where(rising, 1.0, -1.0)
+    wanted = inside + np.log(np.where(rising, 1 - q, q))
+    power, width = np.zeros_like(origin), 64.0
+    for _ in range(50):
+        trial = np.minimum(origin + side * fits.axis.spread * np.exp(power), high)
+        trial = np.floor(trial) if fits.family.discrete else trial
+        a = np.where(rising, trial + fits.family.discrete, low)
+        beyond = log_mass(fits, a, np.where(rising, high, trial), theta)
+        width /= 2
+        power += np.where(beyond > wanted, width, -width)
+    found = np.minimum(origin + side * fits.axis.spread * np.exp(power), high)
+    x[i, j] = (np.round(found) if fits.family.discrete else found)[:, 0]
+    return x
+
+
+@quietly
+def quantile_span(
+    contour: Contour, levels: Floats, limits: tuple[float, float] | None
+) -> tuple[Floats, Floats]:
+    """The lowest and highest value of each quantile over a region."""
+    fits = contour.fits
+
+    def quantiles(theta: Floats, which: Ints) -> Floats:
+        q = levels[which, None]
+        x = quantile_between(fits, q, limits, theta)
+        if fits.family.discrete:
+            # Steps have no slope to climb: interpolate, and round up at the end.
+            low, high = limits or (-np.inf, np.inf)
+            inside = log_mass(fits, low, high, theta)
+            excess = np.exp(log_mass(fits, low, x, theta) - inside) - q
+            fraction = excess / np.exp(fits.logpdf(x, theta) - inside)
+            x = x - np.clip(np.nan_to_num(fraction), 0, 1 - 1e-9)
+        return x[:, 0]
+
+    lower, upper = contour.span(quantiles, len(levels))
+    if fits.family.discrete:
+        return np.ceil(lower) + 0.0, np.ceil(upper) + 0.0
+    return lower, upper
