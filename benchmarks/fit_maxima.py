@@ -196,13 +196,12 @@ def main():
             if gap > ALLOWED:
                 misses[name] += 1
                 print(f"Sample {seed}: {name} is {gap:.3g} below SciPy", flush=True)
-    print("| Family | Samples | Largest shortfall | Misses | Ours higher by 1e-3 |")
+    print("| Family | Samples | Largest shortfall | Misses | Higher by 0.001 |")
     print("|---|---|---|---|---|")
     for name, values in gaps.items():
         higher = sum(gap < -1e-3 for gap in values)
-        print(
-            f"| {name} | {len(values)} | {max(values):.1e} | {misses[name]} | {higher} |"
-        )
+        cells = (name, len(values), f"{max(values):.1e}", misses[name], higher)
+        print(f"| {' | '.join(map(str, cells))} |")
     raise SystemExit(1 if misses else 0)
 
 

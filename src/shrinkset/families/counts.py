@@ -42,4 +42,4 @@ class Counts(Family):
             middle = np.where(wide, np.floor((low + high) / 2), high)
             short = self.logcdf(middle, theta) < target
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return np.where(q < 1, high, np.inf) + 0 * mean
+        return np.asarray(np.where(q < 1, high, np.inf) + 0 * mean)

@@ -35,7 +35,9 @@ class Gamma(MeanPrecision):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         log_mean, log_shape = split(theta)
         gap = y - log_mean
-        return np.exp(log_shape) * (gap - np.expm1(gap)) + _log_peak(log_shape)
+        return np.asarray(
+            np.exp(log_shape) * (gap - np.expm1(gap)) + _log_peak(log_shape)
+        )
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         log_mean, log_shape = split(theta)
@@ -54,14 +56,14 @@ class Gamma(MeanPrecision):
         ]
 
     def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return np.log(special.gammainc(*_standard(y, theta)))
+        return np.asarray(np.log(special.gammainc(*_standard(y, theta))))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return np.log(special.gammaincc(*_standard(y, theta)))
+        return np.asarray(np.log(special.gammaincc(*_standard(y, theta))))
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         shape = np.exp(theta[:, 1:])
-        return theta[:, :1] + np.log(special.gammaincinv(shape, q) / shape)
+        return np.asarray(theta[:, :1] + np.log(special.gammaincinv(shape, q) / shape))
 
     def draw(
         self, rng: np.random.Generator, shape: tuple[int, ...], theta: Floats

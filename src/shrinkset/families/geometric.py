@@ -32,10 +32,12 @@ class Geometric(Counts):
         return log1mexp(self.logsf(y, theta))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return np.maximum(np.floor(y) + 1, 0.0) * special.log_expit(theta)
+        return np.asarray(np.maximum(np.floor(y) + 1, 0.0) * special.log_expit(theta))
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
-        return np.maximum(np.ceil(np.log1p(-q) / special.log_expit(theta)) - 1, 0.0)
+        return np.asarray(
+            np.maximum(np.ceil(np.log1p(-q) / special.log_expit(theta)) - 1, 0.0)
+        )
 
     def start(self, data: Outline) -> Floats:
         return np.log(data.mean)

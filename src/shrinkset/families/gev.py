@@ -38,7 +38,7 @@ class Gev(Placed):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         _, log_scale, shape = split(theta)
         reduced = log1p_ratio(shape, standardise(y, theta))
-        return -log_scale - (1 + shape) * reduced - np.exp(-reduced)
+        return np.asarray(-log_scale - (1 + shape) * reduced - np.exp(-reduced))
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         loc, log_scale, shape = split(theta)

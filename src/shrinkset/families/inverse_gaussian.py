@@ -22,7 +22,7 @@ class InverseGaussian(MeanPrecision):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         log_mean, log_precision = split(theta)
         z = _deviate(y, theta)
-        return (log_precision + log_mean - y - z * z) / 2 - LOG_ROOT_TWO_PI
+        return np.asarray((log_precision + log_mean - y - z * z) / 2 - LOG_ROOT_TWO_PI)
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         precision = np.exp(theta[:, 1:])
@@ -84,10 +84,10 @@ class InverseGaussian(MeanPrecision):
 
 def _deviate(y: Floats, theta: Floats) -> Floats:
     """The signed root of the deviance, whose square is chi-squared."""
-    return 2 * np.exp(theta[:, 1:] / 2) * np.sinh((y - theta[:, :1]) / 2)
+    return np.asarray(2 * np.exp(theta[:, 1:] / 2) * np.sinh((y - theta[:, :1]) / 2))
 
 
 def _log_reflection(z: Floats, theta: Floats) -> Floats:
     """The log of what the distribution function adds to the normal one at z."""
     far = np.sqrt(z * z / 2 + 2 * np.exp(theta[:, 1:]))
-    return np.log(special.erfcx(far) / 2) - z * z / 2
+    return np.asarray(np.log(special.erfcx(far) / 2) - z * z / 2)

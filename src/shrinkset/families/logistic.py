@@ -15,7 +15,7 @@ class Logistic(LocationScale):
 
     def kernel(self, z: Floats) -> Floats:
         fall = -np.abs(z)
-        return fall - 2 * np.log1p(np.exp(fall))
+        return np.asarray(fall - 2 * np.log1p(np.exp(fall)))
 
     def slopes(self, z: Floats) -> tuple[Floats, Floats]:
         slope = np.tanh(0.5 * z)

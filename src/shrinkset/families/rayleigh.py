@@ -31,7 +31,7 @@ class Rayleigh(Scaled):
         return -np.exp(2 * (y - theta)) / 2
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
-        return theta + np.log(-2 * np.log1p(-q)) / 2
+        return np.asarray(theta + np.log(-2 * np.log1p(-q)) / 2)
 
     def start(self, data: Outline) -> Floats:
         start: Floats = (data.log_mean_exp(2 * data.y) - np.log(2)) / 2

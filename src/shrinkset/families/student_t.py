@@ -40,7 +40,7 @@ class StudentT(Placed):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         _, log_scale, tail = split(theta)
         fall = log1p_ratio(tail, np.square(standardise(y, theta)))
-        return _log_constant(tail) - log_scale - (1 + tail) / 2 * fall
+        return np.asarray(_log_constant(tail) - log_scale - (1 + tail) / 2 * fall)
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         loc, log_scale, tail = split(theta)
@@ -67,10 +67,10 @@ class StudentT(Placed):
         ]
 
     def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return np.log(special.stdtr(_df(theta), standardise(y, theta)))
+        return np.asarray(np.log(special.stdtr(_df(theta), standardise(y, theta))))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return np.log(special.stdtr(_df(theta), -standardise(y, theta)))
+        return np.asarray(np.log(special.stdtr(_df(theta), -standardise(y, theta))))
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         z = np.where(q > 0, special.stdtrit(_df(theta), q), -np.inf)

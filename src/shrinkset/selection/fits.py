@@ -57,7 +57,9 @@ class Fits:
     @cached_property
     def regular(self) -> Bools:
         """Whether the fit is interior, with a J that can be inverted."""
-        return (self.status == Status.INTERIOR) & np.isfinite(takeuchi(self.J, self.I))
+        return np.asarray(
+            (self.status == Status.INTERIOR) & np.isfinite(takeuchi(self.J, self.I))
+        )
 
     @property
     def _view(self) -> View:

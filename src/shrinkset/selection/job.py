@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,15 @@ from shrinkset.tables.columns import Inputs
 FEWEST_TO_COMPARE = 5
 
 
+class Member(NamedTuple):
+    """One group in a batch."""
+
+    position: int
+    data: Observations
+    sample: Sample
+    notes: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class FitJob:
     families: Mapping[str, Family] | None
@@ -29,7 +39,7 @@ class FitJob:
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
         answers: dict[int, FitResult | InputError] = {}
-        batches: dict[object, list[tuple[int, Observations, tuple[str, ...]]]] = {}
+        batches: dict[tuple[object, ...], list[Member]] = {}
         for g, inputs in enumerate(groups):
             try:
                 data = observe(inputs)
@@ -41,14 +51,16 @@ class FitJob:
             # Only samples that take the same path share a batch, so that no answer
             # depends on the other groups.
             sample = data.sample
+            if counts or sample.upper is not None:
+                sample = sample.merged()
             alone = g if sample.x.shape[1] > SKETCH_FROM else None
             key = (counts, sample.upper is None, sample.low is None, alone)
-            batches.setdefault(key, []).append((g, data, notes))
-        for (counts, *_), members in batches.items():  # type: ignore[misc]
-            samples = [d.merged() if counts else d.sample for _, d, _ in members]
-            families = self.families or KINDS["counts" if counts else "continuous"]
-            board = score(families, Sample.stack(samples), self.settings)
-            for row, (g, data, notes) in enumerate(members):
+            batches.setdefault(key, []).append(Member(g, data, sample, notes))
+        for (discrete, *_), members in batches.items():
+            families = self.families or KINDS["counts" if discrete else "continuous"]
+            stacked = Sample.stack([member.sample for member in members])
+            board = score(families, stacked, self.settings)
+            for row, (g, data, _, notes) in enumerate(members):
                 answers[g] = _result(board, row, data, notes, groups[g].backend)
         return [answers[g] for g in range(len(groups))]
 

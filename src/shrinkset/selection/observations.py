@@ -37,27 +37,12 @@ class Observations:
             return False
         return not ((x < 0) & np.isfinite(x)).any()
 
-    def distinct(self) -> tuple[Floats, Floats]:
-        """The distinct values, and how often each occurs."""
-        x, weights = self.sample.x[0], self.sample.weights
-        if weights is None:
-            values, counts = np.unique(x, return_counts=True)
-            return values, counts.astype(float)
-        values, codes = np.unique(x, return_inverse=True)
-        return values, np.bincount(codes, weights[0]).astype(float)
-
-    def merged(self) -> Sample:
-        """Equal values as one weighted row, which is how counts are fitted."""
-        if not self.sample.complete:
-            return self.sample
-        values, counts = self.distinct()
-        return Sample(values[None], None, counts[None])
-
     def look_like_counts(self) -> tuple[bool, str]:
         """Whether whole numbers from zero up are taken as counts, and why."""
         if self.sample.upper is not None:
             return False, "some are censored, as times and doses are"
-        x, counts = self.distinct()
+        distinct = Sample(self.sample.x, None, self.sample.weights).merged()
+        x, counts = distinct.x[0], distinct.counts[0]
         n = counts.sum()
         if counts[x <= SMALL_COUNT].sum() >= n / 2:
             return True, "they are small"

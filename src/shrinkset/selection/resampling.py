@@ -70,7 +70,7 @@ def resampled_penalties(fits: Sequence[Fits], plan: Resampling) -> Floats:
     """
     sample = fits[0].sample
     batch, width = sample.x.shape
-    counts = np.ones(sample.x.shape) if sample.weights is None else sample.weights
+    counts = sample.counts
     bias, used = np.zeros((2, batch, len(fits)))
     offered = np.zeros(batch)
     fitted = [fit.pointwise() if fit.family.size else None for fit in fits]

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.errors import InputError
 from shrinkset.options import suggest
 from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
+from shrinkset.selection.base import listed
 from shrinkset.selection.fits import Fits
-from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.inference import FamilyInference
 from shrinkset.selection.observations import Observations
+from shrinkset.selection.quantiles import quantile_between
 from shrinkset.selection.rivals import Rivals
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Scoreboard
@@ -65,7 +65,7 @@ class FitResult(FamilyInference):
 
     @cached_property
     def _kept(self) -> Ints:
-        return self._board.kept[self._row].nonzero()[0]
+        return np.flatnonzero(self._board.kept[self._row])
 
     def _of_kept(self, values: Any) -> Any:
         chosen = values[self._row, self._kept]
@@ -116,8 +116,11 @@ class FitResult(FamilyInference):
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        remarks = zip(self.rivals.names, self._remarks, strict=True)
-        own = (f"{name}: {remark}" for name, remark in remarks if remark)
+        alike: dict[str, list[str]] = {}
+        for name, remark in zip(self.rivals.names, self._remarks, strict=True):
+            if remark:
+                alike.setdefault(remark, []).append(name)
+        own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
         return (*self._data.notes, *self._kind_notes, *own)
 
     @cached_property
@@ -168,53 +171,61 @@ class FitResult(FamilyInference):
     def __contains__(self, name: object) -> bool:
         return name in self.rivals.names
 
-    def loglik_of(self, distribution: Any) -> float:
-        """The mean log-likelihood of the sample under a frozen SciPy distribution."""
-        from shrinkset.families.outside import Fixed
+    @cached_property
+    def _quantiles(self) -> Columns:
+        """The table of the quantiles that `fit` was asked for, if any."""
+        levels = self._board.settings.quantiles
+        return self.quantile(levels).columns() if levels else {}
 
-        fixed = Fixed(distribution)
-        if fixed.discrete != self._board.fits[0].family.discrete:
-            raise InputError(
-                "Probabilities of counts cannot be ranked against a density. Give a "
-                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
-                "the families that were fitted."
-            )
-        return float(
-            np.fmax(fit_family(fixed, self.sample).loglik[0], -np.inf) / self.n
-        )
+    def _quantile_columns(self) -> Columns:
+        """Each family's own quantiles, beside the range over the confidence set."""
+        table: Columns = {}
+        if asked := self._quantiles:
+            levels = asked["q"][None]
+            own = [quantile_between(self.fits[k], levels, self.limits) for k in self]
+            for j, values in enumerate(np.vstack(own).T):
+                name = f"q{asked['q'][j]:.15g}"
+                table[name] = values
+                for side in ("lower", "upper"):
+                    table[f"{name}_{side}"] = np.full(len(self), asked[side][j])
+        return table
 
     def columns(self) -> Columns:
         order = self._ranking
         texts = [account.describe_params(self._params(i)) for i in order]
-        table = super().columns() | {
+        return super().columns() | {
             "misspecification": self._risks[0][order],
             "estimation": self._risks[1][order],
             "params": np.array(texts, dtype=object),
+            **self._quantile_columns(),
+            "note": np.array(self._remarks, dtype=object)[order],
         }
-        if levels := self._board.settings.quantiles:
-            own = np.array([self.fits[name].ppf(levels)[0] for name in self])
-            table |= {
-                f"q{q:.10g}": values for q, values in zip(levels, own.T, strict=True)
-            }
-        return table | {"note": np.array(self._remarks, dtype=object)[order]}
 
     def to_dict(self) -> dict[str, Any]:
         found = super().to_dict()
         for record, i in zip(found["families"], self._ranking, strict=True):
             record["params"] = plain(self._params(i))
-        if levels := self._board.settings.quantiles:
-            found["quantiles"] = records(self.quantile(levels).columns())
+        if self._quantiles:
+            found["quantiles"] = records(self._quantiles)
         return found
 
+    def _score_paragraphs(self) -> tuple[str, ...]:
+        return account.describe_scores(self)
+
     def summary(self) -> Summary:
-        return account.summarise(
-            self, super().summary(), self._board.settings.quantiles
-        )
+        summary = super().summary()
+        title = f"Distributions for {self.column}: {summary.title}"
+        paragraphs = summary.paragraphs
+        if self._quantiles:
+            cut = self.limits is not None
+            paragraphs += (
+                account.describe_quantiles(self._quantiles, self.level, cut),
+            )
+        return replace(summary, title=title, paragraphs=paragraphs)
 
     def method(self) -> str:
-        return (
-            f"{account.describe_fitting(self, self._board.settings)} {super().method()}"
-        )
+        fitting = account.describe_fitting(self, self._board.settings)
+        return f"{fitting} {super().method()}".strip()
 
 
 class FitGroups(Groups[FitResult]):
@@ -222,8 +233,14 @@ class FitGroups(Groups[FitResult]):
 
     @staticmethod
     def prepare(result: FitResult) -> None:
-        """The fits are done. The rest costs more, and may never be asked for."""
+        """Only what was asked for: the confidence set costs more than the fits."""
+        _ = result._quantiles
 
     @staticmethod
     def headline(result: FitResult) -> Mapping[str, object]:
-        return {"best": result.best, "admissible": ", ".join(result.admissible)}
+        line: dict[str, object] = {"best": result.best}
+        if asked := result._quantiles:
+            line |= {
+                f"q{q:.15g}": v for q, v in zip(asked["q"], asked["best"], strict=True)
+            }
+        return line | {"admissible": ", ".join(result.admissible)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -76,32 +76,30 @@ class Sample:
         sizes = np.array([s.x.shape[1] for s in samples])
         real = np.arange(sizes.max()) < sizes[:, None]
 
-        def padded(field: str, default: Callable[[Floats], Floats]) -> Floats | None:
-            given = [getattr(s, field) for s in samples]
-            if all(a is None for a in given) and field != "weights":
-                return None
+        def padded(field: str, default: Callable[[Floats], Floats]) -> Floats:
             table = np.zeros(real.shape)
             parts = (
-                default(s.x) if a is None else a
-                for a, s in zip(given, samples, strict=True)
+                default(s.x)
+                if a is None
+                else a
+                if a.size > 1
+                else a + np.zeros_like(s.x)
+                for s in samples
+                for a in [getattr(s, field)]
             )
             table[real] = np.concatenate(list(parts), axis=1)[0]
-            if field == "weights":
-                return table
-            return np.where(real, table, table[:, :1])
+            return table if field == "weights" else np.where(real, table, table[:, :1])
 
-        x, weights = padded("x", np.asarray), None
-        assert x is not None
-        if any(s.weights is not None for s in samples):
-            weights = padded("weights", np.ones_like)
-        elif not real.all():
-            weights = real.astype(float)
+        def given(field: str) -> bool:
+            return any(getattr(s, field) is not None for s in samples)
+
+        weights = None if real.all() else real.astype(float)
         return cls.of(
-            x,
-            padded("upper", np.asarray),
-            weights,
-            padded("low", lambda x: np.full_like(x, -np.inf)),
-            padded("high", lambda x: np.full_like(x, np.inf)),
+            padded("x", np.asarray),
+            padded("upper", np.asarray) if given("upper") else None,
+            padded("weights", np.ones_like) if given("weights") else weights,
+            padded("low", lambda x: np.full_like(x, -np.inf)) if given("low") else None,
+            padded("high", lambda x: np.full_like(x, np.inf)) if given("low") else None,
         )
 
     def _arrays(self) -> list[Any]:
@@ -134,7 +132,7 @@ class Sample:
     def take(self, rows: Index) -> Sample:
         return self._map(lambda a: a[rows])
 
-    def part(self, columns: slice) -> Sample:
+    def part(self, columns: Index) -> Sample:
         return self._map(lambda a: a[:, columns] if a.shape[1] > 1 else a)
 
     def one(self, row: int) -> Sample:
@@ -146,6 +144,20 @@ class Sample:
             slice(np.count_nonzero(single.weights))
         )._arrays()
         return Sample(x, upper, None if weights.max() == 1 else weights, low, high)
+
+    def merged(self) -> Sample:
+        """A single sample, sorted, with equal rows as one weighted row."""
+        whole = Sample.of(*self._arrays())
+        new = np.zeros(whole.x.shape[1], dtype=bool)
+        for values in (whole.x, whole.upper, whole.low, whole.high):
+            if values is not None and values.shape[1] > 1:
+                new[1:] |= values[0, 1:] != values[0, :-1]
+        new[0] = True
+        if new.all():
+            return whole
+        firsts = np.flatnonzero(new)
+        weights = np.add.reduceat(whole.counts, firsts, axis=1)
+        return replace(whole.part(firsts), weights=weights)
 
     def reweighted(self, weights: Floats) -> Sample:
         """Resamples with these weights; a single sample gives one for each row."""
@@ -168,10 +180,14 @@ class Sample:
         total: Floats = self.weights.sum(axis=1)
         return total
 
+    @property
+    def counts(self) -> Floats:
+        """The weights, which are all 1 if none were given."""
+        return np.ones(self.x.shape) if self.weights is None else self.weights
+
     @cached_property
     def share(self) -> Floats:
-        weights = np.ones(self.x.shape) if self.weights is None else self.weights
-        return weights / self.total[:, None]
+        return self.counts / self.total[:, None]
 
     def ranked(self, ranks: Floats) -> Floats:
         """The values at whole-number `ranks` (batch, k), counted from 0."""
@@ -179,7 +195,7 @@ class Sample:
             return self.x[np.arange(len(ranks))[:, None], ranks.astype(np.intp)]
         before = self.total.cumsum() - self.total
         at = self.weights.cumsum().searchsorted(ranks + before[:, None], "right")
-        return self.x.ravel()[at]
+        return np.asarray(self.x.ravel()[at])
 
     @cached_property
     def _typical(self) -> Sample:
@@ -196,7 +212,8 @@ class Sample:
     def _quantiles(self) -> Floats:
         ranks = (self.total[:, None] - 1) * LEVELS
         below, above = (self._typical.ranked(f(ranks)) for f in (np.floor, np.ceil))
-        return below + (above - below) / 2
+        middle: Floats = below + (above - below) / 2
+        return middle
 
     @cached_property
     def _views(self) -> dict[type[Axis], View]:

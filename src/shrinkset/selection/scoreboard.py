@@ -53,7 +53,7 @@ class Scoreboard:
 
     @cached_property
     def any_kept(self) -> list[bool]:
-        return list(self.kept.any(axis=1))
+        return list(np.asarray(self.kept.any(axis=1)))
 
     @cached_property
     def params(self) -> list[dict[str, Floats]]:
@@ -61,7 +61,7 @@ class Scoreboard:
 
     def reasons(self, row: int, data: Observations) -> dict[str, str]:
         """Why each family that was left out could not be compared."""
-        left_out = np.flatnonzero(~self.kept[row])
+        left_out = np.flatnonzero(~self.kept[row]).tolist()
         return {self.names[j]: self._reason(row, j, data) for j in left_out}
 
     def _reason(self, row: int, j: int, data: Observations) -> str:

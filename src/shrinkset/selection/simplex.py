@@ -112,4 +112,4 @@ def _spiked(family: Family, theta: Floats) -> Bools:
     soaring = (height[:, [0, 5]] - height[:, [1, 4]] > 0.01) | (
         height[:, [1, 4]] == np.inf
     )
-    return collapsed | soaring.any(axis=1)
+    return np.asarray(collapsed | soaring.any(axis=1))
