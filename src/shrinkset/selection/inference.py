@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -50,9 +49,21 @@ class FamilyInference(SetResult):
 
     nouns = ("family", "families")
 
-    @abstractmethod
+    def _fixed(self, distribution: Any) -> Fits:
+        from shrinkset.families.outside import Fixed
+
+        fixed = Fixed(distribution)
+        if fixed.discrete != self._fits(0).family.discrete:
+            raise InputError(
+                "Probabilities of counts cannot be ranked against a density. Give a "
+                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
+                "the families that were fitted."
+            )
+        return fit_family(fixed, self.sample)
+
     def loglik_of(self, distribution: Any) -> float:
         """The mean log-likelihood of the sample under a frozen SciPy distribution."""
+        return float(np.fmax(self._fixed(distribution).loglik[0], -np.inf) / self.n)
 
     @property
     def _rows(self) -> Sample:
@@ -157,9 +168,7 @@ class FamilyInference(SetResult):
         if homes := [i for i, theta in places.items() if theta is not None]:
             kept = (i for i in homes if self._members(level)[i])
             return any(holds(self._contour(i, level), places[i]) for i in kept)
-        from shrinkset.families.outside import Fixed
-
-        guest = fit_family(Fixed(distribution), self.sample)
+        guest = self._fixed(distribution)
         rows = np.vstack([self._row_logliks(everyone), self._pointwise(guest)])
         loglik, penalty = np.r_[rivals.loglik, guest.loglik], np.r_[rivals.penalty, 0]
         joined = replace(rivals, loglik=loglik, penalty=penalty)
