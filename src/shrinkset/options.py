@@ -14,8 +14,9 @@ DEFAULT_SEED = 1977
 
 def suggest(name: str, known: Collection[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    nearest = get_close_matches(name.lower(), list(known), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {other.lower(): other for other in known}
+    nearest = get_close_matches(name.lower(), spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
 
 
 def check_choice(keyword: str, value: object, choices: Collection[str]) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from normal.oracle import posterior
 from numpy.testing import assert_allclose
 
 import shrinkset as ss
@@ -56,9 +57,16 @@ def test_intervals_are_sound(hard, name, options):
     result = hard(name, **options)
     uncertain = result.raw.sd != 0
     assert np.isfinite([result.estimate, result.lower, result.upper, result.sd]).all()
-    assert (result.lower < result.estimate)[uncertain].all()
-    assert (result.estimate < result.upper)[uncertain].all()
+    assert (result.lower < result.upper)[uncertain].all()
+    assert ((result.lower <= result.estimate) & (result.estimate <= result.upper)).all()
     assert result.prior_variance > 0 or options
+
+
+def test_default_estimate_follows_the_mass_of_a_two_peaked_posterior(hard):
+    result = hard("bimodal_reml_low")
+    weight, mean, _ = posterior(result.raw.estimate, result.raw.sd, np.ones((8, 1)))
+    assert (abs(result.estimate - weight @ mean) < 1.001 * result.sd).all()
+    assert result.lower[4] < result.estimate[4] < result.upper[4]
 
 
 def test_large_offset(hard):

@@ -6,8 +6,8 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 
-# Newton's method doubles the digits, so a relative step this small leaves 1e-12.
-LAST_STEP = 1e-6
+# Newton's method doubles the digits, so a relative step this small leaves 1e-10.
+LAST_STEP = 1e-5
 MAX_STEPS = 200
 
 

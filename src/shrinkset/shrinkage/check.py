@@ -19,14 +19,13 @@ if TYPE_CHECKING:
 SIMULATED_UNITS = 100_000
 FEWEST_TABLES, USUAL_TABLES, MOST_TABLES = 10, 2_000, 1_000_000
 REFITTING = ("bootstrap", "carlin")
-REFITTING_TABLES = 100
+SLOW_TABLES = 100
 
 
-def count_tables(tables: int | None, units: int, intervals: Sequence[str]) -> int:
+def count_tables(tables: int | None, units: int, *, slow: bool) -> int:
     """By default, enough for a standard error of a few thousandths."""
     if tables is None:
-        refits = any(name.startswith(REFITTING) for name in intervals)
-        most = REFITTING_TABLES if refits else USUAL_TABLES
+        most = SLOW_TABLES if slow else USUAL_TABLES
         return int(np.clip(SIMULATED_UNITS // units, FEWEST_TABLES, most))
     if not isinstance(tables, int | np.integer) or not 2 <= tables <= MOST_TABLES:
         raise InputError(
@@ -77,7 +76,9 @@ def check(
 ) -> Listing:
     model = result.require_model("to simulate from")
     names = interval_names(model.check_intervals() if intervals is None else intervals)
-    tables = count_tables(tables, len(result.task.design.matrix), names)
+    chosen_by_data = bool(result.fitted_prior and result.fitted_prior.rivals)
+    slow = chosen_by_data or any(name.startswith(REFITTING) for name in names)
+    tables = count_tables(tables, len(result.task.design.matrix), slow=slow)
     needed = list(dict.fromkeys([*names, "direct"]))
     batches = model.replicate(needed, tables, np.random.default_rng(seed))
     found = tally(batches, names, tables)

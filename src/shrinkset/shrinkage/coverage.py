@@ -210,7 +210,7 @@ class _Case:
             balanced.design_matrix(m, self.p),
         )
         methods = [method_for(design, n, self.method) for n in (name, "direct")]
-        tables = count_tables(tables, m, [name])
+        tables = count_tables(tables, m, slow=name in BOOTSTRAP)
         rng = np.random.default_rng(self.method.seed)
         batches = simulate(design, design.y, 1 / self.B - 1, tables, rng)
         found = tally(

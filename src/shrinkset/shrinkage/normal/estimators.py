@@ -32,7 +32,7 @@ def ceiling(sums: Sums) -> Floats:
     There Σw²r² ≤ (m − p) / 4τ², while the trace term is at least 0.8 (m − p) / τ²
     and the prior's pull at most 0.4 / τ².
     """
-    spread = least_squares(sums).rss[:, 0] / np.maximum(sums.m - sums.p, 1)
+    spread = sums.squares / (sums.m - sums.p)
     return 4 * (sums.variance_range[1] + spread)
 
 
@@ -52,7 +52,9 @@ def global_maximum(criterion: Criterion, sums: Sums) -> Floats:
     cell = np.argsort(~falls, axis=1, kind="stable")[:, : peaks.max()]
     real = falls[tables, cell]
     low, high = grid[tables, cell] * real, grid[tables, cell + 1] * real
-    rise, drop = slope[tables, cell], slope[tables, cell + 1]
+    # Scaled so, the slope is nearly straight and Newton's method needs two steps.
+    straight = slope * (grid + 1) ** (1 if criterion.prior else 2)
+    rise, drop = straight[tables, cell], straight[tables, cell + 1]
     start = low + (high - low) * rise / np.where(real, rise - drop, 1)
     tau2 = falling_root(partial(criterion.slopes, sums), start, low, high)
 

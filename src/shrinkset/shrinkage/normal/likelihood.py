@@ -53,6 +53,12 @@ class Sums:
             self.variance.max(axis=1, where=used, initial=0),
         )
 
+    @property
+    def squares(self) -> Floats:
+        """Σ y², which no residual sum of squares exceeds."""
+        each = self.z[..., -1, -1] if self.z.ndim == 4 else self.z[:, -1] ** 2
+        return np.asarray(each.sum(axis=1))
+
     def take(self, tables: Ints) -> Sums:
         if len(tables) == len(self.count):
             return self
@@ -109,13 +115,20 @@ def _pool(data: Data, variance: Floats) -> Sums | None:
     size = data.p + 1
     if len(used) * size**2 > MOST_PRODUCTS:
         return None
-    z, product = [*data.x[0], data.y[0]], np.empty_like(variance)
+    place = np.zeros(len(count), dtype=np.intp)
+    place[used] = np.arange(1, len(used) + 1)
+    pairs = list(combinations_with_replacement(range(size), 2))
+    totals = np.zeros((len(pairs) + 1, len(used) + 1))
+    for block in data.blocks():
+        pool, z = place[key[block]], [*data.x[0, :, block], data.y[0, block]]
+        for total, (i, j) in zip(totals, pairs, strict=False):
+            np.add.at(total, pool, z[i] * z[j])
+        np.add.at(totals[-1], pool, variance[block])
     products = np.empty((1, len(used), size, size))
-    for i, j in combinations_with_replacement(range(size), 2):
-        sums = np.bincount(key, np.multiply(z[i], z[j], out=product))[used]
-        products[0, :, i, j] = products[0, :, j, i] = sums
-    mean = np.bincount(key, variance)[used] / count[used]
-    return Sums(mean[None], count[None, used].astype(float), products)
+    i, j = np.transpose(pairs)
+    products[0, :, i, j] = products[0, :, j, i] = totals[:-1, 1:]
+    units = count[None, used].astype(float)
+    return Sums(totals[-1, 1:] / units, units, products)
 
 
 class Regression(NamedTuple):
@@ -148,8 +161,7 @@ def quadratic(matrix: Floats, vector: Floats) -> Floats:
 
 def trace(covariance: Floats, gram: Floats) -> Floats:
     """tr(C X'WX), from the Gram matrix of z."""
-    total: Floats = np.einsum("...ij,...ij->...", covariance, gram[..., :-1, :-1])
-    return total
+    return np.asarray((covariance * gram[..., :-1, :-1]).sum(axis=(-2, -1)))
 
 
 def regress(sums: Sums, tau2: Floats) -> Regression:

@@ -55,21 +55,27 @@ class NormalModel(Model):
     def _own(self, values: Regression) -> Regression:
         return Regression(*(part[self.index : self.index + 1] for part in values))
 
-    def _restore(self, units: Sequence[Floats], origin: Floats) -> Units:
-        restored = Units(*(values * self.scale for values in units))
+    def restore(self, units: Sequence[Floats], origin: Floats) -> Units:
+        """Take results back to the units of the data, in place."""
+        restored = Units(*units)
+        restored.sd[:] *= self.scale
         for values in (*restored[:3], restored.prior_mean):
+            values *= self.scale
             values += origin
-        return restored._replace(shrinkage=Units(*units).shrinkage)
+        return restored
 
     def units(self) -> Units:
+        if len(self.fit.data.y) == 1:
+            # Nobody else needs the batch's results, so they need no copy.
+            return self.restore_own([v[0] for v in self.fit.evaluate(self.fit.data)])
+        count = len(self.task.design.matrix)
+        return self.restore_own([v[self.index, :count].copy() for v in self.fit.units])
+
+    def restore_own(self, standardised: Sequence[Floats]) -> Units:
+        """`restore` for this table's rows; known values come back exactly."""
         design, observed = self.task.design, self.task.observed
-        count = len(design.matrix)
-        # A table alone in its batch has nobody to keep the batch's results for.
-        alone = len(self.fit.data.y) == 1
-        batch = self.fit.evaluate(self.fit.data) if alone else self.fit.units
-        units = self._restore(
-            [values[self.index, :count] for values in batch],
-            self.origin(design.matrix, design.known_mean),
+        units = self.restore(
+            standardised, self.origin(design.matrix, design.known_mean)
         )
         if observed.row_notes and (known := self.task.select(observed.se) == 0).any():
             for values in units[:3]:
@@ -88,7 +94,7 @@ class NormalModel(Model):
             x=matrix.T[None],
         )
         units = [values[0] for values in fit.evaluate(new)]
-        return self._restore(units, self.origin(matrix, known_mean))
+        return self.restore(units, self.origin(matrix, known_mean))
 
     def prior(self) -> Prior:
         fit, scale, line = self.fit, self.scale, self._own(self.fit.line)
