@@ -114,7 +114,7 @@ def _density(scene: Scene) -> Figure:
     width = np.clip(width, (most - least) / 80, (most - least) / 8) or 1.0
     step = np.diff(warp(scene.finite)).min(initial=width)
     if scene.discrete:
-        step, width = 1.0, (1.0 if most - least <= 60 else width)
+        step, width = 1.0, (1.0 if most - least <= 100 else width)
     # Bars as wide as a whole number of rounding steps show no false comb.
     width = step * np.ceil(width / step - 1e-6)
     count = int((most - least + step / 2) / width) + 1
@@ -138,7 +138,7 @@ def _density(scene: Scene) -> Figure:
     for i, (name, fits) in enumerate(scene.fits.items()):
         density = scene.share(fits, fits.logpdf(x))
         density = density * x * np.log(10) if scene.logarithmic else density
-        marker = "o" if scene.discrete and len(x) <= 62 else None
+        marker = "o" if scene.discrete and len(x) <= 40 else None
         panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))  # type: ignore[arg-type]
         top = max(top, min(np.nanmax(density), 1.5 * heights.max()))
     ylabel = "Probability" if scene.discrete else "Density"

@@ -283,19 +283,19 @@ class SetResult(Result):
             "notes": list(self.notes),
         }
 
+    def _score_paragraphs(self) -> tuple[str, ...]:
+        return (
+            f"The best score is that of {self.best}. A score estimates the mean "
+            "log-density of new data, so higher is better "
+            f"(penalty: {self.rivals.penalty_name}).",
+            f"Admissible, with a mean log-density of at least {self.threshold:.6g}: "
+            f"{listed(self.admissible)}.",
+        )
+
     def summary(self) -> Summary:
         one, many = self.nouns
         k, kept = len(self.rivals.names), self.confidence_set
         title = f"{k} {one if k == 1 else many} compared on {self.n:,} observations"
-        best = (
-            f"The best score is that of {self.best}. A score estimates the mean "
-            "log-density of new data, so higher is better "
-            f"(penalty: {self.rivals.penalty_name})."
-        )
-        admissible = (
-            f"Admissible, with a mean log-density of at least {self.threshold:.6g}: "
-            f"{listed(self.admissible)}."
-        )
         level = f"At the {100 * self.level:g}% level the data"
         if len(kept) == 1:
             confidence = f"{level} rule out every {one} but {kept[0]}."
@@ -306,7 +306,7 @@ class SetResult(Result):
                 f"{level} cannot tell {len(kept)} {many} apart: {listed(kept)}. "
                 f"They rule out the other {k - len(kept)}."
             )
-        paragraphs = (best, admissible, confidence) if k > 1 else (best,)
+        paragraphs = self._score_paragraphs() + (confidence,) * (k > 1)
         table = self.columns()
         shown = {one: table["family"]} | {
             name: table[name] for name in ("loglik", "penalty", "score", "admissible")

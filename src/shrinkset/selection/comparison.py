@@ -130,7 +130,7 @@ class CompareJob:
         n = float(rows.shape[1] if weights is None else weights.sum())
         if n < 2:
             raise InputError(
-                f"A comparison needs at least 2 rows with log-likelihoods. Found: {n:g}."
+                f"A comparison needs at least 2 usable rows, and there are {n:g}."
             )
         check_blocks(self.block_length, n)
         with np.errstate(over="ignore"):

@@ -30,8 +30,7 @@ def empirical_law(sample: Sample, *, discrete: bool) -> tuple[Floats, Floats]:
     first = np.minimum(values.searchsorted(x, side), last)
     low, high = np.zeros_like(last), np.full_like(last, len(values) - 1)
     if sample.low is not None and sample.high is not None:
-        # As in survival analysis, a row is at risk only after its entry.
-        low = np.minimum(values.searchsorted(sample.low[0], side), first)
+        low = np.minimum(values.searchsorted(sample.low[0]), first)
         high = np.maximum(values.searchsorted(sample.high[0], "right") - 1, last)
     seen = _spans(first, last, share, len(values))
     exposed = _spans(low, high, share, len(values))

@@ -235,11 +235,13 @@ class FamilyInference(SetResult):
             "lower_family": names[lower.argmin(axis=0)],
             "upper_family": names[upper.argmax(axis=0)],
         }
+        choice = f" and for the choice among {listed(self._names(kept))}"
+        if len(members) == 1:
+            choice = f" in {self.best}, the only family in the set"
         paragraphs = [
             f"'best' is from the best fit, {self.best}, and 'average' weights each "
             f"family by its score. The {100 * level:g}% range, 'lower' to 'upper', "
-            "allows for sampling error and for the choice among "
-            f"{listed(self._names(kept))}."
+            f"allows for sampling error{choice}."
         ]
         if limits:
             paragraphs.append(
@@ -321,6 +323,9 @@ class FamilyInference(SetResult):
             )
         paragraphs = (*summary.paragraphs, f"A goodness-of-fit test {text}.")
         return replace(summary, paragraphs=paragraphs)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"any_fits": self.any_fits}
 
     def method(self) -> str:
         return (

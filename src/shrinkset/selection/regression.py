@@ -245,13 +245,11 @@ def _difference(one: Regression, other: Regression) -> str:
     if used[0] != used[1] or len(one.rows) != len(other.rows):
         return f"{used[0]:,} and {used[1]:,} of them."
     ours, theirs = (m.result.model.data for m in (one, other))
+    dropped = [list(getattr(data, "missing_row_idx", ())) for data in (ours, theirs)]
     if ours.row_labels is not None and theirs.row_labels is not None:
         if not ours.row_labels.equals(theirs.row_labels):
             return "their row labels differ, or are in another order."
-    elif np.size(dropped := getattr(ours, "missing_row_idx", ())) and np.size(
-        also := getattr(theirs, "missing_row_idx", ())
-    ):
-        if not np.array_equal(dropped, also):
-            return "they dropped different rows as incomplete."
+    elif all(dropped) and dropped[0] != dropped[1]:
+        return "they dropped different rows as incomplete."
     weights = [1.0 if m.weights is None else m.weights for m in (one, other)]
     return "their frequency weights differ." if np.any(weights[0] != weights[1]) else ""
