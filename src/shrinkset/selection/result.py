@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.errors import InputError
 from shrinkset.options import suggest
 from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
 from shrinkset.selection.base import listed
 from shrinkset.selection.fits import Fits
+from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.inference import FamilyInference
 from shrinkset.selection.observations import Observations
 from shrinkset.selection.quantiles import quantile_between
@@ -170,6 +172,20 @@ class FitResult(FamilyInference):
 
     def __contains__(self, name: object) -> bool:
         return name in self.rivals.names
+
+    def loglik_of(self, distribution: Any) -> float:
+        """The mean log-likelihood of the sample under a frozen SciPy distribution."""
+        from shrinkset.families.outside import Fixed
+
+        fixed = Fixed(distribution)
+        if fixed.discrete != self._board.fits[0].family.discrete:
+            raise InputError(
+                "Probabilities of counts cannot be ranked against a density. Give a "
+                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
+                "the families that were fitted."
+            )
+        loglik = fit_family(fixed, self.sample).loglik[0]
+        return float(np.fmax(loglik, -np.inf) / self.n)
 
     @cached_property
     def _quantiles(self) -> Columns:
