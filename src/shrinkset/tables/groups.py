@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkset.arrays import Ints
 from shrinkset.errors import InputError, ShrinksetWarning
@@ -133,14 +134,28 @@ class Groups(Result, Mapping[Any, R]):
         return self._labelled(table, [row_count(part) for part in tables])
 
     def _labelled(self, table: Columns, counts: int | list[int]) -> Columns:
-        labels = np.repeat(_as_column(list(self.positions), missing=None), counts)
-        return {free_name(self.by, table): labels, **table}
+        first_rows = [rows[0] for rows in self.positions.values()]
+        codes = self.inputs.labels["by"].codes[first_rows]
+        return self.with_labels(table, np.repeat(codes, counts))
+
+    def with_labels(self, table: Columns, codes: Ints) -> Columns:
+        """The table behind one column for each column of `by`, from rows' codes."""
+        labels: Columns = {}
+        for name, levels in self.inputs.labels["by"].parts:
+            if (codes < 0).any():
+                levels = np.array([*_as_labels(levels), None], dtype=object)
+            labels[free_name(name, [*labels, *table])] = levels[codes]
+        return labels | table
 
     def to_dict(self) -> dict[str, Any]:
+        return self.gather_dicts(lambda result: result.to_dict())
+
+    def gather_dicts(self, dict_of: Callable[[R], dict[str, Any]]) -> dict[str, Any]:
+        """One dict from each result, with the failures and notes."""
         return {
             "by": self.by,
             "groups": [
-                {"group": plain(label), **result.to_dict()}
+                {"group": plain(label), **dict_of(result)}
                 for label, result in self.results.items()
             ],
             "failed": [
@@ -223,13 +238,17 @@ def _find_groups(by: Labels) -> dict[Hashable, Ints]:
     order = np.argsort(codes, kind="stable")
     order.flags.writeable = False
     ends = np.bincount(codes, minlength=len(by.levels) + 1).cumsum().tolist()
-    # As plain values, times in nanoseconds would turn into integers.
-    levels = list(by.levels) if by.levels.dtype.kind in "mM" else by.levels.tolist()
+    levels = _as_labels(by.levels)
     return {
         label: order[start:end]
         for label, start, end in zip([*levels, None], [0, *ends], ends, strict=False)
         if end > start
     }
+
+
+def _as_labels(levels: NDArray[Any]) -> list[Any]:
+    # As plain values, times in nanoseconds would turn into integers.
+    return list(levels if levels.dtype.kind in "mM" else levels.tolist())
 
 
 def _plan_chunks(sizes: Ints) -> list[Ints]:
@@ -294,11 +313,11 @@ def _describe_failures(failed: Mapping[Any, str], total: int) -> str:
     return f"{lead} failed. {' '.join(reasons)}"
 
 
-def _as_column(values: list[Any], *, missing: float | None = np.nan) -> Any:
-    """Numbers as a numeric array, with `missing` for None; anything else as objects."""
+def _as_column(values: list[Any]) -> NDArray[Any]:
+    """Numbers as a numeric array, with NaN for None; anything else as objects."""
     kinds = set(map(type, values))
     if kinds <= {int, float, np.float64, np.int64} or kinds == {bool}:
         return np.array(values)
-    if missing is not None and kinds <= {int, float, np.float64, type(None)}:
+    if kinds <= {int, float, np.float64, type(None)}:
         return np.array(values, dtype=float)
     return np.fromiter(values, dtype=object, count=len(values))

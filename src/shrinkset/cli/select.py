@@ -1,0 +1,285 @@
+"""`shrinkset fit` and `shrinkset compare`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+import shrinkset
+from shrinkset.cli.flags import (
+    AS_FOUND,
+    NO_GROUPS,
+    USUAL_OUTPUT,
+    File,
+    Grouping,
+    Level,
+    Names,
+    Output,
+    Reading,
+    Rng,
+    check_needs,
+    flag,
+    given,
+    number_or_name,
+    numbers,
+    section,
+    split,
+)
+from shrinkset.cli.session import Session, Speaker, column_names
+from shrinkset.errors import InputError
+from shrinkset.report.document import Document
+from shrinkset.report.progress import progress
+
+if TYPE_CHECKING:
+    from shrinkset.result import Result
+    from shrinkset.tables.table import Table
+
+Weights = Annotated[
+    str | None, flag("COLUMN", "How many observations each row stands for.")
+]
+BlockLength = Annotated[
+    int | None, flag("N", "For rows in time order: how many depend on each other.")
+]
+LEADING_COLUMNS = ("family", "loglik", "penalty", "score", "admissible")
+
+
+@section("Data", 1)
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    column: Annotated[
+        str | None, flag("COLUMN", "The values. Default: the one column of numbers.")
+    ] = None
+    event: Annotated[
+        str | None, flag("COLUMN", "1 if observed, 0 if only known to be larger.")
+    ] = None
+    upper: Annotated[
+        str | None, flag("COLUMN", "The value lies between --column and this.")
+    ] = None
+    truncation: Annotated[
+        str | None,
+        flag(
+            "LOW[,HIGH]",
+            "Values outside were not recorded. Each is a number, a column or empty.",
+            allow_leading_hyphen=True,
+        ),
+    ] = None
+    weights: Weights = None
+    block_length: BlockLength = None
+
+
+@section("Model", 2)
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    families: Annotated[
+        Names,
+        flag(
+            "A,B",
+            "Such as gamma,weibull; counts or continuous; a SciPy name; or a fixed "
+            "distribution, such as 'norm(0, 1)'. Default: all that suit the data.",
+        ),
+    ] = None
+    penalty: Annotated[
+        str | None, flag("NAME", "tic (default), aic, aicc, bic, cv, eic or none.")
+    ] = None
+    level: Level = None
+    quantiles: Annotated[
+        Names, flag("P,Q", "Quantiles of each fit, and their range over the set.")
+    ] = None
+    folds: Annotated[int | None, flag("N", "For cv: the folds. Default: 10.")] = None
+    train: Annotated[
+        int | None, flag("N", "For cv, in place of folds: the values to fit on.")
+    ] = None
+    draws: Annotated[
+        int | None, flag("N", "Random splits for --train, or resamples for eic.")
+    ] = None
+    rng: Rng = None
+
+
+@section("Models", 1)
+@dataclass(frozen=True, kw_only=True)
+class Comparing:
+    parameters: Annotated[
+        Names,
+        flag(
+            "A=2,B=3",
+            "How many parameters each model has; or one number for all, which is 0 "
+            "for log-likelihoods of held-out rows.",
+        ),
+    ] = None
+    models: Annotated[
+        Names, flag("A,B", "The columns to compare, if --parameters does not say.")
+    ] = None
+    penalty: Annotated[
+        str | None, flag("NAME", "aic (default), aicc, bic or none.")
+    ] = None
+    level: Level = None
+    weights: Weights = None
+    block_length: BlockLength = None
+    rng: Rng = None
+
+
+TESTS = Group("Tests", sort_key=3)
+
+
+@Parameter(name="*", group=TESTS)
+@dataclass(frozen=True, kw_only=True)
+class Testing:
+    test: Annotated[Names, flag("A,B", "Test one rival against another.")] = None
+    method: Annotated[
+        str | None,
+        flag("NAME", "The test: auto (default), vuong, linhart, tracking, lr or cox."),
+    ] = None
+    boundary: Annotated[
+        bool | None,
+        flag(
+            None,
+            "The smaller rival is nested in the larger: at the edge of a "
+            "parameter's range, or inside it.",
+            negative="--no-boundary",
+        ),
+    ] = None
+    test_draws: Annotated[
+        int | None, flag("N", "Simulated samples for Cox's test.")
+    ] = None
+
+
+def fit(
+    file: File,
+    /,
+    *,
+    sample: Sample = Sample(),
+    fitting: Fitting = Fitting(),
+    testing: Testing = Testing(),
+    goodness: Annotated[
+        bool, flag(None, "Test how well each family fits.", group=TESTS)
+    ] = False,
+    output: Output = USUAL_OUTPUT,
+    grouping: Grouping = NO_GROUPS,
+    reading: Reading = AS_FOUND,
+    messages: Speaker,
+) -> None:
+    """Fit distributions, and say which of them the data cannot tell apart."""
+    from shrinkset.tables.choose import choose_fit
+
+    questions = _test(testing)
+    session = Session(messages, output, file)
+    keywords = given(sample, fitting)
+    if fitting.families is not None:
+        keywords["families"] = _split_calls(fitting.families)
+    if fitting.quantiles is not None:
+        keywords["quantiles"] = levels = numbers("quantiles", fitting.quantiles)
+    table, groups = session.read(reading, grouping)
+    limits = _limits(table, sample.truncation)
+    if limits:
+        keywords["truncation"] = limits[0] if len(limits) == 1 else limits
+    roles = (sample.event, sample.upper, sample.weights, *limits, *groups.get("by", ()))
+    taken = [name for name in roles if isinstance(name, str)]
+    columns, notes = choose_fit(table, keywords.pop("column", None), taken)
+    if goodness:
+        questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
+    if fitting.quantiles is not None:
+        questions["quantiles"] = "Quantiles", lambda result: result.quantile(levels)
+    with progress("Fitting"):
+        data = table.with_notes(*notes)
+        result = shrinkset.fit(columns["column"], data=data, **keywords, **groups)
+        extras = _answer(result, questions)
+    session.deliver(Document(result, {}, extras, source=table, first=LEADING_COLUMNS))
+
+
+def compare(
+    file: File,
+    /,
+    *,
+    comparing: Comparing = Comparing(),
+    testing: Testing = Testing(),
+    output: Output = USUAL_OUTPUT,
+    grouping: Grouping = NO_GROUPS,
+    reading: Reading = AS_FOUND,
+    messages: Speaker,
+) -> None:
+    """Compare models from a table with a column of log-likelihoods for each."""
+    session = Session(messages, output, file)
+    table, keywords = session.read(reading, grouping)
+    questions = _test(testing, table)
+    keywords |= given(comparing)
+    keywords["parameters"] = _parameters(table, comparing.parameters)
+    if comparing.models is not None:
+        keywords["models"] = column_names(table, comparing.models)
+    with progress("Comparing"):
+        result = shrinkset.compare(data=table, **keywords)
+        extras = _answer(result, questions)
+    session.deliver(Document(result, {}, extras, source=table, first=LEADING_COLUMNS))
+
+
+def _split_calls(values: list[str]) -> list[str]:
+    """Like `split`, but a comma inside parentheses belongs to its item."""
+    items = re.findall(r"(?:\([^()]*\)|[^,])+", ",".join(values))
+    return [item.strip() for item in items if item.strip()]
+
+
+def _limits(table: Table, text: str | None) -> tuple[float | str | None, ...]:
+    if text is None:
+        return ()
+    ends = [text] if text in table.names else text.split(",")
+    if len(ends) > 2 or not any(map(str.strip, ends)):
+        raise InputError(
+            f"--truncation is {text!r}. Give a lower limit, or two limits such as "
+            "1,100. For an upper limit alone, write ,100."
+        )
+    return tuple(number_or_name(end) if end.strip() else None for end in ends)
+
+
+def _parameters(table: Table, values: list[str] | None) -> dict[str, int] | int:
+    items = [item.rpartition("=") for item in split(values or [])]
+    if items and all(count.strip().isdecimal() for _, _, count in items):
+        if all(name for name, _, _ in items):
+            return {table.find(name): int(count) for name, _, count in items}
+        if len(items) == 1:
+            return int(items[0][2])
+    raise InputError(
+        "Say how many parameters were fitted in each model, as in --parameters "
+        "poisson=2,negbin=3. Give one number if all have the same, and 0 if the "
+        "log-likelihoods are those of held-out rows."
+    )
+
+
+Questions = dict[str, tuple[str, Callable[[Any], "Result"]]]
+"""A title, and what to ask of one result, by the key of the answer in JSON."""
+
+
+def _test(testing: Testing, table: Table | None = None) -> Questions:
+    options = {"method": testing.method, "boundary": testing.boundary}
+    options = {k: v for k, v in options.items() if v is not None}
+    needs = dict.fromkeys(("method", "boundary", "test_draws"), ("test",))
+    check_needs(given(testing) | options, needs)
+    if testing.test is None:
+        return {}
+    pair = column_names(table, testing.test) if table else _split_calls(testing.test)
+    if len(pair) != 2:
+        raise InputError("--test takes two names, such as gamma,weibull.")
+    return {
+        "test": (
+            f"{pair[0]} against {pair[1]}",
+            lambda result: result.test(*pair, **options, draws=testing.test_draws),
+        )
+    }
+
+
+def _answer(result: Any, questions: Questions) -> dict[str, Result]:
+    from shrinkset.listing import Listing
+    from shrinkset.tables.groups import Groups
+
+    if not isinstance(result, Groups):
+        return {key: ask(result) for key, (_, ask) in questions.items()}
+
+    def of_each(ask: Callable[[Any], Result]) -> Any:
+        return result.collect(lambda own: ask(own).columns())
+
+    return {
+        key: Listing(f"{title} within each {result.by}", (), of_each(ask))
+        for key, (title, ask) in questions.items()
+    }

@@ -1,0 +1,289 @@
+"""`shrinkset shrink`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import shrinkset
+from shrinkset.cli.flags import (
+    AS_FOUND,
+    NO_GROUPS,
+    USUAL_OUTPUT,
+    File,
+    Grouping,
+    Level,
+    Names,
+    Output,
+    Reading,
+    Rng,
+    call,
+    check_needs,
+    flag,
+    given,
+    number_or_name,
+    numbers,
+    section,
+    split,
+)
+from shrinkset.cli.session import Session, Speaker, column_names
+from shrinkset.errors import InputError
+from shrinkset.report.document import Document
+from shrinkset.report.progress import progress
+
+if TYPE_CHECKING:
+    from shrinkset.result import Columns, Result
+    from shrinkset.tables.table import Table
+
+
+def _column(help: str) -> Any:
+    return flag("COLUMN", help)
+
+
+@section("Columns (found from their names where that is obvious)", 1)
+@dataclass(frozen=True, kw_only=True)
+class Measures:
+    estimate: Annotated[str | None, _column("One estimate for each unit.")] = None
+    se: Annotated[str | None, _column("Its standard error.")] = None
+    variance: Annotated[
+        str | None,
+        _column("Or its variance. With --mean, a number: that of one observation."),
+    ] = None
+    lower: Annotated[str | None, _column("Or its lower confidence limit.")] = None
+    upper: Annotated[str | None, _column("Its upper confidence limit.")] = None
+    successes: Annotated[str | None, _column("For proportions: successes.")] = None
+    trials: Annotated[str | None, _column("For proportions: trials.")] = None
+    events: Annotated[str | None, _column("For rates: events.")] = None
+    exposure: Annotated[str | None, _column("For rates: the exposure.")] = None
+    mean: Annotated[str | None, _column("For means of a --family: the mean.")] = None
+    n: Annotated[str | None, _column("For means: how many observations.")] = None
+    unit: Annotated[
+        str | None, _column("Pool the rows that have the same value here.")
+    ] = None
+    id: Annotated[str | None, _column("Names the units.")] = None
+
+
+@section("Model", 2)
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    covariates: Annotated[Names, flag("A,B", "What the prior mean depends on.")] = None
+    categorical: Annotated[Names, flag("A,B", "Covariates that are categories.")] = None
+    level: Level = None
+    prior: Annotated[
+        str | None,
+        flag("NAME", "The shape of the true values, such as normal. Default: auto."),
+    ] = None
+    estimator: Annotated[
+        str | None, flag("NAME", "Of the prior, such as reml. Default: adjusted.")
+    ] = None
+    interval: Annotated[
+        str | None, flag("NAME", "Such as robust or mse. Default: calibrated.")
+    ] = None
+    input_level: Annotated[
+        float | None, flag("P", "The level of --lower and --upper. Default: 0.95.")
+    ] = None
+    log: Annotated[
+        bool, flag(None, "Shrink ratios on the log scale, and report them back.")
+    ] = False
+    per: Annotated[
+        float | None, flag("NUMBER", "Report rates or proportions per this many.")
+    ] = None
+    family: Annotated[
+        str | None,
+        flag(
+            "NAME",
+            "For --mean: normal, poisson, binomial, gamma, negative_binomial or "
+            "hyperbolic_secant.",
+        ),
+    ] = None
+    shape: Annotated[float | None, flag("NUMBER", "The family's known shape.")] = None
+    prior_mean: Annotated[
+        str | None, flag("NUMBER|COLUMN", "The prior's mean, if it is known.")
+    ] = None
+    prior_variance: Annotated[
+        float | None, flag("NUMBER", "The variance between units, if it is known.")
+    ] = None
+    prior_strength: Annotated[
+        float | None, flag("NUMBER", "The same for counts, in observations.")
+    ] = None
+    d: Annotated[
+        float | None, flag("NUMBER", "The constant of the truncated estimator.")
+    ] = None
+    zero_se: Annotated[
+        str | None, flag("missing|known", "What standard errors of zero mean.")
+    ] = None
+    draws: Annotated[int | None, flag("N", "Refits for a bootstrap interval.")] = None
+    rng: Rng = None
+
+
+@section("Questions", 3)
+@dataclass(frozen=True, kw_only=True)
+class Questions:
+    probability_above: Annotated[
+        float | None, flag("NUMBER", "The chance that each true value exceeds this.")
+    ] = None
+    probability_below: Annotated[
+        float | None, flag("NUMBER", "The chance that it is under this.")
+    ] = None
+    ranks: Annotated[bool, flag(None, "Expected ranks, with intervals.")] = False
+    top: Annotated[
+        int | None, flag("K", "Ranks, and the chance of being among the first K.")
+    ] = None
+    lowest: Annotated[bool, flag(None, "Rank the lowest value first.")] = False
+    discoveries: Annotated[
+        float | None, flag("NUMBER", "List the units that are beyond this value.")
+    ] = None
+    fdr: Annotated[
+        float | None, flag("P", "The list's false discovery rate. Default: 0.05.")
+    ] = None
+    side: Annotated[
+        str | None, flag("above|below", "The side to list. Default: above.")
+    ] = None
+    check: Annotated[
+        bool, flag(None, "Simulate how well intervals cover for data like these.")
+    ] = False
+    intervals: Annotated[Names, flag("A,B", "The intervals to check.")] = None
+    tables: Annotated[int | None, flag("N", "How many tables to simulate.")] = None
+
+
+NEEDS = {
+    "lowest": ("ranks", "top"),
+    "fdr": ("discoveries",),
+    "side": ("discoveries",),
+    "intervals": ("check",),
+    "tables": ("check",),
+    "n": ("mean",),
+    "family": ("mean",),
+}
+JOBS = {
+    "mean": ("shrink_means", "means"),
+    "successes": ("shrink_proportions", "proportions"),
+    "events": ("shrink_rates", "rates"),
+    "estimate": ("shrink", "estimates"),
+}
+
+
+def shrink(
+    file: File,
+    /,
+    *,
+    measures: Measures = Measures(),
+    model: Model = Model(),
+    questions: Questions = Questions(),
+    output: Output = USUAL_OUTPUT,
+    grouping: Grouping = NO_GROUPS,
+    reading: Reading = AS_FOUND,
+    messages: Speaker,
+) -> None:
+    """Shrink noisy estimates, proportions, rates or means, with intervals."""
+    from shrinkset.shrinkage.rows import UNIT_FIELDS
+
+    check_needs(given(measures, model, questions), NEEDS)
+    session = Session(messages, output, file)
+    table, keywords = session.read(reading, grouping)
+    keywords |= given(model)
+    for name in ("covariates", "categorical"):
+        if name in keywords:
+            keywords[name] = column_names(table, keywords[name])
+    labels = [*keywords.get("by", ()), *keywords.get("categorical", ())]
+    taken = [*labels, *keywords.get("covariates", ())]
+    if model.prior_mean is not None:
+        keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
+        taken += [mean] if isinstance(mean, str) else []
+    table, columns = _choose_columns(table, measures, model, taken)
+    pooled = measures.unit is not None
+    if not pooled:
+        session.check_room(table.count)
+    function, job = next(JOBS[role] for role in JOBS if role in columns)
+    with progress("Shrinking"):
+        keywords |= columns | {"data": table}
+        result = call(getattr(shrinkset, function), keywords, job)
+        added, extras = _answer(result, questions)
+    document = Document(
+        result,
+        added,
+        extras,
+        in_table=set(extras) - {"check"},
+        source=table,
+        appended=() if pooled else UNIT_FIELDS,
+        labels=labels + ([table.find(columns["id"])] if "id" in columns else []),
+    )
+    session.deliver(document)
+
+
+def _choose_columns(
+    table: Table, measures: Measures, model: Model, taken: list[str]
+) -> tuple[Table, dict[str, Any]]:
+    from shrinkset.tables.choose import choose_shrink
+
+    named = given(measures)
+    if measures.mean is not None:
+        if model.family is None:
+            raise InputError(
+                "--mean needs --family, such as gamma or poisson. For means that "
+                "have standard errors, give --estimate and --se."
+            )
+        if measures.variance is not None:
+            named["variance"] = numbers("variance", [measures.variance])[0]
+        return table, named
+    if measures.unit is not None and (measures.successes or measures.events):
+        # Each row may be one observation, so a second column is not looked for.
+        return table, named
+    if unit := named.pop("unit", None):
+        taken = [*taken, unit]
+    columns, notes = choose_shrink(table, named, taken)
+    if unit:
+        columns = {r: c for r, c in columns.items() if r != "id" or r in named}
+        columns["unit"] = unit
+    return table.with_notes(*notes), columns
+
+
+def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Result]]:
+    """More columns for the units, and an account of each question."""
+    asked, extras = given(questions), {}
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: asked[name] for name in names if name in asked}
+
+    for side in ("above", "below"):
+        if (key := f"probability_{side}") in asked:
+            extras[key] = _chances(result, side, asked[key])
+    if among("ranks", "top"):
+        extras["ranks"] = result.ranks(**among("top", "lowest"))
+    if "discoveries" in asked:
+        threshold = asked["discoveries"]
+        extras["discoveries"] = result.discoveries(threshold, **among("fdr", "side"))
+    added: Columns = {}
+    for extra in extras.values():
+        columns = extra.columns()
+        added |= {name: columns[name] for name in list(columns)[_leading(result) :]}
+    if questions.check:
+        intervals = questions.intervals and split(questions.intervals)
+        extras["check"] = result.check(intervals, **among("tables"))
+    return added, extras
+
+
+def _leading(result: Any) -> int:
+    """How many columns of labels and identifiers come before the values."""
+    by = result.inputs.labels["by"].parts if hasattr(result, "inputs") else ()
+    return len(by) + (result.rows.ids is not None)
+
+
+def _chances(result: Any, side: str, threshold: float) -> Result:
+    from shrinkset.listing import Listing
+    from shrinkset.shrinkage.rows import named, numbered
+
+    name = f"probability_{side}"
+    chances = {name: getattr(result, name)(threshold)}
+    contents = named(result.rows, chances)
+    shown = numbered(result.rows, {"shrunk": result.estimate, **chances})
+    if hasattr(result, "inputs"):
+        codes = result.inputs.labels["by"].codes
+        contents, shown = (result.with_labels(t, codes) for t in (contents, shown))
+    order = (-chances[name]).argsort(kind="stable")
+    return Listing(
+        f"The chance of being {side} {threshold:g}",
+        (f"{name} is the probability that a unit's true value is {side} it.",),
+        contents,
+        shown={column: values[order] for column, values in shown.items()},
+    )

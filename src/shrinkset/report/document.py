@@ -1,0 +1,81 @@
+"""Everything that one run has to say, before it takes any file's form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from shrinkset.report.text import summary_text
+from shrinkset.result import Columns, Result, Summary
+
+if TYPE_CHECKING:
+    from shrinkset.tables.sheet import Sheet
+    from shrinkset.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    result: Result
+    added: Columns = field(default_factory=dict)
+    """More columns for the rows of the main table."""
+    extras: Mapping[str, Result] = field(default_factory=dict)
+    """Further results, each by its key in JSON."""
+    in_table: Collection[str] = ()
+    """The extras whose values are also among the added columns."""
+    source: Table | None = None
+    """The input that was read, if there is one."""
+    appended: tuple[str, ...] = ()
+    """The columns that follow the input's own, if each row is an input row."""
+    labels: Collection[str] = ()
+    """Input columns that name things."""
+    first: tuple[str, ...] = ()
+    """The columns that CSV starts with, whether or not there are groups."""
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.result.summary()
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.result.columns() | self.added
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """The main table as files hold it."""
+        from shrinkset.tables.sheet import Sheet
+
+        if not self.appended:
+            return Sheet(self.columns)
+        ours = {name: self.columns[name] for name in (*self.appended, *self.added)}
+        return Sheet(ours, self.source, self.labels)
+
+    @cached_property
+    def sections(self) -> dict[str, Summary]:
+        return {key: extra.summary() for key, extra in self.extras.items()}
+
+    def text(self, rows: int | None = None) -> str:
+        summaries = [self.summary, *self.sections.values()]
+        return "\n\n".join(summary_text(s, rows=rows) for s in summaries)
+
+    def json(self) -> Iterator[str]:
+        """Pieces of strict JSON. Units are streamed, since there may be millions."""
+        model: Callable[[], Any] | None = getattr(self.result, "model_dict", None)
+        content = self.result.to_dict() if model is None else {"model": model()}
+        content |= {
+            key: extra.to_dict()
+            for key, extra in self.extras.items()
+            if key not in self.in_table and key not in content
+        }
+        text = json.dumps(content, indent=2, allow_nan=False)
+        if model is None:
+            yield text + "\n"
+            return
+        from shrinkset.tables.sheet import Sheet
+        from shrinkset.tables.write import json_records
+
+        yield text.removesuffix("\n}") + ',\n  "units": '
+        yield from json_records(Sheet(self.columns))
+        yield "\n}\n"

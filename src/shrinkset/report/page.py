@@ -1,0 +1,168 @@
+"""A report in one HTML file, which needs no network and no other file."""
+
+from __future__ import annotations
+
+import gzip
+import json
+from base64 import b64encode
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from shrinkset.report.cells import format_column, format_value, harmless, is_numeric
+from shrinkset.report.document import Document
+from shrinkset.result import Columns, Result, Summary
+from shrinkset.tables.groups import Groups
+from shrinkset.tables.stack import row_count
+
+TEMPLATES = Path(__file__).with_name("templates")
+MOST_ROWS = 200_000
+"""A browser sorts this many rows in about a second."""
+PAGE_ROWS = 25
+LONGEST_CELL = 300
+MOST_GROUP_SECTIONS = 12
+DPI = 150
+
+MEANINGS = {
+    "raw": "The unit's own value, from its data alone.",
+    "raw_lower": "The lower limit from the unit's data alone.",
+    "raw_upper": "The upper limit from the unit's data alone.",
+    "shrunk": "The best estimate of the unit's true value.",
+    "shrunk_lower": "The lower limit for the true value.",
+    "shrunk_upper": "The upper limit for the true value.",
+    "shrunk_sd": "The uncertainty of the true value, as a standard deviation.",
+    "shrinkage": "How far the unit was pulled: 0 is not at all, 1 is all the way.",
+    "prior_mean": "What the unit was pulled toward.",
+    "loglik": "The log-likelihood: how well it fits these data.",
+    "penalty": "The allowance for having been fitted to these data.",
+    "score": "The expected log-density of new data. Higher is better.",
+    "admissible": "Whether its fit reaches the best score.",
+    "in_confidence_set": "Whether the data fail to rule it out.",
+    "weight": "Its share in an average over all the rivals.",
+}
+CAPTIONS = {
+    "caterpillar": "Each unit's estimate and interval, in order.",
+    "shrinkage": "How far each unit moved from its own value.",
+    "funnel": "Raw values against their precision.",
+    "residuals": "A check of the assumed shape: points should follow the line.",
+    "priors": "The shapes of the true values that the data allow.",
+    "density": "Fitted distributions over the data.",
+    "qq": "Quantiles of the data against those of the fits.",
+    "tails": "The tails, where fits differ most.",
+    "scores": "Each rival against the threshold.",
+    "region": "The parameter values that reach the threshold.",
+    "curves": "Coverage and length against the true shrinkage.",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as text: its first page for any reader, and all of it for the script."""
+
+    names: list[str]
+    numeric: list[bool]
+    first_page: list[tuple[str, ...]]
+    packed: str
+    count: int
+    left_out: int
+
+
+def report_html(document: Document) -> str:
+    result = document.result
+    script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["harmless"] = harmless
+    main = _main_columns(document)
+    grouped = isinstance(result, Groups)
+    return environment.get_template("report.html").render(
+        summary=document.summary,
+        source=document.source and document.source.name,
+        overview=_grid(dict(document.summary.table)) if grouped else None,
+        figures=_figures(result, result.plot_kinds),
+        grid=_grid(main),
+        meanings={name: MEANINGS[name] for name in main if name in MEANINGS},
+        sections=_sections(document),
+        groups=_group_sections(result),
+        method=result.method(),
+        version=version("shrinkset"),
+        page_rows=PAGE_ROWS,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _main_columns(document: Document) -> Columns:
+    """Units without names are known by their row in the input."""
+    rows = getattr(document.result, "rows", None)
+    if getattr(rows, "ids", ()) is None:
+        from shrinkset.shrinkage.rows import numbered
+
+        return numbered(document.result.rows, document.columns)  # type: ignore[attr-defined]
+    return document.columns
+
+
+def _sections(document: Document) -> list[tuple[Summary, Grid | None]]:
+    """What has a value for every unit is in the main table, and is not repeated."""
+    repeated = document.in_table if document.appended else ()
+    return [
+        (summary, None if key in repeated else _grid(dict(summary.table)))
+        for key, summary in document.sections.items()
+    ]
+
+
+def _group_sections(result: Result) -> list[dict[str, Any]]:
+    if not isinstance(result, Groups) or len(result) > MOST_GROUP_SECTIONS:
+        return []
+    return [
+        {
+            "name": f"{result.by}: {format_value(label) or '(empty)'}",
+            "summary": own.summary(),
+            "figures": _figures(own, own.plot_kinds[:1]),
+        }
+        for label, own in result.items()
+    ]
+
+
+def _figures(result: Result, kinds: tuple[str, ...]) -> list[dict[str, str]]:
+    """As pixels, whose size does not grow with the number of units."""
+    figures = []
+    for kind in kinds:
+        result.plot(kind).savefig(png := BytesIO(), format="png", dpi=DPI)
+        caption = CAPTIONS.get(kind, f"{kind.capitalize()}.")
+        figures.append({"png": b64encode(png.getvalue()).decode(), "caption": caption})
+    return figures
+
+
+def _grid(table: Columns) -> Grid:
+    count = min(row_count(table), MOST_ROWS)
+    names, numeric, columns = [], [], []
+    for name, values in table.items():
+        shown = np.asarray(values[:count])
+        cells = format_column(shown)
+        if any(cells):
+            names.append(name)
+            numeric.append(is_numeric(shown))
+            columns.append(cells if numeric[-1] else list(map(_shorten, cells)))
+    # Packed, the users' text cannot close the element that holds it.
+    packed = gzip.compress(
+        json.dumps(columns, separators=(",", ":")).encode(), 4, mtime=0
+    )
+    first_page = list(zip(*(cells[:PAGE_ROWS] for cells in columns), strict=True))
+    left_out = row_count(table) - count
+    return Grid(names, numeric, first_page, b64encode(packed).decode(), count, left_out)
+
+
+def _shorten(cell: str) -> str:
+    return cell if len(cell) <= LONGEST_CELL else cell[: LONGEST_CELL - 1] + "…"

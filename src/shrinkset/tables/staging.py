@@ -1,0 +1,103 @@
+"""Files that appear whole or not at all, and never in place of the input."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from shrinkset.errors import InputError
+
+
+def check_targets(targets: Sequence[Path], source: str | None = None) -> None:
+    """Refuse a path that cannot or must not be written, before any work is done.
+
+    `source` is the input's path, or '-' for standard input.
+    """
+    seen = set()
+    for target in targets:
+        with writing(target):
+            real = _real(target)
+            if real in seen:
+                raise InputError(f"{target} is given twice. Name each output once.")
+            seen.add(real)
+            if not real.parent.is_dir():
+                raise InputError(
+                    f"Cannot write {target}: there is no folder {target.parent}. "
+                    "Create it, or choose another path."
+                )
+            with suppress(FileNotFoundError):
+                _check_existing(target, real.stat(), source)
+            _scratch_beside(real).cleanup()
+
+
+def _check_existing(target: Path, found: os.stat_result, source: str | None) -> None:
+    if source is not None and _is_input(found, source):
+        cause = "it is the input file"
+    elif not target.is_file():
+        cause = "it is not an ordinary file"
+    elif not os.access(target, os.W_OK):
+        cause = "it is read-only"
+    else:
+        return
+    raise InputError(f"Cannot write {target}: {cause}. Choose another name.")
+
+
+def _is_input(found: os.stat_result, source: str) -> bool:
+    """Compares the files themselves, so that no link or spelling hides a match."""
+    try:
+        known = os.fstat(sys.stdin.fileno()) if source == "-" else _real(source).stat()
+    except (OSError, ValueError, AttributeError):
+        return False
+    return os.path.samestat(found, known)
+
+
+@contextmanager
+def staged(targets: Sequence[Path]) -> Iterator[list[Path]]:
+    """Yield a draft path for each target. All move into place if the block ends well.
+
+    Each draft lies in a private folder, where a writer may keep scratch files.
+    """
+    with ExitStack() as stack:
+        drafts = []
+        for target in targets:
+            with writing(target):
+                folder = stack.enter_context(_scratch_beside(_real(target)))
+            drafts.append(Path(folder, f"draft{target.suffix.lower()}"))
+        yield drafts
+        for draft, target in zip(drafts, targets, strict=True):
+            with writing(target):
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+                with suppress(FileNotFoundError):
+                    shutil.copymode(_real(target), draft)
+        for draft, target in zip(drafts, targets, strict=True):
+            with writing(target):
+                os.replace(draft, _real(target))
+
+
+@contextmanager
+def writing(target: Path | str) -> Iterator[None]:
+    """Turn the system's refusal into a message that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = str(error.strerror or error).rstrip(".")
+        raise InputError(
+            f"Cannot write {target}: {cause}. Check the space and permissions "
+            "there, or choose another place."
+        ) from error
+
+
+def _real(path: Path | str) -> Path:
+    """A link keeps pointing at the new file, as it would after a plain write."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _scratch_beside(real: Path) -> TemporaryDirectory[str]:
+    # A rename is atomic only within one file system.
+    return TemporaryDirectory(prefix=".shrinkset-", dir=real.parent)

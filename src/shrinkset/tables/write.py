@@ -1,0 +1,117 @@
+"""A sheet as CSV, Parquet or JSON records, streamed through DuckDB."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from shrinkset.tables.database import literal
+from shrinkset.tables.sheet import Field, Query, Sheet
+
+# What a spreadsheet would compute on opening a CSV file: anything after '=', or a
+# sign or '@' followed by a link, a call or arithmetic. Not -1.5, -5% or @name.
+# Python and DuckDB must read this pattern alike.
+_FORMULA = (
+    r"(?s)^\s*(=.|[-+@].*("
+    r"[|!=&]|[^-+*/^%,;\s\d(]\d*\s*\(|[\d)]\s*[-+*/^][-+\s]*[\d(]"
+    r"))"
+)
+
+
+def write_csv(
+    sheet: Sheet,
+    path: Path,
+    *,
+    separator: str = ",",
+    decimal: str = ".",
+    verbatim: bool = False,
+    signed: bool = False,
+) -> int:
+    """Write UTF-8 text, and return how many cells were kept from being formulas.
+
+    Such a cell gets an apostrophe in front, unless `verbatim`. `signed` adds the
+    byte order mark by which Excel knows UTF-8.
+    """
+    with sheet.query() as query:
+        names = [field.name for field in query.fields]
+        cells = [_csv_cell(field, decimal) for field in query.fields]
+        guarded = 0
+        for i, count in enumerate([] if verbatim else _count_formulas(query)):
+            if count:
+                test = _is_formula(query.fields[i])
+                cells[i] = f"CASE WHEN {test} THEN '''' ELSE '' END || {cells[i]}"
+            if re.match(_FORMULA, names[i]):
+                names[i], guarded = f"'{names[i]}", guarded + 1
+            guarded += count
+        # DuckDB would rename columns whose names differ only in letter case.
+        header = io.StringIO()
+        csv.writer(header, delimiter=separator).writerow(names)
+        prefix = "\ufeff" * signed + header.getvalue().removesuffix("\r\n") + "\n"
+        options = (
+            f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, "
+            f"PREFIX {literal(prefix)}, SUFFIX {literal(chr(10))}"
+        )
+        _copy(query, cells, path, options)
+    return guarded
+
+
+def _csv_cell(field: Field, decimal: str) -> str:
+    if field.is_fraction and decimal != ".":
+        return f"replace(CAST({field.sql} AS VARCHAR), '.', {literal(decimal)})"
+    return f"nullif({field.sql}, '')" if field.type == "varchar" else field.sql
+
+
+def _is_formula(field: Field) -> str:
+    return f"regexp_matches({field.sql}, {literal(_FORMULA)})"
+
+
+def _count_formulas(query: Query) -> tuple[int, ...]:
+    counts = [
+        f"count(*) FILTER ({_is_formula(field)})" if field.type == "varchar" else "0"
+        for field in query.fields
+    ]
+    (row,) = query.connection.execute(query.select([*counts, "count(*)"])).fetchall()
+    return row[:-1]
+
+
+def write_parquet(sheet: Sheet, path: Path) -> None:
+    with sheet.query(typed=True) as query:
+        named = [f"{field.sql} AS {_identifier(field.name)}" for field in query.fields]
+        _copy(query, named, path, "FORMAT parquet")
+
+
+def _identifier(name: str) -> str:
+    return '"' + (name.replace('"', '""').replace("\0", " ") or " ") + '"'
+
+
+def _copy(query: Query, expressions: list[str], path: Path, options: str) -> None:
+    try:
+        query.connection.execute(
+            f"COPY ({query.select(expressions)}) TO {literal(str(path))} ({options})"
+        )
+    except duckdb.IOException as error:
+        # The last clause is the system's; the rest names a draft, not the target.
+        raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+def json_records(sheet: Sheet) -> Iterator[str]:
+    """Pieces of a JSON array with one object to a line, and null for NaN."""
+    with sheet.query() as query:
+        pairs = [
+            f"{literal(json.dumps(field.name) + ': ')}, {_json_value(field)}"
+            for field in query.fields
+        ]
+        members = ", ', ', ".join(pairs)
+        yield "["
+        for i, batch in enumerate(query.batches([f"concat('{{', {members}, '}}')"])):
+            yield "," * (i > 0) + ",".join(f"\n    {row}" for (row,) in batch)
+        yield "\n  ]"
+
+
+def _json_value(field: Field) -> str:
+    finite = f"isfinite({field.sql})" if field.is_fraction else "true"
+    return f"coalesce(CASE WHEN {finite} THEN to_json({field.sql}) END, 'null')"

@@ -1,0 +1,115 @@
+"""The HTML report, in a real browser."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import shrinkset as ss
+
+PATIENCE_MS = 60_000
+MARKUP = [
+    "<script>console.error('ran')</script>",
+    "</script><b id=made>x</b>",
+    "<img src=x.png>",
+    "\"'&amp; {{ 7 * 7 }} $x^$",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is missing")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@contextmanager
+def opened(browser, path, **settings):
+    """Fails if the page logs an error or asks for anything beyond itself."""
+    page = browser.new_page(offline=True, **settings)
+    page.set_default_timeout(PATIENCE_MS)
+    problems, requests = [], []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", problems.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert problems == []
+    assert requests == [path.as_uri()]
+
+
+def column(page, name):
+    names = page.locator("#results th").all_text_contents()
+    cells = page.locator(f"#results td:nth-child({names.index(name) + 1})")
+    return cells.all_text_contents()
+
+
+def click_heading(page, name):
+    page.locator("#results").get_by_role("button", name=name, exact=True).click()
+
+
+def test_sort_search_and_page_through_100_000_units(browser, cli, folder, write_units):
+    codes = np.random.default_rng(0).bytes(1_600_000).hex()
+    ids = np.array([codes[i : i + 32] for i in range(0, len(codes), 32)])
+    data = write_units("a.csv", ids)
+    cli("shrink a.csv --prior normal --probability-above 0 -o a.html")
+    assert (folder / "a.html").stat().st_size < 10_000_000
+    result = ss.shrink(data["estimate"], data["se"], prior="normal")
+    with opened(browser, folder / "a.html") as page:
+        count = page.locator("#results .count")
+        expect(count).to_have_text("Rows 1 to 25 of 100,000")
+        assert column(page, "id") == ids[:25].tolist()
+        assert page.locator("#method p").text_content() == result.method()
+        drawn = page.evaluate("[...document.images].map(i => i.naturalWidth > 0)")
+        assert drawn == [True] * len(result.plot_kinds)
+
+        rising = np.sort(result.estimate)
+        click_heading(page, "shrunk")
+        assert np.allclose(
+            np.array(column(page, "shrunk"), float), rising[:25], atol=1e-3
+        )
+        click_heading(page, "shrunk")
+        assert column(page, "id")[0] == ids[result.estimate.argmax()]
+        page.get_by_role("button", name="Next").click()
+        shown = np.array(column(page, "shrunk"), float)
+        assert np.allclose(shown, rising[::-1][25:50], atol=1e-3)
+
+        page.get_by_role("searchbox").fill(ids[77_777][5:20].upper())
+        expect(count).to_have_text("Rows 1 to 1 of 1")
+        assert column(page, "id") == [ids[77_777]]
+        page.get_by_role("searchbox").fill("no such unit")
+        expect(count).to_have_text("No row matches")
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_users_text_stays_text(browser, cli, folder, write_units, scripts):
+    ids = [*MARKUP, "Zürich", "unit 10", "unit 9", "z"]
+    write_units("<b id=made>.csv", ids, **{"<b id=made>": [MARKUP[1]] * 8})
+    cli("shrink '<b id=made>.csv' --id id --by '<b id=made>' -o a.html")
+    with opened(browser, folder / "a.html", java_script_enabled=scripts) as page:
+        if scripts:
+            expect(page.locator("#results .count")).to_have_text("Rows 1 to 8 of 8")
+        assert column(page, "id") == ids
+        assert page.locator("#made, img[src='x.png']").count() == 0
+        if scripts:
+            click_heading(page, "id")
+            assert column(page, "id")[-4:] == ["unit 9", "unit 10", "z", "Zürich"]
+            page.locator("#results").get_by_role("searchbox").fill("zurich")
+            assert column(page, "id") == ["Zürich"]
+
+
+def test_report_of_a_fit(browser, cli, folder):
+    line = "fit port_pirie.csv --families gumbel,gev,normal --quantiles 0.99"
+    cli(f"{line} --test gumbel,gev -o a.html")
+    with opened(browser, folder / "a.html") as page:
+        expect(page.locator("#results .count")).to_have_text("Rows 1 to 3 of 3")
+        click_heading(page, "family")
+        assert column(page, "family") == ["gev", "gumbel", "normal"]
+        assert "gumbel against gev" in page.locator("main").text_content()
