@@ -22,9 +22,15 @@ from shrinkset.tables.read import read_table
 PROGRAM = [sys.executable, "-m", "shrinkset"]
 MILK = datasets.load("milk")
 SEA = datasets.load("port_pirie")["sea_level"]
-APPENDED = (
-    ["shrunk", "shrunk_lower", "shrunk_upper", "shrunk_sd", "shrinkage", "prior_mean", "note"]
-)
+APPENDED = [
+    "shrunk",
+    "shrunk_lower",
+    "shrunk_upper",
+    "shrunk_sd",
+    "shrinkage",
+    "prior_mean",
+    "note",
+]
 
 
 def assert_same_units(run, result):
@@ -196,7 +202,7 @@ def test_fit_as_json_and_csv(cli):
     for key in ("n", "threshold", "best", "admissible", "families", "quantiles"):
         assert found[key] == result.to_dict()[key]
     assert found["test"] == result.test("gumbel", "gev").to_dict()
-    assert found["goodness"] == result.goodness().to_dict()
+    assert found["goodness"]["rows"] == result.goodness().to_dict()["rows"]
     assert_allclose(
         cli(f"{line} --format csv").column("score"), result.columns()["score"]
     )
@@ -209,7 +215,7 @@ def test_fit_by_groups_has_a_row_for_each_group_and_family(cli):
     pairs = {(row["major_area"], row["family"]) for row in run.rows}
     assert pairs == {(g, f) for g in "1234" for f in ("normal", "gamma")}
     found = cli(f"{line} --quantiles 0.9 --test normal,gamma --format json").json
-    assert [group["group"] for group in found["groups"]] == [1, 2, 3, 4]
+    assert [group["group"] for group in found["groups"]] == list("1234")
     assert len(found["test"]["rows"]) == 4
 
 

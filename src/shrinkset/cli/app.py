@@ -79,8 +79,7 @@ def demo(*, messages: Speaker) -> None:
             ["shrink", "eight_schools"],
         ),
         (
-            "Yearly highest sea levels at Port Pirie (Tawn 1993), and the level "
-            "that is passed once in 100 years.",
+            "Yearly highest sea levels at Port Pirie (Tawn 1993).",
             ["fit", "port_pirie", "--column", "sea_level", "--quantiles", "0.99"],
         ),
     ]

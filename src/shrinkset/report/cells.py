@@ -1,7 +1,8 @@
 """Values as short, harmless text, for any medium."""
 
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,18 @@ SIGNIFICANT = 4
 MOST_DIGITS = 15
 MOST_DECIMALS = 7
 LARGEST_PLAIN = 1e15
+SAME_SCALE = re.compile("((raw|shrunk)_)?(lower|upper)|raw|prior_mean|average")
 
 # Control codes, marks that reorder or break a line, and lone surrogates.
 _ACTIVE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+
+
+class Precision(NamedTuple):
+    decimals: int
+    digits: int
+    """Significant ones, for numbers that are shown with an exponent."""
 
 
 def harmless(text: str) -> str:
@@ -28,10 +36,29 @@ def is_numeric(values: NDArray[Any]) -> bool:
     return values.dtype.kind in "fiu"
 
 
-def format_column(values: NDArray[Any]) -> list[str]:
+def format_table(table: Mapping[str, NDArray[Any]]) -> dict[str, list[str]]:
+    """The columns that have something to show, as text."""
+    precisions = choose_precisions(table)
+    cells = {k: format_column(v, precisions.get(k)) for k, v in table.items()}
+    return {name: column for name, column in cells.items() if any(column)}
+
+
+def choose_precisions(table: Mapping[str, NDArray[Any]]) -> dict[str, Precision]:
+    """For each column of fractions. An estimate and its limits are shown alike."""
+    floats = {k: values for k, values in table.items() if values.dtype.kind == "f"}
+    leader = next((name for name in ("shrunk", "best") if name in floats), None)
+    precisions = {name: _choose_precision(values) for name, values in floats.items()}
+    if leader is not None and precisions[leader].decimals:
+        precisions |= {k: precisions[leader] for k in floats if SAME_SCALE.fullmatch(k)}
+    return precisions
+
+
+def format_column(
+    values: NDArray[Any], precision: Precision | None = None
+) -> list[str]:
     """Text for each value, empty where it is missing. Numbers share their decimals."""
     if values.dtype.kind == "f":
-        return _format_floats(values)
+        return _format_floats(values, precision or _choose_precision(values))
     if values.dtype.kind in "mM":
         return ["" if text == "NaT" else text for text in values.astype(str).tolist()]
     return [format_value(value) for value in values.tolist()]
@@ -51,12 +78,12 @@ def format_value(value: object) -> str:
     return harmless(str(value))
 
 
-def choose_decimals(values: Floats) -> tuple[int, int]:
-    """Decimals and significant digits that show a column's size and its spread."""
+def _choose_precision(values: Floats) -> Precision:
+    """Enough digits to show a column's size and its spread."""
     finite = values[np.isfinite(values)]
     sizes = np.abs(finite[finite != 0])
     if not sizes.size or (finite == np.round(finite)).all():
-        return 0, SIGNIFICANT
+        return Precision(0, SIGNIFICANT)
     # An upper quantile, so that neither tiny p-values nor one outlier decide.
     typical = np.quantile(sizes, 0.75, method="higher")
     magnitude = int(np.floor(np.log10(typical)))
@@ -65,11 +92,11 @@ def choose_decimals(values: Floats) -> tuple[int, int]:
     if spread > 1e-13 * typical:
         needed = magnitude - int(np.floor(np.log10(spread))) + SIGNIFICANT - 1
         digits = min(max(digits, needed), MOST_DIGITS)
-    return max(digits - 1 - magnitude, 1), digits
+    return Precision(max(digits - 1 - magnitude, 1), digits)
 
 
-def _format_floats(values: Floats) -> list[str]:
-    decimals, digits = choose_decimals(values)
+def _format_floats(values: Floats, precision: Precision) -> list[str]:
+    decimals, digits = precision
     smallest = 10.0**-decimals if decimals <= max(MOST_DECIMALS, digits) else np.inf
 
     def show(value: float) -> str:
@@ -78,7 +105,7 @@ def _format_floats(values: Floats) -> list[str]:
         if value != value:
             return ""
         if value == 0:
-            return "0"
+            return f"{0:.{decimals}f}" if smallest < np.inf else "0"
         return f"{value:.{2 if abs(value) < smallest < np.inf else digits}g}"
 
     return [show(value) for value in values.tolist()]

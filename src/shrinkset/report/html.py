@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from shrinkset.report.cells import format_column, harmless, is_numeric
+from shrinkset.report.cells import format_table, harmless, is_numeric
 from shrinkset.report.text import first_notes, first_rows
 from shrinkset.result import Summary
 
@@ -27,10 +27,10 @@ def summary_html(summary: Summary) -> str:
 def _table_html(table: Mapping[str, NDArray[Any]]) -> str:
     head, rest = first_rows(table)
     names, columns = [], []
-    for name, values in head.items():
-        style = f'style="text-align:{"right" if is_numeric(values) else "left"}"'
+    for name, cells in format_table(head).items():
+        style = f'style="text-align:{"right" if is_numeric(head[name]) else "left"}"'
         names.append(f"<th {style}>{_text(name)}</th>")
-        columns.append([f"<td {style}>{escape(c)}</td>" for c in format_column(values)])
+        columns.append([f"<td {style}>{escape(c)}</td>" for c in cells])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     return (
         f"<table><thead><tr>{''.join(names)}</tr></thead><tbody>{body}</tbody></table>"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import json
 from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -12,11 +13,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from shrinkset.report.cells import format_column, format_value, harmless, is_numeric
+from shrinkset.report.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.report.document import Document
+from shrinkset.report.text import FIRST_ROWS, first_rows
 from shrinkset.result import Columns, Result, Summary
 from shrinkset.tables.groups import Groups
 from shrinkset.tables.stack import row_count
@@ -28,6 +29,7 @@ PAGE_ROWS = 25
 LONGEST_CELL = 300
 MOST_GROUP_SECTIONS = 12
 DPI = 150
+WIDE_INCHES = 8
 
 MEANINGS = {
     "raw": "The unit's own value, from its data alone.",
@@ -73,6 +75,13 @@ class Grid:
     left_out: int
 
 
+@dataclass(frozen=True)
+class Picture:
+    png: str
+    caption: str
+    wide: bool
+
+
 def report_html(document: Document) -> str:
     result = document.result
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
@@ -89,7 +98,7 @@ def report_html(document: Document) -> str:
     return environment.get_template("report.html").render(
         summary=document.summary,
         source=document.source and document.source.name,
-        overview=_grid(dict(document.summary.table)) if grouped else None,
+        overview=_grid(document.summary.table) if grouped else None,
         figures=_figures(result, result.plot_kinds),
         grid=_grid(main),
         meanings={name: MEANINGS[name] for name in main if name in MEANINGS},
@@ -98,6 +107,7 @@ def report_html(document: Document) -> str:
         method=result.method(),
         version=version("shrinkset"),
         page_rows=PAGE_ROWS,
+        short_rows=FIRST_ROWS,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
@@ -113,11 +123,13 @@ def _main_columns(document: Document) -> Columns:
     return document.columns
 
 
-def _sections(document: Document) -> list[tuple[Summary, Grid | None]]:
-    """What has a value for every unit is in the main table, and is not repeated."""
-    repeated = document.in_table if document.appended else ()
+def _sections(document: Document) -> list[tuple[Summary, Grid]]:
+    """What is also in the main table gets only its first rows."""
     return [
-        (summary, None if key in repeated else _grid(dict(summary.table)))
+        (
+            summary,
+            _grid(summary.table, FIRST_ROWS if key in document.in_table else MOST_ROWS),
+        )
         for key, summary in document.sections.items()
     ]
 
@@ -135,26 +147,24 @@ def _group_sections(result: Result) -> list[dict[str, Any]]:
     ]
 
 
-def _figures(result: Result, kinds: tuple[str, ...]) -> list[dict[str, str]]:
+def _figures(result: Result, kinds: tuple[str, ...]) -> list[Picture]:
     """As pixels, whose size does not grow with the number of units."""
     figures = []
     for kind in kinds:
-        result.plot(kind).savefig(png := BytesIO(), format="png", dpi=DPI)
+        figure = result.plot(kind)
+        figure.savefig(png := BytesIO(), format="png", dpi=DPI)
         caption = CAPTIONS.get(kind, f"{kind.capitalize()}.")
-        figures.append({"png": b64encode(png.getvalue()).decode(), "caption": caption})
-    return figures
+        encoded = b64encode(png.getvalue()).decode()
+        figures.append(Picture(encoded, caption, figure.get_figwidth() > WIDE_INCHES))
+    return sorted(figures, key=lambda picture: picture.wide)
 
 
-def _grid(table: Columns) -> Grid:
-    count = min(row_count(table), MOST_ROWS)
-    names, numeric, columns = [], [], []
-    for name, values in table.items():
-        shown = np.asarray(values[:count])
-        cells = format_column(shown)
-        if any(cells):
-            names.append(name)
-            numeric.append(is_numeric(shown))
-            columns.append(cells if numeric[-1] else list(map(_shorten, cells)))
+def _grid(table: Mapping[str, Any], most: int = MOST_ROWS) -> Grid:
+    count = min(row_count(table), most)
+    shown = first_rows(table, count)[0]
+    cells = format_table(shown)
+    names, numeric = list(cells), [is_numeric(shown[name]) for name in cells]
+    columns = [list(map(_shorten, column)) for column in cells.values()]
     # Packed, the users' text cannot close the element that holds it.
     packed = gzip.compress(
         json.dumps(columns, separators=(",", ":")).encode(), 4, mtime=0

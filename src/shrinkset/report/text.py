@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkset.report.cells import format_column, harmless, is_numeric
+from shrinkset.report.cells import format_table, harmless, is_numeric
 from shrinkset.result import Columns, Summary
 
 WIDTH = 88
@@ -60,9 +60,8 @@ def table_text(table: Mapping[str, NDArray[Any]], *, rows: int | None = None) ->
     """Aligned columns under their names. Columns with nothing to show are left out."""
     head, rest = first_rows(table, rows)
     columns = [
-        _align([harmless(name), *cells], right=is_numeric(values))
-        for name, values in head.items()
-        if any(cells := format_column(values))
+        _align([harmless(name), *cells], right=is_numeric(head[name]))
+        for name, cells in format_table(head).items()
     ]
     lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
     return "\n".join([*lines, rest] if rest else lines)

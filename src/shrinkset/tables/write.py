@@ -95,7 +95,7 @@ def _copy(query: Query, expressions: list[str], path: Path, options: str) -> Non
         )
     except duckdb.IOException as error:
         # The last clause is the system's; the rest names a draft, not the target.
-        raise OSError(str(error).rpartition(": ")[2]) from error
+        raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from error
 
 
 def json_records(sheet: Sheet) -> Iterator[str]:

@@ -10,7 +10,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from shrinkset.errors import InputError
-from shrinkset.report.cells import choose_decimals
+from shrinkset.report.cells import Precision, choose_precisions
 from shrinkset.report.progress import progress
 from shrinkset.tables.sheet import Field, Sheet
 
@@ -57,7 +57,8 @@ def _write_table(
     with sheet.query(typed=True) as query:
         fields = query.fields
         check_size(sheet.count, len(fields))
-        writers = [_cell_writer(book, page, field, sheet) for field in fields]
+        precisions = choose_precisions(sheet.columns)
+        writers = [_cell_writer(book, page, f, precisions.get(f.name)) for f in fields]
         for j, field in enumerate(fields):
             _write_text(page, 0, j, field.name, heading)
         page.freeze_panes(1, 0)
@@ -81,14 +82,12 @@ def _excel_value(field: Field) -> str:
 
 
 def _cell_writer(
-    book: Any, page: Any, field: Field, sheet: Sheet
+    book: Any, page: Any, field: Field, precision: Precision | None
 ) -> Callable[[int, int, Any], object]:
     pattern = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss"}.get(field.type)
-    ours = sheet.columns.get(field.name)
-    if ours is not None and ours.dtype.kind == "f":
-        decimals = choose_decimals(ours)[0]
-        if 0 < decimals <= MOST_FIXED_DECIMALS:
-            pattern = "0." + "0" * decimals
+    smallest = 0.0
+    if precision and 0 < precision.decimals <= MOST_FIXED_DECIMALS:
+        pattern, smallest = "0." + "0" * precision.decimals, 10.0**-precision.decimals
     style = book.add_format({"num_format": pattern}) if pattern else None
 
     def text(i: int, j: int, value: Any) -> None:
@@ -96,7 +95,8 @@ def _cell_writer(
 
     def number(i: int, j: int, value: Any) -> None:
         if abs(value) < LARGEST_WHOLE if exact else math.isfinite(value):
-            page.write_number(i, j, value, style)
+            # Fixed decimals would show a tiny p-value as zero.
+            page.write_number(i, j, value, None if 0 < abs(value) < smallest else style)
         elif value == value:
             text(i, j, value)
 

@@ -44,7 +44,7 @@ async function enliven(grid) {
     }));
     const [first, last, total] = [start + 1, start + page.length, shown.length]
       .map((n) => n.toLocaleString("en"));
-    part(".count").textContent =
+    part(".bar .count").textContent =
       page.length ? `Rows ${first} to ${last} of ${total}` : "No row matches";
     part(".previous").disabled = start === 0;
     part(".next").disabled = start + pageRows >= shown.length;
