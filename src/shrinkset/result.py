@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -63,6 +64,12 @@ class Result(ABC):
         from shrinkset.tables.frames import to_frame
 
         return to_frame(self.columns(), self.backend, per_row=self.per_row)
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a .csv, .tsv, .json, .parquet, .xlsx or .html file, whole or not."""
+        from shrinkset.report.save import save_result
+
+        save_result(self, path, overwrite)
 
     def __repr__(self) -> str:
         from shrinkset.report.text import summary_text

@@ -29,6 +29,7 @@ def _cloud(axes: Axes, x: Floats, y: Floats, log_x: bool = False) -> None:
     """Points while they can be told apart, and beyond that their density."""
     drawn = np.isfinite(x) & np.isfinite(y) & ((x > 0) | (not log_x))
     x, y = x[drawn], y[drawn]
+    log_x = log_x and len(x) > 0 and x.max() > 20 * x.min()
     if len(x) > DRAWN_POINTS:
         scale: Any = "log" if log_x else "linear"
         cells = axes.hexbin(
@@ -38,7 +39,7 @@ def _cloud(axes: Axes, x: Floats, y: Floats, log_x: bool = False) -> None:
         return
     size = np.clip(2500 / max(len(x), 1), 5, 30)
     axes.scatter(x, y, s=size, color=MAIN, alpha=0.75, linewidths=0)
-    if log_x and len(x):
+    if log_x:
         axes.set_xscale("log")
 
 

@@ -12,14 +12,12 @@ import numpy as np
 from shrinkset.arrays import Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
-from shrinkset.plain import plain
 from shrinkset.result import Columns
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.result import ShrinkResult
 from shrinkset.shrinkage.rows import RowResult, frozen, named
 from shrinkset.tables.columns import Rows
 from shrinkset.tables.groups import Groups
-from shrinkset.tables.stack import free_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,28 +87,13 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         return (*super().notes, *filter(None, [self.warning]))
 
     def _with_labels(self, columns: Columns) -> Columns:
-        by = self.inputs.labels["by"]
-        levels = by.levels
-        if (by.codes < 0).any():
-            levels = np.concatenate([levels.astype(object), np.array([None])])
-        return {free_name(by.name, columns): levels[by.codes], **columns}
+        return self.with_labels(columns, self.inputs.labels["by"].codes)
 
     def columns(self) -> Columns:
         return self._with_labels(super().columns())
 
     def model_dict(self) -> dict[str, Any]:
-        return {
-            "by": self.by,
-            "groups": [
-                {"group": plain(label), **result.model_dict()}
-                for label, result in self.results.items()
-            ],
-            "failed": [
-                {"group": plain(label), "reason": reason}
-                for label, reason in self.failed.items()
-            ],
-            "notes": list(self.notes),
-        }
+        return self.gather_dicts(ShrinkResult.model_dict)
 
     def _each(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
         """Columns that each group gives for its own rows, in input order."""
