@@ -192,8 +192,7 @@ def _notes(verdict: Verdict, unit: float) -> tuple[str, ...]:
             f"{'higher' if rising else 'lower'} values, so each is pulled toward "
             f"units of its own precision. {COMPUTED_ERRORS}"
         )
-    best = verdict.modes[int(verdict.weights.argmax())]
-    elasticity, error = best.theta[1], np.sqrt(np.linalg.inv(best.curvature)[1, 1])
+    elasticity, error = verdict.elasticity
     if table.measure.limit and abs(elasticity) > CLEAR_Z * error:
         notes.append(
             "Units with larger standard errors truly differ "

@@ -13,6 +13,8 @@ from shrinkset.numerics import mixture
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.normal.data import Data
 from shrinkset.shrinkage.normal.fit import NormalFit
+from shrinkset.shrinkage.normal.likelihood import Regression
+from shrinkset.shrinkage.normal.posterior import given
 from shrinkset.shrinkage.priors import lookup
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.rivals import Verdict, judge
@@ -24,7 +26,7 @@ BLUR_NODES = 65
 
 
 def fit_averages(fit: NormalFit, wanted: Mapping[int, str]) -> dict[int, Average]:
-    """Fit each wanted table's prior; a table with nothing to add is left out."""
+    """Fit the prior that is wanted for each of these tables of the batch."""
     averages = {}
     for prior in set(wanted.values()):
         tables = {}
@@ -33,13 +35,11 @@ def fit_averages(fit: NormalFit, wanted: Mapping[int, str]) -> dict[int, Average
             seen = np.isfinite(data.variance[0])
             rows = slice(None) if seen.all() else seen
             y, variance, x = data.y[0, rows], data.variance[0, rows], data.x[0][:, rows]
-            table = prepare(y, variance, x, float(fit.tau2[i]))
-            if not (prior == "normal" and table.circular):
-                tables[i] = table
-        if tables:
-            verdicts = judge(list(tables.values()), prior)
-            for i, verdict in zip(tables, verdicts, strict=True):
-                averages[i] = Average(verdict, fit.method.level)
+            tables[i] = prepare(y, variance, x, float(fit.tau2[i]))
+        for i, verdict in zip(tables, judge(list(tables.values()), prior), strict=True):
+            line = Regression(*(part[i : i + 1] for part in fit.line))
+            named = prior not in ("auto", "normal")
+            averages[i] = Average(verdict, fit.method.level, None if named else line)
     return averages
 
 
@@ -49,6 +49,8 @@ class Average:
 
     verdict: Verdict
     level: float
+    normal: Regression | None
+    """The plain normal prior, where that is among the rivals."""
 
     @property
     def table(self) -> Table:
@@ -71,11 +73,35 @@ class Average:
         )
         rows[:3] += table.y - trend.left_out
         units = self._restore(rows, self.prior_mean())
-        if (seen := _seen(data)).all():
-            return units
-        whole = np.empty((len(units), len(seen)))
-        whole[:, seen], whole[:, ~seen] = units, self.predict(data.x[0][:, ~seen])
-        return Units(*whole)
+        if not (seen := _seen(data)).all():
+            whole = np.empty((len(units), len(seen)))
+            whole[:, seen], whole[:, ~seen] = units, self._forecast(data.x[0][:, ~seen])
+            units = Units(*whole)
+        return self._temper(units, data)
+
+    def predict(self, data: Data) -> Units:
+        """For new units, with no observation."""
+        return self._temper(self._forecast(data.x[0]), data)
+
+    def _temper(self, units: Units, data: Data) -> Units:
+        """Leave the normal prior's estimates only as far as the evidence warrants.
+
+        An interval must allow for whatever the data cannot rule out, but an
+        estimate that chased every hint would lose more than it gained.
+        """
+        if self.normal is not None and (stay := 1 - self.verdict.departure) > 1e-9:
+            for block in data.blocks():
+                plain = given(self.normal, data.part(block))
+                for own, other in (
+                    (units.estimate, plain.mean),
+                    (units.shrinkage, plain.shrinkage),
+                    (units.prior_mean, plain.prior_mean),
+                ):
+                    own[block] += stay * (other[0, 0] - own[block])
+        # A rare, far component can draw the mean outside the equal-tailed limits.
+        np.minimum(units.lower, units.estimate, out=units.lower)
+        np.maximum(units.upper, units.estimate, out=units.upper)
+        return units
 
     def prior_mean(self) -> Floats:
         """Of the observed units, on the scale of the table."""
@@ -87,7 +113,7 @@ class Average:
         own = np.interp(table.imprecision, grid, weight[:, 0] @ mean)
         return table.y - table.trend.residual + own
 
-    def predict(self, x: Floats) -> Units:
+    def _forecast(self, x: Floats) -> Units:
         """For covariates of shape (p, units), with no observation."""
         centre, blur = self._line(x)
         weight, mean, variance = self.marginal
@@ -177,9 +203,6 @@ class Average:
         estimate, lower, upper, sd, shrinkage = rows
         if unit < 0:
             lower, upper = upper, lower
-        # A rare, far component can draw the mean outside the equal-tailed limits.
-        np.minimum(lower, estimate, out=lower)
-        np.maximum(upper, estimate, out=upper)
         np.clip(shrinkage, 0, 1, out=shrinkage)
         return Units(estimate, lower, upper, sd, shrinkage, prior_mean * unit)
 

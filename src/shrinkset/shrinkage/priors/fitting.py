@@ -11,7 +11,7 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.newton import Index, maximise
 from shrinkset.options import DEFAULT_SEED
 from shrinkset.shrinkage.priors.points import Points
-from shrinkset.shrinkage.priors.shapes import Belief, Shape
+from shrinkset.shrinkage.priors.shapes import ELASTICITY, LOCATION, Shape
 
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 PINNED = 1e-7
@@ -136,7 +136,7 @@ class _Beliefs:
     """The prior of a shape's parameters, for each table."""
 
     def __init__(self, shape: Shape, tables: Tables) -> None:
-        rows = (Belief(1, 1), Belief(1, 1), *shape.beliefs)
+        rows = (LOCATION, ELASTICITY, *shape.beliefs)
         self.a, self.b, centre, scale, noise = np.array(rows).T
         self.centre = centre + noise * tables.log_noise[:, None]
         self.scale = np.tile(scale, (len(self.centre), 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,11 +35,15 @@ class AveragedModel(Model):
         return self.normal.origin(design.matrix, design.known_mean)
 
     def units(self) -> Units:
-        return self.normal._restore(self.average.units(self.normal.data), self._origin)
+        return self.normal.restore_own(self.average.units(self.normal.data))
 
     def predict(self, matrix: Floats, known_mean: Floats | None) -> Units:
         origin = self.normal.origin(matrix, known_mean)
-        return self.normal._restore(self.average.predict(matrix.T), origin)
+        nothing = np.zeros((1, len(matrix)))
+        new = replace(
+            self.normal.data, y=nothing, variance=nothing + np.inf, x=matrix.T[None]
+        )
+        return self.normal.restore(self.average.predict(new), origin)
 
     def prior(self) -> Prior:
         data = self.normal.data
@@ -130,6 +134,7 @@ class AveragedModel(Model):
                 limits[name] = units.lower, units.upper
             if "calibrated" in limits:
                 lower, upper = limits["calibrated"]
-                for i, average in fit_averages(fit, screen(fit, self.asked)).items():
+                wanted = screen(fit, self.asked).wanted
+                for i, average in fit_averages(fit, wanted).items():
                     lower[i], upper[i] = average.units(design)[1:3]
             yield Replications(np.where(data.known, np.nan, truth), limits)

@@ -48,7 +48,7 @@ class NullShare:
         weight = 1 / (1 + se**2)
         unit = np.sqrt(max(weight @ (z * se) ** 2 / weight.sum(), 1))
         value, noise = z * se / unit, (se / unit) ** 2
-        imprecision = Imprecision.fit(noise)(noise)
+        imprecision = Imprecision.fit(noise, weight)(noise)
         log_noise = -2 * log(unit)
         tables = Tables(
             stack([condense(value, noise, imprecision, (0.0, 0.0))]),

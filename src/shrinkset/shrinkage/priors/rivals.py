@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shrinkset.shrinkage.priors.fitting import Cloud, Mode, Tables, climb, explo
 from shrinkset.shrinkage.priors.growth import grow
 from shrinkset.shrinkage.priors.points import stack
 from shrinkset.shrinkage.priors.shapes import (
+    ELASTICITY,
     NORMAL,
     SHAPES,
     SPIKE_AND_SLAB,
@@ -22,6 +24,7 @@ from shrinkset.shrinkage.priors.shapes import (
 from shrinkset.shrinkage.priors.table import Table
 
 ROUNDS = 4
+SCEPTICAL_ODDS = 0.1
 MOST_DRAWS, FEWEST_DRAWS = 32, 4
 
 
@@ -37,6 +40,33 @@ class Verdict:
     clouds: list[Cloud]
     """Of the admissible rivals only."""
     draws: list[tuple[Shape, Floats]]
+
+    @cached_property
+    def elasticity(self) -> tuple[float, float]:
+        """Under the weightiest rival, and its standard error."""
+        best = self.modes[int(self.weights.argmax())]
+        unit = best.curvature.diagonal() ** -0.5
+        scaled = best.curvature * unit * unit[:, None]
+        return float(best.theta[1]), float(unit[1] * np.linalg.inv(scaled)[1, 1] ** 0.5)
+
+    @cached_property
+    def departure(self) -> float:
+        """The probability that the plain normal prior is wrong, for a sceptic.
+
+        The normal shape must be the first rival.
+        """
+        with np.errstate(divide="ignore"):
+            log_factors = [np.log(self.weights[1:].sum() / self.weights[0])]
+        if self.table.measure.limit:
+            # Savage and Dickey's ratio of prior to posterior density at zero.
+            value, error = self.elasticity
+            at_zero = ELASTICITY.a * 0.5 ** (ELASTICITY.a + 1) / self.table.freedom[1]
+            ratio = np.sqrt(2 * np.pi) * error * at_zero
+            log_factors.append(np.log(ratio) + (value / error) ** 2 / 2)
+        if degree := self.table.trend.degree:
+            log_factors.append(self.table.trend.chi_square / 2 - degree)
+        against = np.logaddexp(0, np.log(SCEPTICAL_ODDS) + np.array(log_factors))
+        return float(-np.expm1(-against.sum()))
 
 
 def judge(tables: Sequence[Table], prior: str) -> list[Verdict]:

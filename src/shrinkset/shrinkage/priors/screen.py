@@ -2,46 +2,47 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from shrinkset.shrinkage.normal.fit import NormalFit
 
-# Counts of units beyond the slopes. Below the first the normal prior stands; below
-# the second its shape does; from the third the rivals are always fitted.
-DEPENDENCE_FROM, SHAPES_FROM, ALWAYS_FROM = 15, 50, 150
-# Each test's level, up to SHAPES_FROM units and at ALWAYS_FROM.
-STRICTEST, LOOSEST = 0.001, 0.1
+# Counts of units beyond the slopes. Below FEW the normal prior stands unless it is
+# plainly wrong about precision; from MANY the rivals are always fitted.
+FEWEST, FEW, MANY = 15, 50, 150
+# The z that calls for other shapes, at FEW units and at MANY.
+SHAPE_Z = (3.3, 1.6)
+# The z for a trend in precision that is modelled; with few units, modelled or noted.
+TREND_Z, FEW_TREND_Z, NOTED_Z = 0.8, 4.0, 2.8
 
 
-def screen(fit: NormalFit, prior: str) -> dict[int, str]:
-    """For each table that needs a further fit, the prior to fit.
+class Screening(NamedTuple):
+    wanted: dict[int, str]
+    """The prior to fit, for each table that needs a further fit. "normal" is the
+    normal shape, with its mean and spread free to follow precision."""
+    suspect: Bools
+    """Tables whose effects seem to follow precision."""
 
-    "normal" means the normal shape, with its mean and spread free to follow
-    precision.
-    """
+
+def screen(fit: NormalFit, prior: str) -> Screening:
+    suspect = np.zeros(len(fit.data.y), dtype=bool)
     if prior != "auto":
-        return dict.fromkeys(range(len(fit.data.y)), prior)
+        return Screening(dict.fromkeys(range(len(suspect)), prior), suspect)
     seen = np.broadcast_to(np.isfinite(fit.data.variance), fit.data.y.shape)
     counts = seen.sum(axis=1) - max(fit.data.p - 1, 0)
-    passed = counts >= ALWAYS_FROM
-    if (~passed & (counts >= DEPENDENCE_FROM)).any():
-        shape, dependence = _scores(fit)
-        level = np.interp(
-            counts, (SHAPES_FROM, ALWAYS_FROM), np.log([STRICTEST, LOOSEST])
-        )
-        limit = -ndtri(np.exp(level) / 2)
-        passed |= (shape > limit) & (counts >= SHAPES_FROM)
-        passed |= (dependence > limit) & (counts >= DEPENDENCE_FROM)
-    return {
-        i: "auto" if counts[i] >= SHAPES_FROM else "normal"
-        for i in np.flatnonzero(passed).tolist()
-    }
+    shaped = trending = counts >= MANY
+    if (~shaped & (counts >= FEWEST)).any():
+        shape, trend = _scores(fit)
+        trend *= counts >= FEWEST
+        shaped |= (counts >= FEW) & (shape > np.interp(counts, (FEW, MANY), SHAPE_Z))
+        trending = trend > np.where(counts >= FEW, TREND_Z, FEW_TREND_Z)
+        suspect = trend > NOTED_Z
+    chosen = np.flatnonzero(shaped | trending).tolist()
+    return Screening({i: "auto" if shaped[i] else "normal" for i in chosen}, suspect)
 
 
 def _scores(fit: NormalFit) -> tuple[Floats, Floats]:

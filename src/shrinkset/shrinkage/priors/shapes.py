@@ -48,7 +48,12 @@ class Shape:
     """The location is that of the bulk of the effects, rather than their mean."""
 
 
-def _variance(centre: float = 1.0, noise: float = 0.0) -> Belief:
+# Their scales come with each table. The elasticity leans upwards, as every variance
+# does: too little spread among the noisiest units is the costlier mistake.
+LOCATION, ELASTICITY = Belief(1, 1), Belief(2.5, 1)
+
+
+def _variance(centre: float = 4.0, noise: float = 0.0) -> Belief:
     """Rises from zero like the calibrated prior, so no width is ever taken as nil."""
     return Belief(2, 1, log(centre), 1.0, noise)
 
@@ -162,7 +167,7 @@ NORMAL = Shape("normal", _normal, (_variance(),), lambda total, core: [[total]])
 HEAVY_TAILED = Shape(
     "heavy-tailed",
     _heavy_tailed,
-    (_variance(0.5), Belief(2, 2, log(4))),
+    (_variance(2), Belief(2, 2, log(4))),
     lambda total, core: [[np.minimum(core, total - 0.5), log(4)]],
     about_core=True,
 )
@@ -188,11 +193,13 @@ TWO_HUMPED = Shape(
     _two_humped,
     (_variance(), Belief(1.5, 3), Belief(2, 2), Belief(2, 2, 0, 0.7)),
     lambda total, core: [[total, -1.0, -0.7, 0.0], [total, -1.0, 0.7, 0.0]],
+    # It shortens intervals, and the normal prior covers well in its place.
+    -1.5,
 )
 SHAPES = (NORMAL, HEAVY_TAILED, SPIKE_AND_SLAB, *SKEWED, TWO_HUMPED)
 POINT_AND_SLAB = Shape(
     "point-and-slab",
     _point_and_slab,
-    (Belief(1, 1), _variance(2), _variance(4), Belief(1, 2), Belief(1, 1)),
+    (Belief(0.1, 0.4), _variance(2), _variance(4), Belief(1, 2), Belief(1, 1)),
     None,
 )

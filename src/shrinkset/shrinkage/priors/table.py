@@ -19,7 +19,7 @@ from shrinkset.shrinkage.priors.trend import (
     regress,
 )
 
-ELASTICITY_SCALE = 0.25
+ELASTICITY_SCALE = 0.7
 LEAST_NOISE = 1e-12
 # With a unit of higher leverage, reweighted slopes could lock on to it.
 HIGHEST_LEVERAGE = 0.5
@@ -56,8 +56,9 @@ class Table:
 
     @property
     def freedom(self) -> tuple[float, float]:
-        location = 1.0 if self.p else PINNED
-        return location, ELASTICITY_SCALE if self.measure.limit else PINNED
+        # Where noise swamps the effects, only a lot of data should move the elasticity.
+        scale = float(np.clip(3 * self.effect_variance**2, 0.12, ELASTICITY_SCALE))
+        return 1.0 if self.p else PINNED, scale if self.measure.limit else PINNED
 
     def reweighted(self, mode: Mode) -> Table | None:
         """With slopes fitted under this prior; None if that changes too little."""
@@ -86,12 +87,13 @@ class Table:
 def prepare(y: Floats, variance: Floats, x: Floats, tau2: float) -> Table:
     """From observed units, their covariates (p, units) and the normal prior's τ²."""
     p, count = x.shape
-    measure = Imprecision.fit(variance)
+    weight = 1 / (variance + tau2)
+    share = weight**2 / (weight @ weight)
+    measure = Imprecision.fit(variance, share)
     imprecision = measure(variance)
     offered = min(len(TERM_COSTS), (count - p) // UNITS_PER_TERM)
     powers = measure.powers(imprecision, offered if p and measure.limit else 0)
     columns = np.concatenate([x, powers])
-    weight = 1 / (variance + tau2)
     trend = regress(columns, p, y, np.zeros(0), y * weight, weight)
 
     circular = trend.degree > 0 and _too_close(trend, variance)
@@ -99,7 +101,6 @@ def prepare(y: Floats, variance: Floats, x: Floats, tau2: float) -> Table:
         measure, imprecision, columns = measure._replace(limit=0.0), 0 * y, x
         trend = regress(x, p, y, np.zeros(0), y * weight, weight)
 
-    share = weight**2 / (weight @ weight)
     noise = np.exp(share @ np.log(np.maximum(variance, LEAST_NOISE * tau2)))
     square = trend.residual**2
     effect = max(share @ (square - variance), noise * np.sqrt(2 / count))

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 
-# Standard errors more than e**3 times off the median count as that far off.
+# Standard errors more than e**3 times off the centre count as that far off.
 FARTHEST = 3.0
 KNOWN_VARIANCE = 1e-40
 # What a linear, quadratic and cubic term must each add to the chi-square.
@@ -23,12 +23,16 @@ class Imprecision(NamedTuple):
     limit: float
 
     @classmethod
-    def fit(cls, variance: Floats) -> "Imprecision":
-        logs = 0.5 * np.log(variance[variance > KNOWN_VARIANCE])
-        if len(logs) == 0:
+    def fit(cls, variance: Floats, weight: Floats) -> "Imprecision":
+        """Centred where the `weight` lies, so that a trend pivots on what is known."""
+        if not (noisy := variance > KNOWN_VARIANCE).all():
+            variance, weight = variance[noisy], weight[noisy]
+        if len(variance) == 0:
             return cls(0.0, 0.0)
-        centre = float(np.median(logs))
-        spread = np.sqrt(np.mean((logs - centre) ** 2))
+        logs = 0.5 * np.log(variance)
+        centre = float(weight @ logs / weight.sum())
+        logs -= centre
+        spread = float(np.sqrt(logs @ logs / len(logs)))
         return cls(centre, min(FARTHEST, 3 * spread) if spread > 1e-6 else 0.0)
 
     def __call__(self, variance: Floats) -> Floats:
