@@ -25,6 +25,8 @@ RAY_CELLS = 50_000
 """Rays times rows. A large sample needs few, as its region is nearly an ellipsoid."""
 FARTHEST = 1e4
 """In radii of the quadratic approximation. A region that reaches here is unbounded."""
+FARTHEST_LOG = 15.0
+"""For a coordinate that is a logarithm. Further out, likelihoods lose their digits."""
 EDGE_TOLERANCE = 1e-4
 BARRIER = 0.004
 """The share of an extreme's distance from the fit that the barrier holds back. The
@@ -42,9 +44,18 @@ class Contour:
     def top(self) -> float:
         return float(self.fits.loglik[0] / self.fits.sample.total[0])
 
+    @cached_property
+    def _box(self) -> tuple[Floats, Floats]:
+        """The family's bounds, and an end to ridges that run on for ever."""
+        family, theta = self.fits.family, self.fits.theta
+        travel = np.where(family.unit(theta)[0] == 1, FARTHEST_LOG, np.inf)
+        return (
+            np.maximum(family.lower, theta[0] - travel),
+            np.minimum(family.upper, theta[0] + travel),
+        )
+
     def _inside_box(self, theta: Floats) -> Floats:
-        family = self.fits.family
-        return np.minimum(np.maximum(theta, family.lower), family.upper)
+        return np.minimum(np.maximum(theta, self._box[0]), self._box[1])
 
     @cached_property
     def axes(self) -> Floats:
@@ -66,7 +77,8 @@ class Contour:
         radius, last, last_height = np.full(len(steps), share**0.5), low, low
         for _ in range(60):
             theta = self._inside_box(centre + radius[:, None] * steps[live])
-            fall = np.maximum(self.top - self.fits.mean_loglik(theta), 0.0)
+            # A likelihood well above the fit's belongs to a spike, which never counts.
+            fall = np.abs(self.top - self.fits.mean_loglik(theta))
             # The root of the fall is nearly linear in the radius, so secants suit it.
             height = np.sqrt(fall / (share * self.drop))
             inside = height <= 1
@@ -156,8 +168,8 @@ class Contour:
         return maximise(
             objective,
             starts,
-            lower=family.lower,
-            upper=family.upper,
+            lower=self._box[0],
+            upper=self._box[1],
             tolerance=BARRIER / 100,
             iterations=150 if family.smooth else 30,
         ).theta

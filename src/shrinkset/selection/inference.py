@@ -28,6 +28,7 @@ from shrinkset.selection.quantiles import (
     check_probabilities,
     quantile_between,
     quantile_span,
+    shared_limits,
 )
 from shrinkset.selection.regions import Region, calibrated_drop, holds
 from shrinkset.selection.sample import Sample
@@ -177,12 +178,7 @@ class FamilyInference(SetResult):
     @property
     def limits(self) -> tuple[float, float] | None:
         """The truncation limits, if all rows share them."""
-        low, high = self.sample.low, self.sample.high
-        if low is None or high is None:
-            return None
-        if (low != low[0, 0]).any() or (high != high[0, 0]).any():
-            return None
-        return float(low[0, 0]), float(high[0, 0])
+        return shared_limits(self.sample)
 
     def quantile(
         self, q: Any, *, level: float | None = None, truncated: bool = True
@@ -259,11 +255,15 @@ class FamilyInference(SetResult):
     def _tested(self) -> dict[int, Goodness]:
         return {}
 
-    def _goodness(self, i: int) -> Goodness:
-        if i not in self._tested:
-            blocks = self.rivals.block_length
-            self._tested[i] = goodness_of_fit(self._fits(i), self._rows, blocks)
-        return self._tested[i]
+    def _test_of(self, i: int, enough: float = 1.0) -> Goodness:
+        """A family's test; with `enough`, a p-value above it may be a lower bound."""
+        if i in self._tested:
+            return self._tested[i]
+        options = self.rivals.block_length, self.rivals.seed, enough
+        found = goodness_of_fit(self._fits(i), self._rows, *options)
+        if enough == 1 or found.p_value < enough:
+            self._tested[i] = found
+        return found
 
     def goodness(self) -> Listing:
         """Each family's Anderson-Darling test, allowing for its fitted parameters.
@@ -271,7 +271,7 @@ class FamilyInference(SetResult):
         A small `p_value` says that the data do not look like a sample from the family.
         With very many rows, even a departure too small to matter will show.
         """
-        found = np.array([self._goodness(int(i)) for i in self._ranking])
+        found = np.array([self._test_of(int(i)) for i in self._ranking])
         table = {
             "family": np.array(self.rivals.names, dtype=object)[self._ranking],
             "statistic": found[:, 0],
@@ -289,7 +289,7 @@ class FamilyInference(SetResult):
     def _first_to_fit(self) -> int | None:
         """The best family of the confidence set that passes its test, if any does."""
         for i in self._ranking[self._members(self.level)[self._ranking]].tolist():
-            if not self._goodness(i).p_value < 1 - self.level:
+            if not self._test_of(i, 1 - self.level).p_value < 1 - self.level:
                 return int(i)
         return None
 
@@ -306,7 +306,7 @@ class FamilyInference(SetResult):
         return (
             "Warning: no family fits. Every family in the confidence set fails the "
             f"goodness-of-fit test ({self.rivals.names[top]}: "
-            f"{_p(self._goodness(top).p_value)}), so the best is only the least bad, "
+            f"{_p(self._test_of(top).p_value)}), so the best is only the least bad, "
             "and its quantiles may be wrong. Look at the Q-Q plot for rounding, "
             "outliers, truncation or a mix of groups.",
         )
@@ -316,10 +316,10 @@ class FamilyInference(SetResult):
         if first is None:
             return replace(summary, paragraphs=self._fit_warning + summary.paragraphs)
         name, best = self.rivals.names[first], int(self._admission.best)
-        text = f"finds nothing against {name} ({_p(self._goodness(first).p_value)})"
-        if self._goodness(best).p_value < 1 - self.level:
+        text = f"finds nothing against {name} ({_p(self._test_of(first).p_value)})"
+        if self._test_of(best).p_value < 1 - self.level:
             text = (
-                f"rejects {self.best} ({_p(self._goodness(best).p_value)}), but {text}"
+                f"rejects {self.best} ({_p(self._test_of(best).p_value)}), but {text}"
             )
         paragraphs = (*summary.paragraphs, f"A goodness-of-fit test {text}.")
         return replace(summary, paragraphs=paragraphs)

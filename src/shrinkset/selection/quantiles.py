@@ -12,6 +12,7 @@ from shrinkset.errors import InputError
 from shrinkset.listing import Listing
 from shrinkset.selection.extremes import Contour
 from shrinkset.selection.fits import Fits, quietly
+from shrinkset.selection.sample import Sample
 
 MOST_QUANTILES = 1_000
 DEEP_TAIL = 1e-5
@@ -42,6 +43,16 @@ def check_probabilities(q: Any) -> Floats:
     if not 0 < len(levels) <= MOST_QUANTILES:
         raise InputError(f"Ask for 1 to {MOST_QUANTILES:,} quantiles at a time.")
     return levels
+
+
+def shared_limits(sample: Sample) -> tuple[float, float] | None:
+    """The truncation limits of a single sample, if all its rows have the same."""
+    low, high = sample.low, sample.high
+    if low is None or high is None:
+        return None
+    if (low != low[0, 0]).any() or (high != high[0, 0]).any():
+        return None
+    return float(low[0, 0]), float(high[0, 0])
 
 
 @quietly
