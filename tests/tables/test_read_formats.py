@@ -197,10 +197,19 @@ def test_each_limit_is_enforced(tmp_path, monkeypatch, limit, name):
         read_table(tmp_path / name)
 
 
-def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path):
+def test_formatting_far_from_the_table_does_not_count(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 4, 9])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert_array_equal(read_table(tmp_path / "a.xlsx").numbers("x"), [4, 9])
+
+
+@pytest.mark.parametrize("cell", ["CA1048576", "XFD1048576"])
+def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path, cell):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "x")
-        sheet.write("XFD1048576", 1)
+        sheet.write(cell, 1)
     with pytest.raises(InputError, match="stray cells"):
         read_table(tmp_path / "a.xlsx")

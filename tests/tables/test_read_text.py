@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -106,6 +107,25 @@ def test_each_way_of_saving_gives_the_clean_table(read, name):
 )
 def test_encodings(read, encoding):
     assert_clean(read(CLEAN.replace("\n", "\r\n").encode(encoding)))
+
+
+@pytest.mark.parametrize(
+    ("spell", "power"),
+    [
+        ("{:,f}".format, 0),
+        ("${:,f}".format, 0),
+        ("{:f}%".format, -2),
+        ("{:e} kg".format, 0),
+        (lambda x: f"{x:,f} €".translate(str.maketrans(",.-", ".,−")), 0),
+        (lambda x: f"{x:f}".translate(str.maketrans("1234", "１２３４")), 0),
+    ],
+)
+def test_formatted_numbers_lose_no_digit(read, spell, power):
+    rng = np.random.default_rng(0)
+    digits = rng.integers(-(10**18), 10**18, 500) // 10 ** rng.integers(0, 19, 500)
+    numbers = [Decimal(int(d)).scaleb(-int(rng.integers(9))) for d in digits]
+    table = read("a;x\n" + "".join(f"p;{spell(number)}\n" for number in numbers))
+    assert_array_equal(table.numbers("x"), [float(x.scaleb(power)) for x in numbers])
 
 
 def test_an_accent_far_down_the_file(read):

@@ -1,7 +1,9 @@
 """Arrays, lists and series in memory, as numbers or as categories."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Number
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from shrinkset.tables import frames
 from shrinkset.tables.columns import Column, Labels, Rows, quote
 
 NUMERIC_KINDS = "fiub"
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 CATEGORICAL_HINT = "If the values are categories, list the column in categorical."
 
 
@@ -97,7 +100,10 @@ def to_numbers(values: Any, name: str, rows: Rows, hint: str = "") -> Floats:
             f"Column {name!r} has the type {array.dtype}, and plain numbers are "
             f"needed. Convert it first, for example to days. {hint}".strip()
         )
-    numbers = [_to_float(value) for value in array.tolist()]
+    cells = array.tolist()
+    if set(map(type, cells)) <= {float, bool, type(None)}:
+        return np.array(cells, dtype=np.float64)
+    numbers = list(map(_to_float, cells))
     if None in numbers:
         bad = np.array([number is None for number in numbers])
         cause = f"{quote(array[bad.argmax()])} is not a number"
@@ -106,12 +112,19 @@ def to_numbers(values: Any, name: str, rows: Rows, hint: str = "") -> Floats:
     return np.array(numbers, dtype=np.float64)
 
 
-def label_order(value: Any) -> tuple[int, Any, str]:
+def _sort_levels(values: Iterable[Any]) -> list[Any]:
     """Numbers by size (2 before 10, also as text), then the rest by their text."""
-    number = value if isinstance(value, int) else _to_float(value)
-    if number is None or number != number:
-        return (1, 0, str(value))
-    return (0, number, str(value))
+    numbers, rest = [], []
+    for value in sorted(values, key=str):
+        if isinstance(value, str):
+            number = float(value) if _PLAIN_NUMBER.fullmatch(value) else None
+        else:
+            number = value if isinstance(value, int) else _to_float(value)
+        if number is None:
+            rest.append(value)
+        else:
+            numbers.append((number, value))
+    return [value for _, value in sorted(numbers, key=itemgetter(0))] + rest
 
 
 def recode(
@@ -121,12 +134,18 @@ def recode(
     present = dict.fromkeys(values)
     present.pop(None, None)
     if order is None:
-        levels = sorted(present, key=label_order)
+        levels = _sort_levels(present)
     else:
         levels = [level for level in order if level in present]
     place = {level: j for j, level in enumerate(levels)}
     new = np.array([place.get(value, -1) for value in values], dtype=np.intp)
     return new[codes], np.fromiter(levels, dtype=object, count=len(levels))
+
+
+def factorize(cells: list[Any]) -> tuple[Ints, list[Any]]:
+    """Codes into the distinct values, which are in order of first appearance."""
+    place = {cell: j for j, cell in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(place.__getitem__, cells), np.intp, len(cells)), list(place)
 
 
 def _factorize_numbers(array: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
@@ -150,13 +169,12 @@ def to_labels(values: Any, name: str, rows: Rows) -> Labels:
         return Labels(name, *_factorize_numbers(array), rows)
     cells = list(array) if array.dtype.kind in "mM" else array.tolist()
     try:
-        place = {cell: j for j, cell in enumerate(dict.fromkeys(cells))}
+        codes, distinct = factorize(cells)
     except TypeError:
         raise InputError(
             f"Column {name!r} holds lists or dicts. Give one label for each row."
         ) from None
-    codes = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
-    distinct = [None if is_missing(cell) else cell for cell in place]
+    distinct = [None if is_missing(cell) else cell for cell in distinct]
     return Labels(name, *recode(codes, distinct, order or None), rows)
 
 
@@ -182,5 +200,7 @@ def to_ids(values: Any, name: str, count: int) -> NDArray[Any]:
     array = to_vector(values, name, count)
     if array.dtype.kind != "O":
         return array.copy()
-    ids = (None if is_missing(value) else value for value in array.tolist())
-    return np.fromiter(ids, dtype=object, count=count)
+    ids = array.copy()
+    cells = enumerate(array.tolist())
+    ids[[i for i, cell in cells if type(cell) is not str and is_missing(cell)]] = None
+    return ids

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from shrinkset.arrays import Bools
+from shrinkset.arrays import Bools, Ints
 from shrinkset.tables.columns import Labels, Rows, quote
 from shrinkset.tables.convert import recode
 from shrinkset.tables.database import Connection
@@ -24,32 +24,54 @@ def read_categories(
     rows: Rows,
     spellings: str | None,
 ) -> Labels:
-    cell = f"coalesce(c{column}::VARCHAR, '')"
-    connection.execute(
-        "DROP TYPE IF EXISTS level;"
-        f"CREATE TYPE level AS ENUM (SELECT DISTINCT {cell} FROM source)"
-    )
-    ((typed,),) = connection.execute("SELECT enum_range(NULL::level)").fetchall()
-    query = f"SELECT enum_code({cell}::level)::BIGINT AS code FROM source"
-    codes = np.asarray(connection.execute(query).fetchnumpy()["code"])[keep]
+    codes, typed = _distinct(connection, column)
+    codes = codes[keep]
     counts = np.bincount(codes, minlength=len(typed))
     texts = [plain(t) if n else "" for t, n in zip(typed, counts.tolist(), strict=True)]
     # Among names, NA may be Namibia and None a treatment; among numbers they cannot.
     marks = {text for text in texts if text.lower() in MISSING_MARKS}
     if marks and not all(read_numeral(t) for t in texts if t and t not in marks):
         marks = {text for text in marks if text.lower() in SHEET_ERRORS}
-    # Spacing and the forms of accents, dashes and letters do not part categories.
-    # Each is shown as it was most often typed.
-    shown = {texts[j]: typed[j].strip() for j in np.argsort(counts).tolist()}
-    values = [None if not text or text in marks else shown[text] for text in texts]
+    keys = ["" if text in marks else text for text in texts]
+    if keys == typed:
+        values = [key or None for key in keys]
+    else:
+        # Spacing and the forms of accents, dashes and letters do not part categories.
+        # Each is shown as it was most often typed.
+        shown = {keys[j]: typed[j].strip() for j in np.argsort(counts).tolist()}
+        values = [shown[key] if key else None for key in keys]
     labels = Labels(name, *recode(codes, values), rows)
-    return labels if spellings == "keep" else _respell(labels, spellings == "merge")
+    if spellings == "keep" or len(set(map(_spelling, keys))) == len(set(keys)):
+        return labels
+    return _respell(labels, spellings == "merge")
+
+
+def _distinct(connection: Connection, column: int) -> tuple[Ints, list[str]]:
+    """Codes into the distinct cells, without a Python string for every row."""
+    cell = f"coalesce(c{column}::VARCHAR, '')"
+    connection.execute(
+        f"""CREATE OR REPLACE TABLE levels AS SELECT row_number() OVER () - 1 AS code,
+        level FROM (SELECT DISTINCT {cell} AS level FROM source)"""
+    )
+    levels = connection.execute("SELECT level FROM levels").fetchnumpy()["level"]
+    # A join does not keep the order of the rows.
+    joined = connection.execute(
+        f"""SELECT position, code FROM levels JOIN (SELECT {cell} AS level,
+        row_number() OVER () - 1 AS position FROM source) USING (level)"""
+    ).fetchnumpy()
+    codes = np.empty(len(joined["code"]), dtype=np.intp)
+    codes[joined["position"]] = joined["code"]
+    return codes, levels.tolist()
+
+
+def _spelling(text: str) -> str:
+    return text.casefold().rstrip(".")
 
 
 def _respell(labels: Labels, merge: bool) -> Labels:
     """Labels that differ only in case or a last full stop may or may not be one."""
     levels = labels.levels.tolist()
-    keys = [plain(level).casefold().rstrip(".") for level in levels]
+    keys = [_spelling(plain(level)) for level in levels]
     if len(set(keys)) == len(keys):
         return labels
     counts = np.bincount(labels.codes + 1, minlength=len(levels) + 1)[1:]

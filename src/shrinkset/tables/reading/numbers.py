@@ -1,5 +1,6 @@
 """A whole column of text as numbers: which decimal mark, and which unit."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
+from shrinkset.tables.convert import factorize
 from shrinkset.tables.database import Connection
 from shrinkset.tables.reading.numerals import (
     CURRENCIES,
@@ -32,6 +34,10 @@ FROM (SELECT {cell} AS cell, replace(cell, ',', '.') AS pointed,
     try_cast(pointed AS DOUBLE) AS value FROM source)
 """
 OTHER, POINT, COMMA, POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS = 1, 2, 3, 4, 5
+_NONZERO_TO_ONE = bytes.maketrans(b"23456789", b"11111111")
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
+# An exponent, digits of another script, or more digits than a float holds.
+_IRREGULAR = re.compile(r"[\d.][eEｅＥ]|(?![ -~])[^\W]|(?:\d\D*){16}")
 NOT_A_NUMBER = "is not a number"
 _NO_NUMBER = Numeral(np.nan, np.nan)
 
@@ -91,20 +97,47 @@ def read_column(
         comma[form == POINT] = np.nan
         _to_thousands(comma, form == POINT_OR_THOUSANDS)
     words, unit_codes = np.zeros(len(form), bool), np.zeros(len(form), np.intp)
-    units = {"": 0}
+    units: tuple[str, ...] = ("",)
     if (rest := form == OTHER).any():
         others = connection.execute(f"SELECT other FROM ({query}) WHERE form = {OTHER}")
-        cells = others.fetchnumpy()["other"].tolist()
-        place = {cell: j for j, cell in enumerate(dict.fromkeys(cells))}
-        index = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
-        read = [_read_cell(cell, scale) for cell in place]
-        numerals = [numeral or _NO_NUMBER for numeral in read]
-        point[rest] = np.array([n.point for n in numerals])[index]
-        comma[rest] = np.array([n.comma for n in numerals])[index]
-        words[rest] = np.array([numeral is None for numeral in read])[index]
-        codes = [units.setdefault(n.unit, len(units)) for n in numerals]
-        unit_codes[rest] = np.array(codes)[index]
-    return Readings(point, comma, words, unit_codes, tuple(units))
+        other = _read_by_shape(others.fetchnumpy()["other"].tolist(), scale)
+        point[rest], comma[rest], words[rest] = other.point, other.comma, other.words
+        unit_codes[rest], units = other.unit_codes, other.units
+    return Readings(point, comma, words, unit_codes, units)
+
+
+def _read_by_shape(cells: list[str], scale: bool) -> Readings:
+    """Cells of one shape, such as $1,101.10, are their digits over one power of ten.
+
+    A column has few shapes, so each is parsed once. With at most 15 digits, the
+    division gives exactly the number that parsing the cell would.
+    """
+    raw = list(map(str.encode, cells))
+    index, distinct = factorize([cell.translate(_NONZERO_TO_ONE) for cell in raw])
+    shapes = [shape.decode() for shape in distinct]
+    numerals = [_read_cell(shape, scale) for shape in shapes]
+    read = [numeral or _NO_NUMBER for numeral in numerals]
+    values = np.array([(numeral.point, numeral.comma) for numeral in read])
+    own = _digits(distinct)[:, None]
+    with np.errstate(all="ignore"):
+        divisors = np.sign(values) * 10 ** np.rint(np.log10(own / np.abs(values)))
+        scaled = _digits(raw)[:, None] / divisors[index]
+    values = np.where(own[index] > 0, scaled, values[index])
+    irregular = [
+        bool(numeral and _IRREGULAR.search(shape))
+        for shape, numeral in zip(shapes, numerals, strict=True)
+    ]
+    for i in np.flatnonzero(np.array(irregular)[index]):
+        values[i] = (_read_cell(cells[i], scale) or _NO_NUMBER)[:2]
+    codes, units = factorize(["", *(numeral.unit for numeral in read)])
+    words = np.array([numeral is None for numeral in numerals])
+    point, comma = values.T
+    return Readings(point, comma, words[index], codes[1:][index], tuple(units))
+
+
+def _digits(cells: list[bytes]) -> Floats:
+    digits = (float(cell.translate(None, _NOT_DIGITS) or 0) for cell in cells)
+    return np.fromiter(digits, np.float64, len(cells))
 
 
 def _to_thousands(values: Floats, which: Bools) -> None:

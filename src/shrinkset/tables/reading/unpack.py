@@ -37,10 +37,10 @@ class LocalFile(NamedTuple):
     """A folder for temporary files."""
 
     def enforce_size(self, limit: int) -> None:
-        _enforce_size(self.path.stat().st_size, limit, self.name)
+        enforce_size(self.path.stat().st_size, limit, self.name)
 
 
-def _enforce_size(size: int, limit: int, name: str) -> None:
+def enforce_size(size: int, limit: int, name: str) -> None:
     limits.enforce(size, limit, name, "bytes when unpacked", limits.USE_PARQUET)
 
 
@@ -116,7 +116,7 @@ def _start(path: Path) -> bytes:
 def _spool(stream: IO[bytes], target: Path, name: str) -> Path:
     with target.open("wb") as file:
         while chunk := stream.read(CHUNK):
-            _enforce_size(file.tell() + len(chunk), limits.UNPACKED_BYTES, name)
+            enforce_size(file.tell() + len(chunk), limits.UNPACKED_BYTES, name)
             file.write(chunk)
     return target
 

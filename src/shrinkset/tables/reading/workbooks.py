@@ -1,8 +1,10 @@
 """Excel and OpenDocument workbooks: choose the sheet, and load its cells."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import python_calamine as calamine
 
@@ -14,8 +16,10 @@ from shrinkset.tables.names import find_name, list_names, match_name
 from shrinkset.tables.reading.grid import Grid, load_values
 from shrinkset.tables.reading.numerals import kind_of
 from shrinkset.tables.reading.settings import Settings
-from shrinkset.tables.reading.unpack import LocalFile, damaged
+from shrinkset.tables.reading.unpack import CHUNK, LocalFile, damaged, enforce_size
 
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 SAMPLE_ROWS = 100
 FEWEST_DATA_ROWS = 2
 
@@ -30,7 +34,7 @@ def read_workbook(connection: Connection, file: LocalFile, settings: Settings) -
         raise InputError(
             f"{file.name} is protected by a password. Save a copy without one."
         ) from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         if "limit exceeded" in str(error):
             _enforce_cells(limits.DOCUMENT_CELLS + 1, file.name)
         raise damaged(file.name, "workbook") from None
@@ -45,18 +49,42 @@ def read_workbook(connection: Connection, file: LocalFile, settings: Settings) -
 
 def _enforce_size(file: LocalFile) -> None:
     file.enforce_size(limits.DOCUMENT_BYTES)
-    if file.start.startswith(b"PK"):
-        with zipfile.ZipFile(file.path) as archive:
-            members = archive.infolist()
+    if not file.start.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(file.path) as archive:
+        members = archive.infolist()
         if not any(m.filename.endswith((".xml", ".bin")) for m in members):
             raise InputError(f"{file.name} is a ZIP archive. Unpack it first.")
-        limits.enforce(
-            sum(member.file_size for member in members),
-            limits.DOCUMENT_BYTES,
-            file.name,
-            "bytes when unpacked",
-            limits.USE_PARQUET,
-        )
+        unpacked = sum(member.file_size for member in members)
+        enforce_size(unpacked, limits.DOCUMENT_BYTES, file.name)
+        for member in members:
+            if member.filename.startswith("xl/worksheets/"):
+                with archive.open(member) as sheet:
+                    _enforce_extent(sheet, file.name)
+
+
+def _enforce_extent(sheet: IO[bytes], name: str) -> None:
+    """Before calamine reserves memory for the whole rectangle, empty or not."""
+    chunk = sheet.read(4096)
+    corner = _DIMENSION.findall(chunk)
+    if not corner or _area(corner) <= limits.DOCUMENT_CELLS:
+        return
+    # The stated dimension also counts cells that are only formatted.
+    farthest = [(b"A", b"1")]
+    while chunk:
+        cells = farthest + _FILLED_CELL.findall(chunk)
+        farthest = [max(cells, key=lambda cell: (len(cell[0]), cell[0])), cells[-1]]
+        _enforce_cells(_area(farthest), name)
+        chunk = sheet.read(CHUNK)
+
+
+def _area(cells: list[tuple[bytes, bytes]]) -> int:
+    """Of the rectangle from A1 that holds these (column letters, row number)."""
+    width = max(
+        sum((letter - ord("@")) * 26**i for i, letter in enumerate(letters[::-1]))
+        for letters, _ in cells
+    )
+    return int(width * max(int(row) for _, row in cells))
 
 
 def _enforce_cells(cells: int, name: str) -> None:
