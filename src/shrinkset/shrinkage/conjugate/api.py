@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -126,7 +127,7 @@ def shrink_proportions(
     reading = Reading("proportions", "successes", "trials", False, Binomial(), per)
     numbers = {"successes": successes, "trials": trials, "prior_mean": prior_mean}
     inputs = _inputs(reading, data, numbers, covariates, categorical, unit, by, id)
-    return _job(reading, method).run(inputs, n_jobs, scheduler)
+    return _job(reading, method, inputs).run(inputs, n_jobs, scheduler)
 
 
 def shrink_rates(
@@ -190,7 +191,7 @@ def shrink_rates(
     )
     numbers = {"events": events, "exposure": exposure, "prior_mean": prior_mean}
     inputs = _inputs(reading, data, numbers, covariates, categorical, unit, by, id)
-    return _job(reading, method).run(inputs, n_jobs, scheduler)
+    return _job(reading, method, inputs).run(inputs, n_jobs, scheduler)
 
 
 def shrink_means(
@@ -259,10 +260,9 @@ def shrink_means(
     reading = Reading(
         "means", "mean", "n", True, _choose_family(family, shape, variance)
     )
-    job = _job(reading, method, variance)
     numbers = {"mean": mean, "n": n, "prior_mean": prior_mean}
     inputs = _inputs(reading, data, numbers, covariates, categorical, unit, by, id)
-    return job.run(inputs, n_jobs, scheduler)
+    return _job(reading, method, inputs, variance).run(inputs, n_jobs, scheduler)
 
 
 def _positive(
@@ -316,7 +316,10 @@ def _choose_method(
     )
 
 
-def _job(reading: Reading, method: Method, variance: float | None = None) -> Job[Any]:
+def _job(
+    reading: Reading, method: Method, inputs: Inputs, variance: float | None = None
+) -> Job[Any]:
+    reading = replace(reading, passed=not reading.faulty_rows(inputs).any())
     settings = Settings(method.level, method.seed, method.estimator, method.interval)
     if (family := reading.family) is None:
         from shrinkset.shrinkage.conjugate.normal import normal_job

@@ -16,7 +16,7 @@ BLOCK_CELLS = 12_000
 # The hyperprior is flat in the prior's variance until that is about this many times
 # the squared mean. Flat for ever, it leaves the posterior improper when few units
 # have events, and always in the gamma family.
-WIDEST = 4.0
+WIDEST = 12.0
 
 
 class Tables(NamedTuple):

@@ -27,10 +27,11 @@ from shrinkset.shrinkage.conjugate.modes import (
 )
 from shrinkset.shrinkage.conjugate.moments import mark_separated, moments
 from shrinkset.shrinkage.conjugate.nodes import Nodes, posterior_nodes, single_node
-from shrinkset.shrinkage.conjugate.posterior import Law, matched_law, update
+from shrinkset.shrinkage.conjugate.posterior import Law, limits, matched_law, update
 from shrinkset.shrinkage.model import Units
 
 SIMULATED_CELLS = 50_000
+RESAMPLED_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,14 @@ class Fit:
     @cached_property
     def law(self) -> Law:
         """Each unit's posterior, whichever interval was asked for."""
-        return matched_law(self.family, self.tables, self.nodes)
+        shape = self.tables.size.shape
+        law = Law(np.empty(shape), np.empty(shape), np.empty(shape, dtype=bool))
+        for rows, columns in blocks(*shape):
+            tables = self.tables.part(rows, columns)
+            found = matched_law(self.family, tables, self.nodes.take(rows))
+            for whole, part in zip(law, found, strict=True):
+                whole[rows, columns] = part
+        return law
 
     @cached_property
     def units(self) -> Units:
@@ -111,36 +119,40 @@ class Fit:
     def _evaluate(self, tables: Tables, interval: str, own: slice) -> Units:
         family, level = self.family, self.method.level
         unit, seen = update(family, tables, self.line.take(own)), tables.size > 0
-        limits = np.empty((3, *seen.shape))
+        found = np.empty((3, *seen.shape))
         unaided = seen & (interval in ("score", "direct"))
         if interval == "naive" and not tables.p:
             # The plug-in would be a point.
             unaided = seen & self.alike[own, None]
         if not unaided.all():
-            law = self._law(tables, interval, own)
-            limits[:] = *law.limits(family, level), law.sd(family)
+            found = self._posterior_limits(tables, interval, own)
             # Only a law with almost all its mass at one end has its mean outside.
-            np.minimum(limits[0], unit.mean, out=limits[0])
-            np.maximum(limits[1], unit.mean, out=limits[1])
+            np.minimum(found[0], unit.mean, out=found[0])
+            np.maximum(found[1], unit.mean, out=found[1])
         if unaided.any():
             total, size = tables.total[unaided], tables.size[unaided]
             if interval == "score":
                 centre = unit.mean[unaided]
-                limits[:2, unaided] = family.score_limits(centre, size, level)
-                limits[2, unaided] = np.sqrt(family.variance(centre) / size)
+                found[:2, unaided] = family.score_limits(centre, size, level)
+                found[2, unaided] = np.sqrt(family.variance(centre) / size)
             else:
-                limits[:2, unaided] = family.direct_limits(total, size, level)
-                limits[2, unaided] = family.direct_sd(total, size)
-        lower, upper, sd = limits
+                found[:2, unaided] = family.direct_limits(total, size, level)
+                found[2, unaided] = family.direct_sd(total, size)
+        lower, upper, sd = found
         return Units(unit.mean, lower, upper, sd, unit.shrinkage, unit.prior_mean)
 
-    def _law(self, tables: Tables, interval: str, own: slice) -> Law:
+    def _posterior_limits(self, tables: Tables, interval: str, own: slice) -> Floats:
+        family, level = self.family, self.method.level
         if interval == "bootstrap":
-            laws = [
-                matched_law(self.family, tables.part(slice(i, i + 1)), nodes)
-                for i, nodes in enumerate(self._resamples[own])
-            ]
-            return Law(*map(np.concatenate, zip(*laws, strict=True)))
+            found = np.empty((3, *tables.size.shape))
+            for i, nodes in enumerate(self._resamples[own]):
+                row, width = slice(i, i + 1), RESAMPLED_CELLS // nodes.weight.size + 1
+                for left in range(0, tables.size.shape[1], width):
+                    part = slice(left, left + width)
+                    found[:, row, part] = limits(
+                        family, tables.part(row, part), nodes, level
+                    )
+            return found
         if interval == "naive":
             # With no spread, only the prior mean's own error gives it any width.
             line = self.line.take(own)
@@ -148,7 +160,7 @@ class Fit:
             nodes = single_node(line._replace(covariance=covariance))
         else:
             nodes = self.nodes.take(own)
-        return matched_law(self.family, tables, nodes)
+        return np.array(limits(family, tables, nodes, level))
 
     def _resample(self, index: int) -> Nodes:
         """Priors refitted to tables drawn from the fitted one."""
@@ -201,7 +213,7 @@ def simulated_limits(
     """What a user would get for each table, in which every unit is observed."""
     usable = identified(family, tables, method)
     fit = Fit(family, tables.part(np.flatnonzero(usable)), method)
-    limits = {}
+    found = {}
     for interval in intervals:
         lower, upper = np.empty((2, *tables.size.shape))
         alone = ~usable | (interval == "direct")
@@ -211,5 +223,5 @@ def simulated_limits(
         if not alone.all():
             units = fit.evaluate(fit.tables, interval)
             lower[usable], upper[usable] = units.lower, units.upper
-        limits[interval] = lower, upper
-    return limits
+        found[interval] = lower, upper
+    return found

@@ -121,8 +121,8 @@ def log_hyperprior(batch: Batch, which: Ints, t: Floats, restrict: bool) -> Curv
     slope = -sums[1] / sums[0]
     bend = slope + 2 * sums[2] / sums[0] - slope * slope
     power, wide = 1 - free / 2, expit(-t)
-    # The intercept's information is this times the mean above.
-    strength = excess + abs(batch.family.quadratic[2])
+    # The intercept's information is about this times the mean above.
+    strength = excess + np.maximum(abs(batch.family.quadratic[2]), batch.scale[which])
     rate = excess / strength
     return Curve(
         power * np.log(sums[0]) + 2 * log_expit(t) - free / 2 * np.log(strength),
@@ -157,19 +157,19 @@ def fit_coefficients(
     if not batch.tables.p:
         with np.errstate(all="ignore"):
             value, gradient, hessian = objective(start, slice(None))
-        return Maximum(start, value, gradient, hessian, np.isfinite(value))
+        return Maximum(start, value, gradient, hessian, np.isfinite(value), start)
     return maximise(
         objective, start, max_step=longest_steps(batch), tolerance=tolerance
     )
 
 
-def invert(hessian: Floats) -> tuple[Floats, Floats, Bools]:
-    """Covariance, log determinant of the information, and whether both exist."""
+def invert(hessian: Floats) -> tuple[Floats, Bools]:
+    """The covariance, and whether it exists."""
     information = np.where(np.isfinite(hessian), -hessian, 0.0)
-    sign, log_determinant = np.linalg.slogdet(information)
+    sign = np.linalg.slogdet(information)[0]
     sound = (sign > 0) & (information.diagonal(0, 1, 2) > 0).all(axis=1)
     information[~sound] = np.eye(hessian.shape[1])
-    return np.linalg.inv(information), log_determinant, sound
+    return np.linalg.inv(information), sound
 
 
 def full_log_likelihood(batch: Batch, line: Line) -> Floats:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
 from shrinkset.shrinkage.conjugate.batch import Tables
 from shrinkset.shrinkage.conjugate.families.base import Family
 from shrinkset.shrinkage.conjugate.fit import Fit, simulated_limits
 from shrinkset.shrinkage.conjugate.method import ESTIMATORS, INTERVALS
+from shrinkset.shrinkage.conjugate.mixture import Mixture
 from shrinkset.shrinkage.conjugate.observe import ConjugatePosterior, reported
+from shrinkset.shrinkage.conjugate.posterior import rough_mixture
 from shrinkset.shrinkage.model import Model, Prior, Replications, Units
 
 # A concentration this near its least value, as a share of a wide prior's, is at it.
@@ -36,8 +39,23 @@ class ConjugateModel(ConjugatePosterior, Model):
         return reported(own, self.per)
 
     def laws(self) -> tuple[Family, Floats, Floats, float]:
-        total, strength = (values[self.index, self.rows] for values in self.fit.law)
+        total, strength = (values[self.index, self.rows] for values in self.fit.law[:2])
         return self.fit.family, total, strength, self.per
+
+    @cached_property
+    def _rough(self) -> tuple[Bools, Mixture] | None:
+        fit, own = self.fit, slice(self.index, self.index + 1)
+        if not (rough := fit.law.rough[own, self.rows]).any():
+            return None
+        tables = fit.tables.part(own, self.rows)
+        return rough[0], rough_mixture(fit.family, tables, fit.nodes.take(own), rough)
+
+    def tail(self, x: Floats, above: bool) -> Floats:
+        chance = super().tail(x, above)
+        if self._rough is not None:
+            rough, mixture = self._rough
+            chance[rough] = mixture.tail(np.broadcast_to(x, rough.shape)[rough], above)
+        return chance
 
     def predict(self, matrix: Floats, known_mean: Floats | None) -> Units:
         fit, offset = self.fit, None

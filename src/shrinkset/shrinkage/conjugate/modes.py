@@ -26,6 +26,7 @@ from shrinkset.shrinkage.conjugate.moments import pearson_spread, rough_coeffici
 # peak, or the posterior one that lies beyond a deep valley.
 UNEQUAL_FOR_LIKELIHOOD, UNEQUAL_FOR_POSTERIOR = 3.0, 100.0
 PILOT_UNITS = 2000
+SAME_PEAK = 1.0
 # A peak that is this far below the highest, in log density, holds no mass.
 NEGLIGIBLE = 12.0
 # How far past the largest unit's precision the search for a spread goes.
@@ -55,46 +56,39 @@ def find_peak(batch: Batch, adjusted: bool) -> Peak:
     t = np.clip(pearson_spread(batch, beta), -2, np.maximum(detectable, -2))
     top = np.maximum(most, 0) + HEADROOM
 
-    which, starts = np.arange(len(batch)), t
+    which = np.arange(len(batch))
+    found = _climb(batch, which, beta, t, top, adjusted)
+    theta, value, hessian = found.theta, found.value, found.hessian
     unequal = UNEQUAL_FOR_POSTERIOR if adjusted else UNEQUAL_FOR_LIKELIHOOD
     if len(wide := np.flatnonzero(most - least > np.log(unequal))):
-        again = np.tile(wide, 2)
+        again, known = np.tile(wide, 2), theta[:, -1]
         ends = np.concatenate([np.clip(least[wide], -2, 2), most[wide]])
         if (step := batch.weight.shape[1] // PILOT_UNITS) > 1:
-            again, ends = _promising(batch, beta, top, t, wide, ends, step)
-        which, starts = np.concatenate([which, again]), np.concatenate([t, ends])
-    found = _climb(batch, which, beta[which], starts, top[which], adjusted)
+            # A share of the units shows whether a start leads anywhere new.
+            pilot = batch.thinned(beta, step)
+            level = beta[again, : pilot.tables.p]
+            ends = _climb(pilot, again, level, ends, top, True, known).theta[:, -1]
+            new = np.abs(ends - known[again]) >= SAME_PEAK
+            again, ends = again[new], ends[new]
+        if len(again):
+            other = _climb(batch, again, beta[again], ends, top, adjusted, known)
+            new = np.abs(other.theta[:, -1] - known[again]) >= SAME_PEAK
+            which = np.concatenate([which, again[new]])
+            theta = np.concatenate([theta, other.theta[new]])
+            value = np.concatenate([value, other.value[new]])
+            hessian = np.concatenate([hessian, other.hessian[new]])
+    return _highest(which, theta, value, hessian)
 
-    value = np.where(np.isfinite(found.value), found.value, -np.inf)
+
+def _highest(which: Ints, theta: Floats, value: Floats, hessian: Floats) -> Peak:
+    value = np.where(np.isfinite(value), value, -np.inf)
     order = np.lexsort((-value, which))
-    best = order[np.searchsorted(which[order], np.arange(len(batch)))]
-    first, last = found.theta[best, -1], found.theta[best, -1]
-    rival = value > value[best][which] - NEGLIGIBLE
-    np.minimum.at(first, which[rival], found.theta[rival, -1])
-    np.maximum.at(last, which[rival], found.theta[rival, -1])
-    theta = found.theta[best]
-    return Peak(
-        theta[:, :-1], theta[:, -1], value[best], found.hessian[best], first, last
-    )
-
-
-def _promising(
-    batch: Batch,
-    beta: Floats,
-    top: Floats,
-    t: Floats,
-    wide: Ints,
-    ends: Floats,
-    step: int,
-) -> tuple[Ints, Floats]:
-    """The extra starts that reach a peak of their own on a share of the units."""
-    pilot, which = batch.thinned(beta, step), np.tile(wide, 3)
-    starts = np.concatenate([t[wide], ends])
-    level = beta[which, : pilot.tables.p]
-    found = _climb(pilot, which, level, starts, top[which], True, tolerance=1e-3)
-    own, *others = found.theta[:, -1].reshape(3, -1)
-    new = (np.abs(others - own) > 1).ravel()
-    return which[len(wide) :][new], np.ravel(others)[new]
+    best = order[np.flatnonzero(np.diff(which[order], prepend=-1))]
+    t = theta[:, -1]
+    first, last, rival = t[best], t[best], value > value[best][which] - NEGLIGIBLE
+    np.minimum.at(first, which[rival], t[rival])
+    np.maximum.at(last, which[rival], t[rival])
+    return Peak(theta[best, :-1], t[best], value[best], hessian[best], first, last)
 
 
 def _climb(
@@ -104,9 +98,11 @@ def _climb(
     t: Floats,
     top: Floats,
     adjusted: bool,
-    tolerance: float = 1e-10,
+    known: Floats | None = None,
 ) -> Maximum:
+    """Climb from one start for each of `which`, but not up to a `known` peak."""
     penalty = Penalty.ALL if adjusted else Penalty.SEPARATED
+    top = top[which]
 
     def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         spread = theta[:, -1] + top[rows]
@@ -118,6 +114,8 @@ def _climb(
             value += prior.value
             gradient[:, -1] += prior.slope
             hessian[:, -1, -1] += prior.bend
+        if known is not None:
+            gradient[np.abs(spread - known[which[rows]]) < SAME_PEAK] = 0
         return value, gradient, hessian
 
     found = maximise(
@@ -125,7 +123,7 @@ def _climb(
         np.column_stack([beta, t - top]),
         upper=np.append(np.full(beta.shape[1], np.inf), 0.0),
         max_step=np.append(longest_steps(batch), LONGEST_STEP),
-        tolerance=tolerance,
+        tolerance=1e-7 if adjusted else 1e-10,
     )
     found.theta[:, -1] += top
     return found

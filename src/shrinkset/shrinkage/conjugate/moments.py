@@ -34,7 +34,7 @@ def rough_coefficients(batch: Batch) -> Floats:
     pooled = batch.pooled[:, None]
     if not batch.tables.p:
         return np.empty((len(batch), 0))
-    weight = batch.weight / (1 / batch.precision + 1 / batch.scale[:, None] / 16)
+    weight = batch.weight / (1 / batch.precision + 0.05 / batch.scale[:, None])
     weight /= weight.sum(axis=1, keepdims=True)
     mean = np.vecdot(weight, total / size)
     if family.discrete:
@@ -172,7 +172,8 @@ def moments(batch: Batch, known: Floats | None) -> Line:
             last[going] = change
             settled = np.abs(change) <= SETTLED
             new = np.where(settled, wanted, now + pace[going] * change)
-            t[going] = np.minimum(level - np.log(np.expm1(new)), NO_SPREAD)
+            with np.errstate(divide="ignore"):
+                t[going] = np.minimum(level - np.log(np.expm1(new)), NO_SPREAD)
             moved |= ~settled
         if not len(going := going[moved]):
             break

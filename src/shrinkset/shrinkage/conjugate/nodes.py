@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.arrays import Floats
 from shrinkset.numerics.newton import Index
+from shrinkset.numerics.quadrature import gauss_rule
 from shrinkset.shrinkage.conjugate.batch import Batch
 from shrinkset.shrinkage.conjugate.likelihood import (
     Line,
@@ -24,12 +25,18 @@ STEP_IN_SDS, WIDEST_STEP = 1.25, 0.65
 # How far the log density falls before the rule ends.
 DROP = 7.5
 MAX_STEPS = 400
+NODES = 5
+# In events.
+LEAST_INFORMATION = 0.25
+# With a smaller variance, t is taken as normal. That misplaces it by about its
+# variance, and limits by less than a thousandth of their distance.
+NARROW = 0.002
 # The solver adds the rise that its last step promises, so it may stop early.
 TOLERANCE = 1e-3
 
 
 class Nodes(NamedTuple):
-    """Shape (tables, nodes, ...). Spare nodes have weight zero."""
+    """Shape (tables, nodes, ...)."""
 
     weight: Floats
     lines: Line
@@ -47,19 +54,85 @@ def single_node(line: Line) -> Nodes:
 
 
 def posterior_nodes(batch: Batch, peak: Peak) -> Nodes:
-    """Walk outwards from the peak in equal steps, for as long as there is mass.
+    """A Gauss rule for t, with the coefficients' normal posterior at each node."""
+    covariance = invert(peak.hessian[:, :-1, :-1])[0]
+    drift, sd = _shape_of_peak(peak, covariance)
+    roots, weights = np.polynomial.hermite_e.hermegauss(NODES)
+    # The peak is that of the variance, which lies sd² beyond that of t.
+    offset = sd[:, None] * (roots - sd[:, None])
+    nodes = Nodes(
+        np.tile(weights / weights.sum(), (len(batch), 1)),
+        Line(
+            batch.concentration(peak.t + offset.T).T,
+            peak.beta[:, None] + drift[:, None] * offset[:, :, None],
+            np.repeat(covariance[:, None], NODES, axis=1),
+        ),
+    )
+    narrow = sd * sd * (1 + batch.tables.p / 4) < NARROW
+    narrow &= (peak.last - peak.first < sd) & ~batch.has_separated
+    if not narrow.all():
+        rest = np.flatnonzero(~narrow) if narrow.any() else slice(None)
+        found = _walked_nodes(batch.part(rest), Peak(*(part[rest] for part in peak)))
+        nodes.weight[rest] = found.weight
+        for whole, part in zip(nodes.lines, found.lines, strict=True):
+            whole[rest] = part
+    return nodes
 
-    Laplace's method integrates the coefficients out at each node. A walk, unlike a
-    fixed rule, lets each node start from its neighbours and take one evaluation.
-    """
-    count = len(batch)
-    covariance, log_determinant, _ = invert(peak.hessian[:, :-1, :-1])
+
+def _shape_of_peak(peak: Peak, covariance: Floats) -> tuple[Floats, Floats]:
+    """How the coefficients drift with t, and the standard deviation of t."""
     drift = np.matvec(covariance, peak.hessian[:, :-1, -1])
     bend = -peak.hessian[:, -1, -1] - np.vecdot(drift, peak.hessian[:, :-1, -1])
-    step = STEP_IN_SDS / np.sqrt(np.fmax(bend, (STEP_IN_SDS / WIDEST_STEP) ** 2))
+    return drift, 1 / np.sqrt(np.fmax(bend, 1.0))
 
-    which = np.arange(count)
-    height = peak.value - log_determinant / 2 - peak.t
+
+def _walked_nodes(batch: Batch, peak: Peak) -> Nodes:
+    t, weight, beta, covariance = _walk(batch, peak)
+    nodes, weights = gauss_rule(t, weight, NODES)
+    # Parabolas through the three nearest steps of the walk.
+    step, table = (t[:, 1] - t[:, 0])[:, None], np.arange(len(t))[:, None]
+    position = (nodes - t[:, :1]) / step
+    last = (t < t[:, -1:]).sum(axis=1, keepdims=True)
+    nearest = np.clip(np.rint(position), 1, last - 1).astype(np.intp)
+    u = position - nearest
+    shares = {-1: u * (u - 1) / 2, 0: 1 - u * u, 1: u * (u + 1) / 2}
+    beta, covariance = (
+        np.sum(
+            [(share.T * values[table, nearest + j].T).T for j, share in shares.items()],
+            axis=0,
+        )
+        for values in (beta, covariance)
+    )
+    if len(redo := np.flatnonzero(batch.has_separated)):
+        for k in range(NODES):
+            found = fit_coefficients(
+                batch, redo, beta[redo, k], nodes[redo, k], Penalty.ALL
+            )
+            beta[redo, k], covariance[redo, k] = found.theta, invert(found.hessian)[0]
+    return Nodes(weights, Line(batch.concentration(nodes.T).T, beta, covariance))
+
+
+def _log_volume(batch: Batch, hessian: Floats) -> Floats:
+    """Of the coefficients' peak. With fewer events than coefficients it would grow
+    without bound as the prior widens, so counts are given a floor of information.
+    """
+    floor = LEAST_INFORMATION * batch.family.discrete * np.eye(batch.tables.p)
+    return np.asarray(-np.linalg.slogdet(floor - np.nan_to_num(hessian))[1] / 2)
+
+
+def _walk(batch: Batch, peak: Peak) -> tuple[Floats, Floats, Floats, Floats]:
+    """Step outwards from the peak for as long as there is mass.
+
+    Laplace's method integrates the coefficients out at each step. A walk, unlike a
+    fixed rule, lets each step start from its neighbours and take one evaluation.
+    Gives t, weights, coefficients and covariances, padded with each table's last t.
+    """
+    covariance = invert(peak.hessian[:, :-1, :-1])[0]
+    drift, sd = _shape_of_peak(peak, covariance)
+    step = np.minimum(STEP_IN_SDS * sd, WIDEST_STEP)
+
+    which = np.arange(len(batch))
+    height = peak.value + _log_volume(batch, peak.hessian[:, :-1, :-1]) - peak.t
     height += log_hyperprior(batch, which, peak.t, restrict=False).value
     height -= log_hyperprior(batch, which, peak.t, restrict=True).value
     visited = [(which, peak.t, height, peak.beta, covariance)]
@@ -67,45 +140,30 @@ def posterior_nodes(batch: Batch, peak: Peak) -> Nodes:
 
     which, stride = np.tile(which, 2), np.concatenate([-step, step])
     t, beta, move = peak.t[which], peak.beta[which], drift[which] * stride[:, None]
-    for _ in range(MAX_STEPS):
+    for steps in range(1, MAX_STEPS):
         t = t + stride
         found = fit_coefficients(
             batch, which, beta + move, t, Penalty.ALL, TOLERANCE, hold_separated=True
         )
-        covariance, log_determinant, sound = invert(found.hessian)
+        covariance, sound = invert(found.hessian)
         prior = log_hyperprior(batch, which, t, restrict=False).value
-        height = found.value - log_determinant / 2 + prior - t
-        sound &= found.converged
-        visited.append(
-            (
-                which[sound],
-                t[sound],
-                height[sound],
-                found.theta[sound],
-                covariance[sound],
-            )
-        )
-        np.maximum.at(highest, which[sound], height[sound])
+        height = found.value + _log_volume(batch, found.hessian) + prior - t
+        height[~(sound & np.isfinite(height))] = -np.inf
+        visited.append((which, t, height, found.theta, covariance))
+        np.maximum.at(highest, which, height)
         between = (peak.first[which] < t) & (t < peak.last[which])
-        going = sound & (between | (height > highest[which] - DROP))
+        going = between | (height > highest[which] - DROP) | (2 * steps < NODES)
         if not going.any():
             break
         move, beta = (found.theta - beta)[going], found.theta[going]
         which, t, stride = which[going], t[going], stride[going]
 
     which, t, height, beta, covariance = map(np.concatenate, zip(*visited, strict=True))
-    if len(redo := np.flatnonzero(batch.has_separated[which])):
-        found = fit_coefficients(batch, which[redo], beta[redo], t[redo], Penalty.ALL)
-        beta[redo], covariance[redo] = found.theta, invert(found.hessian)[0]
-    concentration = batch.family.weakest + batch.scale[which] * np.exp(t)
-    weight = np.exp(height - highest[which])
-    return _by_table(which, weight, Line(concentration, beta, covariance))
-
-
-def _by_table(which: Ints, weight: Floats, lines: Line) -> Nodes:
-    order = np.argsort(which, kind="stable")
     counts = np.bincount(which)[:, None]
-    node = np.arange(counts.max())
-    index = order[np.cumsum(counts)[:, None] - counts + node * (node < counts)]
-    weight = weight[index] * (node < counts)
-    return Nodes(weight / weight.sum(axis=1, keepdims=True), lines.take(index))
+    place = np.arange(counts.max())
+    start = np.cumsum(counts)[:, None] - counts
+    index = np.lexsort((t, which))[start + np.minimum(place, counts - 1)]
+    # The floor keeps enough distinct points for a Gauss rule.
+    weight = (np.exp(height - highest[which])[index] + 1e-12) * (place < counts)
+    weight /= weight.sum(axis=1, keepdims=True)
+    return t[index], weight, beta[index], covariance[index]

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 
+from shrinkset.arrays import Floats
 from shrinkset.options import check_choice
 from shrinkset.shrinkage.conjugate import observe
 from shrinkset.shrinkage.conjugate.method import INTERVALS, Method
 from shrinkset.shrinkage.model import Prior, Replications, Units
 from shrinkset.shrinkage.normal import method as normal
+from shrinkset.shrinkage.normal.data import Data
+from shrinkset.shrinkage.normal.fit import NormalFit
 from shrinkset.shrinkage.normal.job import NormalJob, Outcome
 from shrinkset.shrinkage.normal.model import NormalModel
 from shrinkset.shrinkage.normal.observe import Estimates, Reading
+from shrinkset.shrinkage.normal.posterior import given
+from shrinkset.shrinkage.normal.simulate import simulate
 from shrinkset.shrinkage.result import Settings
 from shrinkset.shrinkage.task import Task
 from shrinkset.tables.columns import Column, Inputs
@@ -85,13 +91,7 @@ class MeansModel(NormalModel):
     variance: float
 
     def units(self) -> Units:
-        units = super().units()
-        if self.asked.interval != "score":
-            return units
-        # The variance does not depend on the mean, so this is the direct interval
-        # moved to the estimate.
-        half = (units.upper - units.lower) / 2
-        return units._replace(lower=units.estimate - half, upper=units.estimate + half)
+        return _placed(super().units(), self.asked.interval)
 
     def prior(self) -> Prior:
         prior = super().prior()
@@ -110,4 +110,27 @@ class MeansModel(NormalModel):
     def replicate(
         self, intervals: Sequence[str], tables: int, rng: np.random.Generator
     ) -> Iterator[Replications]:
-        raise NotImplementedError
+        names = [check_choice("interval", name, INTERVALS) for name in intervals]
+        methods = {
+            name: _translate(replace(self.asked, interval=name), self.variance)
+            for name in names
+        }
+        line = self._own(self.fit.line)
+        mean, tau2 = given(line, self.data).prior_mean[0], max(line.tau2.item(), 0)
+
+        def refit(truth: Floats, data: Data) -> Replications:
+            fit = NormalFit(data, self.fit.method)
+            found = {k: _placed(fit.using(m).units, k) for k, m in methods.items()}
+            return Replications(
+                truth, {k: (u.lower, u.upper) for k, u in found.items()}
+            )
+
+        return starmap(refit, simulate(self.data, mean, tau2, tables, rng))
+
+
+def _placed(units: Units, interval: str) -> Units:
+    """With a constant variance, the score interval is the direct one, moved."""
+    if interval != "score":
+        return units
+    half = (units.upper - units.lower) / 2
+    return units._replace(lower=units.estimate - half, upper=units.estimate + half)

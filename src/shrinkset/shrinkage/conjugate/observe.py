@@ -41,6 +41,8 @@ class Reading:
     family: Family | None
     """None for the normal family."""
     per: float = 1.0
+    passed: bool = False
+    """The whole table has no fault, so that no group of it needs checking."""
 
     def columns(self, inputs: Inputs) -> tuple[Floats, Floats]:
         value, size = inputs.numbers[self.value].values, inputs.numbers.get(self.size)
@@ -99,8 +101,17 @@ class Reading:
                 "Check n and the family.",
             )
 
+    def faulty_rows(self, inputs: Inputs) -> Bools:
+        faulty = np.zeros(inputs.rows.count, dtype=bool)
+        with np.errstate(all="ignore"):
+            for fault in self.faults(inputs):
+                faulty |= fault.rows
+        return faulty
+
     def check(self, inputs: Inputs) -> None:
-        with np.errstate(invalid="ignore"):
+        if self.passed:
+            return
+        with np.errstate(all="ignore"):
             for role, rows, cause, remedy in self.faults(inputs):
                 if rows.any():
                     inputs.numbers[role].reject(rows, cause, remedy)
@@ -159,18 +170,22 @@ class ConjugatePosterior(Posterior):
     def laws(self) -> tuple[Family, Floats, Floats, float]:
         """The family, each unit's total and strength (NaN for none), and `per`."""
 
+    def tail(self, x: Floats, above: bool) -> Floats:
+        """Beyond `x`, which is in the family's range and units."""
+        family, total, strength, _ = self.laws()
+        return family.tail(total, strength, x, above)
+
     def probability_above(self, threshold: float | Floats) -> Floats:
-        return self._tail(threshold, above=True)
+        return self._beyond(threshold, above=True)
 
     def probability_below(self, threshold: float | Floats) -> Floats:
-        return self._tail(threshold, above=False)
+        return self._beyond(threshold, above=False)
 
-    def _tail(self, threshold: float | Floats, above: bool) -> Floats:
-        family, total, strength, per = self.laws()
-        x = np.clip(np.asarray(threshold) / per, family.low, family.high)
+    def _beyond(self, threshold: float | Floats, above: bool) -> Floats:
+        family, _, _, per = self.laws()
+        x = np.clip(np.asarray(threshold) / per, family.low, min(family.high, 1e200))
         with np.errstate(all="ignore"):
-            chance = family.tail(total, strength, np.minimum(x, 1e200), above)
-        return np.clip(chance, 0, 1)
+            return np.clip(self.tail(x, above), 0, 1)
 
     def draw(self, rng: np.random.Generator, draws: int) -> Floats:
         family, total, strength, per = self.laws()

@@ -18,16 +18,15 @@ def pool_units(inputs: Inputs, reading: Reading) -> Inputs:
     key = unit.codes if by is None else (by.codes + 1) * len(unit.levels) + unit.codes
     member, first = _number_by_appearance(key)
 
-    if by is None:
-        reading.check(inputs)
     with np.errstate(all="ignore"):
-        faulty = np.logical_or.reduce([fault.rows for fault in reading.faults(inputs)])
         total, size = reading.totals(inputs)
         value, pooled_size = np.bincount(member, total), np.bincount(member, size)
         if reading.averaged:
             value /= pooled_size
+    if by is None:
+        reading.check(inputs)
     # A faulty row stands in for its unit, so that its group alone fails, and names it.
-    culprits = np.flatnonzero(faulty)[::-1]
+    culprits = np.flatnonzero(reading.faulty_rows(inputs))[::-1]
     first[member[culprits]] = culprits
     for pooled, own in zip((value, pooled_size), reading.columns(inputs), strict=True):
         pooled[member[culprits]] = own[culprits]

@@ -32,7 +32,8 @@ class Poisson(Family):
         return 0.0, 1.0, 0.0
 
     def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        return Curve(eta, np.ones_like(eta), np.zeros_like(eta))
+        # That of a geometric count: unlike the Poisson's own, it is bounded.
+        return saturating(size * np.exp(eta))
 
     def marginal(
         self, total: Floats, size: Floats, eta: Floats, concentration: Floats
@@ -86,9 +87,6 @@ class Rates(Poisson):
 
     def wide_prior(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
-
-    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        return saturating(size * np.exp(eta))
 
     def marginal(
         self, total: Floats, size: Floats, eta: Floats, concentration: Floats
