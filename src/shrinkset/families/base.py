@@ -151,6 +151,14 @@ class Family(ABC):
         same = all(np.isclose(again[k], given[k], atol=0) for k in PLACED)
         return values if same else None
 
+    def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
+        """The coordinates of a member of one of `nests`."""
+        if simpler.name != self.limit:
+            wide = np.broadcast_arrays(*self.widen(simpler.name, values))
+            return self.theta(tuple(wide), axis)
+        theta = simpler.theta(values, axis)
+        return join(theta, np.zeros_like(theta[:, :1]))
+
     def widen(self, simpler: str, values: Values) -> Values:
         """The parameters of a member of `nests`, other than a limit, in this family."""
         raise KeyError(simpler)
@@ -179,6 +187,8 @@ class Family(ABC):
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         """log P(a <= Y <= b), from whichever tail keeps its digits."""
         a = a - 1 if self.discrete else a
+        if np.isneginf(a).all():
+            return self.log_below(b, theta)
         past_a = self.log_above(a, theta)
         if np.isposinf(b).all():
             return past_a
@@ -211,7 +221,11 @@ class Family(ABC):
                 second[i, j] = (both - bend[i] - bend[j]) / (2 * h[i] * h[j])
             second[i, i] = bend[i] / h[i] ** 2
         if np.count_nonzero(back := split(theta - centre)):
-            middle = function(theta)
-            for i, j in np.ndindex(self.size, self.size):
-                first[i] = first[i] + second[max(i, j), min(i, j)] * back[j]
+            # Only the last coordinate ever rests on its bound.
+            middle, last = function(theta), self.size - 1
+            first[last] = first[last] + second[last, last] * back[last]
+            for i in range(last):
+                above, below = function(theta + moves[i]), function(theta - moves[i])
+                first[i] = (above - below) / (2 * h[i])
+                second[i, i] = (above + below - 2 * middle) / h[i] ** 2
         return [middle, *first, *second.values()]

@@ -59,7 +59,15 @@ class Gamma(MeanPrecision):
         return np.asarray(np.log(special.gammainc(*_standard(y, theta))))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return np.asarray(np.log(special.gammaincc(*_standard(y, theta))))
+        shape, x = _standard(y, theta)
+        value: Floats = np.log(special.gammaincc(shape, x))
+        if np.count_nonzero(far := (value < -600) & (x < np.inf)):
+            # Where the probability underflows, its continued fraction is quick.
+            fraction = x - shape
+            for k in range(8, 0, -1):
+                fraction = x - shape + 2 * k - 1 - k * (k - shape) / fraction
+            np.copyto(value, self.logpdf(y, theta) - np.log(fraction), where=far)
+        return value
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         shape = np.exp(theta[:, 1:])

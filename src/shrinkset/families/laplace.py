@@ -5,7 +5,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.families.base import Family, Terms, join
 from shrinkset.families.location_scale import LocationScale
-from shrinkset.families.points import Outline
+from shrinkset.families.points import GRID, Outline
 
 LOG_TWO = float(np.log(2))
 
@@ -31,6 +31,11 @@ class Laplace(LocationScale):
     def start(self, data: Outline) -> Floats:
         return join(data.median, np.log(data.deviation))
 
+    def spare_starts(self, data: Outline) -> Floats:
+        """Under truncation the likelihood can peak at several of its corners."""
+        places = data.quantiles[:, :: GRID // 8].T[:, :, None]
+        return join(places, np.log(data.average(np.abs(data.y - places))))
+
     def stages(self) -> tuple[Family, ...]:
         return tuple(_Rounded(10.0**-digits) for digits in range(1, 10))
 
@@ -49,8 +54,8 @@ class _Rounded(Laplace):
         return Laplace().mass_derivatives(a, b, theta)
 
     def kernel(self, z: Floats) -> Floats:
-        return -LOG_TWO - np.hypot(z, self.radius)
+        return -LOG_TWO - self.radius * np.logaddexp(z / self.radius, -z / self.radius)
 
     def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        length = np.hypot(z, self.radius)
-        return z / length, -(self.radius**2) / length**3
+        slope = np.tanh(z / self.radius)
+        return slope, (slope * slope - 1) / self.radius

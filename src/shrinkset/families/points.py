@@ -67,6 +67,10 @@ class Outline:
         return np.sqrt(self.average(np.square(self.y - self.mean)))
 
     @cached_property
+    def kurtosis(self) -> Floats:
+        return self.average(np.square(np.square((self.y - self.mean) / self.sd)))
+
+    @cached_property
     def deviation(self) -> Floats:
         """The mean distance from the median."""
         return self.average(np.abs(self.y - self.median))

@@ -21,6 +21,8 @@ FEWEST_DF = 0.25
 """With fewer, a spike on any few close values is a local maximum."""
 NORMAL_DF = 1e17
 SERIES_BELOW = 0.01
+STRETCHES = ((GRID // 2, 1.0), (GRID // 4, 2.0))
+"""Spans of the quantile grid, and the 1 / df to try about the shortest of each."""
 
 
 class StudentT(Placed):
@@ -29,7 +31,7 @@ class StudentT(Placed):
     scipy_name = "t"
     lower = np.array([-np.inf, SMALLEST_LOG_SCALE, 0.0])
     upper = np.array([np.inf, np.inf, 1 / FEWEST_DF])
-    max_step = np.array([np.inf, 1.5, 0.75])
+    max_step = np.array([np.inf, 1.5, 0.3])
     nests = MappingProxyType({"normal": True, "cauchy": False})
     limit = "normal"
     no_maximum = (
@@ -83,8 +85,7 @@ class StudentT(Placed):
 
     def start(self, data: Outline) -> Floats:
         """Match the kurtosis, unless a few far values rule the moments."""
-        square = np.square((data.y - data.mean) / data.sd)
-        excess = np.maximum(data.average(square * square) - 3, 0.0)
+        excess = np.maximum(data.kurtosis - 3, 0.0)
         tail = excess / (3 * excess + 4)
         by_moments = join(
             data.mean + 2 * tail * (data.median - data.mean),
@@ -99,17 +100,19 @@ class StudentT(Placed):
         return np.where(heavy, by_quartiles, by_moments)
 
     def spare_starts(self, data: Outline) -> Floats:
-        """The normal limit, and heavy tails about the densest half and quarter."""
-        starts = np.zeros((3, len(data.y), 3))
+        """The normal limit, mild tails, and heavy ones about the densest stretches."""
+        starts = np.zeros((2 + len(STRETCHES), len(data.y), 3))
         starts[0, :, :2] = join(data.mean, np.log(data.sd))
+        # A sharp peak can favour mild tails although the kurtosis does not.
+        peaked = (data.deviation < 0.8 * data.sd) & (data.kurtosis < 3.1)
+        mild = np.log(np.where(peaked, 0.9 * data.deviation, np.nan))
+        starts[1, :, :2], starts[1, :, 2] = join(data.median, mild), 0.35
         batch = np.arange(len(data.y))
-        for start, span, tail in zip(
-            starts[1:], (GRID // 2, GRID // 4), (1.0, 2.0), strict=True
-        ):
+        for start, (span, tail) in zip(starts[2:], STRETCHES, strict=True):
             widths = data.quantiles[:, span:] - data.quantiles[:, :-span]
             densest = widths.argmin(axis=1)
             start[:, 0] = data.quantiles[batch, densest + span // 2]
-            start[:, 1] = np.log(widths[batch, densest] * (tail / 2))
+            start[:, 1] = np.log(widths[batch, densest] * (GRID / 4 / span))
             start[:, 2] = tail
         return starts
 

@@ -181,13 +181,9 @@ class Fits:
         family = self.family
         if (values := family.recognise(distribution)) is not None:
             return family.theta(_as_columns(values), self.axis)
-        for name in family.nests:
-            if (values := FAMILIES[name].recognise(distribution)) is None:
-                continue
-            if name == family.limit:
-                theta = FAMILIES[name].theta(_as_columns(values), self.axis)
-                return np.append(theta, [[0.0]], axis=1)
-            return family.theta(_as_columns(family.widen(name, values)), self.axis)
+        for simpler in map(FAMILIES.__getitem__, family.nests):
+            if (values := simpler.recognise(distribution)) is not None:
+                return family.embed(simpler, _as_columns(values), self.axis)
         return None
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.families import Family, likelihood
+from shrinkset.families import FAMILIES, Family, likelihood
 from shrinkset.families.base import Support, Values
 from shrinkset.families.points import Outline, Points
 from shrinkset.numerics.newton import Index, Maximum, maximise
@@ -70,7 +70,10 @@ def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fi
         theta, status = family.start(outline), np.zeros(batch, dtype=np.intp)
     else:
         guess = None if near is None or family.exact else family.theta(near, axis)
-        theta, _, status = _search(family, points, outline, guess)
+        peaks = _search(family, points, outline, guess)
+        if not points.complete:
+            _improve_on_nested(family, sample, peaks)
+        theta, _, status = peaks
     mean, hessian, outer = likelihood.information(family, points, theta)
     if not family.smooth:
         _add_corner(sample, axis.spread[:, 0], theta, hessian, outer)
@@ -114,13 +117,39 @@ def _search(
         promising &= (starts[:, -1] > 0) | (heights > best.height[owners] + TOLERANCE)
     if np.count_nonzero(promising):
         owners = owners[promising]
-        others = _climb(family, points.take(owners), starts[promising])
-        order = np.argsort(others.height)
-        order = order[others.height[order] > best.height[owners[order]] + 1e-12]
-        # Where an owner repeats, the last assignment stands, which is the highest.
-        for kept, other in zip(best, others, strict=True):
-            kept[owners[order]] = other[order]
+        _keep_higher(
+            best, owners, _climb(family, points.take(owners), starts[promising])
+        )
     return best
+
+
+def _improve_on_nested(family: Family, sample: Sample, best: Peaks) -> None:
+    """Starts ignore censoring and truncation, so a simpler family may be ahead."""
+    axis, points, _, offset = sample.view(family.axis)
+    for name in family.nests:
+        simpler = fit_family(FAMILIES[name], sample)
+        heights = simpler.loglik / sample.total - offset
+        (owners,) = (heights > best.height + TOLERANCE).nonzero()
+        if len(owners):
+            values = simpler.family.values(simpler.theta, simpler.axis)
+            starts = family.embed(simpler.family, values, axis)[owners]
+            some = points.take(owners)
+            status = np.full(len(owners), LIMIT if name == family.limit else EDGE)
+            heights = likelihood.mean_loglik(family, some, starts)
+            climbed = _climb(family, some, starts)
+            if family.bounded and name != family.limit:
+                # From there the likelihood may climb for ever, and then nothing stands.
+                heights[climbed.status == NO_MAXIMUM] = -np.inf
+            _keep_higher(best, owners, Peaks(starts, heights, status))
+            _keep_higher(best, owners, climbed)
+
+
+def _keep_higher(best: Peaks, owners: Ints, others: Peaks) -> None:
+    order = np.argsort(others.height)
+    order = order[others.height[order] > best.height[owners[order]] + 1e-12]
+    # Where an owner repeats, the last assignment stands, which is the highest.
+    for kept, other in zip(best, others, strict=True):
+        kept[owners[order]] = other[order]
 
 
 def _climb(family: Family, points: Points, start: Floats) -> Peaks:
@@ -146,11 +175,13 @@ def _climb(family: Family, points: Points, start: Floats) -> Peaks:
             tolerance=TOLERANCE if points.complete else TOLERANCE / 100,
         )
         start = found.theta
-    theta = found.theta
+    theta, height = found.theta, found.value
     short = np.abs(found.step) < LONG_STEP * family.unit(theta)
     status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
     if not points.complete:
         status = _allow_edges(family, found, status)
+        # The last step rests on differences, so what it promised is checked.
+        height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
     if family.bounded:
         pinned = (theta <= family.lower) | (theta >= family.upper)
         if np.count_nonzero(pinned):
@@ -158,7 +189,7 @@ def _climb(family: Family, points: Points, start: Floats) -> Peaks:
                 status[(theta[:, -1] == 0) & (status == INTERIOR)] = LIMIT
                 pinned[:, -1] &= theta[:, -1] > 0
             status[pinned.any(axis=1)] = NO_MAXIMUM
-    return Peaks(theta, np.where(status < NO_MAXIMUM, found.value, -np.inf), status)
+    return Peaks(theta, np.where(status < NO_MAXIMUM, height, -np.inf), status)
 
 
 def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:

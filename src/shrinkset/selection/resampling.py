@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Ints
 from shrinkset.report.progress import progress
 from shrinkset.selection.fits import Fits
 
@@ -32,9 +32,14 @@ class Resampling:
         folded = self.method == "cv" and self.train is None
         return int(min(self.folds, n)) if folded else self.draws
 
-    def weights(self, counts: Floats) -> Iterator[Floats]:
-        """How often each row occurs in each sample that is refitted."""
-        rng, n = np.random.default_rng(self.seed), int(counts.sum())
+    def weights(self, counts: Floats, fingerprint: Ints) -> Iterator[Floats]:
+        """How often each row occurs in each sample that is refitted.
+
+        Rows are sorted, so the seed alone would split every sample at the same
+        ranks, and its luck would not average out over samples.
+        """
+        rng = np.random.default_rng([self.seed, *fingerprint.tolist()])
+        n = int(counts.sum())
         left = counts.astype(np.int64)
         for still in range(self.count(n), 0, -1):
             if self.method == "eic":
@@ -76,8 +81,10 @@ def resampled_penalties(fits: Sequence[Fits], plan: Resampling) -> Floats:
     fitted = [fit.pointwise() if fit.family.size else None for fit in fits]
     pending = (
         (g, np.pad(weights, (0, width - len(weights))) if batch > 1 else weights)
-        for g, own in enumerate(counts)
-        for weights in plan.weights(own[own > 0])
+        for g, (own, marks) in enumerate(
+            zip(counts, sample.fingerprints(), strict=True)
+        )
+        for weights in plan.weights(own[own > 0], marks)
     )
     with progress("Refitting", sum(map(plan.count, sample.total))) as advance:
         while some := list(islice(pending, max(BATCH_CELLS // width, 1))):

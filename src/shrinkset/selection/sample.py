@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.families.axes import Axis, Linear
 from shrinkset.families.base import Support
 from shrinkset.families.points import GRID, Outline, Points
@@ -215,6 +215,13 @@ class Sample:
         middle: Floats = below + (above - below) / 2
         return middle
 
+    def fingerprints(self) -> Ints:
+        """Whole numbers that tell samples apart, whatever their units and order."""
+        rise = self._quantiles - self._quantiles[:, :1]
+        # An irrational factor keeps values on a grid away from the rounding points.
+        marks = 100 * np.pi * rise / np.where(rise[:, -1:] > 0, rise[:, -1:], 1.0)
+        return np.asarray(marks, dtype=np.intp)
+
     @cached_property
     def _views(self) -> dict[type[Axis], View]:
         return {}
@@ -235,7 +242,9 @@ class Sample:
         y, quantiles = points.y, axis.forward(quantiles)
         if self.upper is not None:
             y = axis.forward(typical.x)
-            floor = np.where(np.isfinite(y), y, np.inf).min(axis=1, keepdims=True)
+            # An interval may reach below the least value that a family can hold.
+            held = np.isfinite(y) & (kind is Linear or typical.x >= 0)
+            floor = np.where(held, y, np.inf).min(axis=1, keepdims=True)
             y, quantiles = np.maximum(y, floor), np.maximum(quantiles, floor)
         outline = Outline(y, typical.share, self.total[:, None], quantiles)
         offset = np.vecdot(self.log_slopes(axis, points), self.share)
@@ -262,6 +271,8 @@ class Sample:
         top = self.x if self.upper is None else self.upper
         if support is Support.POSITIVE:
             return top <= 0
+        if support is Support.NON_NEGATIVE:
+            return (top <= 0) & (self.x < 0)
         return top < (-np.inf if support is Support.REAL else 0)
 
 

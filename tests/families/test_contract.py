@@ -1,0 +1,116 @@
+"""What every family must satisfy. Registering a family enrols it here."""
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from shrinkset.families import FAMILIES, special
+from shrinkset.selection.fitting import fit_family
+from shrinkset.selection.sample import Sample
+
+LEVELS = np.array([1e-9, 1e-3, 0.1, 0.37, 0.5, 0.8, 0.99, 1 - 1e-7])
+
+
+def values_for(family):
+    rng = np.random.default_rng(3)
+    if family.discrete:
+        return rng.negative_binomial(1.5, 0.2, 60).astype(float)
+    return 40 * rng.lognormal(0, 1.1, 60)
+
+
+@pytest.fixture(params=FAMILIES)
+def fits(request):
+    family = FAMILIES[request.param]
+    return fit_family(family, Sample.of(values_for(family)[None]))
+
+
+def assert_derivatives(fits, theta, tolerance):
+    _, gradient, hessian = fits.objective(theta)
+    for j, step in enumerate(1e-5 * np.eye(theta.size)):
+        (high, high_slope, _), (low, low_slope, _) = (
+            fits.objective(theta + sign * step) for sign in (1, -1)
+        )
+        assert_allclose(gradient[:, j], (high - low) / 2e-5, rtol=1e-6, atol=1e-7)
+        bend = (high_slope - low_slope) / 2e-5
+        assert_allclose(hessian[:, j], bend, rtol=tolerance, atol=tolerance)
+
+
+def test_derivatives_are_those_of_the_log_density(fits):
+    theta = fits.theta + 0.03
+    assert_allclose(fits.objective(theta)[0], fits.mean_loglik(theta), rtol=1e-13)
+    assert_derivatives(fits, theta, 1e-6)
+
+
+def test_derivatives_under_censoring_and_truncation(fits):
+    x = fits.sample.x
+    upper = np.choose(np.arange(60) % 3, [x, x + 3, np.inf])
+    sample = Sample.of(x, upper, low=np.floor(x / 2))
+    cut = fit_family(fits.family, sample)
+    assert_derivatives(cut, cut.locate(fits.distribution()) + 0.03, 1e-5)
+
+
+def test_functions_agree_with_scipy(fits):
+    law, x = fits.distribution(), np.r_[-1, fits.sample.x[0]]
+    logpdf = law.logpmf if fits.family.discrete else law.logpdf
+    assert_allclose(fits.logpdf(x)[0], logpdf(x), rtol=1e-10)
+    assert_allclose(fits.cdf(x)[0], law.cdf(x), rtol=1e-9, atol=1e-15)
+    assert_allclose(np.exp(fits.logsf(x)[0]), law.sf(x), rtol=1e-9, atol=1e-15)
+    assert_allclose(fits.ppf(LEVELS)[0], law.ppf(LEVELS), rtol=1e-6)
+    assert_allclose(fits.locate(law), fits.theta, atol=1e-12)
+
+
+def test_draws_follow_the_distribution_function(fits):
+    draws = fits.draw(np.random.default_rng(0), (1, 20_000))[0]
+    cuts = fits.ppf([0.1, 0.5, 0.9])[0]
+    shares = (draws[:, None] <= cuts).mean(axis=0)
+    assert_allclose(shares, fits.cdf(cuts)[0], atol=4 * 0.5 / np.sqrt(20_000))
+
+
+def test_a_nested_family_is_located_in_the_larger_one(fits):
+    for name in fits.family.nests:
+        simpler = fit_family(FAMILIES[name], fits.sample)
+        theta = fits.locate(simpler.distribution())
+        assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), rtol=1e-11)
+        assert_allclose(fits.ppf(LEVELS, theta), simpler.ppf(LEVELS), rtol=1e-6)
+    assert fits.locate(stats.uniform()) is None
+
+
+def test_a_shifted_law_is_no_member_of_a_positive_family():
+    fits = fit_family(FAMILIES["gamma"], Sample.of(np.array([[1.0, 2, 4, 7]])))
+    assert fits.locate(stats.gamma(2, loc=1)) is None
+
+
+@pytest.mark.parametrize("name", ["student_t", "gev", "lomax", "negative_binomial"])
+@pytest.mark.parametrize("shape", [2e-5, 9e-4, 1.1e-3, 0.0099, 0.0101, 0.0199])
+def test_derivatives_hold_close_to_the_simpler_family(name, shape):
+    family = FAMILIES[name]
+    x = np.random.default_rng(4).poisson(6, 40) + 1.0
+    fits = fit_family(family, Sample.of(x[None]))
+    theta = fits.theta.copy()
+    theta[0, -1] = shape
+    assert_derivatives(fits, theta, 2e-5)
+
+
+@pytest.mark.parametrize("t", [1e-12, 1e-3, 0.0199, 0.0201, 1.0, 300.0])
+def test_stirling_remainder_against_high_precision(t):
+    def exact(t):
+        k = 1 / t
+        plain = (k - 0.5) * mpmath.log(k) - k + mpmath.log(2 * mpmath.pi) / 2
+        return mpmath.loggamma(k) - plain
+
+    with mpmath.workdps(80):
+        wanted = [float(mpmath.diff(exact, mpmath.mpf(t), n)) for n in range(3)]
+    at = np.array([t])
+    found = np.ravel([special.stirling(at), *special.stirling_slopes(at)])
+    assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
+    assert_allclose(found[0], wanted[0], rtol=1e-10)
+
+
+@pytest.mark.parametrize(("shape", "x"), [(0.1, 900.0), (3.0, 5000.0), (1e4, 15e3)])
+def test_gamma_tail_beyond_underflow(shape, x):
+    fits = fit_family(FAMILIES["gamma"], Sample.of(np.array([[1.0, 2, 4, 7]])))
+    wanted = mpmath.log(mpmath.gammainc(shape, x, regularized=True))
+    found = fits.logsf(x, fits.locate(stats.gamma(shape)))
+    assert_allclose(found, float(wanted), rtol=1e-12)

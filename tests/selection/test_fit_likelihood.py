@@ -1,0 +1,195 @@
+"""Censoring, truncation, weights and SciPy's families, against direct maximisation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+import shrinkset as ss
+from shrinkset.families import FAMILIES
+from shrinkset.selection import fitting
+
+
+def direct_loglik(law, x, upper, low, high, step):
+    exact = x == upper
+    density = law.logpmf if step else law.logpdf
+
+    def log_mass(a, b):
+        return law.logsf(a - step) + np.log(
+            -np.expm1(law.logsf(b) - law.logsf(a - step))
+        )
+
+    inside = log_mass(x[~exact], upper[~exact]).sum()
+    return density(x[exact]).sum() + inside - len(x) * log_mass(low, high)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_censored_truncated_fit_is_the_maximum(name):
+    family, rng = FAMILIES[name], np.random.default_rng(8)
+    x = 8 * rng.lognormal(0, 0.9, 150)
+    x = np.floor(x) if family.discrete else x
+    x = x[(x >= 1) & (x <= 400)]
+    upper = np.choose(np.arange(len(x)) % 5, [x, x, x, x + 2, np.inf])
+    fit = ss.fit(x, upper=upper, truncation=(1, 400), families=name)[name]
+    given = (x, np.minimum(upper, 400), 1, 400, int(family.discrete))
+    assert fit.loglik == pytest.approx(direct_loglik(fit.distribution, *given))
+    if fit.limit or "boundary" in fit.note:
+        return
+
+    def loss(values):
+        with np.errstate(all="ignore"):
+            value = direct_loglik(family.freeze(tuple(values)), *given)
+        return -value if np.isfinite(value) else np.inf
+
+    start = np.array(list(fit.params.values()))
+    for step in np.vstack([np.eye(len(start)), np.ones(len(start))]):
+        for size in (1e-2, 1e-4, -1e-4, -1e-2):
+            assert loss(start * (1 + size * step)) > -fit.loglik - 1e-7
+
+
+def test_left_censoring_mirrors_right_censoring():
+    rng = np.random.default_rng(1)
+    x, seen = rng.normal(size=80), rng.random(80) < 0.7
+    symmetric = ["normal", "laplace", "logistic", "cauchy", "student_t"]
+    right = ss.fit(x, event=seen, families=symmetric)
+    left = ss.fit(np.where(seen, -x, np.nan), upper=-x, families=symmetric)
+    for name in symmetric:
+        assert left[name].loglik == pytest.approx(right[name].loglik, abs=1e-6)
+        assert left[name].penalty == pytest.approx(right[name].penalty, rel=1e-4)
+
+
+def test_late_entry_gives_events_over_time_at_risk():
+    rng = np.random.default_rng(2)
+    entry = rng.uniform(0, 3, 100)
+    end, died = entry + rng.exponential(2, 100), rng.random(100) < 0.6
+    fit = ss.fit(end, event=died, truncation=entry, families="exponential")
+    scale = (end - entry).sum() / died.sum()
+    assert fit["exponential"].params["scale"] == pytest.approx(scale, rel=1e-8)
+
+
+def test_zero_truncated_poisson():
+    x = np.random.default_rng(3).poisson(1.2, 300)
+    x = x[x > 0]
+    mean = optimize.brentq(lambda m: m / -np.expm1(-m) - x.mean(), 0.01, 10)
+    assert ss.fit(x, truncation=1)["poisson"].params["mean"] == pytest.approx(mean)
+
+
+def test_truncated_fit_with_its_best_point_at_infinity(read_shared):
+    result = ss.fit(read_shared("data/danish_losses.csv")["loss"], truncation=1)
+    for name in ("normal", "logistic", "gumbel", "gamma"):
+        assert "boundary" in result[name].note
+        assert result[name].penalty == 2
+    for name in ("normal", "laplace", "logistic", "gumbel"):
+        gap = result["exponential"].loglik - result[name].loglik
+        assert -1e-6 < gap < 0.2
+    assert not result["weibull"].note
+
+
+@pytest.mark.parametrize("kind", ["continuous", "counts"])
+def test_weights_equal_repeated_rows(kind):
+    rng = np.random.default_rng(4)
+    x, weights = rng.gamma(1.2, 6, 40), rng.integers(0, 5, 40)
+    x = np.floor(x) if kind == "counts" else x
+    weighted = ss.fit(x, weights=weights, families=kind)
+    repeated = ss.fit(np.repeat(x, weights), families=kind)
+    assert (weighted.n, list(weighted)) == (repeated.n, list(repeated))
+    assert_allclose(weighted.rivals.loglik, repeated.rivals.loglik, rtol=1e-11)
+    assert_allclose(weighted.rivals.penalty, repeated.rivals.penalty, rtol=1e-7)
+
+
+@pytest.mark.parametrize("censored", [False, True])
+def test_the_sketch_of_a_large_sample_changes_no_answer(monkeypatch, censored):
+    rng = np.random.default_rng(5)
+    x = np.r_[rng.lognormal(0, 1, 6500), rng.normal(40, 1, 500)]
+    event = rng.random(len(x)) < 0.9 if censored else None
+    quick = ss.fit(x, event=event)
+    monkeypatch.setattr(fitting, "SKETCH_FROM", np.inf)
+    exact = ss.fit(x, event=event)
+    assert quick.rivals.names == exact.rivals.names
+    assert_allclose(
+        quick.rivals.loglik,
+        exact.rivals.loglik,
+        rtol=0,
+        atol=1e-5 if censored else 1e-8,
+    )
+    assert_allclose(quick.rivals.penalty, exact.rivals.penalty, rtol=1e-5)
+
+
+def test_large_counts_keep_their_digits():
+    x = np.random.default_rng(6).negative_binomial(4e8, 0.2, 200).astype(float)
+    result = ss.fit(x, families="counts")
+    normal = stats.norm(x.mean(), x.std()).logpdf(x).sum()
+    assert result["negative_binomial"].loglik == pytest.approx(normal, abs=0.01)
+
+
+def test_a_scipy_family_gets_the_same_fit_as_its_built_in_equivalent():
+    rng = np.random.default_rng(7)
+    x, event = 1e6 * rng.weibull(1.7, 120), rng.random(120) < 0.8
+    # 1 / x is inverse Weibull, and the Jacobian is known.
+    inverse = ss.fit(1 / x, families=stats.invweibull)["invweibull"]
+    weibull = ss.fit(x, families="weibull")["weibull"]
+    assert inverse.loglik == pytest.approx(weibull.loglik + 2 * np.log(x).sum())
+    assert inverse.params["c"] == pytest.approx(weibull.params["shape"], rel=1e-6)
+    assert inverse.penalty == pytest.approx(weibull.penalty, rel=1e-5)
+    mirrored = ss.fit(-x, upper=-x, families="gumbel_l")["gumbel_l"]
+    assert mirrored.loglik == pytest.approx(ss.fit(x)["gumbel"].loglik)
+    both = ss.fit(x, event=event, families=["nakagami", "gamma"])
+    squares = ss.fit(x**2, event=event, families="gamma")["gamma"]
+    assert both["nakagami"].params["nu"] == pytest.approx(
+        squares.params["shape"], rel=1e-5
+    )
+
+
+def test_scipy_families_that_are_not_smooth_or_not_continuous():
+    rng = np.random.default_rng(9)
+    x = rng.uniform(3, 5, 50)
+    uniform = ss.fit(x, families=[stats.uniform, "normal"])["uniform"]
+    assert uniform.loglik == pytest.approx(-50 * np.log(np.ptp(x)), abs=1e-5)
+    assert uniform.penalty == 2
+    shares = rng.beta(2, 5, 80)
+    a, b, *_ = stats.beta.fit(shares, floc=0, fscale=1)
+    assert ss.fit(shares, families="beta")["beta"].params == pytest.approx(
+        {"a": a, "b": b}
+    )
+    k = rng.binomial(12, 0.6, 200)
+    best = max(stats.binom(n, k.mean() / n).logpmf(k).sum() for n in range(k.max(), 60))
+    assert ss.fit(k, families=stats.binom)["binom"].loglik == pytest.approx(best)
+
+
+def test_an_unbounded_scipy_family_never_wins():
+    x = 10 - np.random.default_rng(10).weibull(0.5, 40)
+    result = ss.fit(x, families=["weibull_max", "normal"])
+    assert list(result.skipped) == ["weibull_max"]
+
+
+def test_fixed_distributions_are_judged_but_set_no_threshold():
+    x = np.random.default_rng(11).normal(size=50)
+    families = ["normal", stats.norm(0, 1), "cauchy(0, scale=2)", stats.expon()]
+    result = ss.fit(x, families=families, penalty="aic")
+    assert result.threshold == pytest.approx(result["normal"].score)
+    fixed = result["norm(0, 1)"]
+    assert fixed.loglik == pytest.approx(stats.norm.logpdf(x).sum())
+    assert (fixed.penalty, fixed.params) == (0, {})
+    assert fixed.admissible == (fixed.loglik / 50 >= result.threshold)
+    assert not result["cauchy(0, scale=2)"].admissible
+    assert "no probability" in result.skipped["expon()"]
+    named = ss.fit(x, families={"truth": stats.Normal(), "bell": stats.norm})
+    assert named["truth"].loglik == pytest.approx(fixed.loglik)
+    assert named["bell"].loglik == result["normal"].loglik
+
+
+@pytest.mark.parametrize("offset", [0, 30, 2000])
+@pytest.mark.parametrize("seed", range(2))
+def test_no_truncated_fit_is_below_a_family_that_it_contains(offset, seed):
+    x = offset + 1 + np.random.default_rng(seed).gamma(0.9, 1, 40)
+    result = ss.fit(x, truncation=offset + 1)
+    for name in result:
+        for simpler in FAMILIES[name].nests:
+            assert result[name].loglik > result[simpler].loglik - 1e-6, name
+
+
+def test_an_interval_that_ends_at_zero_is_outside_the_positive_families():
+    x = np.floor(np.random.default_rng(12).gamma(2, 2, 50)) - 1
+    result = ss.fit(x, upper=x + 1)
+    assert "negative" in result.skipped["exponential"]
+    assert "weibull" in ss.fit(x, upper=x + 1.5)
