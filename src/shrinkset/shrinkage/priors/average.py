@@ -108,10 +108,7 @@ class Average:
         table, ensemble = self.table, self.ensemble
         if table.p == 0:
             return np.zeros(len(table.y))
-        grid = np.linspace(-1, 1, 129) * table.measure.limit
-        weight, mean, _ = ensemble.prior(grid)
-        own = np.interp(table.imprecision, grid, weight[:, 0] @ mean)
-        return table.y - table.trend.residual + own
+        return table.y - table.trend.residual + ensemble.mean(table.imprecision)
 
     def _forecast(self, x: Floats) -> Units:
         """For covariates of shape (p, units), with no observation."""

@@ -56,6 +56,17 @@ class Ensemble:
         weight = np.exp(self.log_weight) / self.size
         return weight, self.location + self.offset * scale, self.variance * scale**2
 
+    def mean(self, imprecision: Floats) -> Floats:
+        """The mean effect of units of this imprecision."""
+        weight = np.exp(self.log_weight[:, 0]) / self.size
+        offsets = np.bincount(self.member, weight * self.offset[:, 0])
+        elasticity = self.elasticity[np.searchsorted(self.member, np.arange(self.size))]
+        mean = np.empty(len(imprecision))
+        for block in self.blocks(len(mean)):
+            mean[block] = offsets @ np.exp(elasticity * imprecision[block])
+        mean += weight @ self.location[:, 0] / weight.sum()
+        return mean
+
     def shares(self, gap: Floats, precision: Floats) -> Floats:
         """Each component's posterior weight, given its residual and precision."""
         share = self.log_weight + 0.5 * (np.log(precision) - gap * gap * precision)

@@ -13,6 +13,8 @@ MOST_COMPONENTS = 7
 ALWAYS_FROM = 1000
 PROMISING_GAIN = 2.5
 PARAMETERS_PER_COMPONENT = 3
+# A gain for each unit that changes no answer, and that condensing alone can cause.
+SLIGHT_GAIN = 2e-5
 PLACES = np.linspace(0, 1, 17)
 WIDTHS = np.array([0.1, 1.0, 6.0])
 
@@ -22,9 +24,10 @@ def grow(modes: list[Mode], table: Tables, forced: bool) -> Mode | None:
     points = Points(*(values[0] for values in table.points))
     count = points.count.sum()
     best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
-    if not forced and (count < ALWAYS_FROM or best.shape.name == "normal"):
-        if _best_addition(best, points)[0] < PROMISING_GAIN:
-            return None
+    slight = SLIGHT_GAIN * count
+    doubtful = not forced and (count < ALWAYS_FROM or best.shape.name == "normal")
+    if doubtful and _best_addition(best, points)[0] < PROMISING_GAIN + slight:
+        return None
     pairs = [mode for mode in modes if len(_parts(mode).offset) == 2]
     current = max(pairs, key=lambda mode: mode.loglik)
     for k in range(3, MOST_COMPONENTS + 1):
@@ -34,12 +37,13 @@ def grow(modes: list[Mode], table: Tables, forced: bool) -> Mode | None:
         location, elasticity = current.theta[:2]
         starts = [free_parameters(location, elasticity, guess) for guess in guesses]
         (larger,) = climb(flexible(k), table, np.array([starts]))
-        gain = larger.loglik - current.loglik - PARAMETERS_PER_COMPONENT
+        gain = larger.loglik - current.loglik - PARAMETERS_PER_COMPONENT - slight
         if gain > 0 or k == 3:
             current = larger
         if gain < 1 or count < 10 * k * PARAMETERS_PER_COMPONENT:
             break
-    return current
+    helps = current.loglik > best.loglik + slight - PROMISING_GAIN
+    return current if helps or forced else None
 
 
 def _parts(mode: Mode) -> Components:

@@ -4,14 +4,14 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.shrinkage.priors.ensemble import Ensemble
-from shrinkset.shrinkage.priors.points import BEND
+from shrinkset.shrinkage.priors.points import BEND, MOST_DETAIL, Core
 from shrinkset.shrinkage.priors.trend import Imprecision
 
 EXACT_UP_TO = 10_000
 # A cell's size: in marginal SDs, in log variance, and in log prior variance.
-WIDTH, HEIGHT, DEPTH = 0.1, 0.12, 0.02
-# Cells from the centre, along each of those axes, beyond which none is used.
-REACH = (160, 130, 24)
+WIDTH, HEIGHT, DEPTH = 0.12, 0.15, 0.02
+# How far the lattice reaches each way along the first two, and its cells on the third.
+REACH, LAYERS = (10, 7), 4
 # The error allowed at a cell's three checkpoints, in posterior SDs.
 TOLERANCE = 0.005
 # Four corners, and then the checkpoints.
@@ -27,14 +27,15 @@ def summarise(
     noise: Floats,
     blur: Floats,
     imprecision: Imprecision,
-    core: tuple[float, float],
+    core: Core,
     level: float,
+    refine: bool = True,
 ) -> Floats:
     """`Ensemble.summarise`, to within 0.02 of each unit's posterior SD.
 
     A unit's posterior depends on three numbers, so units that share a cell of a
     lattice in them share its work. Units in a cell that is nearly empty, or that
-    fails its checks, are computed exactly.
+    fails its checks, try a finer lattice and are then computed exactly.
     """
 
     def exact(value: Floats, noise: Floats, blur: Floats) -> Floats:
@@ -43,36 +44,38 @@ def summarise(
     count = len(value)
     if count <= EXACT_UP_TO:
         return exact(value, noise, blur)
-    centre, spread = core
+    centre, spread, detail = core
+    width, height = WIDTH / detail, HEIGHT if refine else HEIGHT / 3
+    reach = round(REACH[0] / width), round(REACH[1] / height), LAYERS
     least_scale = np.exp(-np.abs(ensemble.elasticity) * imprecision.limit)
     narrowest = float((ensemble.variance * least_scale**2).min())
     floor = narrowest + float(blur.mean())
     blocks = [slice(i, i + CHUNK) for i in range(0, count, CHUNK)]
-    sizes = tuple(2 * reach + 1 for reach in REACH[::-1])
+    sizes = tuple(2 * cells + 1 for cells in reach[::-1])
 
     across, up = np.empty((2, count))
     key = np.empty(count, dtype=np.intp)
     for block in blocks:
         distance = (value[block] - centre) / (BEND * np.sqrt(noise[block] + spread))
-        x = np.arcsinh(distance) * (BEND / WIDTH)
+        x = np.arcsinh(distance) * (BEND / width)
         # Equal standard errors fall in the middle of a cell, not on its edge.
-        y = (np.log(noise[block]) - 2 * imprecision.centre) / HEIGHT + 0.5
+        y = (np.log(noise[block]) - 2 * imprecision.centre) / height + 0.5
         column, row = np.floor(x + 0.5), np.floor(y)
         layer = np.rint(np.log((blur[block] + narrowest) / floor) / DEPTH)
         across[block], up[block] = x + 0.5 - column, y - row
-        inside = (abs(column) <= REACH[0]) & (abs(row) <= REACH[1])
-        inside &= abs(layer) <= REACH[2]
-        cell = ((layer + REACH[2]) * sizes[1] + row + REACH[1]) * sizes[2] + column
-        key[block] = np.where(inside, cell + REACH[0] + 1, 0)
+        inside = (abs(column) <= reach[0]) & (abs(row) <= reach[1])
+        inside &= abs(layer) <= reach[2]
+        cell = ((layer + reach[2]) * sizes[1] + row + reach[1]) * sizes[2] + column
+        key[block] = np.where(inside, cell + reach[0] + 1, 0)
 
     counts = np.bincount(key)
     counts[0] = 0
     cells = np.flatnonzero(counts >= CROWDED)
     layers, rows, columns = np.unravel_index(cells - 1, sizes)
-    node_noise = np.exp((rows - REACH[1] + UP - 0.5) * HEIGHT + 2 * imprecision.centre)
-    bent = np.sinh((columns - REACH[0] + ACROSS - 0.5) * (WIDTH / BEND))
+    node_noise = np.exp((rows - reach[1] + UP - 0.5) * height + 2 * imprecision.centre)
+    bent = np.sinh((columns - reach[0] + ACROSS - 0.5) * (width / BEND))
     node_value = centre + BEND * np.sqrt(node_noise + spread) * bent
-    node_blur = np.maximum(floor * np.exp((layers - REACH[2]) * DEPTH) - narrowest, 0)
+    node_blur = np.maximum(floor * np.exp((layers - reach[2]) * DEPTH) - narrowest, 0)
     nodes = exact(node_value.ravel(), node_noise.ravel(), np.tile(node_blur, len(UP)))
     nodes = nodes.reshape(5, len(UP), len(cells))
 
@@ -98,5 +101,10 @@ def summarise(
         answer[:, block] = own[0] + x * own[1] + y * (own[2] + x * own[3])
         answer[:3, block] += baseline(value[block], noise[block])
     rest = np.flatnonzero(key == 0)
-    answer[:, rest] = exact(value[rest], noise[rest], blur[rest])
+    left = value[rest], noise[rest], blur[rest]
+    if refine:
+        finer = core._replace(detail=min(3 * detail, MOST_DETAIL))
+        answer[:, rest] = summarise(ensemble, *left, imprecision, finer, level, False)
+    else:
+        answer[:, rest] = exact(*left)
     return answer

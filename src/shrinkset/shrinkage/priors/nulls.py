@@ -16,7 +16,7 @@ from shrinkset.arrays import Bools, Floats
 from shrinkset.numerics import mixture
 from shrinkset.shrinkage.priors.ensemble import Ensemble, resample
 from shrinkset.shrinkage.priors.fitting import PINNED, Tables, climb, explore
-from shrinkset.shrinkage.priors.points import condense, stack
+from shrinkset.shrinkage.priors.points import Core, condense, stack
 from shrinkset.shrinkage.priors.shapes import POINT, POINT_AND_SLAB
 from shrinkset.shrinkage.priors.table import ELASTICITY_SCALE
 from shrinkset.shrinkage.priors.trend import Imprecision
@@ -51,7 +51,7 @@ class NullShare:
         imprecision = Imprecision.fit(noise, weight)(noise)
         log_noise = -2 * log(unit)
         tables = Tables(
-            stack([condense(value, noise, imprecision, (0.0, 0.0))]),
+            stack([condense(value, noise, imprecision, Core(0.0, 0.0, 1.5))]),
             np.array([log_noise]),
             np.array([[PINNED, ELASTICITY_SCALE]]),
         )

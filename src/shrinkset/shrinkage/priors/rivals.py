@@ -141,10 +141,11 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
             fits[i] = modes
             best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
             plain = best.shape is NORMAL and abs(best.theta[1]) < 0.2
-            if round_number < ROUNDS and not plain:
-                if (better := tables[i].reweighted(best)) is not None:
-                    tables[i] = better
-                    moving.append(i)
+            if plain or round_number == ROUNDS:
+                continue
+            if (better := tables[i].reweighted(best)) is not None:
+                tables[i] = better
+                moving.append(i)
         if not (active := moving):
             break
     return fits
@@ -152,7 +153,7 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
 
 def _starts(shape: Shape, tables: Sequence[Table]) -> Floats:
     assert shape.starts is not None
-    centre, core = np.array([table.core for table in tables]).T
+    centre, core, _ = np.array([table.core for table in tables]).T
     total = np.array([table.effect_variance for table in tables])
     location = centre if shape.about_core else 0 * centre
     location *= [table.p > 0 for table in tables]

@@ -140,8 +140,9 @@ def _free(theta: Floats) -> Components:
 
 def flexible(k: int) -> Shape:
     """Any mixture of k normals."""
+    # Many parts can fit noise with needless spikes, so their widths lean up harder.
     beliefs = (
-        (_variance(0.25),) * k
+        (Belief(3, 1, log(0.25)),) * k
         + (Belief(1, 1, -1.0),) * (k - 1)
         + (Belief(1, 1),) * (k - 1)
     )

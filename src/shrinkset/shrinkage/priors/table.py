@@ -10,7 +10,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.fitting import PINNED, Mode
-from shrinkset.shrinkage.priors.points import Points, condense, find_core
+from shrinkset.shrinkage.priors.points import Core, Points, condense, find_core
 from shrinkset.shrinkage.priors.trend import (
     TERM_COSTS,
     UNITS_PER_TERM,
@@ -46,7 +46,7 @@ class Table:
     """Standard errors seem to be computed from the estimates, and so are not used."""
 
     @cached_property
-    def core(self) -> tuple[float, float]:
+    def core(self) -> Core:
         return find_core(self.trend.left_out, self.variance)
 
     @cached_property
