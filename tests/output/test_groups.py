@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkset as ss
 from shrinkset.listing import Listing
+from shrinkset.plain import records
 from shrinkset.report import progress
-from shrinkset.tables import groups, workers
+from shrinkset.tables import chunks, groups, workers
 from shrinkset.tables.gather import gather
 
 
@@ -71,19 +72,38 @@ def test_chunking_does_not_change_the_answers(monkeypatch):
     data = uneven_table()
     keywords = {"interval": "bootstrap", "draws": 100}
     expected = shrink(data).lower, shrink(data, **keywords).lower
-    monkeypatch.setattr(groups, "CHUNK_GROUPS", 3)
+    monkeypatch.setattr(chunks, "CHUNK_GROUPS", 3)
     assert_allclose(
         (shrink(data).lower, shrink(data, **keywords).lower), expected, rtol=1e-8
     )
 
 
+@pytest.mark.parametrize("job", [shrink, fit])
+@pytest.mark.filterwarnings("ignore::shrinkset.ShrinksetWarning")
+def test_results_too_many_to_hold_behave_like_held_ones(job, monkeypatch):
+    data = uneven_table(30)
+    data["y"][data["g"] == 4] = np.inf
+    held = job(data)
+    monkeypatch.setattr(groups, "MOST_HELD_ROWS", 0)
+    lean = pickle.loads(pickle.dumps(job(data)))
+    with monkeypatch.context() as patch:
+        patch.setattr(chunks, "run_tasks", None)  # The main table needs no second fit.
+        assert repr(lean) == repr(held)
+        assert records(lean.columns()) == records(held.columns())
+    assert lean.to_dict() == held.to_dict()
+    assert (list(lean), lean.failed) == (list(held), held.failed)
+    assert [repr(own) for own in lean.values()] == [repr(own) for own in held.values()]
+    if job is shrink:
+        assert lean.ranks(2).to_dict() == held.ranks(2).to_dict()
+
+
 def test_chunks_hold_every_group_once_and_waste_little_on_padding():
     sizes = np.random.default_rng(0).pareto(0.8, 20_000).astype(int) + 1
-    chunks = groups._plan_chunks(sizes)
-    assert sorted(np.concatenate(chunks)) == list(range(len(sizes)))
-    for chunk in chunks:
+    planned = chunks._plan_chunks(sizes)
+    assert sorted(np.concatenate(planned)) == list(range(len(sizes)))
+    for chunk in planned:
         assert sizes[chunk].max() <= 2 * sizes[chunk].min()
-        assert len(chunk) == 1 or sizes[chunk].sum() <= groups.CHUNK_ROWS
+        assert len(chunk) == 1 or sizes[chunk].sum() <= chunks.CHUNK_ROWS
 
 
 def test_a_failing_group_is_reported_and_stops_no_other():
@@ -204,7 +224,7 @@ def test_a_cluster_gives_exactly_the_answers_of_one_process(client, cli, write_t
 
 def test_also_when_a_worker_is_killed_part_way(client, monkeypatch):
     data = uneven_table(200)
-    monkeypatch.setattr(groups, "CHUNK_GROUPS", 4)
+    monkeypatch.setattr(chunks, "CHUNK_GROUPS", 4)
     expected = shrink(data, n_jobs=1).to_dict()
     victim = min(client.run(os.getpid).values())
     arrived = []
@@ -216,7 +236,7 @@ def test_also_when_a_worker_is_killed_part_way(client, monkeypatch):
                 os.kill(victim, 9)
             yield answer
 
-    monkeypatch.setattr(groups, "run_tasks", kill_after_ten)
+    monkeypatch.setattr(chunks, "run_tasks", kill_after_ten)
     assert shrink(data, scheduler=client).to_dict() == expected
     assert len(arrived) >= 50
     assert victim not in client.run(os.getpid, on_error="ignore").values()

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +17,16 @@ from shrinkset.options import suggest
 from shrinkset.plain import plain
 from shrinkset.report.progress import progress
 from shrinkset.result import Columns, Result, Summary
+from shrinkset.tables.chunks import Job, Plan, R, Recomputed, attempt
 from shrinkset.tables.columns import Inputs, Labels
 from shrinkset.tables.stack import free_name, row_count, stack
-from shrinkset.tables.workers import check_workers, run_tasks
+from shrinkset.tables.workers import check_workers
 
-R = TypeVar("R", bound=Result)
-Job: TypeAlias = Callable[[Sequence[Inputs]], Sequence[R | InputError]]
-
-CHUNK_ROWS = 65_536
-CHUNK_GROUPS = 1_024
-FEWEST_CHUNK_ROWS = 4_096
-WANTED_CHUNKS = 16
-LARGEST_SIZE_RATIO = 2
-"""Jobs pad a chunk's groups to one size, so this bounds the wasted work."""
 NAMED_GROUPS = 3
+MOST_HELD_ROWS = 2_500_000
+"""Whole results take up to 400 bytes a row. Past this, only their tables are kept."""
+ROWS_PER_RESULT = 70
+"""What a result weighs apart from its rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +40,8 @@ class Groups(Result, Mapping[Any, R]):
     positions: Mapping[Any, Ints]
     """The input rows of every group, failed or not, in the order of the labels."""
     backend: str | None = None
+    kept: Mapping[Any, Sequence[Any]] | None = None
+    """Each group's answers to `essentials`, where the results are not held."""
 
     def __getitem__(self, label: Any) -> R:
         if label in self.results:
@@ -77,6 +75,36 @@ class Groups(Result, Mapping[Any, R]):
         """A few single values that stand for one group in the summary."""
         return {}
 
+    @classmethod
+    def essentials(cls) -> tuple[Callable[[Any], Any], ...]:
+        """What the summary and the main table ask of each result."""
+        return cls.headline, _columns
+
+    def each(self, ask: Callable[[R], Any]) -> Iterator[tuple[Any, Any]]:
+        """Each label with `ask(result)` or an `InputError`, in any order.
+
+        Where the results are too many to hold, a question that is not among
+        `essentials` has them fitted again, on this machine's cores.
+        """
+        if self.kept is not None and ask in self.essentials():
+            i = self.essentials().index(ask)
+            yield from ((label, answers[i]) for label, answers in self.kept.items())
+        elif isinstance(self.results, Recomputed):
+            yield from self.results.plan.run(list(self.results), ask)
+        else:
+            with progress(f"Going through {len(self):,} groups", len(self)) as advance:
+                for label, result in self.results.items():
+                    yield label, attempt(ask, result)
+                    advance(1)
+
+    def answers(self, ask: Callable[[R], Any]) -> dict[Any, Any]:
+        """`each` in the order of the labels, for a question that must not fail."""
+        found = dict(self.each(ask))
+        for label, answer in found.items():
+            if isinstance(answer, InputError):
+                raise InputError(f"Group {label!r}: {answer}")
+        return {label: found[label] for label in self.results}
+
     @property
     def notes(self) -> tuple[str, ...]:
         notes = list(self.inputs.notes)
@@ -93,7 +121,7 @@ class Groups(Result, Mapping[Any, R]):
 
     def overview(self) -> Columns:
         """One row for each group: its size, its headline, and why it failed."""
-        headlines = {label: self.headline(r) for label, r in self.results.items()}
+        headlines = self.answers(self.headline)
         rows = [headlines.get(label, {}) for label in self.positions]
         table: Columns = {"rows": np.array([len(p) for p in self.positions.values()])}
         for name in dict.fromkeys(name for row in rows for name in row):
@@ -110,24 +138,21 @@ class Groups(Result, Mapping[Any, R]):
         return Summary(title, (paragraph,), self.overview(), self.notes)
 
     def columns(self) -> Columns:
-        return self.collect(lambda result: result.columns())
+        return self.collect(_columns)
 
     def collect(self, table_of: Callable[[R], Columns]) -> Columns:
         """One table from each result, end to end, with the label in front.
 
-        A group that failed, or whose table raises `InputError`, has one row,
+        A group that failed, or whose table cannot be made, has one row,
         with the reason as its `note`.
         """
-        tables: list[Columns] = []
-        for label in self.positions:
-            reason = self.failed.get(label)
-            if reason is None:
-                try:
-                    tables.append(table_of(self.results[label]))
-                except InputError as error:
-                    reason = str(error)
-            if reason is not None:
-                tables.append({"note": np.array([reason], dtype=object)})
+        found = {**self.failed, **dict(self.each(table_of))}
+        tables = [
+            answer
+            if isinstance(answer := found[label], dict)
+            else {"note": np.array([str(answer)], dtype=object)}
+            for label in self.positions
+        ]
         # The order of the columns comes from a group that did not fail.
         widest = max(tables, key=len)
         table = stack([{name: part[:0] for name, part in widest.items()}, *tables])
@@ -155,8 +180,8 @@ class Groups(Result, Mapping[Any, R]):
         return {
             "by": self.by,
             "groups": [
-                {"group": plain(label), **dict_of(result)}
-                for label, result in self.results.items()
+                {"group": plain(label), **content}
+                for label, content in self.answers(dict_of).items()
             ],
             "failed": [
                 {"group": plain(label), "reason": reason}
@@ -186,8 +211,7 @@ def run_job(
     """Run a job on all rows, or on each group if `inputs` has the label 'by'.
 
     The job takes groups of similar size and answers with a result or an
-    `InputError` for each. Chunks depend on the data alone, so the answer is
-    the same in one process, on many cores and on a cluster.
+    `InputError` for each.
     """
     check_workers(n_jobs, scheduler)
     if "by" not in inputs.labels:
@@ -202,33 +226,39 @@ def run_job(
         return answer
 
     positions = _find_groups(inputs.labels["by"])
-    labels, members = list(positions), list(positions.values())
-    sizes = np.array([len(rows) for rows in members])
-    chunks = _plan_chunks(sizes)
     others = {role: value for role, value in inputs.labels.items() if role != "by"}
-    shared = replace(inputs, labels=others, notes=())
-
-    def make(i: int) -> Callable[[], list[R | str]]:
-        rows = shared.take(np.concatenate([members[g] for g in chunks[i]]))
-        return partial(_run_chunk, job, groups.prepare, rows, sizes[chunks[i]])
-
-    answers: list[Any] = [None] * len(labels)
-    costs = [int(sizes[chunk].sum()) for chunk in chunks]
-    with progress(f"Fitting {len(labels):,} groups", sum(costs)) as advance:
-        for i, found in run_tasks(make, costs, n_jobs, scheduler):
-            for g, one in zip(chunks[i].tolist(), found, strict=True):
-                answers[g] = one
-            advance(costs[i])
-
-    pairs = list(zip(labels, answers, strict=True))
-    results = {label: a for label, a in pairs if not isinstance(a, str)}
-    failed = {label: a for label, a in pairs if isinstance(a, str)}
+    plan = Plan(job, replace(inputs, labels=others, notes=()), positions, n_jobs)
+    hold = inputs.rows.count + ROWS_PER_RESULT * len(positions) <= MOST_HELD_ROWS
+    ask = partial(_prepared if hold else _essentials, groups)
+    answers = dict(plan.run(list(positions), ask, scheduler))
+    found, failed = {}, {}
+    for label in positions:
+        if isinstance(answers[label], InputError):
+            failed[label] = str(answers[label])
+        else:
+            found[label] = answers[label]
     if failed:
-        message = _describe_failures(failed, len(labels))
-        if not results:
+        message = _describe_failures(failed, len(positions))
+        if not found:
             raise InputError(message)
         warnings.warn(message, ShrinksetWarning, stacklevel=3)
-    return groups(inputs, results, failed, positions, inputs.backend)
+    if hold:
+        return groups(inputs, found, failed, positions, inputs.backend)
+    results = Recomputed(plan, list(found))
+    return groups(inputs, results, failed, positions, inputs.backend, found)
+
+
+def _prepared(groups: type[Groups[R]], result: R) -> R:
+    groups.prepare(result)
+    return result
+
+
+def _essentials(groups: type[Groups[R]], result: R) -> list[Any]:
+    return [ask(result) for ask in groups.essentials()]
+
+
+def _columns(result: Result) -> Columns:
+    return result.columns()
 
 
 def _find_groups(by: Labels) -> dict[Hashable, Ints]:
@@ -249,53 +279,6 @@ def _find_groups(by: Labels) -> dict[Hashable, Ints]:
 def _as_labels(levels: NDArray[Any]) -> list[Any]:
     # As plain values, times in nanoseconds would turn into integers.
     return list(levels if levels.dtype.kind in "mM" else levels.tolist())
-
-
-def _plan_chunks(sizes: Ints) -> list[Ints]:
-    """Groups of similar size, in chunks that are small enough to share out."""
-    order = np.argsort(sizes, kind="stable")
-    ordered = sizes[order]
-    ends = ordered.cumsum()
-    most_rows = np.clip(ends[-1] // WANTED_CHUNKS, FEWEST_CHUNK_ROWS, CHUNK_ROWS)
-    chunks, start = [], 0
-    while start < len(order):
-        alike = ordered.searchsorted(LARGEST_SIZE_RATIO * ordered[start], "right")
-        full = ends.searchsorted(ends[start] - ordered[start] + most_rows, "right")
-        stop = max(min(int(alike), int(full), start + CHUNK_GROUPS), start + 1)
-        chunks.append(order[start:stop])
-        start = stop
-    return chunks
-
-
-def _run_chunk(
-    job: Job[R], prepare: Callable[[R], None], rows: Inputs, sizes: Ints
-) -> list[R | str]:
-    indexes = np.split(np.arange(rows.rows.count), sizes.cumsum()[:-1])
-    answers = _isolate_failures(job, [rows.take(index) for index in indexes])
-    for i, answer in enumerate(answers):
-        if not isinstance(answer, str):
-            try:
-                prepare(answer)
-            except Exception as error:
-                answers[i] = _reason(error)
-    return answers
-
-
-def _isolate_failures(job: Job[R], batch: list[Inputs]) -> list[R | str]:
-    """Halve a batch that raises until the groups to blame stand alone."""
-    try:
-        return [_reason(a) if isinstance(a, InputError) else a for a in job(batch)]
-    except Exception as error:
-        if len(batch) == 1:
-            return [_reason(error)]
-    half = len(batch) // 2
-    return _isolate_failures(job, batch[:half]) + _isolate_failures(job, batch[half:])
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    return f"The computation failed ({type(error).__name__}: {error})."
 
 
 def _describe_failures(failed: Mapping[Any, str], total: int) -> str:
