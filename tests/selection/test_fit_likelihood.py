@@ -193,3 +193,16 @@ def test_an_interval_that_ends_at_zero_is_outside_the_positive_families():
     result = ss.fit(x, upper=x + 1)
     assert "negative" in result.skipped["exponential"]
     assert "weibull" in ss.fit(x, upper=x + 1.5)
+
+
+@pytest.mark.parametrize("width", [1e-4, 1e-6, 1e-9])
+def test_narrow_intervals_tend_to_exact_values(width):
+    x = np.random.default_rng(13).lognormal(0, 1, 60)
+    lower, upper = x * (1 - width), x * (1 + width)
+    exact, narrow = ss.fit(x), ss.fit(lower, upper=upper)
+    for name in set(exact) - {"laplace"}:
+        wanted = exact[name].loglik + np.log(upper - lower).sum()
+        assert narrow[name].loglik == pytest.approx(wanted, abs=1e-5), name
+        assert narrow[name].penalty == pytest.approx(exact[name].penalty, rel=2e-3), (
+            name
+        )

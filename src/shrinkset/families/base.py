@@ -72,7 +72,7 @@ class Family(ABC):
     """Simpler families that this one holds, and whether only as a limit."""
     limit: str | None = None
     """The family that this one becomes when its last coordinate is zero."""
-    no_maximum = "The likelihood has no maximum on these data."
+    no_maximum = "No maximum of the likelihood was found on these data."
 
     def __init__(self) -> None:
         self.size = len(self.parameters)

@@ -6,12 +6,16 @@ from functools import cache
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.families.axes import Ratio
 from shrinkset.families.base import Family, Terms
 from shrinkset.families.points import Points
 from shrinkset.numerics.newton import Index
 
 CHUNK = 8192
 """Values worked on at a time, so that the intermediate arrays stay in cache."""
+NARROW = 1e-4
+"""Across a shorter interval, a difference of probabilities has lost more digits than
+the density at its middle, which is good to about NARROW² / 24."""
 
 
 def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
@@ -19,6 +23,7 @@ def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
     values: Floats = _observed(
         lambda y, t: [family.logpdf(y, t)],
         lambda a, b, t: [family.log_mass(a, b, t)],
+        family,
         points,
         theta,
     )[0]
@@ -27,7 +32,7 @@ def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
 
 def row_terms(family: Family, points: Points, theta: Floats) -> Floats:
     """The same with its derivatives, stacked in the order of `Terms`."""
-    return _observed(family.derivatives, family.mass_derivatives, points, theta)
+    return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
 
 
 def mean_loglik(family: Family, points: Points, theta: Floats) -> Floats:
@@ -71,6 +76,7 @@ def information(
 def _observed(
     density: Callable[[Floats, Floats], Terms],
     mass: Callable[[Floats, Floats, Floats], Terms],
+    family: Family,
     points: Points,
     theta: Floats,
 ) -> Floats:
@@ -78,16 +84,37 @@ def _observed(
     terms = np.array(density(points.y, theta))
     if points.upper is not None:
         a, b = (np.broadcast_to(v, terms.shape[1:]) for v in (points.y, points.upper))
+
+        def by_midpoint(a: Floats, b: Floats, theta: Floats) -> Terms:
+            value, *slopes = density((a + b) / 2, theta)
+            return [value + np.log(b - a), *slopes]
+
+        width = np.where(b > a, b - a, np.nan)
+        narrow = width < NARROW * _resolution(family, b, theta)
         # Open intervals need one tail only, so they are taken on their own.
-        for kind in (b == np.inf, (b > a) & (b < np.inf)):
+        above, below = b == np.inf, (a == -np.inf) & (b > a)
+        wide = np.isfinite(width) & ~narrow
+        for kind, rule in (
+            (above, mass),
+            (below, mass),
+            (wide, mass),
+            (narrow, by_midpoint),
+        ):
             i, j = kind.nonzero()
             if len(i):
                 own = theta[i] if len(theta) > 1 else theta
-                found = mass(a[i, j, None], b[i, j, None], own)
+                found = rule(a[i, j, None], b[i, j, None], own)
                 terms[:, i, j] = np.array(found)[:, :, 0]
     if points.low is not None and points.high is not None:
         terms -= mass(points.low, points.high, theta)
     return terms
+
+
+def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
+    """A distance over which the density changes markedly; 0 if that is unknown."""
+    if family.discrete or not (family.exact and family.size):
+        return 0.0
+    return y if family.axis is Ratio else family.unit(theta)[:, :1]
 
 
 def _pieces(points: Points, batch: int) -> Iterator[tuple[Index, Points]]:

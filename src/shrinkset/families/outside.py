@@ -163,7 +163,7 @@ class Borrowed(Family):
     def _count_start(self, y: Floats, share: Floats) -> Floats:
         """The likeliest of a few usual values, as SciPy has no guess for counts."""
         mean, top = float(y @ share), float(y[-1])
-        usual = (0.1, 0.5, 0.9, 2.0, 1 / (2 + mean), mean, top + 1, 2 * top, 8 * top)
+        usual = (0, 0.1, 0.5, 0.9, 2, 1 / (2 + mean), mean, top + 1, 2 * top, 8 * top)
         tried = np.array(list(product(usual, repeat=self.size)))
         heights = np.fmax(self.logpdf(y[None], tried) @ share, -np.inf)
         start: Floats = tried[heights.argmax()]

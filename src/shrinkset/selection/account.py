@@ -50,7 +50,7 @@ def describe_scores(result: FitResult) -> tuple[str, ...]:
     others = (
         f"Only {best.name} is admissible: no other family follows"
         if len(admissible) == 1
-        else f"{listed(admissible)} are admissible: each follows"
+        else f"Admissible are {listed(admissible)}: each follows"
     )
     return (
         f"The best fit is {named}. {assumed}",

@@ -10,12 +10,16 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.families import Family
+from shrinkset.families.axes import Linear
 from shrinkset.selection.fits import Fits, Status
 from shrinkset.selection.fitting import fit_families
 from shrinkset.selection.observations import Observations
 from shrinkset.selection.penalties import count_penalty, takeuchi
 from shrinkset.selection.resampling import Resampling, resampled_penalties
 from shrinkset.selection.sample import Sample
+
+WIDEST_SPAN = 1e150
+"""In interquartile ranges. Beyond it, squares overflow."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,10 @@ class Scoreboard:
         ):
             return f"{n:.0f} values are too few for {family.size} parameters."
         if status == Status.NO_MAXIMUM:
+            with np.errstate(all="ignore"):
+                y = self.sample.view(Linear).outline.y[row]
+            if not np.abs(y).max() < WIDEST_SPAN:
+                return "The values span too many orders of magnitude to compute with."
             return family.no_maximum
         if self.penalty[row, j] == np.inf:
             return (
