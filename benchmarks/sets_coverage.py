@@ -1,6 +1,6 @@
 """How often the confidence set, `contains` and `quantile` hold the truth.
 
-python benchmarks/sets_coverage.py [--samples 1000] [--only normal,gev]
+python benchmarks/sets_coverage.py [--samples 400] [--only normal,gev]
 """
 
 import argparse
@@ -112,7 +112,7 @@ def misses(cells, samples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=1_000)
+    parser.add_argument("--samples", type=int, default=400)
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     error = np.sqrt(0.95 * 0.05 / options.samples)

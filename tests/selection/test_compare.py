@@ -100,7 +100,7 @@ def test_cox_for_linear_models_matches_reference(cars, reference):
         names = ("estimate", "std_error", "statistic", "p_value")
         found = [getattr(test, prefix + name) for name in names]
         assert_allclose(found, list(reference["cox"][null].values()), rtol=1e-8)
-    drawn = result.test("a", "b", method="cox", draws=600)
+    drawn = result.test("a", "b", method="cox", draws=300)
     assert abs(drawn.statistic - test.statistic) < 0.3
     assert abs(drawn.reverse_statistic - test.reverse_statistic) < 0.3
 

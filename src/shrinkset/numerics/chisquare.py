@@ -7,12 +7,12 @@ from shrinkset.arrays import Floats
 
 # The trapezoid rule on a hyperbola through the saddle point converges
 # geometrically: these nodes give a relative error below 1e-8 in the upper tail.
-_STEP = 0.1
-_NODES = _STEP * np.arange(64)
+_STEP = 0.14
+_NODES = _STEP * np.arange(44)
 _PATH = 1j * np.sinh(_NODES) + 0.5 * (np.cosh(_NODES) - 1)
 _ARC = _STEP * (1j * np.cosh(_NODES) + 0.5 * np.sinh(_NODES))
 _ARC[0] /= 2
-_TRIALS = 1 / (1 + np.exp(-np.linspace(-20, 20, 161)))
+_TRIALS = 1 / (1 + np.exp(-np.linspace(-8, 20, 57)))
 NEGLIGIBLE = 1e-12
 
 

@@ -100,7 +100,8 @@ def draw_fits(result: FamilyInference, kind: str, names: Sequence[str]) -> Figur
 
 def _line(i: int, name: str) -> dict[str, object]:
     colour, dashes = COLOURS[i % len(COLOURS)], DASHES[i % len(DASHES)]
-    return {"color": colour, "linestyle": dashes, "label": as_label(name)}
+    # A legend leaves out any label that begins with an underscore.
+    return {"color": colour, "linestyle": dashes, "label": f" {as_label(name)}"}
 
 
 def _density(scene: Scene) -> Figure:
@@ -129,7 +130,7 @@ def _density(scene: Scene) -> Figure:
         color=BARS,
         edgecolor="white",
         linewidth=0.5,
-        label="data",
+        label=" data",
     )
     margin = 0 if scene.discrete else width / 2
     x = scene.grid(unwarp(edges[0] - margin), unwarp(edges[-1] + margin))
@@ -167,7 +168,7 @@ def _quantiles(scene: Scene) -> Figure:
             fitted, observed, markersize=4, fillstyle="none", zorder=9 - i, **style
         )  # type: ignore[arg-type]
     ends = observed[[0, -1]]
-    panel.plot(ends, ends, color=MUTED, linewidth=1, label="a perfect fit")
+    panel.plot(ends, ends, color=MUTED, linewidth=1, label=" a perfect fit")
     if scene.logarithmic:
         panel.set(xscale="log", yscale="log")
     panel.set(xlabel="Fitted quantile", ylabel=f"Observed {scene.label}")
@@ -188,7 +189,7 @@ def _tails(scene: Scene) -> Figure:
         lower = panel is left
         side = observed <= middle if lower else observed >= middle
         values, chances = observed[side], chances[: len(observed)][side]
-        panel.plot(values, chances, ".", color="#404040", markersize=4, label="data")
+        panel.plot(values, chances, ".", color="#404040", markersize=4, label=" data")
         x = scene.grid(values[0], values[-1])
         for i, (name, fits) in enumerate(scene.fits.items()):
             logs = log_mass(fits, low, x) if lower else log_mass(fits, x, high)

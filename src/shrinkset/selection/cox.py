@@ -27,7 +27,7 @@ def cox_side(null: Fits, other: Fits, draws: int | None, seed: int) -> CoxSide:
         quick = n <= SMALL_SAMPLE and null.family.exact and other.family.exact
         draws = 999 if quick else 199
     rng, design = np.random.default_rng(seed), one_row_each(null.sample, n)
-    ratios = np.empty(draws)
+    ratios, scores = np.empty(draws), np.empty((draws, null.family.size))
     with progress("Refitting", draws) as advance:
         for start in range(0, draws, height := max(CELLS // n, 1)):
             count = min(height, draws - start)
@@ -35,5 +35,7 @@ def cox_side(null: Fits, other: Fits, draws: int | None, seed: int) -> CoxSide:
             ours, theirs = null.refit(samples), other.refit(samples)
             # Samples on which either family has no fit are left out: the data have one.
             ratios[start : start + count] = ours.loglik - theirs.loglik
+            scores[start : start + count] = null.scores(samples).sum(axis=2).T
             advance(count)
-    return cox_from_draws(float(null.loglik[0] - other.loglik[0]), ratios)
+    scores -= null.scores(design).sum(axis=2).T
+    return cox_from_draws(float(null.loglik[0] - other.loglik[0]), ratios, scores)

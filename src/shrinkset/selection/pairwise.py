@@ -275,15 +275,29 @@ class CoxSide:
         return self.estimate / self.std_error if self.std_error > TIE else 0.0
 
 
-def cox_from_draws(observed: float, simulated: Floats) -> CoxSide:
-    """Set a log-likelihood ratio among those of samples drawn from the null."""
-    usable = simulated[~np.isnan(simulated)]
-    finite = usable[np.isfinite(usable)]
-    if 2 * len(usable) < len(simulated) or len(finite) < 2:
+def cox_from_draws(observed: float, simulated: Floats, shifts: Floats) -> CoxSide:
+    """Set a log-likelihood ratio among those of samples drawn from the null.
+
+    `shifts` (draws, p) say how far each sample's own fit of the null lies from the
+    observed one. What they explain is taken out, as in Cox's variance: it is no
+    evidence against the null, and would drown what is.
+    """
+    usable = np.isfinite(simulated) & np.isfinite(shifts).all(axis=1)
+    count, size = int(usable.sum()), shifts.shape[1]
+    if 2 * count < len(simulated) or count < 2 * (size + 2):
         return CoxSide(np.nan, np.nan, np.nan)
-    rarer = min(np.sum(usable <= observed + TIE), np.sum(usable >= observed - TIE))
-    p_value = min(2 * (rarer + 1) / (len(usable) + 1), 1.0)
-    return CoxSide(observed - finite.mean(), finite.std(ddof=1), float(p_value))
+    shifts = shifts[usable] / np.maximum(shifts[usable].std(axis=0), 1e-300)
+    design = np.column_stack([np.ones(count), shifts])
+    i, j = np.tril_indices(size)
+    if count > 15 * (1 + size + len(i)):
+        design = np.column_stack([design, shifts[:, i] * shifts[:, j]])
+    slopes = np.linalg.lstsq(design, simulated[usable])[0]
+    left = simulated[usable] - design @ slopes
+    left *= np.sqrt((count + 1) / (count - design.shape[1]))
+    estimate = float(observed - slopes[0])
+    rarer = min(np.sum(left <= estimate + TIE), np.sum(left >= estimate - TIE))
+    p_value = min(2 * (rarer + 1) / (count + 1), 1.0)
+    return CoxSide(estimate, float(left.std()), float(p_value))
 
 
 def cox(pair: Pair, forward: CoxSide, reverse: CoxSide) -> PairTest:

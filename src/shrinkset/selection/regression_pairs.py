@@ -55,12 +55,9 @@ def cox_side(
     null: Regression, other: Regression, draws: int | None, seed: int
 ) -> CoxSide:
     """Analytic for two linear models, unless `draws` asks for the bootstrap."""
-    ours, theirs = null.result.model, other.result.model
-    linear = hasattr(ours, "wexog") and hasattr(theirs, "wexog")
-    linear = (
-        linear and not hasattr(ours, "scaletype") and not hasattr(theirs, "scaletype")
-    )
-    if linear and draws is None and np.all(_precision(ours) == _precision(theirs)):
+    models = null.result.model, other.result.model
+    linear = all(hasattr(m, "wexog") and not hasattr(m, "scaletype") for m in models)
+    if linear and draws is None and np.all(np.equal(*map(_precision, models))):
         return _linear_cox(null, other)
     for read in (null, other):
         several_trials = np.any(getattr(read.result.model, "n_trials", 1) != 1)
@@ -77,13 +74,22 @@ def cox_side(
                 "Use method 'vuong'."
             )
     rng = np.random.default_rng(seed)
-    ratios = np.empty(draws or COX_DRAWS)
-    with progress("Refitting", len(ratios)) as advance:
-        for b in range(len(ratios)):
+    centre = _estimates(null)
+    draws = draws or max(COX_DRAWS, 5 * len(centre))
+    ratios, shifts = np.full(draws, np.nan), np.zeros((draws, len(centre)))
+    with progress("Refitting", draws) as advance:
+        for b in range(draws):
             response = _simulate(null, rng)
-            ratios[b] = _refit(null, response) - _refit(other, response)
+            ours, theirs = _refit(null, response), _refit(other, response)
+            if ours and theirs:
+                ratios[b] = ours.loglik - theirs.loglik
+                shifts[b] = _estimates(ours) - centre
             advance(1)
-    return cox_from_draws(null.loglik - other.loglik, ratios)
+    return cox_from_draws(null.loglik - other.loglik, ratios, shifts)
+
+
+def _estimates(read: Regression) -> Floats:
+    return np.append(np.asarray(read.result.params), np.log(read.scale))
 
 
 def _linear_cox(null: Regression, other: Regression) -> CoxSide:
@@ -112,8 +118,8 @@ def _simulate(read: Regression, rng: np.random.Generator) -> Floats:
     return np.asarray(law.rvs(random_state=rng), dtype=float)
 
 
-def _refit(read: Regression, response: Floats) -> float:
-    """The maximum log-likelihood for another response; NaN if there is none."""
+def _refit(read: Regression, response: Floats) -> Regression | None:
+    """The same model fitted to another response, if it can be."""
     model = read.result.model
     options: dict[str, Any] = {"start_params": np.asarray(read.result.params)}
     if hasattr(model, "scaletype"):
@@ -125,6 +131,6 @@ def _refit(read: Regression, response: Floats) -> float:
     with warnings.catch_warnings(action="ignore"):
         try:
             again = type(model)(response, model.exog, **model._get_init_kwds())
-            return read_regression("", again.fit(**options), scores=False).loglik
+            return read_regression("", again.fit(**options), scores=False)
         except (ValueError, np.linalg.LinAlgError):
-            return np.nan
+            return None

@@ -25,7 +25,10 @@ def one_row_each(sample: Sample, most: int) -> Sample:
 def simulate_like(
     fits: Fits, design: Sample, count: int, rng: np.random.Generator
 ) -> Sample:
-    """Samples from a fit, with the truncation and the censoring of `design`."""
+    """Samples from a fit, with the truncation and the censoring of `design`.
+
+    The design has no weights: see `one_row_each`.
+    """
     shape = count, design.x.shape[1]
     if design.low is None:
         x = fits.draw(rng, shape)
@@ -55,10 +58,21 @@ def _censor(
     places = x
     if fits.family.discrete:
         values, places = values + rng.random(x.shape), x + rng.random(x.shape)
-    donors = np.empty(x.shape, dtype=np.intp)
+    donors = np.empty((2, *x.shape), dtype=np.intp)
     for b, order in enumerate(values.argsort(axis=1)):
         ordered = values[b, order]
-        donors[b] = order[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, places[b])]
+        nearest = np.searchsorted((ordered[1:] + ordered[:-1]) / 2, places[b])
+        beyond = nearest + np.where(places[b] > ordered[nearest], 1, -1)
+        donors[:, b] = order.take([nearest, beyond], mode="clip")
     low, high = lower[0, donors], upper[0, donors]
+    suits = (low == high) | ((low <= x) & (x <= high))
+    second = suits[1] & ~suits[0]
+    low, high = np.where(second, low[1], low[0]), np.where(second, high[1], high[0])
+    # Where neither neighbour's interval holds the value, a rounding grid goes on.
+    width = high - low + fits.family.discrete
+    regular = (high > low) & np.isfinite(width) & ~suits.any(axis=0)
+    shift = np.zeros(x.shape)
+    shift[regular] = (x - low)[regular] // width[regular] * width[regular]
+    low, high = low + shift, high + shift
     covered = (low <= x) & (x <= high)
     return np.where(covered, low, x), np.where(covered, high, x)
