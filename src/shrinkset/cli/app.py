@@ -87,7 +87,7 @@ def demo(*, messages: Speaker) -> None:
         typed = " ".join(["shrinkset", command, f"{name}.csv", *flags])
         write_out([f"# {about}\n$ {typed}\n\n"], for_people=True)
         run([command, str(datasets.path(name)), *flags], messages)
-        write_out(["\n"])
+        write_out(["\n"], for_people=True)
     folder = datasets.path("milk").parent
     messages.say(f"These files are in {folder}.")
     messages.say("For a report on your own data: shrinkset shrink FILE -o report.html")

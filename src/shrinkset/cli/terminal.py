@@ -1,5 +1,6 @@
 """Standard output for results, and standard error for everything else."""
 
+import io
 import os
 import re
 import sys
@@ -60,13 +61,16 @@ def write_out(pieces: Iterable[str], *, for_people: bool = False) -> None:
         if stream is None:
             raise OSError("it is closed")
         terminal = stream.isatty()
-        encoding = stream.encoding if for_people or terminal else "utf-8"
         try:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+                if not (for_people or terminal):
+                    stream.reconfigure(encoding="utf-8", newline="")
             for piece in pieces:
                 if terminal:
                     piece = "\n".join(map(harmless, piece.split("\n")))
-                stream.buffer.write(piece.encode(encoding, "backslashreplace"))
-            stream.buffer.flush()
+                stream.write(piece)
+            stream.flush()
         except OSError:
             # Python flushes once more as it exits, and would print that failure.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkset.result import Columns
-from shrinkset.tables.database import connect, literal
+from shrinkset.tables.database import Connection, connect, literal
+from shrinkset.tables.reading.unpack import explained
 from shrinkset.tables.stack import free_name, row_count
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from shrinkset.tables.table import Table
 
 BATCH_ROWS = 8_192
@@ -44,7 +44,7 @@ class Field(NamedTuple):
 class Query(NamedTuple):
     """Where a sheet's rows can be selected, in order."""
 
-    connection: DuckDBPyConnection
+    connection: Connection
     fields: list[Field]
     tables: str
 
@@ -95,10 +95,17 @@ class Sheet:
                 yield Query(connection, fields, "results")
                 return
             given = _fields(connection, "source", self.input_names.values())
-            if typed:
-                labels = {self.input_names[name] for name in self.labels}
-                given = _as_numbers(connection, given, labels, source.decimal)
-            yield Query(connection, given + fields, "source POSITIONAL JOIN results")
+            try:
+                if typed:
+                    labels = {self.input_names[name] for name in self.labels}
+                    given = _as_numbers(connection, given, labels, source.decimal)
+                yield Query(
+                    connection, given + fields, "source POSITIONAL JOIN results"
+                )
+            except duckdb.Error:
+                # Columns of Parquet that the job did not use are first read here.
+                with explained(source.name):
+                    raise
 
     def _array(self, name: str) -> NDArray[Any]:
         values = _one_type(self.columns[name])
@@ -134,9 +141,7 @@ def _one_type(values: NDArray[Any]) -> NDArray[Any]:
     return np.array([None if c is None else str(c) for c in cells], dtype=object)
 
 
-def _fields(
-    connection: DuckDBPyConnection, view: str, names: Collection[str]
-) -> list[Field]:
+def _fields(connection: Connection, view: str, names: Collection[str]) -> list[Field]:
     relation = connection.view(view)
     return [
         Field(name, f"CAST({sql} AS VARCHAR)", "varchar")
@@ -147,7 +152,7 @@ def _fields(
 
 
 def _as_numbers(
-    connection: DuckDBPyConnection, fields: list[Field], labels: set[str], mark: str
+    connection: Connection, fields: list[Field], labels: set[str], mark: str
 ) -> list[Field]:
     texts = [f for f in fields if f.type == "varchar" and f.name not in labels]
     if not texts:
