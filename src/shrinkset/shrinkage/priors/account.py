@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics import mixture
 from shrinkset.shrinkage.model import Prior
 from shrinkset.shrinkage.priors.average import Average
 from shrinkset.shrinkage.priors.ensemble import Ensemble
-from shrinkset.shrinkage.priors.rivals import Verdict
+from shrinkset.shrinkage.priors.rivals import PROBITS, Verdict
 
 # Dependence on precision is always allowed for, but only clear cases are reported.
 CLEAR_P, CLEAR_Z = 0.005, 2.8
@@ -42,13 +42,9 @@ def describe(average: Average, asked: str, shift: Floats, scale: float) -> Prior
         total = np.eye(p, len(trend.coefficients))
         total[0, p:] = table.columns[p : p + trend.degree].mean(axis=1)
         covariance = total @ trend.whitening.T @ trend.whitening @ total.T
-    weight, mean, variance = _spread(verdict)
-    if p:
-        own = weight @ (mean - weight @ mean) ** 2
-        covariance[0, 0] += max(own - trend.whitening[0, 0] ** 2, 0)
-    order = np.argsort(variance)
-    marks = (1 - average.level) / 2, 0.5, (1 + average.level) / 2
-    low, middle, high = np.interp(marks, weight[order].cumsum(), variance[order])
+        covariance[0, 0] += max(verdict.mean_doubt - trend.whitening[0, 0] ** 2, 0)
+    z = ndtri((1 + average.level) / 2)
+    low, middle, high = np.interp([-z, 0, z], PROBITS, verdict.variances)
     names = [str(name) for name in rivals["prior"]]
     ranked = sorted(
         zip(np.array(rivals["weight"]), names, rivals["admissible"], strict=True)
@@ -110,24 +106,6 @@ def _rivals(verdict: Verdict, log_unit: float) -> dict[str, Sequence[object]]:
     ]
     header = ("prior", "loglik", "parameters", "admissible", "weight")
     return dict(zip(header, zip(*rows, strict=True), strict=True))
-
-
-def _spread(verdict: Verdict) -> tuple[Floats, Floats, Floats]:
-    """Weights of many plausible priors, and the mean and variance of each."""
-    levels = np.quantile(verdict.table.imprecision, (np.arange(21) + 0.5) / 21)
-    blocks = []
-    for j, cloud in zip(
-        np.flatnonzero(verdict.admissible), verdict.clouds, strict=True
-    ):
-        alive = cloud.weight > 1e-9
-        theta = cloud.theta[alive]
-        log_weight, offset, variance = verdict.modes[j].shape.components(theta[:, 2:])
-        mean, spread = mixture.moments(np.exp(log_weight).T, offset.T, variance.T)
-        scale = np.exp(theta[:, 1:2] * levels)
-        mean, spread = theta[:, 0] + mean * scale.mean(1), spread * (scale**2).mean(1)
-        blocks.append([cloud.weight[alive] * verdict.weights[j], mean, spread])
-    weight, mean, spread = np.hstack(blocks)
-    return weight, mean, spread
 
 
 def _loglik(average: Average) -> float:

@@ -138,9 +138,8 @@ def resample(
         own = marks[(start <= marks) & (marks < start + weight)]
         start += weight
         if len(own):
-            alive = np.flatnonzero(cloud.weight > 1e-9)
-            narrowest = shape.components(cloud.theta[alive, 2:]).variance.min(axis=1)
-            order = alive[np.argsort(narrowest, kind="stable")]
+            narrowest = shape.components(cloud.theta[:, 2:]).variance.min(axis=1)
+            order = np.argsort(narrowest, kind="stable")
             evenly = (np.arange(len(own)) + 0.5) / len(own)
             picked = order[np.searchsorted(cloud.weight[order].cumsum(), evenly)]
             draws.append((shape, cloud.theta[picked]))

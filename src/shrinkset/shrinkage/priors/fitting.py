@@ -126,10 +126,8 @@ def explore(modes: list[Mode], tables: Tables) -> list[Cloud]:
     moved = _log_proposal((z - mean) @ np.linalg.inv(stretch)) - _log_volume(stretch)
     proposal = np.logaddexp(_log_proposal(z), moved) - np.log(2) - _log_volume(root)
     weight, evidence = _weigh(np.hstack([heights, height(second)]) - proposal)
-    return [
-        Cloud(*row)
-        for row in zip(centre + z @ root, weight, evidence.tolist(), strict=True)
-    ]
+    rows = zip(centre + z @ root, weight, weight > 1e-9, evidence.tolist(), strict=True)
+    return [Cloud(theta[alive], w[alive], total) for theta, w, alive, total in rows]
 
 
 class _Beliefs:

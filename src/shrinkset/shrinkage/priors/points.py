@@ -45,7 +45,7 @@ class Core(NamedTuple):
     centre: float
     variance: float
     detail: float
-    """How many times narrower than the bulk of the values their sharpest peak may be."""
+    """How many times narrower than their bulk the values' sharpest peak may be."""
 
 
 def find_core(value: Floats, noise: Floats) -> Core:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from shrinkset.arrays import Bools, Floats
+from shrinkset.numerics.mixture import moments
 from shrinkset.selection.admissible import admit
 from shrinkset.shrinkage.priors.ensemble import resample
 from shrinkset.shrinkage.priors.fitting import Cloud, Mode, Tables, climb, explore
@@ -20,10 +22,12 @@ from shrinkset.shrinkage.priors.shapes import (
     SPIKE_AND_SLAB,
     TWO_HUMPED,
     Shape,
+    first_guesses,
 )
 from shrinkset.shrinkage.priors.table import Table
 
 ROUNDS = 4
+PROBITS = np.linspace(-3, 3, 13)
 SCEPTICAL_ODDS = 0.1
 MOST_DRAWS, FEWEST_DRAWS = 32, 4
 
@@ -37,9 +41,11 @@ class Verdict:
     parameters: Floats
     admissible: Bools
     weights: Floats
-    clouds: list[Cloud]
-    """Of the admissible rivals only."""
     draws: list[tuple[Shape, Floats]]
+    mean_doubt: float
+    """The posterior variance of the effects' mean."""
+    variances: Floats
+    """Posterior quantiles of the effects' variance, at `PROBITS`."""
 
     @cached_property
     def elasticity(self) -> tuple[float, float]:
@@ -107,7 +113,10 @@ def judge(tables: Sequence[Table], prior: str) -> list[Verdict]:
         # The more units, the less the parameters are in doubt.
         size = int(np.clip(1000 / np.sqrt(len(table.y)), FEWEST_DRAWS, MOST_DRAWS))
         draws = resample(own_shapes, own, weights[chosen], size)
-        verdicts.append(Verdict(table, modes, counts[i], kept[i], weights, own, draws))
+        outlook = _outlook(own_shapes, own, weights[chosen], table)
+        verdicts.append(
+            Verdict(table, modes, counts[i], kept[i], weights, draws, *outlook)
+        )
     return verdicts
 
 
@@ -126,9 +135,12 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
     for round_number in range(1, ROUNDS + 1):
         own = [tables[i] for i in active]
         batch = _batch(own)
+        centre, core, _ = np.array([table.core for table in own]).T
+        centre *= [table.p > 0 for table in own]
+        total = np.log([table.effect_variance for table in own])
         found = []
         for j, shape in enumerate(shapes):
-            starts = _starts(shape, own)
+            starts = first_guesses(shape, total, centre, np.log(core))
             if round_number > 1:
                 last = np.array([fits[i][j].theta for i in active])[:, None]
                 starts = np.hstack([last, starts[:, :1]])
@@ -151,12 +163,23 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
     return fits
 
 
-def _starts(shape: Shape, tables: Sequence[Table]) -> Floats:
-    assert shape.starts is not None
-    centre, core, _ = np.array([table.core for table in tables]).T
-    total = np.array([table.effect_variance for table in tables])
-    location = centre if shape.about_core else 0 * centre
-    location *= [table.p > 0 for table in tables]
-    guesses = shape.starts(np.log(total), np.log(core))
-    starts = [np.broadcast_arrays(location, 0.0, *guess) for guess in guesses]
-    return np.moveaxis(np.array(starts), -1, 0)
+def _outlook(
+    shapes: list[Shape], clouds: list[Cloud], weights: Floats, table: Table
+) -> tuple[float, Floats]:
+    """The variance of the effects' mean, and their variance at each of `PROBITS`."""
+    step = max(len(table.y) // 16, 1)
+    ordered = np.sort(table.imprecision)
+    levels = ordered[: len(ordered) // step * step].reshape(-1, step).mean(axis=1)
+    blocks = []
+    for shape, cloud, weight in zip(shapes, clouds, weights, strict=True):
+        theta = cloud.theta
+        log_weight, offset, variance = shape.components(theta[:, 2:])
+        mean, spread = moments(np.exp(log_weight).T, offset.T, variance.T)
+        scale = np.exp(theta[:, 1] * levels[:, None])
+        mean, spread = theta[:, 0] + mean * scale.mean(0), spread * (scale**2).mean(0)
+        blocks.append([cloud.weight * weight, mean, spread])
+    share, mean, spread = np.hstack(blocks)
+    order = np.argsort(spread)
+    below = share[order].cumsum() - share[order] / 2
+    quantiles = np.interp(ndtr(PROBITS), below, spread[order])
+    return float(share @ (mean - share @ mean) ** 2), quantiles

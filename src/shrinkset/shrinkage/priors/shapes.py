@@ -40,12 +40,8 @@ class Shape:
     name: str
     components: Callable[[Floats], Components]
     beliefs: tuple[Belief, ...]
-    starts: Callable[[Floats, Floats], list[list[Floats | float]]] | None
-    """First guesses, from the log variance of the effects and of their core."""
     log_odds: float = 0.0
     """Against the normal prior, before any data."""
-    about_core: bool = False
-    """The location is that of the bulk of the effects, rather than their mean."""
 
 
 # Their scales come with each table. The elasticity leans upwards, as every variance
@@ -147,7 +143,7 @@ def flexible(k: int) -> Shape:
         + (Belief(1, 1),) * (k - 1)
     )
     # The k! orderings of the components are one prior, and a fit finds one of them.
-    return Shape("flexible", _free, beliefs, None, lgamma(k + 1) - 2)
+    return Shape("flexible", _free, beliefs, lgamma(k + 1) - 2)
 
 
 def free_parameters(location: float, elasticity: float, parts: Components) -> Floats:
@@ -164,27 +160,20 @@ def free_parameters(location: float, elasticity: float, parts: Components) -> Fl
     )
 
 
-NORMAL = Shape("normal", _normal, (_variance(),), lambda total, core: [[total]])
+NORMAL = Shape("normal", _normal, (_variance(),))
 HEAVY_TAILED = Shape(
-    "heavy-tailed",
-    _heavy_tailed,
-    (_variance(2), Belief(2, 2, log(4))),
-    lambda total, core: [[np.minimum(core, total - 0.5), log(4)]],
-    about_core=True,
+    "heavy-tailed", _heavy_tailed, (_variance(2), Belief(2, 2, log(4)))
 )
 SPIKE_AND_SLAB = Shape(
     "spike-and-slab",
     _spike_and_slab,
     (_variance(0.2, noise=1), _variance(2), Belief(1, 2), Belief(1, 1, 0, 0.7)),
-    lambda total, core: [[core - 1, total + 1.5, -1.5, 0.0]],
-    about_core=True,
 )
 SKEWED = tuple(
     Shape(
         "skewed",
         partial(_skewed, side),
         (_variance(), Belief(1.5, 2.5), Belief(2, 2, log(0.6), 0.3)),
-        lambda total, core: [[total, -0.5, log(0.6)]],
         -log(2),
     )
     for side in (1, -1)
@@ -193,7 +182,6 @@ TWO_HUMPED = Shape(
     "two-humped",
     _two_humped,
     (_variance(), Belief(1.5, 3), Belief(2, 2), Belief(2, 2, 0, 0.7)),
-    lambda total, core: [[total, -1.0, -0.7, 0.0], [total, -1.0, 0.7, 0.0]],
     # It shortens intervals, and the normal prior covers well in its place.
     -1.5,
 )
@@ -202,5 +190,21 @@ POINT_AND_SLAB = Shape(
     "point-and-slab",
     _point_and_slab,
     (Belief(0.1, 0.4), _variance(2), _variance(4), Belief(1, 2), Belief(1, 1)),
-    None,
 )
+
+
+def first_guesses(shape: Shape, total: Floats, centre: Floats, core: Floats) -> Floats:
+    """Starts of shape (tables, starts, p) for one of `SHAPES`.
+
+    `total` is the log variance of all the effects, whose mean is near 0; `centre`
+    and `core` are the centre and log variance of their bulk.
+    """
+    guesses: dict[str, list[list[Floats | float]]] = {
+        "normal": [[0, 0, total]],
+        "heavy-tailed": [[centre, 0, np.minimum(core, total - 0.5), log(4)]],
+        "spike-and-slab": [[centre, 0, core - 1, total + 1.5, -1.5, 0]],
+        "skewed": [[0, 0, total, -0.5, log(0.6)]],
+        "two-humped": [[0, 0, total, -1, odds, 0] for odds in (-0.7, 0.7)],
+    }
+    starts = [np.broadcast_arrays(*guess) for guess in guesses[shape.name]]
+    return np.moveaxis(np.array(starts), -1, 0)
