@@ -206,3 +206,11 @@ def test_narrow_intervals_tend_to_exact_values(width):
         assert narrow[name].penalty == pytest.approx(exact[name].penalty, rel=2e-3), (
             name
         )
+
+
+def test_negative_whole_numbers_suit_only_some_discrete_families():
+    x = stats.dlaplace(0.7).rvs(100, random_state=14)
+    result = ss.fit(x, families=["poisson", "dlaplace"])
+    assert "negative values" in result.skipped["poisson"]
+    rate = np.arcsinh(1 / np.abs(x).mean())
+    assert result["dlaplace"].params["a"] == pytest.approx(rate, rel=1e-6)

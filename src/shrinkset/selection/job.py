@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from shrinkset.errors import InputError
 from shrinkset.families import Family
 from shrinkset.selection.candidates import KINDS
@@ -68,12 +66,11 @@ class FitJob:
         """Whether the values are counts, and a note if that had to be guessed."""
         if self.families is not None:
             counts = next(iter(self.families.values())).discrete
-            if counts and not data.could_be_counts():
-                x = data.sample.x[0]
+            if counts and (fractions := data.fractions()).any():
                 raise data.rows.error(
                     data.name,
-                    data.fractions() | ((x < 0) & np.isfinite(x)),
-                    "the value is not a whole number from zero up",
+                    fractions,
+                    "the value is not a whole number",
                     "The families chosen are for counts: choose continuous ones.",
                 )
             return counts, ()

@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.errors import InputError
 from shrinkset.options import suggest
 from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
 from shrinkset.selection.base import listed
 from shrinkset.selection.fits import Fits
-from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.inference import FamilyInference
 from shrinkset.selection.observations import Observations
 from shrinkset.selection.quantiles import quantile_between
@@ -173,19 +171,12 @@ class FitResult(FamilyInference):
     def __contains__(self, name: object) -> bool:
         return name in self.rivals.names
 
-    def loglik_of(self, distribution: Any) -> float:
-        """The mean log-likelihood of the sample under a frozen SciPy distribution."""
-        from shrinkset.families.outside import Fixed
-
-        fixed = Fixed(distribution)
-        if fixed.discrete != self._board.fits[0].family.discrete:
-            raise InputError(
-                "Probabilities of counts cannot be ranked against a density. Give a "
-                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
-                "the families that were fitted."
-            )
-        loglik = fit_family(fixed, self.sample).loglik[0]
-        return float(np.fmax(loglik, -np.inf) / self.n)
+    def _row_logliks(self, chosen: Any) -> Floats:
+        board = self._board
+        if len(board.loglik) == 1 or board.settings.block_length:
+            return super()._row_logliks(chosen)
+        width = self.sample.x.shape[1]
+        return np.asarray(board.pointwise[self._kept[list(chosen)], self._row, :width])
 
     @cached_property
     def _quantiles(self) -> Columns:

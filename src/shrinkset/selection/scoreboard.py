@@ -63,6 +63,11 @@ class Scoreboard:
     def params(self) -> list[dict[str, Floats]]:
         return [fit.params() for fit in self.fits]
 
+    @cached_property
+    def pointwise(self) -> Floats:
+        """(families, batch, rows): far quicker for all groups at once than for each."""
+        return np.array([fit.pointwise() for fit in self.fits])
+
     def reasons(self, row: int, data: Observations) -> dict[str, str]:
         """Why each family that was left out could not be compared."""
         left_out = np.flatnonzero(~self.kept[row]).tolist()
@@ -103,6 +108,8 @@ class Scoreboard:
         """What is unusual about a fit that was kept."""
         family, status = self.fits[j].family, self.status[row, j]
         said = []
+        if not status and not self.counted[row, j]:
+            return ""
         if status == Status.LIMIT:
             said.append(f"Best at its limit, where it is the {family.limit} fit.")
         elif status == Status.EDGE:
