@@ -1,5 +1,6 @@
-"""The confidence set beside that of arch, and everything asked of a fit or comparison."""
+"""The confidence set beside arch's, and all that is asked of a fit or comparison."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,8 +54,6 @@ def of_fit(ask, kind="exact"):
     """The question alone: a fresh copy of the result has kept no answers."""
 
     def prepare(n):
-        from dataclasses import replace
-
         result = ss.fit(**sample(n, kind))
         return lambda: ask(replace(result))
 

@@ -116,26 +116,26 @@ def test_the_quantile_range_agrees_with_constrained_optimisation(family, law, lo
         return 1.0 if low is None else law.dist.sf(low, **member(values))
 
     def room(values):
-        mean = law.dist.logpdf(x, **member(values)).mean() - np.log(kept(values))
-        return np.nan_to_num(100 * (mean - threshold), nan=-99, neginf=-99)
+        rows = np.fmax(law.dist.logpdf(x, **member(values)), -30)
+        return 10 * (rows.mean() - np.log(kept(values)) - threshold)
 
     def extreme(sign):
         def target(values):
             value = law.dist.isf(0.01 * kept(values), **member(values))
-            return np.nan_to_num(-sign * np.log(value), nan=9)
+            return -sign * np.arcsinh(value)
 
         with np.errstate(all="ignore"):
             found = optimize.minimize(
                 target,
                 list(free.values()),
                 method="SLSQP",
-                bounds=[(v - 0.7, v + 0.7) for v in free.values()]
+                bounds=[(v - 0.55, v + 0.55) for v in free.values()]
                 if family == "gev"
                 else None,
                 constraints={"type": "ineq", "fun": room},
                 options={"maxiter": 40},
             )
-        return np.exp(-sign * found.fun)
+        return np.sinh(-sign * found.fun)
 
     found = result.quantile(0.99)
     assert_allclose(found.best, fitted.isf(0.01 * kept(free.values())))

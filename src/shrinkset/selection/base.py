@@ -304,7 +304,7 @@ class SetResult(Result):
         else:
             confidence = (
                 f"{level} cannot tell {len(kept)} {many} apart: {listed(kept)}. "
-                f"They rule out the other {k - len(kept)}."
+                f"They rule out {k - len(kept)} of the {k}."
             )
         paragraphs = self._score_paragraphs() + (confidence,) * (k > 1)
         table = self.columns()

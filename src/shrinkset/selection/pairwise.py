@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtr, chdtrc, chndtr, chndtrinc, ndtr, ndtri
+from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
@@ -210,6 +210,8 @@ def _nested_tracking(
     pair: Pair, nesting: Nesting, tail: float
 ) -> tuple[float, float, float]:
     """The likelihood ratio is noncentral chi-square; the risks tie at `df`."""
+    from scipy.stats import ncx2
+
     ratio, df = _likelihood_ratio(pair.rivals, nesting), nesting.df
     if ratio > 1e4:
         centralities = (np.sqrt(ratio - df) + np.array([1, -1]) * ndtri(tail)) ** 2
@@ -222,12 +224,12 @@ def _nested_tracking(
         )
     sign = 1 if nesting.smaller == pair.i else -1
     lower, upper = np.sort(sign * (centralities - df) / (2 * pair.rivals.n))
-    below = float(chndtr(ratio, df, df))
+    below, above = float(ncx2.cdf(ratio, df, df)), float(ncx2.sf(ratio, df, df))
     if nesting.boundary:
         # At the edge the ratio is often exactly 0, which is no evidence either way.
         below = max(below, 0.5)
         upper, lower = (max(upper, 0), lower) if sign > 0 else (upper, min(lower, 0))
-    return float(lower), float(upper), 2 * min(below, 1 - below)
+    return float(lower), float(upper), 2 * min(below, above)
 
 
 def likelihood_ratio(pair: Pair, nesting: Nesting) -> PairTest:
