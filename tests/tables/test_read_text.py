@@ -66,6 +66,7 @@ SAME = {
     "group names": ",Result,\n" + CLEAN,
     "full group names": "Place,Mean,Error\n" + CLEAN,
     "units row": f"{HEADER}\n,(kg),kg\n{BODY}",
+    "labelled units row": f"{HEADER}\nUnit,[kg],[kg]\n{BODY}",
     "unknown units row": f"{HEADER}\n,furlongs,furlongs\n{BODY}",
     "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n \n,,\n"),
     "margin": "".join(f",{row},,\n" for row in ["", *CLEAN.splitlines()]),
@@ -150,7 +151,13 @@ def test_a_path_is_only_a_name(read, name):
     ("text", "keywords", "values"),
     [
         ("x\n1,5\n2,25\n3\n", {}, [1.5, 2.25, 3]),
-        ("Loss, DKK\n1,5\n2,25\n", {}, [1.5, 2.25]),
+        ("Loss, DKK\n1,5\n2,25\n", {"decimal": ","}, [1.5, 2.25]),
+        ("k,n\n1,5\n2,25\n", {}, [5, 25]),
+        ("1, 2.5, 7\n", {}, [1, 2.5, 7]),
+        ("1 2.5 7", {}, [1, 2.5, 7]),
+        ("p,1,,,\nq,1,2,3,4\nr,2,3,4,5\n", {}, [np.nan, 4, 5]),
+        ("sex,x\nm,-\nf,2\n", {}, [np.nan, 2]),
+        ("Made,2024-01-01\nBy,Ann\n\na,x\np,1\nq,2\n", {}, [1, 2]),
         ("Losses, by size\n\nx\n1,5\n2,25\n", {}, [1.5, 2.25]),
         ("sea level\n1 234,5\n2 000\n", {}, [1234.5, 2000]),
         ("Annual report\nx\n1\n5\n", {}, [1, 5]),
@@ -197,6 +204,8 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ("<html><table></table></html>", "web page"),
         ("a;x\np;1.234\nq;987\n", r"row 2: '1.234'.* as 1.234, or --decimal , .* 1234"),
         ("x\n1,234\n2,345\n", "--decimal"),
+        ("k, n\n1,5\n2,25\n", "one number or two"),
+        ("a,x\n\np,absent\n\nq,7\n\nr,8\n", "row 3: 'absent' is not"),
         ("1,5\n2,5\n", "--decimal , for one, or --separator , for two"),
         ("a;x\np;1.5\nq;2.5\nr;3,5\n", "row 4: '3,5' is not a number with '.'"),
         ("x\n12%\n13%\n0.14\n", "row 4.*--percent"),
@@ -276,6 +285,12 @@ def test_names_of_repeated_and_unnamed_columns(read):
     )
     grouped = read(",Men,,Women,\narea,k,n,k,n\np,1,2,3,4\nq,5,6,7,8\n")
     assert grouped.names == ("area", "Men k", "Men n", "Women k", "Women n")
+
+
+def test_a_wide_table(read):
+    rows = [[f"m{j}" for j in range(300)], range(300), range(1, 600, 2)]
+    table = read("\n".join(",".join(map(str, row)) for row in rows))
+    assert_array_equal(table.numbers("m299"), [299, 599])
 
 
 def test_a_short_row_is_noted(read):

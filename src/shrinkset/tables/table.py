@@ -221,9 +221,13 @@ class Table:
             cell = self.row(first)[name] or ""
             if cause == NOT_A_NUMBER and hint:
                 remedy += f" {hint}"
+            # Words in the first rows only: perhaps a title was taken for the header.
+            last = int(np.flatnonzero(bad)[-1])
+            on_top = last < min(TITLE_ROWS, len(bad) - 1) and bad[: last + 1].all()
             wordy = cause == NOT_A_NUMBER and not re.search(r"\d", cell)
-            if wordy and first < TITLE_ROWS and rows.numbers is not None:
-                remedy += f" If it is the header, give --header {rows.numbers[first]}."
+            if on_top and wordy and rows.numbers is not None:
+                remedy += f" If row {rows.numbers[last]} is the header, give "
+                remedy += f"--header {rows.numbers[last]}."
             return rows.error(name, bad, f"{quote(cell)} {cause}", remedy)
 
         settled = settle(

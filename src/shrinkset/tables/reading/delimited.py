@@ -36,6 +36,9 @@ def read_delimited(connection: Connection, file: LocalFile, settings: Settings) 
         text = text[declared.end() - 1 :]
     head = _head(text, file.name)
     separator = separator or _choose_separator(head, file.name, settings.decimal)
+    if len(head) == 1 and mostly_numbers(list(cells := _split(head, separator)[0])):
+        # A sample typed on one line.
+        text, separator = "\n".join(cells), UNIT
     split_at = separator
     if separator == " ":
         text, split_at = _spaces_to_tabs(text), "\t"
@@ -48,8 +51,8 @@ def read_delimited(connection: Connection, file: LocalFile, settings: Settings) 
     footer = _split(text[-SAMPLE_CHARACTERS:].split("\n")[-10:], split_at)
     width = max(map(len, rows + footer))
     limits.enforce_shape(file.name, 0, width)
-    cells = lines * _usual_width(rows)
-    limits.enforce(cells, limits.CELLS, file.name, "cells", limits.USE_PARQUET)
+    size = lines * _usual_width(rows)
+    limits.enforce(size, limits.CELLS, file.name, "cells", limits.USE_PARQUET)
     if _has_row_names(head, rows):
         text = '""' + split_at + text
     load_text(connection, file, text, split_at, width + SPARE_COLUMNS)
@@ -132,14 +135,15 @@ def _choose_separator(lines: list[str], name: str, decimal: str | None) -> str:
     # Each line is one number. If it is like 1,5, the header tells how many columns.
     first = kinds.index("number")
     heading = next((lines[i] for i in range(first)[::-1] if kinds[i] == "word"), "")
-    if heading:
-        named = len(_split([heading], ",")[0]) > 1 and ", " not in heading
-        return "," if named and best == "," else UNIT
-    if best == "," and decimal is None:
-        example = next(line for line in whole if "," in line)
+    if best == UNIT or len(_split([heading], ",")[0]) == 1:
+        return UNIT
+    if heading and ", " not in heading:
+        return ","
+    if decimal is None:
+        example = next(line for line in whole[first:] if "," in line)
         raise InputError(
-            f"{name} has no header, and a line such as {quote(example)} may be one "
-            "number or two. Give --decimal , for one, or --separator , for two."
+            f"In {name}, a line such as {quote(example)} may be one number or two. "
+            "Give --decimal , for one, or --separator , for two."
         )
     return UNIT
 

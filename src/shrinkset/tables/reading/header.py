@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from shrinkset.tables.names import fold
@@ -16,6 +16,7 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|[%‰$€£]|°[CF]?|[kcmμ]?[gmlLs](/\w+)?|min|h|hours?|days?|years?|yrs?"
     r"|USD|EUR|GBP|percent|units?|number|thousands?|millions?|per .*"
 )
+_UNITS_LABEL = re.compile(r"[(\[].*[)\]]|(?i:units?|einheit|unité)")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -55,7 +56,8 @@ def find_header(lines: Sequence[Line], given: int | None) -> Header:
 def first_data_place(lines: Sequence[Line]) -> int:
     """Where a table without a header begins, below any title."""
     top = _Top(lines)
-    return next(filter(top.is_wide, lines), lines[0]).place
+    data = (x for x in lines if top.is_wide(x) or "number" in top.kinds(x))
+    return next(data, lines[0]).place
 
 
 class _Top:
@@ -70,6 +72,7 @@ class _Top:
         self.numeric = [
             j for j in self.used if mostly_numbers([line.cells[j] for line in body])
         ]
+        self.double_spaced = all(b.place > a.place + 1 for a, b in pairwise(lines))
         self.years = {
             j for j in self.numeric if _YEAR.fullmatch(body[-1].text(j)) is not None
         }
@@ -126,7 +129,7 @@ class _Top:
         words = [line.text(j) for j in self.numeric if line.text(j)]
         if rival.text(rival.filled()[0]).startswith(("# ", "`")):
             return True
-        apart = line.place > self.lines[later - 1].place + 1
+        apart = line.place > self.lines[later - 1].place + 1 and not self.double_spaced
         if not apart and all(re.search(r"(?<![^\s<>~=])\d", word) for word in words):
             return False  # Values such as '<5' or 'about 28'.
         if len(line.filled()) > len(rival.filled()):
@@ -137,11 +140,16 @@ class _Top:
         full = set(line.filled()) >= set(self.used)
         if "number" in self.kinds(rival):
             return full and apart
-        return full and (apart or len(set(words)) > 1) and later == earlier + 1
+        return full and (apart or (len(set(words)) > 1 and later == earlier + 1))
 
     def is_units(self, line: Line, header: Line) -> bool:
-        texts = [line.text(j) for j in line.filled()]
-        if all(_RULE.fullmatch(text) or _UNIT.fullmatch(text) for text in texts):
+        def fits(j: int) -> bool:
+            pattern = _UNIT if j in self.numeric else _UNITS_LABEL
+            return bool(
+                _RULE.fullmatch(line.text(j)) or pattern.fullmatch(line.text(j))
+            )
+
+        if all(map(fits, line.filled())):
             return "number" not in self.kinds(line)
         # Words under the names of the numbers, and no label of its own.
         labels = [j for j in self.used if j not in self.numeric]

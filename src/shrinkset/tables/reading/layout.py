@@ -28,6 +28,7 @@ from shrinkset.tables.reading.unpack import LocalFile, damaged
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 10_000
 FOOTER_ROWS = 50
+WIDE_COLUMNS = 100
 TEXT = "VARCHAR"
 NOT_DATA = "a remark: not a unit"
 _REMARK = re.compile(
@@ -72,7 +73,7 @@ def lay_out_parquet(connection: Connection, file: LocalFile) -> Layout:
     limits.enforce_shape(file.name, count, len(names))
     _require_rows(count, file.name)
     columns = ", ".join(f"c{j}" for j in range(len(names)))
-    connection.execute(f"CREATE VIEW source AS FROM {scan} AS file({columns})")
+    _define_source(connection, f"FROM {scan} AS file({columns})", count, len(names))
     return Layout(make_unique(names), types, Rows(count))
 
 
@@ -100,7 +101,8 @@ def lay_out(
         columns = [j for j in columns if j < length]
         notes += uneven.note_shorter(max(header.line.filled()))
     selection = ", ".join(f"nullif(g{j}, '') AS c{k}" for k, j in enumerate(columns))
-    connection.execute(f"CREATE VIEW source AS SELECT {selection} FROM cells")
+    query = f"SELECT {selection} FROM cells"
+    _define_source(connection, query, len(places), len(columns))
     return Layout(
         make_unique(names[: len(columns)]),
         (TEXT,) * len(columns),
@@ -112,6 +114,17 @@ def lay_out(
         frozenset(k for k, j in enumerate(columns) if j in grid.coded),
         tuple(notes),
     )
+
+
+def _define_source(connection: Connection, query: str, rows: int, width: int) -> None:
+    kind = "VIEW"
+    if width > WIDE_COLUMNS:
+        # The cost of these grows with the square of the number of columns.
+        slow = "common_subexpressions,statistics_propagation"
+        connection.execute(f"SET disabled_optimizers = '{slow}'")
+        # A view copies nothing, but each query on it pays for all of its columns.
+        kind = "TABLE" if rows * width <= limits.DOCUMENT_CELLS else kind
+    connection.execute(f"CREATE {kind} source AS {query}")
 
 
 def _require_rows(count: int, name: str) -> None:
@@ -184,7 +197,7 @@ def _find_remarks(connection: Connection, grid: Grid, columns: list[int]) -> lis
             break
         words = len(text.split())
         apart = line.place > footer[i - 1].place + 1
-        if marked or (apart and words > 2) or words > 7:
+        if marked or (apart and words > 2) or (words > 4 and text.endswith(".")):
             start = i
     comments = connection.execute(
         "SELECT place FROM cells WHERE prefix(g0, '# ') "

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 TOTAL = (
     "total[se]?|totaal|totalt|totaux|sum|summe|summa|suma|gesamt|gesamtergebnis"
     "|insgesamt|zusammen|ensemble|razem|celkem|yhteensä|toplam|i alt|итого|всего"
-    "|合计|总计|合計|総計|합계|overall|all"
+    "|合计|总计|合計|総計|합계|overall|alle?"
 )
 AVERAGE = "average|mean|median|pooled|combined|summary|mittelwert|moyenne"
 _PREFIX = "(?:(?:grand|sub|sous|national|weighted)[ -]?)?"
