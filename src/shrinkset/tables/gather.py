@@ -94,6 +94,7 @@ class _Source:
 
             self.table = read_table(data)
         elif hasattr(type(data), "check_same_unit"):
+            # A Table, known without importing DuckDB.
             self.table = data
         elif data is not None:
             self.columns = _named_columns(data)

@@ -6,6 +6,7 @@ cell is ''; NULL means that the row ended before it.
 
 import csv
 import datetime
+import glob
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -68,7 +69,7 @@ def load_text(
     try:
         connection.execute(
             f"""CREATE TABLE cells AS SELECT row_number() OVER () AS place, *
-            FROM read_csv({literal(str(copy))}, columns = {{{columns}}},
+            FROM read_csv({literal(glob.escape(str(copy)))}, columns = {{{columns}}},
                 delim = {literal(separator)}, nullstr = {literal(BLANK)},
                 quote = '"', escape = '"', comment = '', new_line = '\\n',
                 auto_detect = false, header = false, null_padding = true,

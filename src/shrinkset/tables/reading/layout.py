@@ -90,6 +90,7 @@ def lay_out(
     fetched = connection.execute("SELECT place FROM cells").fetchnumpy()
     places: Ints = np.asarray(fetched["place"], dtype=np.intp)
     _require_rows(len(places), name)
+    limits.enforce_shape(name, len(places))
     remarks = [] if grid.names else _find_remarks(connection, grid, columns)
     aside = dict.fromkeys(np.searchsorted(places, remarks).tolist(), NOT_DATA)
     if header.units is not None:
