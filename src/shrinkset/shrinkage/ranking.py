@@ -18,6 +18,8 @@ BUDGET, MOST_DRAWS, MOST_VALUES = 4_000_000, 20_000, 1_000_000_000
 REACH = 4.2
 # Units whose summaries agree to this share of an SD are the same unit to a ranking.
 TIED = 1e-7
+# More units get coarser tables. Probits this close to a normal's need no second pass.
+FEW, NEARLY_NORMAL = 20_000, 0.05
 CHUNK = 2**16
 
 
@@ -157,23 +159,26 @@ def _quantile_table(
     Each pass asks for the probability below the last pass's quantiles and corrects
     them, by interpolation that is exact for a normal posterior.
     """
-    sizes = (17, 33) if len(rows) <= 20_000 else (5, 9)
+    sizes = (17, 33, 65) if len(rows) <= FEW else (9, 17, 33)
     centre = np.nan_to_num(sign * units.estimate)
     sd = np.nan_to_num(units.sd, posinf=0)
-    table = centre + sd * np.linspace(-REACH, REACH, sizes[0])[:, None]
     below = posterior.probability_below if sign > 0 else posterior.probability_above
-    points, probits = np.empty((2, 0, len(centre)))
-    for size in (sizes[1], 2 * sizes[1] - 1):
-        chances = np.array([below(sign * values) for values in table])
-        chances = np.clip(np.nan_to_num(chances), 1e-12, 1 - 1e-12)
-        points, probits = (
-            np.vstack([points, table]),
-            np.vstack([probits, ndtri(chances)]),
-        )
+    points, probits = np.empty((2, sizes[0] + sizes[1], len(centre)))
+    targets = np.linspace(-REACH, REACH, sizes[0])
+    table, done = centre + sd * targets[:, None], 0
+    for size in sizes[1:]:
+        for values in table:
+            chance = np.clip(np.nan_to_num(below(sign * values)), 1e-12, 1 - 1e-12)
+            points[done], probits[done] = values, ndtri(chance)
+            done += 1
         table = np.empty((size, len(centre)))
         for start in range(0, len(centre), CHUNK // 16):
             part = slice(start, start + CHUNK // 16)
-            table[:, part] = _invert(points[:, part], probits[:, part], size)
+            table[:, part] = _invert(points[:done, part], probits[:done, part], size)
+        misses = (np.abs(probits[j, rows] - z).mean() for j, z in enumerate(targets))
+        if max(misses) < NEARLY_NORMAL:
+            break
+    del points, probits
     return table[:, rows]
 
 

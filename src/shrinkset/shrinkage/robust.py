@@ -106,7 +106,7 @@ def _solve(m2: Floats, kurtosis: Floats, alpha: float) -> Floats:
     cantelli = np.sqrt(m2 * (1 + np.sqrt((kurtosis - 1) * (1 - alpha) / alpha)))
     limit = np.minimum(cantelli, np.sqrt(m2 / alpha))
     chi = np.clip(np.maximum(z * np.sqrt(1 + m2), limit - 2), low, high)
-    answer, active = chi.copy(), np.arange(len(chi))
+    answer, active = np.empty(len(chi)), np.arange(len(chi))
     for _ in range(200):
         miss, slope = _worst_miss(chi, m2, kurtosis)
         low, high = np.where(miss > alpha, chi, low), np.where(miss > alpha, high, chi)

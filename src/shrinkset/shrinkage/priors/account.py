@@ -159,8 +159,9 @@ def _notes(verdict: Verdict, unit: float) -> tuple[str, ...]:
     table, trend, notes = verdict.table, verdict.table.trend, []
     if table.circular:
         notes.append(
-            "The estimates follow their standard errors more closely than noise would "
-            f"allow, so that link was not used. {COMPUTED_ERRORS}"
+            "The standard errors seem to be computed from the estimates themselves, so "
+            "any link between the two was not used. For proportions and rates, "
+            "shrink_proportions and shrink_rates are more accurate."
         )
     if trend.degree and chdtrc(trend.degree, trend.chi_square) < CLEAR_P:
         line = trend.coefficients[table.p :] @ table.columns[table.p :][: trend.degree]

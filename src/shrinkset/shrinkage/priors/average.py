@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics import mixture
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.normal.data import Data
@@ -25,8 +25,13 @@ PRECISIONS = (np.arange(7) + 0.5) / 7
 BLUR_NODES = 65
 
 
-def fit_averages(fit: NormalFit, wanted: Mapping[int, str]) -> dict[int, Average]:
-    """Fit the prior that is wanted for each of these tables of the batch."""
+def fit_averages(
+    fit: NormalFit, wanted: Mapping[int, str], circular: Container[int] = ()
+) -> dict[int, Average]:
+    """Fit the prior that is wanted for each of these tables of the batch.
+
+    The standard errors of `circular` tables were computed from their estimates.
+    """
     averages = {}
     for prior in set(wanted.values()):
         tables = {}
@@ -35,7 +40,14 @@ def fit_averages(fit: NormalFit, wanted: Mapping[int, str]) -> dict[int, Average
             seen = np.isfinite(data.variance[0])
             rows = slice(None) if seen.all() else seen
             y, variance, x = data.y[0, rows], data.variance[0, rows], data.x[0][:, rows]
-            tables[i] = prepare(y, variance, x, float(fit.tau2[i]))
+            tables[i] = prepare(
+                y,
+                variance,
+                x,
+                float(fit.tau2[i]),
+                circular=i in circular,
+                resist=prior in ("auto", "spike-and-slab", "flexible"),
+            )
         for i, verdict in zip(tables, judge(list(tables.values()), prior), strict=True):
             line = Regression(*(part[i : i + 1] for part in fit.line))
             named = prior not in ("auto", "normal")
@@ -55,6 +67,10 @@ class Average:
     @property
     def table(self) -> Table:
         return self.verdict.table
+
+    def __getstate__(self) -> dict[str, object]:
+        # What is cached is quick to make again, and would be sent for every group.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -143,7 +159,7 @@ class Average:
         weight = np.broadcast_to(weight, mean.shape) / (weight.sum() * len(levels))
         return weight.reshape(-1, 1), mean.reshape(-1, 1), variance.reshape(-1, 1)
 
-    def mixtures(self, data: Data) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+    def mixtures(self, data: Data) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
         """Positions of some units, and their posteriors' weights, means, variances."""
         table, trend, seen = self.table, self.table.trend, _seen(data)
         unit, observed = table.unit, np.flatnonzero(seen)

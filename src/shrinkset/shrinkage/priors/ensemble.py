@@ -69,7 +69,9 @@ class Ensemble:
 
     def shares(self, gap: Floats, precision: Floats) -> Floats:
         """Each component's posterior weight, given its residual and precision."""
-        share = self.log_weight + 0.5 * (np.log(precision) - gap * gap * precision)
+        share: Floats = self.log_weight + 0.5 * (
+            np.log(precision) - gap * gap * precision
+        )
         share = np.exp(np.maximum(share - share.max(axis=0), -600))
         if self.size == 1:
             share /= share.sum(axis=0)

@@ -182,7 +182,7 @@ def _scores(
     share = np.exp(np.maximum(share - top, -300))
     total = share.sum(axis=1, keepdims=True)
     share /= total
-    value = np.vecdot((top + np.log(total))[:, 0] - HALF_LOG_TWO_PI, points.count)
+    value = np.vecdot((top + np.log(total))[:, 0] - HALF_LOG_TWO_PI, points.tally)
 
     pull *= share
     by_offset = pull * scale
@@ -193,8 +193,8 @@ def _scores(
     score[:, 1] *= points.imprecision
     score[:, 2:] = jacobian @ np.concatenate([share, by_offset, by_variance], axis=1)
     # A far outlier's squared score overstates its curvature, and would stall the fit.
-    damped = points.count / np.maximum(1, (share * square).sum(axis=1) / 12)
-    gradient = np.vecdot(score, points.count[:, None])
+    damped = points.tally / np.maximum(1, (share * square).sum(axis=1) / 12)
+    gradient = np.vecdot(score, points.tally[:, None])
     return value, gradient, (score * damped[:, None]) @ score.mT
 
 

@@ -22,7 +22,7 @@ WIDTHS = np.array([0.1, 1.0, 6.0])
 def grow(modes: list[Mode], table: Tables, forced: bool) -> Mode | None:
     """The best mixture of three or more normals, or None if none promises to help."""
     points = Points(*(values[0] for values in table.points))
-    count = points.count.sum()
+    count = points.tally.sum()
     best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
     slight = SLIGHT_GAIN * count
     doubtful = not forced and (count < ALWAYS_FROM or best.shape.name == "normal")
@@ -69,10 +69,10 @@ def _best_addition(mode: Mode, points: Points) -> tuple[float, Components]:
 
     scale = np.exp(mode.theta[1] * points.imprecision)
     own = (points.value - mode.theta[0]) / scale
-    real = points.count > 0
+    real = points.tally > 0
     worst = own[real][np.argmin((fitted + 0.5 * np.log(points.noise + 1))[real])]
     order = np.argsort(own[real])
-    below = points.count[real][order].cumsum()
+    below = points.tally[real][order].cumsum()
     places = np.append(np.interp(PLACES * below[-1], below, own[real][order]), worst)
     offsets = np.repeat(places, len(WIDTHS))
     variances = np.tile(WIDTHS, len(places)) * (1 + offsets**2 / 25)
@@ -81,7 +81,7 @@ def _best_addition(mode: Mode, points: Points) -> tuple[float, Components]:
     )
     ratio = np.exp(np.clip(added - fitted, -50, 600))
     shares = np.geomspace(1 / max(below[-1], 20), 0.1, 4)
-    gains = np.array([np.log1p(share * (ratio - 1)) @ points.count for share in shares])
+    gains = np.array([np.log1p(share * (ratio - 1)) @ points.tally for share in shares])
     i, j = np.unravel_index(gains.argmax(), gains.shape)
     new = np.log(shares[i]), offsets[j], variances[j]
     return float(gains[i, j]), Components(*map(np.append, _parts(mode), new))

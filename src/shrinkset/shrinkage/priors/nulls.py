@@ -41,7 +41,7 @@ class NullShare:
     def fit(cls, distance: Floats, se: Floats) -> NullShare | None:
         """None if too few units have both a distance and a standard error."""
         usable = np.isfinite(distance) & np.isfinite(se) & (se > 0)
-        if (count := np.count_nonzero(usable)) < 3:
+        if (count := int(usable.sum())) < 3:
             return None
         z = np.clip(distance[usable] / se[usable], -FAR, FAR)
         se = np.clip(se[usable] / np.median(se[usable]), 1 / SE_RANGE, SE_RANGE)

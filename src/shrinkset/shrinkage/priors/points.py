@@ -18,13 +18,14 @@ MOST_DETAIL = 40
 
 
 class Points(NamedTuple):
-    """Arrays of one shape: (points,), or (tables, points) padded with zero counts."""
+    """Arrays of one shape: (points,), or (tables, points) padded with zero tallies."""
 
     value: Floats
     noise: Floats
     """The variance of the value about the true effect; never zero."""
     imprecision: Floats
-    count: Floats
+    tally: Floats
+    """How many units each point stands for."""
 
     def take(self, tables: Index) -> "Points":
         return Points(*(values[tables] for values in self))
@@ -35,7 +36,7 @@ def stack(tables: Sequence[Points]) -> Points:
     padded = np.zeros((4, len(tables), size))
     padded[1] = 1
     for row, table in enumerate(tables):
-        padded[:, row, : len(table.value)] = table
+        padded[:, row, : len(table.value)] = np.array(table)
     return Points(*padded)
 
 

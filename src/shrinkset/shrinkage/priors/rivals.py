@@ -93,7 +93,8 @@ def judge(tables: Sequence[Table], prior: str) -> list[Verdict]:
         for j in np.flatnonzero(kept[i]).tolist():
             waiting[modes[j].shape.components, len(modes[j].theta)].append((i, j))
 
-    batch, clouds = _batch(tables), {}
+    batch = _batch(tables)
+    clouds: dict[tuple[int, int], Cloud] = {}
     for places in waiting.values():
         owners = np.array([i for i, _ in places])
         found = explore([fits[i][j] for i, j in places], batch.take(owners))
@@ -137,7 +138,7 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
         batch = _batch(own)
         centre, core, _ = np.array([table.core for table in own]).T
         centre *= [table.p > 0 for table in own]
-        total = np.log([table.effect_variance for table in own])
+        total = np.log([table.total_variance for table in own])
         found = []
         for j, shape in enumerate(shapes):
             starts = first_guesses(shape, total, centre, np.log(core))
@@ -152,8 +153,7 @@ def _fit(tables: list[Table], shapes: list[Shape], prior: str) -> list[list[Mode
                 modes += [larger] if larger else []
             fits[i] = modes
             best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
-            plain = best.shape is NORMAL and abs(best.theta[1]) < 0.2
-            if plain or round_number == ROUNDS:
+            if round_number == ROUNDS:
                 continue
             if (better := tables[i].reweighted(best)) is not None:
                 tables[i] = better

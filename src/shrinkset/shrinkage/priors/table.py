@@ -10,8 +10,16 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.fitting import PINNED, Mode
-from shrinkset.shrinkage.priors.points import Core, Points, condense, find_core
+from shrinkset.shrinkage.priors.points import (
+    MAD_TO_SD,
+    Core,
+    Points,
+    condense,
+    find_core,
+)
+from shrinkset.shrinkage.priors.shapes import NORMAL
 from shrinkset.shrinkage.priors.trend import (
+    KNOWN_VARIANCE,
     TERM_COSTS,
     UNITS_PER_TERM,
     Imprecision,
@@ -20,10 +28,15 @@ from shrinkset.shrinkage.priors.trend import (
 )
 
 ELASTICITY_SCALE = 0.7
-LEAST_NOISE = 1e-12
+# The least noise that a unit has in the fit, as a share of the typical.
+LEAST_NOISE = 1e-8
 # With a unit of higher leverage, reweighted slopes could lock on to it.
 HIGHEST_LEVERAGE = 0.5
-SLOPE_STEPS = 4
+SLOPE_STEPS, RESISTANT_STEPS = 4, 30
+# Values are wild if they have this kurtosis and raise the variance this many times.
+WILD_KURTOSIS, WILD = 12, 30
+SLIGHT_ELASTICITY = 0.3
+SEARCH_FROM = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +54,8 @@ class Table:
     log_noise: float
     """The log of a typical sampling variance."""
     effect_variance: float
+    total_variance: float
+    """The same, with wild values counted in full."""
     trend: Trend
     circular: bool
     """Standard errors seem to be computed from the estimates, and so are not used."""
@@ -51,7 +66,8 @@ class Table:
 
     @cached_property
     def points(self) -> Points:
-        noise = np.maximum(self.variance + self.trend.blur, LEAST_NOISE)
+        least = LEAST_NOISE * np.exp(self.log_noise)
+        noise = np.maximum(self.variance + self.trend.blur, least)
         return condense(self.trend.left_out, noise, self.imprecision, self.core)
 
     @property
@@ -62,7 +78,15 @@ class Table:
 
     def reweighted(self, mode: Mode) -> Table | None:
         """With slopes fitted under this prior; None if that changes too little."""
-        if len(self.columns) < 2 or self.trend.leverage > HIGHEST_LEVERAGE:
+        normal = mode.shape is NORMAL
+        sloped = len(self.trend.coefficients) > 1
+        # Better weights can also bring out a trend that least squares missed.
+        searching = len(self.columns) > 1 and not normal and len(self.y) >= SEARCH_FROM
+        if (
+            not (sloped or searching)
+            or (normal and abs(mode.theta[1]) < SLIGHT_ELASTICITY)
+            or self.trend.leverage > HIGHEST_LEVERAGE
+        ):
             return None
         prior = Ensemble.of([(mode.shape, mode.theta[None])], 1e-3 / len(self.y))
         narrowest = float(prior.variance.min()) + np.exp(self.log_noise)
@@ -84,24 +108,40 @@ class Table:
         return None if trend is self.trend else replace(self, trend=trend)
 
 
-def prepare(y: Floats, variance: Floats, x: Floats, tau2: float) -> Table:
-    """From observed units, their covariates (p, units) and the normal prior's τ²."""
+def prepare(
+    y: Floats,
+    variance: Floats,
+    x: Floats,
+    tau2: float,
+    *,
+    circular: bool = False,
+    resist: bool = True,
+) -> Table:
+    """From observed units, their covariates (p, units) and the normal prior's τ².
+
+    `resist` suits priors that can give wild values a component of their own.
+    """
     p, count = x.shape
-    weight = 1 / (variance + tau2)
+    start, weight, bulk = np.zeros(p), 1 / (variance + tau2), tau2
+    if resist and (resistant := _resist(y, variance, x, tau2)):
+        start, weight, bulk = resistant
     share = weight**2 / (weight @ weight)
     measure = Imprecision.fit(variance, share)
     imprecision = measure(variance)
     offered = min(len(TERM_COSTS), (count - p) // UNITS_PER_TERM)
     powers = measure.powers(imprecision, offered if p and measure.limit else 0)
     columns = np.concatenate([x, powers])
-    trend = regress(columns, p, y, np.zeros(0), y * weight, weight)
+    score = (y - start @ x) * weight
+    trend = regress(columns, p, y, start, score, weight)
 
-    circular = trend.degree > 0 and _too_close(trend, variance)
+    circular = circular or (trend.degree > 0 and _too_close(trend, variance))
     if circular:
         measure, imprecision, columns = measure._replace(limit=0.0), 0 * y, x
-        trend = regress(x, p, y, np.zeros(0), y * weight, weight)
+        trend = regress(x, p, y, start, score, weight)
 
-    noise = np.exp(share @ np.log(np.maximum(variance, LEAST_NOISE * tau2)))
+    noise = np.exp(
+        share @ np.log(np.where(variance > KNOWN_VARIANCE, variance, min(bulk, 1)))
+    )
     square = trend.residual**2
     effect = max(share @ (square - variance), noise * np.sqrt(2 / count))
     skew = (square * trend.residual) @ (weight * weight * weight)
@@ -124,9 +164,34 @@ def prepare(y: Floats, variance: Floats, x: Floats, tau2: float) -> Table:
         imprecision,
         float(np.log(noise / unit**2)),
         float(effect / unit**2),
+        float(max(effect, tau2 if bulk < tau2 else 0) / unit**2),
         trend,
         circular,
     )
+
+
+def _resist(
+    y: Floats, variance: Floats, x: Floats, tau2: float
+) -> tuple[Floats, Floats, float] | None:
+    """Coefficients, weights and a τ² that no wild value has carried off.
+
+    None unless the normal prior's τ² dwarfs the bulk of the residuals.
+    """
+    square = y * y / (variance + tau2)
+    if square @ square < WILD_KURTOSIS * square.sum() ** 2 / len(y):
+        return None
+    coefficients, residual, bulk = np.zeros(len(x)), y, np.inf
+    noise = float(np.median(variance))
+    for _ in range(RESISTANT_STEPS):
+        before, bulk = bulk, (MAD_TO_SD * float(np.median(np.abs(residual)))) ** 2
+        bulk = max(bulk - noise, noise / 10, KNOWN_VARIANCE * tau2)
+        # Only values beyond ten SDs lose much weight.
+        weight = 1 / (variance + bulk + (residual / 10) ** 2)
+        step = regress(x, len(x), y, coefficients, residual * weight, weight)
+        coefficients, residual = step.coefficients, step.residual
+        if bulk > 0.8 * before:
+            break
+    return (coefficients, weight, bulk) if tau2 > WILD * (bulk + noise) else None
 
 
 def _too_close(trend: Trend, variance: Floats) -> bool:
