@@ -19,6 +19,7 @@ from shrinkset.errors import InputError
 from shrinkset.options import suggest
 
 CHUNK = 1 << 22
+COPY_CHUNK = 1 << 18
 COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
@@ -115,7 +116,7 @@ def _start(path: Path) -> bytes:
 
 def _spool(stream: IO[bytes], target: Path, name: str) -> Path:
     with target.open("wb") as file:
-        while chunk := stream.read(CHUNK):
+        while chunk := stream.read(COPY_CHUNK):
             enforce_size(file.tell() + len(chunk), limits.UNPACKED_BYTES, name)
             file.write(chunk)
     return target
