@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     from shrinkset.shrinkage.groups import ShrinkGroups
     from shrinkset.shrinkage.result import ShrinkResult
 
-PLAIN = {"poisson": Poisson, "binomial": Binomial}
-SHAPED = {
+PLAIN: dict[str, Family] = {"poisson": Poisson(), "binomial": Binomial()}
+SHAPED: dict[str, Callable[[float], Family]] = {
     "gamma": Gamma,
     "negative_binomial": NegativeBinomial,
     "hyperbolic_secant": HyperbolicSecant,
@@ -290,7 +291,7 @@ def _choose_family(name: str, shape: object, variance: object) -> Family | None:
             raise InputError(f"The {name} family has no {keyword}. Leave it out.")
     if name in SHAPED:
         return SHAPED[name](_positive("shape", shape, SMALLEST_SHAPE, LARGEST_SHAPE))
-    return PLAIN[name]() if name in PLAIN else None
+    return PLAIN.get(name)
 
 
 def _choose_method(

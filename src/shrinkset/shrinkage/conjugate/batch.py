@@ -10,7 +10,8 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics.newton import Index
-from shrinkset.shrinkage.conjugate.families.base import Family
+from shrinkset.shrinkage.conjugate.families.base import Family, saturating
+from shrinkset.shrinkage.conjugate.kernels import Curve
 
 BLOCK_CELLS = 12_000
 # The hyperprior is flat in the prior's variance until that is about this many times
@@ -52,6 +53,12 @@ class Tables(NamedTuple):
             return self.offset
         return beta if self.p == 1 else (beta[:, None] @ self.x)[:, 0]
 
+    def link_variance(self, covariance: Floats) -> Floats:
+        if self.p <= 1:
+            return np.asarray(covariance.sum(axis=(1, 2)))[:, None]
+        variance: Floats = np.einsum("gpm,gpm->gm", covariance @ self.x, self.x)
+        return np.maximum(variance, 0)
+
     def with_totals(self, total: Floats) -> Tables:
         """One table's design, with each row of `total` for its data."""
 
@@ -85,6 +92,8 @@ class Batch:
     """Of all those units together."""
     pooled: Floats
     scale: Floats
+    largest: Floats
+    """The largest total in each table."""
     separated: Bools | None = None
     """Rows that a coefficient fits exactly, by going to infinity."""
 
@@ -99,6 +108,7 @@ class Batch:
             self.leverage[tables, units],
             self.pooled[tables],
             self.scale[tables],
+            self.largest[tables],
             None if self.separated is None else self.separated[tables, units],
         )
 
@@ -128,6 +138,20 @@ class Batch:
             return np.zeros(len(self), dtype=bool)
         return np.asarray(self.separated.any(axis=1))
 
+    def link_prior(self, eta: Floats) -> Curve:
+        """Twice the log prior of each unit's link: Jeffreys', made proper for rates.
+
+        Under a wide prior with a shared shape, the likelihood hardly objects to an
+        expected count far above any that was seen, so this prior does.
+        """
+        prior = self.family.jeffreys(eta, self.tables.size)
+        if not self.family.shares_shape:
+            return prior
+        cap = saturating((1 + self.largest[:, None]) / (self.tables.size * np.exp(eta)))
+        return Curve(
+            prior.value + cap.value, prior.slope - cap.slope, prior.bend + cap.bend
+        )
+
     def thinned(self, beta: Floats, step: int) -> Batch:
         """Every so many units, with the regression held but for its level."""
         part = self.part(slice(None), slice(None, None, step))
@@ -141,12 +165,12 @@ class Batch:
 
 def make_batch(family: Family, tables: Tables, repeats: Floats | None = None) -> Batch:
     seen = tables.size > 0
-    weight = seen * (1.0 if repeats is None else repeats)
+    weight = np.where(seen, 1.0 if repeats is None else repeats, 0.0)
     total, size = np.vecdot(weight, tables.total), np.vecdot(weight, tables.size)
     if family.discrete:
         # Half an event keeps the pooled mean inside its range.
         total, size = total + 0.5, size + (family.high == 1)
-    pooled = total / size
+    pooled, largest = total / size, tables.total.max(axis=1)
     if not seen.all():
         typical = (size / weight.sum(axis=1))[:, None]
         tables = Tables(
@@ -160,4 +184,4 @@ def make_batch(family: Family, tables: Tables, repeats: Floats | None = None) ->
     leverage = np.einsum("gpm,gpm->gm", tables.x, tables.x)
     leverage *= weight / weight.sum(axis=1, keepdims=True)
     scale = family.wide_prior(pooled) / WIDEST
-    return Batch(family, tables, weight, leverage, pooled, scale)
+    return Batch(family, tables, weight, leverage, pooled, scale, largest)

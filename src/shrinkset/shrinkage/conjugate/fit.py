@@ -24,12 +24,20 @@ from shrinkset.shrinkage.conjugate.modes import (
     line_at,
     line_at_peak,
     maximum_likelihood,
+    peaks_at_no_spread,
 )
 from shrinkset.shrinkage.conjugate.moments import mark_separated, moments
-from shrinkset.shrinkage.conjugate.nodes import Nodes, posterior_nodes, single_node
+from shrinkset.shrinkage.conjugate.nodes import (
+    Nodes,
+    posterior_nodes,
+    single_node,
+    with_skew,
+)
 from shrinkset.shrinkage.conjugate.posterior import Law, limits, matched_law, update
 from shrinkset.shrinkage.model import Units
 
+# A concentration this near its least value, as a share of a wide prior's, is at it.
+AT_WEAKEST = 1e-5
 SIMULATED_CELLS = 50_000
 RESAMPLED_CELLS = 2_000_000
 
@@ -75,20 +83,35 @@ class Fit:
         return limit & (self.method.concentration is None)
 
     @cached_property
+    def weakest(self) -> Bools:
+        """Tables whose estimate is the other limit, the widest prior of the family."""
+        excess = self.line.concentration - self.family.weakest
+        limit = excess < AT_WEAKEST * self.batch.scale
+        return limit & (self.method.concentration is None)
+
+    @cached_property
+    def underdispersed(self) -> Bools:
+        """Tables whose likelihood peaks at no spread, though their estimate does not."""
+        if self.method.estimator != "adjusted" or self.method.concentration is not None:
+            return np.zeros(len(self.batch), dtype=bool)
+        return peaks_at_no_spread(self.batch, self._peak)
+
+    @cached_property
     def loglik(self) -> Floats:
         return full_log_likelihood(self.batch, self.line)
 
     @cached_property
     def nodes(self) -> Nodes:
         if (known := self._known) is not None:
-            return single_node(line_at(self.batch, known, Penalty.ALL))
+            line = line_at(self.batch, known, Penalty.ALL)
+            return with_skew(self.batch, single_node(line))
         return posterior_nodes(self.batch, self._peak)
 
     @cached_property
     def law(self) -> Law:
         """Each unit's posterior, whichever interval was asked for."""
         shape = self.tables.size.shape
-        law = Law(np.empty(shape), np.empty(shape), np.empty(shape, dtype=bool))
+        law = Law(*(np.empty(shape, kind) for kind in (float, float, float, bool)))
         for rows, columns in blocks(*shape):
             tables = self.tables.part(rows, columns)
             found = matched_law(self.family, tables, self.nodes.take(rows))
@@ -124,6 +147,9 @@ class Fit:
         if interval == "naive" and not tables.p:
             # The plug-in would be a point.
             unaided = seen & self.alike[own, None]
+        if interval in ("naive", "bootstrap") and family.discrete:
+            # So would that of a count of none, or of all.
+            unaided = unaided | (seen & self.weakest[own, None])
         if not unaided.all():
             found = self._posterior_limits(tables, interval, own)
             # Only a law with almost all its mass at one end has its mean outside.

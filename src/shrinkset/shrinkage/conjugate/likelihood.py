@@ -69,7 +69,7 @@ def log_likelihood(
             continue
         e, ee = weight * unit.e, weight * unit.ee
         if (share := penalty_weight(part, penalty)) is not None:
-            prior = family.jeffreys(eta, size)
+            prior = part.link_prior(eta)
             value[place] += (share * prior.value).sum(axis=1)
             e += share * prior.slope
             ee += share * prior.bend

@@ -20,9 +20,6 @@ from shrinkset.shrinkage.conjugate.observe import ConjugatePosterior, reported
 from shrinkset.shrinkage.conjugate.posterior import rough_mixture
 from shrinkset.shrinkage.model import Model, Prior, Replications, Units
 
-# A concentration this near its least value, as a share of a wide prior's, is at it.
-AT_WEAKEST = 1e-6
-
 
 @dataclass(frozen=True, eq=False)
 class ConjugateModel(ConjugatePosterior, Model):
@@ -128,8 +125,9 @@ class ConjugateModel(ConjugatePosterior, Model):
         worth = np.format_float_positional(strength, 3, fractional=False, trim="-")
         if family.shares_shape and self.report_shape:
             return (
-                f"{words} That prior carries as much weight as {worth} expected events: "
-                f"noise aside, rates differ by about {strength**-0.5:.0%} of their mean."
+                f"{words} That prior carries as much weight as {worth} expected "
+                f"events: noise aside, rates differ by about {strength**-0.5:.0%} of "
+                "their mean."
             )
         what = "trials" if family.high == 1 else "observations"
         return f"{words} That prior carries as much weight as {worth} {what}."
@@ -149,12 +147,12 @@ class ConjugateModel(ConjugatePosterior, Model):
     def _notes(self) -> Iterator[str]:
         fit, index = self.fit, self.index
         batch, method = fit.batch, fit.method
-        excess = fit.line.concentration[index] - fit.family.weakest
         if fit.alike[index]:
             yield (
-                f"The units vary no more than chance alone would: the {method.estimator} "
-                "estimate lies at infinite concentration, so every unit is pulled all "
-                "the way to its prior mean. The default estimator never does this."
+                "The units vary no more than chance alone would: the "
+                f"{method.estimator} estimate lies at infinite concentration, so every "
+                "unit is pulled all the way to its prior mean. The default estimator "
+                "never does this."
             )
             if method.interval == "naive":
                 yield (
@@ -166,15 +164,23 @@ class ConjugateModel(ConjugatePosterior, Model):
                     )
                     + " instead."
                 )
-        elif excess < AT_WEAKEST * batch.scale[index] and not method.concentration:
+        elif fit.underdispersed[index]:
+            yield (
+                "The units vary no more than chance alone would: the likelihood is "
+                "highest at infinite concentration. These results allow for "
+                "differences too small for the data to show."
+            )
+        elif fit.weakest[index]:
             yield (
                 f"The {method.estimator} estimate is the weakest prior of its family: "
                 "the units differ at least as widely as it can describe."
             )
+            if method.interval in ("naive", "bootstrap") and fit.family.discrete:
+                yield f"The {method.interval} intervals give way to the direct ones."
         if batch.separated is not None and batch.separated[index].any():
             count = int(batch.weight[index] @ batch.separated[index])
             yield (
                 f"The covariates single out {count:,} unit{'s' * (count != 1)} with no "
-                f"events{' (or no failures)' * (fit.family.high == 1)}. Jeffreys' prior, "
-                "worth half an event, keeps their prior means finite."
+                f"events{' (or no failures)' * (fit.family.high == 1)}. Jeffreys' "
+                "prior, worth half an event, keeps their prior means inside the range."
             )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics.newton import Index, Maximum, maximise
 from shrinkset.shrinkage.conjugate.batch import Batch
 from shrinkset.shrinkage.conjugate.likelihood import (
@@ -32,6 +32,8 @@ NEGLIGIBLE = 12.0
 # How far past the largest unit's precision the search for a spread goes.
 HEADROOM = 11.5
 TIED = 1e-9
+# The curvature in t of a peak that owes little to the hyperprior.
+SHARP = 4.0
 
 
 class Peak(NamedTuple):
@@ -158,3 +160,20 @@ def maximum_likelihood(batch: Batch) -> Line:
     peak.beta[alike], peak.t[alike] = limit.theta[alike], NO_SPREAD
     peak.hessian[alike, :-1, :-1] = limit.hessian[alike]
     return line_at_peak(batch, peak, Penalty.SEPARATED)
+
+
+def peaks_at_no_spread(batch: Batch, peak: Peak) -> Bools:
+    """Whether the likelihood still rises as the spread vanishes, and ends higher than
+    it is at the posterior's peak.
+    """
+    alike = np.zeros(len(batch), dtype=bool)
+    # A sharp posterior peak is the likelihood's own.
+    if len(which := np.flatnonzero(peak.hessian[:, -1, -1] > -SHARP)):
+        beta, penalty = peak.beta[which], Penalty.SEPARATED
+        most = (batch.precision * batch.weight)[which].max(axis=1)
+        far = np.log(most / batch.scale[which]) + HEADROOM
+        limit = fit_coefficients(batch, which, beta, far, penalty, 1e-6, True)
+        slope = log_likelihood(batch, which, limit.theta, far, penalty, True)[1][:, -1]
+        own = fit_coefficients(batch, which, beta, peak.t[which], penalty, 1e-6, True)
+        alike[which] = (slope > 0) & (limit.value > own.value)
+    return alike

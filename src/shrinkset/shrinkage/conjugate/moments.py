@@ -101,7 +101,7 @@ def quasi_fit(batch: Batch, start: Floats, weight: Floats, penalty: Penalty) -> 
         pull = counts * (family.slope(mean) / family.variance(mean))
         e, ee = pull * (observed - mean), -pull * family.slope(mean)
         if (share := penalty_weight(part, penalty)) is not None:
-            prior = family.jeffreys(eta, size)
+            prior = part.link_prior(eta)
             value += (share * prior.value).sum(axis=1)
             e, ee = e + share * prior.slope, ee + share * prior.bend
         return value, np.matvec(x, e), (x * ee[:, None]) @ x.mT

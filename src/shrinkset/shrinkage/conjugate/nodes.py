@@ -26,8 +26,11 @@ STEP_IN_SDS, WIDEST_STEP = 1.25, 0.65
 DROP = 7.5
 MAX_STEPS = 400
 NODES = 5
+# Below this variance of the link, skewness moves it by under 0.05 of its own sd.
+SYMMETRIC = 0.01
+NUDGE = 0.02
 # In events.
-LEAST_INFORMATION = 0.25
+LEAST_INFORMATION = 1.0
 # With a smaller variance, t is taken as normal. That misplaces it by about its
 # variance, and limits by less than a thousandth of their distance.
 NARROW = 0.002
@@ -40,9 +43,12 @@ class Nodes(NamedTuple):
 
     weight: Floats
     lines: Line
+    skew: Floats | None = None
+    """The coefficients' mean less their mode; NaN where that is too small to matter."""
 
     def take(self, index: Index) -> Nodes:
-        return Nodes(self.weight[index], self.lines.take(index))
+        skew = None if self.skew is None else self.skew[index]
+        return Nodes(self.weight[index], self.lines.take(index), skew)
 
     def line(self, node: int) -> Line:
         return Line(*(values[:, node] for values in self.lines))
@@ -76,7 +82,35 @@ def posterior_nodes(batch: Batch, peak: Peak) -> Nodes:
         nodes.weight[rest] = found.weight
         for whole, part in zip(nodes.lines, found.lines, strict=True):
             whole[rest] = part
-    return nodes
+    return with_skew(batch, nodes)
+
+
+def with_skew(batch: Batch, nodes: Nodes) -> Nodes:
+    """With few events, the coefficients' posterior is far from symmetric.
+
+    This is the second-order term of Laplace's method (Tierney and Kadane 1986).
+    """
+    doubt = np.vecdot(nodes.weight, np.trace(nodes.lines.covariance, 0, 2, 3))
+    if not batch.family.discrete or not len(which := np.flatnonzero(doubt > SYMMETRIC)):
+        return nodes
+    family, skew = batch.family, np.full_like(nodes.lines.beta, np.nan)
+    for node in range(nodes.weight.shape[1]):
+        line = nodes.line(node).take(which)
+        pull = np.zeros_like(line.beta)
+        for place, part in batch.pieces(which):
+            (total, size, x, _), own = part.tables, line.take(place)
+            eta, concentration = part.tables.link(own.beta), own.concentration[:, None]
+            after, before = (
+                part.weight * family.marginal(total, size, link, concentration).ee
+                + part.leverage / 2 * part.link_prior(link).bend
+                for link in (eta + NUDGE, eta - NUDGE)
+            )
+            third = (after - before) / (2 * NUDGE)
+            pull[place] += np.matvec(
+                x, third * part.tables.link_variance(own.covariance)
+            )
+        skew[which, node] = np.matvec(line.covariance, pull) / 2
+    return nodes._replace(skew=skew)
 
 
 def _shape_of_peak(peak: Peak, covariance: Floats) -> tuple[Floats, Floats]:

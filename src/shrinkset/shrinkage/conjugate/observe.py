@@ -183,7 +183,11 @@ class ConjugatePosterior(Posterior):
 
     def _beyond(self, threshold: float | Floats, above: bool) -> Floats:
         family, _, _, per = self.laws()
-        x = np.clip(np.asarray(threshold) / per, family.low, min(family.high, 1e200))
+        x = np.clip(
+            np.asarray(threshold) / per,
+            max(family.low, -1e100),
+            min(family.high, 1e100),
+        )
         with np.errstate(all="ignore"):
             return np.clip(self.tail(x, above), 0, 1)
 

@@ -20,7 +20,9 @@ def pool_units(inputs: Inputs, reading: Reading) -> Inputs:
 
     with np.errstate(all="ignore"):
         total, size = reading.totals(inputs)
-        value, pooled_size = np.bincount(member, total), np.bincount(member, size)
+        value, pooled_size = (
+            np.bincount(member, v).astype(float) for v in (total, size)
+        )
         if reading.averaged:
             value /= pooled_size
     if by is None:

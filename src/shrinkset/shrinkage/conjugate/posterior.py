@@ -1,8 +1,7 @@
 """Each unit's posterior: given the prior, and averaged over what it may be.
 
-The average is a mixture of conjugate laws. One law with its mean and spread serves
-for most units. It fails where a count's posterior piles up at zero and the shape of
-that pile is in doubt, and for those "rough" units the mixture itself is used.
+The average is a mixture of conjugate laws. Where they are alike, one law with the
+mixture's mean and spread serves. For the other, "rough", units the mixture is used.
 """
 
 from __future__ import annotations
@@ -18,10 +17,12 @@ from shrinkset.shrinkage.conjugate.likelihood import Line
 from shrinkset.shrinkage.conjugate.mixture import Mixture
 from shrinkset.shrinkage.conjugate.nodes import Nodes
 
-# Matching misstates the tail at zero by about 0.17 Var(log shape) / (1 + shape)².
-ROUGH = 0.006
-# A law with a larger shape is a point beside the others in a rough mixture.
-SHARPEST = 1e8
+# The error in a tail of 0.025, as its leading terms give it, that makes a unit rough.
+ROUGH = 0.0006
+# In standard deviations of the link.
+LONGEST_MOVE = 1.5
+# A gamma law whose squared spread is larger than this has a lower upper limit.
+VAGUEST = 20.0
 
 
 class Update(NamedTuple):
@@ -38,14 +39,8 @@ class Law(NamedTuple):
 
     total: Floats
     strength: Floats
+    sd: Floats
     rough: Bools
-
-    def sd(self, family: Family) -> Floats:
-        """Infinite where the tails are too heavy to have one."""
-        spare = self.strength - family.quadratic[2]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            variance = family.variance(self.total / self.strength) / spare
-        return np.sqrt(np.where(spare <= 0, np.inf, variance))
 
 
 def update(family: Family, tables: Tables, line: Line) -> Update:
@@ -67,34 +62,47 @@ def _update(
 def matched_law(family: Family, tables: Tables, nodes: Nodes) -> Law:
     """A conjugate law has Var μ = E M(μ) / strength, and so must the match.
 
-    The coefficients' uncertainty enters at their mode, by the delta method. For a
-    pooled count that is exact, where a normal law on the link scale is not.
+    The coefficients' uncertainty enters by the delta method. For a pooled count that
+    is exact, where a normal law on the link scale is not.
     """
-    shift, noise, scatter, log_shape, doubt = np.zeros((5, *tables.size.shape))
+    sums = np.zeros((9, *tables.size.shape))
+    shift, noise, within, moment, between, lean, log_shape, doubt, drift = sums
+    _, a1, a2 = family.quadratic
     centre = update(family, tables, nodes.line(0)).mean
     for node in range(nodes.weight.shape[1]):
         weight, line = nodes.weight[:, node, None], nodes.line(node)
-        unit, link_variance = update(family, tables, line), _link_variance(tables, line)
+        eta, link_variance = _link(family, tables, nodes, node)
+        concentration = line.concentration[:, None]
+        unit = _update(family, tables.total, tables.size, eta, concentration)
         variance, gap = family.variance(unit.mean), unit.mean - centre
-        move = _sensitivity(family, unit)
+        own = variance / unit.strength
+        borrowed = link_variance * _sensitivity(family, unit) ** 2
         shift += weight * gap
         noise += weight * variance
-        scatter += weight * (
-            variance / unit.strength + gap * gap + link_variance * move * move
-        )
+        within += weight * own
+        drift += weight * borrowed
+        between += weight * gap * gap
+        lean += weight * gap * (own + borrowed)
+        moment += weight * variance / np.maximum(unit.strength - a2, 1e-16 * abs(a2))
         if family.discrete:
-            own = np.log(variance * unit.strength)
-            log_shape += weight * own
-            doubt += weight * own * own
+            shape = np.log(variance * unit.strength)
+            log_shape += weight * shape
+            doubt += weight * shape * shape
             if not family.shares_shape:
-                doubt += weight * link_variance * (move / variance) ** 2
-    strength = noise / (scatter - shift * shift)
-    total = (centre + shift) * strength
-    rough = np.zeros(total.shape, dtype=bool)
+                doubt += weight * borrowed / variance / variance
+    mean, between = centre + shift, np.maximum(between - shift * shift, 0)
+    spread = within + drift + between
+    strength = noise / spread
+    total = mean * strength
+    # The match misses the third cumulant, as means and variances move together,
+    lean = 3 * (lean - shift * (within + drift))
+    lean -= 4 * (a1 + 2 * a2 * mean) * between / strength
+    error = 0.028 * np.abs(lean / spread) / np.sqrt(spread)
     if family.discrete:
+        # and the weight near zero that comes of doubt about a small shape.
         shape = np.minimum(total, noise * strength)
-        rough = doubt - log_shape * log_shape > ROUGH * (1 + shape) ** 2
-    return Law(total, strength, rough)
+        error += 0.17 * (doubt - log_shape * log_shape) / (1 + shape) ** 2
+    return Law(total, strength, np.sqrt(moment + drift + between), error > ROUGH)
 
 
 def rough_mixture(
@@ -109,10 +117,10 @@ def rough_mixture(
         concentration = line.concentration[table]
         eta, link_variance = (
             np.broadcast_to(values, rough.shape)[rough]
-            for values in (tables.link(line.beta), _link_variance(tables, line))
+            for values in _link(family, tables, nodes, node)
         )
         links = [eta]
-        if not family.shares_shape and link_variance.any():
+        if family.discrete and not family.shares_shape and link_variance.any():
             # Two points carry the link's variance as far as the shape is small enough
             # for them to overlap. They are placed so as to keep the prior mean.
             unit = _update(family, total, size, eta, concentration)
@@ -128,7 +136,7 @@ def rough_mixture(
             extra = link_variance * _sensitivity(family, unit) ** 2 / variance
             weights.append(nodes.weight[table, node] / len(links))
             means.append(unit.mean)
-            strengths.append(1 / (1 / unit.strength + extra + variance / SHARPEST))
+            strengths.append(1 / (1 / unit.strength + extra))
     return Mixture(family, np.array(weights), np.array(means), np.array(strengths))
 
 
@@ -141,15 +149,27 @@ def limits(family: Family, tables: Tables, nodes: Nodes, level: float) -> list[F
     if law.rough.any():
         mixture = rough_mixture(family, tables, nodes, law.rough)
         for limit, above in ((lower, False), (upper, True)):
-            limit[law.rough] = mixture.limit(limit[law.rough], tail, above)
-    return [lower, upper, law.sd(family)]
+            limit[law.rough] = mixture.limit(
+                limit[law.rough], law.sd[law.rough], tail, above
+            )
+    return [lower, upper, law.sd]
 
 
-def _link_variance(tables: Tables, line: Line) -> Floats:
-    if tables.p <= 1:
-        return line.covariance.sum(axis=(1, 2))[:, None]
-    variance: Floats = np.einsum("gpm,gpm->gm", line.covariance @ tables.x, tables.x)
-    return variance
+def _link(family: Family, tables: Tables, nodes: Nodes, node: int) -> list[Floats]:
+    """The link of the prior mean's expected value, and the link's variance.
+
+    For a pooled count the expected value is at the mode. The expansion that moves it
+    elsewhere fails when it is large, so the move is capped.
+    """
+    line = nodes.line(node)
+    eta, variance = tables.link(line.beta), tables.link_variance(line.covariance)
+    if nodes.skew is not None:
+        bend = 1 - 2 * family.mean(eta) / family.high
+        move = np.nan_to_num(tables.link(nodes.skew[:, node]) + bend * variance / 2)
+        most = LONGEST_MOVE * np.sqrt(variance)
+        eta = eta + np.clip(move, -most, most)
+        variance = np.minimum(variance, VAGUEST)
+    return [eta, variance]
 
 
 def _sensitivity(family: Family, unit: Update) -> Floats:

@@ -31,7 +31,7 @@ def log_gamma_quantile(shape: Floats, probability: float) -> Floats:
         return _exact_log_gamma(shape, probability)
 
     def unit(a: Floats) -> Floats:
-        return (1 + np.sqrt(a)) / a
+        return np.asarray((1 + np.sqrt(a)) / a)
 
     grid = np.exp(np.arange(first, last + 1) * TABLE_STEP)
     table = (_exact_log_gamma(grid, probability) - np.log(grid)) / unit(grid)
@@ -64,7 +64,7 @@ def logit_beta_quantile(a: Floats, b: Floats, probability: float) -> Floats:
 
 
 def _leaning_left(a: Floats, b: Floats, probability: float) -> Floats:
-    """For a <= b, where a quantile is never so near 1 as to lose its digits."""
+    """For a <= b, where few quantiles are so near 1 as to lose their digits."""
     if not a.size:
         return a
     logit, error = _near_gamma(a, b, probability)
@@ -79,6 +79,8 @@ def _leaning_left(a: Floats, b: Floats, probability: float) -> Floats:
         logit[rough] += step
         rough = rough[~(np.abs(step) * np.sqrt(1 + a[rough]) < LAST_STEP)]
     logit[rough] = special.logit(special.betaincinv(a[rough], b[rough], probability))
+    if len(top := rough[logit[rough] > 10]):
+        logit[top] = -special.logit(special.betainccinv(b[top], a[top], probability))
     return logit
 
 
@@ -100,7 +102,7 @@ def _near_normal(a: Floats, b: Floats, probability: float) -> tuple[Floats, Floa
     mean = 2 / (left + right)
     w = z * np.sqrt(mean + bend) / mean
     w -= (right - left) * (bend + 5 / 6 - 2 / (3 * mean))
-    error = 0.01 * (1 + z**4 / 4) / (a * np.sqrt(a))
+    error = 0.03 * (1 + z * z / 2) / a
     return np.log(a / b) - 2 * w, np.where(a > 2, error, np.inf)
 
 

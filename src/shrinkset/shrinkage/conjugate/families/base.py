@@ -110,8 +110,11 @@ class Family(ABC):
         return self.variance(mean) / (mean * mean)
 
     def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        """Twice the log of Jeffreys' prior for the link of one unit's mean."""
-        return Curve(np.zeros_like(eta), np.zeros_like(eta), np.zeros_like(eta))
+        """Twice the log prior of one unit's link, in the families of counts.
+
+        It is Jeffreys' while less than one event is expected, and flat above that.
+        """
+        return saturating(size * np.exp(eta))
 
     def score_limits(
         self, centre: Floats, size: Floats, level: float

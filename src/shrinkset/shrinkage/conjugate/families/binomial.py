@@ -6,7 +6,12 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
-from shrinkset.shrinkage.conjugate.families.base import Family, Surface, shares
+from shrinkset.shrinkage.conjugate.families.base import (
+    Family,
+    Surface,
+    saturating,
+    shares,
+)
 from shrinkset.shrinkage.conjugate.kernels import (
     Curve,
     balanced_rise,
@@ -34,7 +39,7 @@ class Binomial(Family):
         return special.logit(mean)
 
     def mean(self, eta: Floats) -> Floats:
-        return np.minimum(1 / (1 + np.exp(-eta)), ALMOST_ONE)
+        return np.asarray(np.minimum(special.expit(eta), ALMOST_ONE))
 
     def slope(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
@@ -43,8 +48,11 @@ class Binomial(Family):
         return np.maximum(mean, 1 - mean) / np.minimum(mean, 1 - mean)
 
     def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        mean, miss = shares(np.exp(eta), np.ones(()))
-        return Curve(np.log(mean * miss), miss - mean, -2 * mean * miss)
+        odds = np.exp(eta)
+        few, most = saturating(size * odds), saturating(size / odds)
+        return Curve(
+            few.value + most.value, few.slope - most.slope, few.bend + most.bend
+        )
 
     def marginal(
         self, total: Floats, size: Floats, eta: Floats, concentration: Floats
@@ -83,7 +91,8 @@ class Binomial(Family):
 
     def tail(self, total: Floats, strength: Floats, x: Floats, above: bool) -> Floats:
         a, b = _shapes(total, strength)
-        return special.betainc(b, a, 1 - x) if above else special.betainc(a, b, x)
+        law = (b, a, 1 - x) if above else (a, b, x)
+        return np.asarray(special.betainc(*law), dtype=float)
 
     def draw_mean(
         self, rng: np.random.Generator, total: Floats, strength: Floats

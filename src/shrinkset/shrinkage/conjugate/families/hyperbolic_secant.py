@@ -78,7 +78,7 @@ class HyperbolicSecant(Family):
     def constant(self, total: Floats, size: Floats) -> Floats:
         y = size * self.shape
         peak = 2 * remainder((y + 1j * total) / 2).value.real - remainder(y).value
-        return peak + np.log(size / (4 * np.pi))
+        return np.asarray(peak + np.log(size / (4 * np.pi)))
 
     def deviance(self, observed: Floats, mean: Floats) -> Floats:
         return self.shape * _deviance(observed / self.shape, mean / self.shape)
@@ -116,7 +116,7 @@ class HyperbolicSecant(Family):
                 total += scale * (rng.standard_gamma(y) - y)
         for pole in (ahead, behind):
             rest += 1 / (np.pi * (pole + (SERIES_TERMS - 0.5) * np.pi))
-        return total + np.sqrt(y * rest) * rng.standard_normal(mean.shape)
+        return np.asarray(rng.normal(total, np.sqrt(y * rest)))
 
 
 def _deviance(observed: Floats, mean: Floats) -> Floats:
@@ -146,7 +146,7 @@ def _above(power: Floats, tilt: Floats, u: Floats) -> tuple[Floats, Floats]:
 
     def density(at: Floats) -> Floats:
         lost = power[..., None] * _deviance(mode[..., None], np.sinh(at))
-        return np.exp(peak[..., None] - lost)
+        return np.asarray(np.exp(peak[..., None] - lost))
 
     # Integrate away from the mode, where the density only falls.
     u = np.clip(u, -FURTHEST, FURTHEST)

@@ -9,12 +9,10 @@ from shrinkset.arrays import Floats
 from shrinkset.shrinkage.conjugate.families.base import (
     Family,
     Surface,
-    saturating,
     shares,
 )
 from shrinkset.shrinkage.conjugate.families.poisson import draw_counts
 from shrinkset.shrinkage.conjugate.kernels import (
-    Curve,
     balanced_rise,
     divergence,
     poisson_peak,
@@ -33,9 +31,6 @@ class NegativeBinomial(Family):
     @property
     def quadratic(self) -> tuple[float, float, float]:
         return 0.0, 1.0, 1 / self.shape
-
-    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        return saturating(np.exp(eta) / self.shape)
 
     def marginal(
         self, total: Floats, size: Floats, eta: Floats, concentration: Floats
@@ -73,10 +68,9 @@ class NegativeBinomial(Family):
         return self.shape * np.exp(logit)
 
     def tail(self, total: Floats, strength: Floats, x: Floats, above: bool) -> Floats:
-        b = self.shape * strength + 1
-        if above:
-            return special.betainc(b, total, self.shape / (x + self.shape))
-        return special.betainc(total, b, x / (x + self.shape))
+        b, (share, rest) = self.shape * strength + 1, shares(x, np.asarray(self.shape))
+        law = (b, total, rest) if above else (total, b, share)
+        return np.asarray(special.betainc(*law), dtype=float)
 
     def draw_mean(
         self, rng: np.random.Generator, total: Floats, strength: Floats

@@ -10,10 +10,9 @@ from shrinkset.shrinkage.conjugate.families.base import (
     Family,
     Surface,
     gamma_mixture,
-    saturating,
     shares,
 )
-from shrinkset.shrinkage.conjugate.kernels import Curve, divergence, poisson_peak, rise
+from shrinkset.shrinkage.conjugate.kernels import divergence, poisson_peak, rise
 from shrinkset.shrinkage.conjugate.quantiles import log_gamma_quantile
 
 # NumPy draws no Poisson count with a larger mean.
@@ -30,10 +29,6 @@ class Poisson(Family):
     @property
     def quadratic(self) -> tuple[float, float, float]:
         return 0.0, 1.0, 0.0
-
-    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        # That of a geometric count: unlike the Poisson's own, it is bounded.
-        return saturating(size * np.exp(eta))
 
     def marginal(
         self, total: Floats, size: Floats, eta: Floats, concentration: Floats

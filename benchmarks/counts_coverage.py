@@ -1,0 +1,225 @@
+"""Coverage and length of the default interval for proportions, rates and means.
+
+Every table goes through the public functions. A cell misses if it covers less than
+0.945 by more than three standard errors, or if its intervals are more than 1.05
+times as long as the longer of the direct interval and that under the true prior.
+
+    python benchmarks/counts_coverage.py [--family gamma] [--units 30000] [--cells]
+"""
+
+import argparse
+import itertools
+import warnings
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+import shrinkset as ss
+from shrinkset.shrinkage.conjugate.families.binomial import Binomial
+from shrinkset.shrinkage.conjugate.families.gamma import Gamma
+from shrinkset.shrinkage.conjugate.families.hyperbolic_secant import HyperbolicSecant
+from shrinkset.shrinkage.conjugate.families.negative_binomial import NegativeBinomial
+from shrinkset.shrinkage.conjugate.families.poisson import Poisson, Rates
+
+LEAST_COVERAGE, MOST_LENGTH = 0.945, 1.05
+SHAPE = 2.0
+
+
+class Normal:
+    """The few formulas that the benchmark needs, for observations of variance 1."""
+
+    discrete, shares_shape, weakest = False, False, 0.0
+
+    def link(self, mean):
+        return mean
+
+    mean = link
+
+    def strength(self, concentration, mean):
+        return concentration
+
+    def draw_mean(self, rng, total, strength):
+        return rng.normal(total / strength, strength**-0.5)
+
+    def draw_total(self, rng, mean, size):
+        return rng.normal(mean * size, size**0.5)
+
+    def quantile(self, total, strength, probability):
+        return total / strength + ndtri(probability) * strength**-0.5
+
+    def direct_limits(self, total, size, level):
+        return [self.quantile(total, size, (1 + s * level) / 2) for s in (-1, 1)]
+
+
+def means(family, **keywords):
+    def call(total, size, **more):
+        return ss.shrink_means(total / size, size, family=family, **keywords, **more)
+
+    return call
+
+
+# The law, the public function, and a usual prior mean.
+FAMILIES = {
+    "normal": (Normal(), means("normal", variance=1), 1.0),
+    "binomial": (Binomial(), ss.shrink_proportions, 0.25),
+    "poisson, as rates": (Rates(), ss.shrink_rates, 0.5),
+    "poisson": (Poisson(), means("poisson"), 0.5),
+    "gamma": (Gamma(SHAPE), means("gamma", shape=SHAPE), 3.0),
+    "negative binomial": (
+        NegativeBinomial(SHAPE),
+        means("negative_binomial", shape=SHAPE),
+        1.0,
+    ),
+    "hyperbolic secant": (
+        HyperbolicSecant(SHAPE),
+        means("hyperbolic_secant", shape=SHAPE),
+        1.0,
+    ),
+}
+UNITS = (8, 30, 200, 1000)
+# The shrinkage of a usual unit under the true prior.
+SPREADS = {"hardly": 0.98, "some": 0.5, "widely": 0.05}
+DESIGNS = ("equal", "unequal", "covariates", "rare", "rare, covariates", "small")
+
+
+@dataclass(frozen=True)
+class Cell:
+    family: str
+    design: str
+    spread: str
+    m: int
+
+
+class Figures(NamedTuple):
+    coverage: float
+    error: float
+    over_direct: float
+    over_oracle: float
+
+    @property
+    def met(self):
+        covers = self.coverage + 3 * self.error >= LEAST_COVERAGE
+        return covers and min(self.over_direct, self.over_oracle) <= MOST_LENGTH
+
+
+def cells():
+    for family, design, spread, m in itertools.product(
+        FAMILIES, DESIGNS, SPREADS, UNITS
+    ):
+        # Without covariates, Poisson means are rates.
+        repeated = family == "poisson" and "covariates" not in design
+        if not repeated and ("rare" not in design or FAMILIES[family][0].discrete):
+            yield Cell(family, design, spread, m)
+
+
+def draw(cell, tables, rng):
+    """True values, totals, sizes, covariates, and each unit's true prior."""
+    law, _, usual = FAMILIES[cell.family]
+    shape, covariates = (tables, cell.m), None
+    size = np.full(shape, 20.0)
+    if cell.design == "unequal":
+        size = np.ceil(20 * np.exp(rng.uniform(-3.5, 3.5, shape)))
+    elif cell.design == "small":
+        size = rng.integers(1, 5, shape).astype(float)
+    elif cell.design != "equal":
+        size = np.ceil(20 * np.exp(rng.uniform(-1, 1, shape)))
+    if "rare" in cell.design:
+        # 0.3 events in a usual unit, so that three counts in four, or more, are zero.
+        size, usual = 10 * size, 0.0015
+    link = np.full(shape, law.link(usual))
+    if "covariates" in cell.design:
+        x, kind = rng.normal(size=shape), np.arange(cell.m) % 2 + np.zeros(shape)
+        link += 0.5 * x + 0.7 * (kind - 0.5)
+        covariates = np.column_stack([x.ravel(), kind.ravel()])
+    mean, shrinkage = law.mean(link), SPREADS[cell.spread]
+    concentration = law.weakest + np.median(size) * shrinkage / (1 - shrinkage)
+    if "rare" in cell.design and cell.spread == "widely":
+        # Any wider, and most tables of eight units would have no event at all.
+        concentration = 0.2 / usual
+    concentration *= usual if law.shares_shape else 1
+    strength = law.strength(concentration, mean) + np.zeros(shape)
+    truth = law.draw_mean(rng, mean * strength, strength)
+    total = law.draw_total(rng, truth, size)
+    return truth, total, size, covariates, (mean * strength + total, strength + size)
+
+
+def measure(cell, units, **keywords):
+    law, call, _ = FAMILIES[cell.family]
+    # Units in a table share a fitted prior, so large tables need more units in all.
+    tables = max(round(units / cell.m * (cell.m / 8) ** 0.3), 10)
+    rng = np.random.default_rng(zlib.crc32(repr(cell).encode()))
+    truth, total, size, covariates, oracle = draw(cell, tables, rng)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ss.ShrinksetWarning)
+        warnings.simplefilter("error", RuntimeWarning)
+        result = call(
+            total.ravel(),
+            size.ravel(),
+            covariates=covariates,
+            by=np.repeat(np.arange(tables), cell.m),
+            n_jobs=1,
+            **keywords,
+        )
+    assert not result.failed, result.failed
+    lower, upper = (
+        limit.reshape(truth.shape) for limit in (result.lower, result.upper)
+    )
+    covered = ((lower <= truth) & (truth <= upper)).mean(axis=1)
+    direct = law.direct_limits(total, size, 0.95)
+    best = [law.quantile(*oracle, tail) for tail in (0.025, 0.975)]
+    length = np.mean(upper - lower)
+    return Figures(
+        covered.mean(),
+        covered.std(ddof=1) / np.sqrt(tables),
+        *(length / np.mean(high - low) for low, high in (direct, best)),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--family", default="", help="part of a name")
+    parser.add_argument("--units", type=int, default=30_000, help="simulated at m = 8")
+    parser.add_argument("--interval", default="calibrated")
+    parser.add_argument("--estimator")
+    parser.add_argument("--cells", action="store_true", help="print every cell")
+    options = parser.parse_args()
+    run = partial(
+        measure,
+        units=options.units,
+        interval=options.interval,
+        estimator=options.estimator,
+    )
+    print(
+        "| Family | Cells | Lowest coverage (se) | Mean coverage | Length / direct "
+        "| Length / true prior's | Length / longer, at most | Missed |\n"
+        + "|---" * 8
+        + "|"
+    )
+    missed = 0
+    for family, group in itertools.groupby(cells(), lambda cell: cell.family):
+        if options.family not in family:
+            continue
+        found = {cell: run(cell) for cell in group}
+        for cell, figures in found.items():
+            if options.cells or not figures.met:
+                print(cell, *(f"{value:.4f}" for value in figures), figures.met)
+        coverage, error, direct, oracle = np.array(list(found.values())).T
+        misses = sum(not figures.met for figures in found.values())
+        print(
+            f"| {family} | {len(found)} "
+            f"| {coverage.min():.3f} ({error[coverage.argmin()]:.3f}) "
+            f"| {coverage.mean():.3f} | {direct.min():.2f}–{direct.max():.2f} "
+            f"| {oracle.min():.2f}–{oracle.max():.2f} "
+            f"| {np.minimum(direct, oracle).max():.3f} | {misses} |",
+            flush=True,
+        )
+        missed += misses
+    raise SystemExit(1 if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
