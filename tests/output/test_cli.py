@@ -278,6 +278,11 @@ def test_rows_sets_the_length_of_the_table(cli):
         ("shrink milk.csv -o no/a.csv", "no folder"),
         ("shrink milk.csv -o a.csv -o ./a.csv", "twice"),
         ("shrink milk.csv -o a.csv --plot a.png --plot-kind pie", "caterpillar"),
+        ("shrink milk.csv --input-level 0.9", "--lower"),
+        (
+            "fit milk.csv --column se --by major_area --families normal,gev --test nrmal,gev",
+            "normal",
+        ),
         ("fit milk.csv", "--column"),
         ("fit port_pirie.csv --families gumble", "gumbel"),
         ("fit port_pirie.csv --quantiles high", "--quantiles"),

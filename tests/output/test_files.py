@@ -122,7 +122,7 @@ def test_parquet_input_keeps_its_types(cli):
             "at": pa.array([0] * 5, pa.timestamp("us", "UTC")),
             "cost": [Decimal("1.25")] * 5,
             "tags": [["=a"], [], None, ["b"], ["c"]],
-            "code": ["1", "2", "3", "4", "5"],
+            "code": ["1", "1", "1", "2", "2"],
             "flag": [True, False, None, True, True],
         }
     )
@@ -135,6 +135,23 @@ def test_parquet_input_keeps_its_types(cli):
     first, *_, last = read_excel("b.xlsx")
     assert (first["big"], first["cost"], first["flag"]) == (str(2**60), 1.25, True)
     assert (first["day"].year, last["day"]) == (2020, "1850-01-01")
+
+
+def test_a_workbook_keeps_its_numbers_and_its_text(cli):
+    book = openpyxl.Workbook()
+    book.active.append(["estimate", "se", "code"])
+    for i in range(6):
+        book.active.append([i * i + 0.5, 1, "250.10"])
+    book.save("a.xlsx")
+    cli("shrink a.xlsx -o b.xlsx")
+    assert list(read_excel("b.xlsx")[1].values())[:3] == [1.5, 1, "250.10"]
+
+
+def test_a_wide_table_is_written_back(cli, write_units):
+    write_units("a.csv", list("abcde"), **{f"x{j}": [j] * 5 for j in range(1_000)})
+    cli("shrink a.csv --estimate estimate --se se --id id -o b.parquet -o b.csv")
+    assert pq.read_table("b.parquet")["x999"].to_pylist() == [999] * 5
+    assert read_csv("b.csv")[4]["x999"] == "999"
 
 
 def test_clashing_names_lose_nothing(cli, write_units):

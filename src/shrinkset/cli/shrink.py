@@ -191,6 +191,7 @@ def shrink(
         keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
         taken += [mean] if isinstance(mean, str) else []
     table, columns = _choose_columns(table, measures, model, taken)
+    check_needs([*keywords, *columns], {"input_level": ("lower",)})
     pooled = measures.unit is not None
     if not pooled:
         session.check_room(table.count)

@@ -131,6 +131,7 @@ def _write_picture(result: Result, kind: str | None, path: Path) -> None:
 
 
 def _write_workbook(document: Document, path: Path) -> None:
+    from shrinkset.tables.groups import Groups
     from shrinkset.tables.sheet import Sheet
     from shrinkset.tables.write_excel import write_excel
 
@@ -139,6 +140,8 @@ def _write_workbook(document: Document, path: Path) -> None:
         for key, extra in document.extras.items()
         if key not in document.in_table or not document.appended
     }
+    if isinstance(document.result, Groups):
+        sheets["Groups"] = Sheet(dict(document.summary.table))
     summaries = (document.summary, *document.sections.values())
     prose = [(s.title, (*s.paragraphs, *s.notes)) for s in summaries]
     if method := document.result.method():

@@ -144,9 +144,11 @@ class Groups(Result, Mapping[Any, R]):
         """One table from each result, end to end, with the label in front.
 
         A group that failed, or whose table cannot be made, has one row,
-        with the reason as its `note`.
+        with the reason as its `note`. If none has a table, that is an error.
         """
         found = {**self.failed, **dict(self.each(table_of))}
+        if not any(isinstance(answer, dict) for answer in found.values()):
+            raise found[next(iter(self.results))]
         tables = [
             answer
             if isinstance(answer := found[label], dict)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 BATCH_ROWS = 8_192
 # No leading zero, and no more digits than a double holds: those mark identifiers.
 _WHOLE = r"-?(0|[1-9][0-9]{0,14})"
-_FRACTION = r"([{mark}][0-9]{{1,20}})?([eE][-+]?[0-9]{{1,2}})?"
+_FRACTION = r"([{mark}][0-9]{{0,20}}[{last}])?([eE][-+]?[0-9]{{1,2}})?"
 _MISSING = "('NA', 'NaN', 'nan', '')"
 
 
@@ -97,8 +97,7 @@ class Sheet:
             given = _fields(connection, "source", self.input_names.values())
             try:
                 if typed:
-                    labels = {self.input_names[name] for name in self.labels}
-                    given = _as_numbers(connection, given, labels, source.decimal)
+                    given = _as_numbers(source, given, self.labels)
                 yield Query(
                     connection, given + fields, "source POSITIONAL JOIN results"
                 )
@@ -151,27 +150,38 @@ def _fields(connection: Connection, view: str, names: Collection[str]) -> list[F
     ]
 
 
+def text_cells(fields: Mapping[int, Field], tables: str) -> str:
+    """A subquery with each cell of text as `cell`, and its column's position as `j`.
+
+    One expression for each column would take DuckDB minutes to plan in a wide table.
+    """
+    texts = {j: field.sql for j, field in fields.items() if field.type == "varchar"}
+    return (
+        f"(SELECT unnest({list(texts)}::INTEGER[]) AS j, "
+        f"unnest([{', '.join(texts.values())}]::VARCHAR[]) AS cell FROM {tables})"
+    )
+
+
 def _as_numbers(
-    connection: Connection, fields: list[Field], labels: set[str], mark: str
+    source: Table, fields: list[Field], labels: Collection[str]
 ) -> list[Field]:
-    texts = [f for f in fields if f.type == "varchar" and f.name not in labels]
-    if not texts:
+    """Where the file has types of its own, as Parquet has, they stand."""
+    if not all(map(source.is_text, source.names)):
         return fields
-    patterns = literal(_WHOLE), literal(_WHOLE + _FRACTION.format(mark=mark))
-    tests = [
-        f"bool_and(regexp_full_match({_present(field)}, {pattern}))"
-        for field in texts
-        for pattern in patterns
-    ]
-    (found,) = connection.execute(f"SELECT {', '.join(tests)} FROM source").fetchall()
-    typed = {}
-    for field, whole, number in zip(texts, found[::2], found[1::2], strict=True):
+    candidates = {j: fields[j] for j, n in enumerate(source.names) if n not in labels}
+    # A workbook's or JSON file's numbers are read with a point and no zero at the end.
+    mark, last = (source.decimal, "0-9") if source.separator else (".", "1-9")
+    patterns = _WHOLE, _WHOLE + _FRACTION.format(mark=mark, last=last)
+    tests = (f"bool_and(regexp_full_match(cell, {literal(p)}))" for p in patterns)
+    found = source.connection.execute(
+        f"SELECT j, {', '.join(tests)} FROM {text_cells(candidates, 'source')} "
+        f"WHERE cell NOT IN {_MISSING} GROUP BY j"
+    )
+    typed = list(fields)
+    for j, whole, number in found.fetchall():
+        name, sql, _ = fields[j]
         if number:
             kind = "bigint" if whole else "double"
-            sql = f"CAST(replace({_present(field)}, ',', '.') AS {kind})"
-            typed[field] = Field(field.name, sql, kind)
-    return [typed.get(field, field) for field in fields]
-
-
-def _present(field: Field) -> str:
-    return f"CASE WHEN {field.sql} NOT IN {_MISSING} THEN {field.sql} END"
+            sql = sql if mark == "." else f"replace({sql}, {literal(mark)}, '.')"
+            typed[j] = Field(name, f"TRY_CAST({sql} AS {kind})", kind)
+    return typed

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from shrinkset.tables.database import literal
-from shrinkset.tables.sheet import Field, Query, Sheet
+from shrinkset.tables.sheet import Field, Query, Sheet, text_cells
 
 # What a spreadsheet would compute on opening a CSV file: anything after '=', or a
 # sign or '@' followed by a link, a call or arithmetic. Not -1.5, -5% or @name.
@@ -38,15 +38,8 @@ def write_csv(
     """
     with sheet.query() as query:
         names = [field.name for field in query.fields]
-        cells = [_csv_cell(field, decimal) for field in query.fields]
-        guarded = 0
-        for i, count in enumerate([] if verbatim else _count_formulas(query)):
-            if count:
-                test = _is_formula(query.fields[i])
-                cells[i] = f"CASE WHEN {test} THEN '''' ELSE '' END || {cells[i]}"
-            if re.match(_FORMULA, names[i]):
-                names[i], guarded = f"'{names[i]}", guarded + 1
-            guarded += count
+        cells = [_csv_cell(f, decimal, f.name in sheet.columns) for f in query.fields]
+        guarded = 0 if verbatim else _guard_formulas(query, names, cells)
         # DuckDB would rename columns whose names differ only in letter case.
         header = io.StringIO()
         csv.writer(header, delimiter=separator).writerow(names)
@@ -59,23 +52,28 @@ def write_csv(
     return guarded
 
 
-def _csv_cell(field: Field, decimal: str) -> str:
+def _csv_cell(field: Field, decimal: str, ours: bool) -> str:
     if field.is_fraction and decimal != ".":
         return f"replace(CAST({field.sql} AS VARCHAR), '.', {literal(decimal)})"
-    return f"nullif({field.sql}, '')" if field.type == "varchar" else field.sql
+    # An empty note is an empty cell, not a pair of quotes.
+    return f"nullif({field.sql}, '')" if ours and field.type == "varchar" else field.sql
 
 
-def _is_formula(field: Field) -> str:
-    return f"regexp_matches({field.sql}, {literal(_FORMULA)})"
-
-
-def _count_formulas(query: Query) -> tuple[int, ...]:
-    counts = [
-        f"count(*) FILTER ({_is_formula(field)})" if field.type == "varchar" else "0"
-        for field in query.fields
-    ]
-    (row,) = query.connection.execute(query.select([*counts, "count(*)"])).fetchall()
-    return row[:-1]
+def _guard_formulas(query: Query, names: list[str], cells: list[str]) -> int:
+    """Change the names and the SQL for the cells, and count what that affects."""
+    texts = text_cells(dict(enumerate(query.fields)), query.tables)
+    found = query.connection.execute(
+        f"SELECT j, count(*) FROM {texts} "
+        f"WHERE regexp_matches(cell, {literal(_FORMULA)}) GROUP BY j"
+    )
+    counts = dict(found.fetchall())
+    for j in counts:
+        test = f"regexp_matches({query.fields[j].sql}, {literal(_FORMULA)})"
+        cells[j] = f"CASE WHEN {test} THEN '''' ELSE '' END || {cells[j]}"
+    headings = [j for j, name in enumerate(names) if re.match(_FORMULA, name)]
+    for j in headings:
+        names[j] = f"'{names[j]}"
+    return int(sum(counts.values())) + len(headings)
 
 
 def write_parquet(sheet: Sheet, path: Path) -> None:
@@ -89,6 +87,8 @@ def _identifier(name: str) -> str:
 
 
 def _copy(query: Query, expressions: list[str], path: Path, options: str) -> None:
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise OSError("the name of its folder is not valid UTF-8")
     try:
         query.connection.execute(
             f"COPY ({query.select(expressions)}) TO {literal(str(path))} ({options})"
