@@ -14,7 +14,7 @@ import numpy as np
 
 import shrinkset as ss
 
-TABLES = {20: 1000, 50: 400, 200: 120, 2000: 20, 20000: 4}
+TABLES = {20: 1000, 50: 400, 200: 120, 2000: 24, 20000: 5}
 ALLOWANCE = 2.5
 FDR = 0.05
 
@@ -42,6 +42,7 @@ SHAPES = {
 DEPENDENT = {
     "mean follows se": lambda rng, se: rng.normal(1.5 * (se - 1), 0.7),
     "spread follows se": lambda rng, se: rng.normal(0, se),
+    "spread follows se / 2": lambda rng, se: rng.normal(0, se / 2),
 }
 EFFECTS = SHAPES | DEPENDENT
 
@@ -128,7 +129,7 @@ def measure(effects, m, covariates, tables, draw=None, fdr=True):
         robust = losses(shrink_all(y, se, x, interval="robust"))
         figures["length / robust"] = ratio_and_error(length, robust[2])
     if fdr:
-        figures["FDR"] = mean_and_error(false_share(groups, truth, 300)[0])
+        figures["FDR"] = mean_and_error(false_share(groups, truth, 200)[0])
     return figures
 
 

@@ -69,10 +69,8 @@ class Ensemble:
 
     def shares(self, gap: Floats, precision: Floats) -> Floats:
         """Each component's posterior weight, given its residual and precision."""
-        share: Floats = self.log_weight + 0.5 * (
-            np.log(precision) - gap * gap * precision
-        )
-        share = np.exp(np.maximum(share - share.max(axis=0), -600))
+        logs = self.log_weight + 0.5 * (np.log(precision) - gap * gap * precision)
+        share: Floats = np.exp(np.maximum(logs - logs.max(axis=0), -600))
         if self.size == 1:
             share /= share.sum(axis=0)
             return share

@@ -11,7 +11,12 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.newton import Index, maximise
 from shrinkset.options import DEFAULT_SEED
 from shrinkset.shrinkage.priors.points import Points
-from shrinkset.shrinkage.priors.shapes import ELASTICITY, LOCATION, Shape
+from shrinkset.shrinkage.priors.shapes import (
+    ELASTICITY,
+    LOCATION,
+    Shape,
+    elasticity_centre,
+)
 
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 PINNED = 1e-7
@@ -139,6 +144,7 @@ class _Beliefs:
         self.centre = centre + noise * tables.log_noise[:, None]
         self.scale = np.tile(scale, (len(self.centre), 1))
         self.scale[:, :2] = tables.freedom
+        self.centre[:, 1] = elasticity_centre(self.scale[:, 1])
         log_beta = sum(lgamma(r.a) + lgamma(r.b) - lgamma(r.a + r.b) for r in rows)
         self.constant = log_beta + np.log(self.scale).sum(axis=1, keepdims=True)
 

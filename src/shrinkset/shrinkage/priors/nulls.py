@@ -17,8 +17,7 @@ from shrinkset.numerics import mixture
 from shrinkset.shrinkage.priors.ensemble import Ensemble, resample
 from shrinkset.shrinkage.priors.fitting import PINNED, Tables, climb, explore
 from shrinkset.shrinkage.priors.points import Core, condense, stack
-from shrinkset.shrinkage.priors.shapes import POINT, POINT_AND_SLAB
-from shrinkset.shrinkage.priors.table import ELASTICITY_SCALE
+from shrinkset.shrinkage.priors.shapes import ELASTICITY_SCALE, POINT, POINT_AND_SLAB
 from shrinkset.shrinkage.priors.trend import Imprecision
 
 # Distances, in standard errors, beyond which a unit is simply far from the threshold.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.numerics.mixture import moments
@@ -22,6 +22,7 @@ from shrinkset.shrinkage.priors.shapes import (
     SPIKE_AND_SLAB,
     TWO_HUMPED,
     Shape,
+    elasticity_centre,
     first_guesses,
 )
 from shrinkset.shrinkage.priors.table import Table
@@ -66,7 +67,9 @@ class Verdict:
         if self.table.measure.limit:
             # Savage and Dickey's ratio of prior to posterior density at zero.
             value, error = self.elasticity
-            at_zero = ELASTICITY.a * 0.5 ** (ELASTICITY.a + 1) / self.table.freedom[1]
+            scale = self.table.freedom[1]
+            share = expit(-elasticity_centre(scale) / scale)
+            at_zero = ELASTICITY.a * share**ELASTICITY.a * (1 - share) / scale
             ratio = np.sqrt(2 * np.pi) * error * at_zero
             log_factors.append(np.log(ratio) + (value / error) ** 2 / 2)
         if degree := self.table.trend.degree:

@@ -47,6 +47,13 @@ class Shape:
 # Their scales come with each table. The elasticity leans upwards, as every variance
 # does: too little spread among the noisiest units is the costlier mistake.
 LOCATION, ELASTICITY = Belief(1, 1), Belief(2.5, 1)
+ELASTICITY_SCALE = 0.7
+"""At its widest."""
+
+
+def elasticity_centre(scale: Floats | float) -> Floats | float:
+    """A narrow belief loses its lean, which the data could not then correct."""
+    return -1.5 * scale * (1 - scale / ELASTICITY_SCALE)
 
 
 def _variance(centre: float = 4.0, noise: float = 0.0) -> Belief:

@@ -17,7 +17,7 @@ from shrinkset.shrinkage.priors.points import (
     condense,
     find_core,
 )
-from shrinkset.shrinkage.priors.shapes import NORMAL
+from shrinkset.shrinkage.priors.shapes import ELASTICITY_SCALE, NORMAL
 from shrinkset.shrinkage.priors.trend import (
     KNOWN_VARIANCE,
     TERM_COSTS,
@@ -27,7 +27,6 @@ from shrinkset.shrinkage.priors.trend import (
     regress,
 )
 
-ELASTICITY_SCALE = 0.7
 # The least noise that a unit has in the fit, as a share of the typical.
 LEAST_NOISE = 1e-8
 # With a unit of higher leverage, reweighted slopes could lock on to it.
@@ -37,6 +36,8 @@ SLOPE_STEPS, RESISTANT_STEPS = 4, 30
 WILD_KURTOSIS, WILD = 12, 30
 SLIGHT_ELASTICITY = 0.3
 SEARCH_FROM = 150
+# Between these values of z, the belief in the elasticity widens to its full scale.
+SPREAD_Z = (0.8, 2.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +71,18 @@ class Table:
         noise = np.maximum(self.variance + self.trend.blur, least)
         return condense(self.trend.left_out, noise, self.imprecision, self.core)
 
-    @property
+    @cached_property
     def freedom(self) -> tuple[float, float]:
-        # Where noise swamps the effects, only a lot of data should move the elasticity.
-        scale = float(np.clip(3 * self.effect_variance**2, 0.12, ELASTICITY_SCALE))
-        return 1.0 if self.p else PINNED, scale if self.measure.limit else PINNED
+        """The scales of belief in the location and in the elasticity."""
+        location = 1.0 if self.p else PINNED
+        if not self.measure.limit:
+            return location, PINNED
+        # Where noise swamps the effects, a free elasticity lengthens every interval,
+        # so it is freed only as far as a score test calls for it.
+        z = _spread_score(self.points, self.effect_variance)
+        called_for = (max(z, -z - 1) - SPREAD_Z[0]) / (SPREAD_Z[1] - SPREAD_Z[0])
+        share = np.clip(max(4.3 * self.effect_variance**2, called_for), 0.15, 1)
+        return location, ELASTICITY_SCALE * float(share)
 
     def reweighted(self, mode: Mode) -> Table | None:
         """With slopes fitted under this prior; None if that changes too little."""
@@ -168,6 +176,19 @@ def prepare(
         trend,
         circular,
     )
+
+
+def _spread_score(points: Points, tau2: float) -> float:
+    """The z for a part of the effects' variance that is in proportion to the noise."""
+    weight = 1 / (points.noise + tau2)
+    tallied = points.tally * weight
+    centre = tallied @ points.value / tallied.sum()
+    # Capped, so that one wild value cannot decide.
+    excess = np.minimum((points.value - centre) ** 2 * weight, 16) - 1
+    lever = points.noise * weight
+    lever -= weight * (tallied @ lever) / (tallied @ weight)
+    information = max(2 * points.tally @ lever**2, 1e-12)
+    return float(points.tally @ (lever * excess) / np.sqrt(information))
 
 
 def _resist(
