@@ -31,7 +31,7 @@ def counts(students):
     return {
         "poisson": smf.poisson(FORMULA, students).fit(disp=0),
         "negbin": smf.negativebinomial(FORMULA, students).fit(
-            disp=0, gtol=1e-8, maxiter=200
+            disp=0, gtol=1e-7, maxiter=200
         ),
     }
 
@@ -245,7 +245,9 @@ def test_arrays_tables_and_files_agree(logliks, tmp_path):
         ss.compare(data=tmp_path / "rows.csv", parameters=dict.fromkeys(logliks, 2)),
     ):
         assert result.p_values == pytest.approx(expected)
-    assert isinstance(ss.compare(frame, parameters=2).table(), pd.DataFrame)
+    result = ss.compare(frame, parameters=2)
+    assert isinstance(result.table(), pd.DataFrame)
+    assert "id and name" in result.notes[0]
 
 
 def test_groups_equal_separate_comparisons(logliks):

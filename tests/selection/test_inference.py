@@ -209,11 +209,26 @@ def test_a_truth_close_to_a_nested_rival_is_kept(family, truth):
     assert kept > 0.94 - slack and held > 0.93 - slack
 
 
+def test_the_truth_is_kept_under_censoring_and_late_entry():
+    truth, rng = stats.weibull_min(1.5), np.random.default_rng(4)
+    entry = rng.uniform(0, 0.5, (150, 60))
+    x = truth.isf(rng.random(entry.shape) * truth.sf(entry))
+    end = entry + rng.exponential(1.5, entry.shape)
+    results = fit_rows(
+        np.minimum(x, end),
+        event=(x <= end).ravel(),
+        truncation=entry.ravel(),
+        families=["weibull", "exponential", "rayleigh", "lognormal", "loglogistic"],
+    )
+    held = np.mean([r.contains(truth, level=0.95) for r in results])
+    assert 0.93 - 2 * np.sqrt(0.06 * 0.94 / 150) < held < 1
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_weights_equal_repeated_rows(way):
     options = WAYS[way] | {
         "families": "counts"
-        if "x" in WAYS[way] and way in ("counts", "no zeros")
+        if way in ("counts", "no zeros")
         else ["gamma", "weibull", "lognormal"]
     }
     weights = np.random.default_rng(0).integers(0, 3, len(options["x"]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -98,7 +98,7 @@ def draw_fits(result: FamilyInference, kind: str, names: Sequence[str]) -> Figur
     return figure
 
 
-def _line(i: int, name: str) -> dict[str, object]:
+def _line(i: int, name: str) -> dict[str, Any]:
     colour, dashes = COLOURS[i % len(COLOURS)], DASHES[i % len(DASHES)]
     # A legend leaves out any label that begins with an underscore.
     return {"color": colour, "linestyle": dashes, "label": f" {as_label(name)}"}
@@ -133,14 +133,14 @@ def _density(scene: Scene) -> Figure:
         label=" data",
     )
     margin = 0 if scene.discrete else width / 2
-    x = scene.grid(unwarp(edges[0] - margin), unwarp(edges[-1] + margin))
+    x = scene.grid(*unwarp(edges[[0, -1]] + [-margin, margin]))
     x = x[x >= 0] if scene.discrete and least >= 0 else x
     top = heights.max()
     for i, (name, fits) in enumerate(scene.fits.items()):
         density = scene.share(fits, fits.logpdf(x))
         density = density * x * np.log(10) if scene.logarithmic else density
         marker = "o" if scene.discrete and len(x) <= 40 else None
-        panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))  # type: ignore[arg-type]
+        panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))
         top = max(top, min(np.nanmax(density), 1.5 * heights.max()))
     ylabel = "Probability" if scene.discrete else "Density"
     if scene.logarithmic:
@@ -166,7 +166,7 @@ def _quantiles(scene: Scene) -> Figure:
         fitted = quantile_between(fits, below, limits)[0]
         panel.plot(
             fitted, observed, markersize=4, fillstyle="none", zorder=9 - i, **style
-        )  # type: ignore[arg-type]
+        )
     ends = observed[[0, -1]]
     panel.plot(ends, ends, color=MUTED, linewidth=1, label=" a perfect fit")
     if scene.logarithmic:
@@ -193,7 +193,7 @@ def _tails(scene: Scene) -> Figure:
         x = scene.grid(values[0], values[-1])
         for i, (name, fits) in enumerate(scene.fits.items()):
             logs = log_mass(fits, low, x) if lower else log_mass(fits, x, high)
-            panel.plot(x, scene.share(fits, logs), **_line(i, name))  # type: ignore[arg-type]
+            panel.plot(x, scene.share(fits, logs), **_line(i, name))
         panel.set(yscale="log", ylim=(min(chances.min() / 5, 0.05), 1.1))
         panel.set_ylabel(f"Chance of this value or {'less' if lower else 'more'}")
         panel.set_xlabel(scene.label)

@@ -13,6 +13,7 @@ import numpy as np
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed, suggest
+from shrinkset.selection.base import listed
 from shrinkset.selection.comparison import (
     PENALTIES,
     CompareGroups,
@@ -29,6 +30,7 @@ from shrinkset.tables import frames
 from shrinkset.tables.columns import Inputs
 from shrinkset.tables.gather import gather
 from shrinkset.tables.groups import Groups, run_job
+from shrinkset.tables.names import match_name
 
 MOST_MODELS = 1_024
 
@@ -110,7 +112,13 @@ def compare(
         from shrinkset.tables.read import read_table
 
         data = read_table(data)
-    named = _name_models(models, parameters, data, taken=(weights, by))
+    notes: tuple[str, ...] = ()
+    if models is None and data is not None:
+        if isinstance(parameters, Mapping):
+            models = list(parameters)
+        else:
+            models, notes = _choose_columns(data, taken=(weights, by))
+    named = _name_models(models)
     fitted = {
         name: read_regression(name, model)
         for name, model in named.items()
@@ -134,18 +142,14 @@ def compare(
     counts = _count_parameters(list(named), parameters, known)
     columns = named | {name: model.rows for name, model in fitted.items()}
     inputs = _gather(columns, weights, data, by)
+    inputs = replace(inputs, notes=inputs.notes + notes)
     job = CompareJob(tuple(named), counts, penalty, level, seed, block_length, fitted)
     return run_job(
         job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=CompareGroups
     )
 
 
-def _name_models(
-    models: Any, parameters: Any, data: Any, taken: Sequence[Any]
-) -> dict[str, Any]:
-    if models is None and data is not None:
-        by_name = isinstance(parameters, Mapping)
-        models = list(parameters) if by_name else _fractional_columns(data, taken)
+def _name_models(models: Any) -> dict[str, Any]:
     if isinstance(models, list | tuple) and all(isinstance(m, str) for m in models):
         pairs = [(name, name) for name in models]
     elif isinstance(models, Mapping):
@@ -166,26 +170,38 @@ def _name_models(
     return named
 
 
-def _fractional_columns(data: Any, taken: Sequence[Any]) -> list[str]:
-    """Columns that can be log-likelihoods: whole numbers are codes or counts."""
+def _choose_columns(
+    data: Any, taken: Sequence[Any]
+) -> tuple[list[str], tuple[str, ...]]:
+    """Columns that can be log-likelihoods, and a note that names the others."""
     if hasattr(data, "is_numeric"):
-        columns = {n: data.numbers(n) for n in data.names if data.is_numeric(n)}
+        columns = {
+            n: data.numbers(n) if data.is_numeric(n) else None for n in data.names
+        }
     else:
         given = data if isinstance(data, Mapping) else frames.frame_columns(data)
         columns = {str(name): frames.to_array(v) for name, v in given.items()}
     used = {
-        name.strip().lower()
+        match_name(name, list(columns))
         for spec in taken
         for name in (spec if isinstance(spec, list | tuple) else [spec])
         if isinstance(name, str)
     }
-    return [
+    # Whole numbers are codes or counts.
+    chosen = [
         name
         for name, values in columns.items()
-        if name.strip().lower() not in used
+        if name not in used
+        and values is not None
         and values.dtype.kind == "f"
         and (abs(np.modf(values)[0]) > 0).any()
     ]
+    if not (others := [n for n in columns if n not in used and n not in chosen]):
+        return chosen, ()
+    return chosen, (
+        f"Not taken as models, since they hold text or only whole numbers: "
+        f"{listed(others)}. To choose the columns, name them in parameters.",
+    )
 
 
 def _count_parameters(

@@ -131,7 +131,7 @@ class FamilyInference(SetResult):
         fits, rivals = self._fits(i), self.rivals
         if level is None:
             return Contour(fits, max(rivals.loglik[i] / rivals.n - self.threshold, 0.0))
-        eigenvalues = np.empty(0)
+        eigenvalues: Any = np.empty(0)
         if (influence := self._influence(i)) is not None and len(influence):
             weights, blocks = self._row_weights(), rivals.block_length
             covariance = covariance_of_sums(influence, weights, blocks)
@@ -212,7 +212,7 @@ class FamilyInference(SetResult):
         limits = self.limits if truncated else None
         best, kept = int(self._admission.best), self._members(level).copy()
         kept[best] = True
-        members = np.flatnonzero(kept)
+        members = np.flatnonzero(kept).tolist()
         fitted = np.vstack(
             [quantile_between(self._fits(i), levels[None], limits) for i in members]
         )
@@ -224,7 +224,7 @@ class FamilyInference(SetResult):
         weights = akaike_weights(self._admission.score[members], self.rivals.n)
         table = {
             "q": levels,
-            "best": fitted[members.searchsorted(best)],
+            "best": fitted[members.index(best)],
             "average": weights[weights > 0] @ fitted[weights > 0],
             "lower": lower.min(axis=0),
             "upper": upper.max(axis=0),
