@@ -21,7 +21,7 @@ from shrinkset.shrinkage.priors.shapes import (
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 PINNED = 1e-7
 """A scale of belief that holds a parameter at zero."""
-NUDGE = 1e-6
+NUDGE = 1e-3
 PROPOSALS = 192
 PROPOSAL_DF = 8
 CHUNK = 2**15
@@ -169,10 +169,11 @@ def _scores(
 ) -> tuple[Floats, Floats, Floats]:
     """Log-likelihood, gradient and outer-product information; a table a row."""
     size = theta.shape[1]
-    nudged = theta[:, None, 2:] + NUDGE * np.eye(size - 1, size - 2, k=-1)
+    steps = NUDGE * np.eye(size - 2)
+    nudged = theta[:, None, 2:] + np.vstack([np.zeros(size - 2), steps, -steps])
     log_weight, offset, variance = shape.components(nudged)
     stacked = np.concatenate([log_weight, offset, np.log(variance)], axis=-1)
-    jacobian = (stacked[:, 1:] - stacked[:, :1]) / NUDGE
+    jacobian = (stacked[:, 1 : size - 1] - stacked[:, size - 1 :]) / (2 * NUDGE)
     log_weight, offset, variance = (
         values[:, 0, :, None] for values in (log_weight, offset, variance)
     )

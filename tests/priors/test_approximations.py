@@ -1,0 +1,102 @@
+"""Each shortcut against the exact path."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from priors.effects import simulate
+from scipy.special import logsumexp
+from scipy.stats import logistic, norm
+
+import shrinkset as ss
+from shrinkset.shrinkage.priors import fitting, lookup, points
+from shrinkset.shrinkage.priors.shapes import NORMAL, SHAPES, flexible
+from shrinkset.shrinkage.priors.trend import regress
+
+
+def loglik(shape, theta, data):
+    log_weight, offset, variance = (v[:, None] for v in shape.components(theta[2:]))
+    scale = np.exp(theta[1] * data.imprecision)
+    sd = np.sqrt(variance * scale**2 + data.noise)
+    logs = log_weight + norm.logpdf(data.value, theta[0] + offset * scale, sd)
+    return logsumexp(logs, axis=0) @ data.tally
+
+
+def exact_points(effects, m):
+    _, y, se = simulate(effects, m)
+    return points.Points(y, se**2, np.log(se), np.ones(m))
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, flexible(3)], ids=lambda shape: shape.name)
+def test_likelihood_and_gradient(shape):
+    data = exact_points("skewed", 50)
+    theta = np.random.default_rng(0).normal(0, 0.5, 2 + len(shape.beliefs))
+    batch = points.stack([data])
+    value, gradient, _ = fitting._scores(shape, theta[None], batch)
+    assert np.exp(shape.components(theta[2:]).log_weight).sum() == pytest.approx(1)
+    assert value == pytest.approx(loglik(shape, theta, data))
+    assert fitting._logliks(shape, theta[None, None], batch)[0] == pytest.approx(value)
+    rises = [
+        loglik(shape, theta + step, data) - loglik(shape, theta - step, data)
+        for step in 1e-5 * np.eye(len(theta))
+    ]
+    assert_allclose(gradient[0], np.array(rises) / 2e-5, atol=1e-3)
+
+
+def test_importance_sampling_matches_quadrature():
+    data = exact_points("normal", 40)
+    freedom = np.array([[1.0, fitting.PINNED]])
+    tables = fitting.Tables(points.stack([data]), np.zeros(1), freedom)
+    (cloud,) = fitting.explore(
+        fitting.climb(NORMAL, tables, np.zeros((1, 1, 3))), tables
+    )
+
+    mean, log_variance = np.meshgrid(np.arange(-2, 2, 0.04), np.arange(-7, 3, 0.1))
+    sd = np.sqrt(np.exp(log_variance)[..., None] + data.noise)
+    logs = norm.logpdf(data.value, mean[..., None], sd).sum(axis=-1)
+    x = log_variance - np.log(4)
+    logs += logistic.logpdf(mean) + np.log(2 * logistic.cdf(x) * logistic.pdf(x))
+    assert cloud.log_evidence == pytest.approx(
+        logsumexp(logs) + np.log(0.004), abs=0.05
+    )
+    weight = np.exp(logs - logsumexp(logs))
+    expected = (weight * mean).sum(), 0, (weight * log_variance).sum()
+    assert_allclose(cloud.weight @ cloud.theta, expected, atol=0.05)
+
+
+@pytest.mark.parametrize("effects", ["spike-and-slab", "two-humped", "heavy-tailed"])
+def test_condensed_likelihood_is_within_1e_4_for_each_unit(effects):
+    data = exact_points(effects, 60_000)
+    few = points.condense(*data[:3], points.find_core(*data[:2]))
+    assert len(few.value) < 1500
+    assert few.tally.sum() == 60_000
+    for mode in ss.shrink(data.value, np.sqrt(data.noise)).model.average.verdict.modes:
+        exact = loglik(mode.shape, mode.theta, data)
+        assert loglik(mode.shape, mode.theta, few) == pytest.approx(exact, abs=6)
+
+
+@pytest.mark.parametrize("effects", ["spike-and-slab", "two-humped", "spread"])
+def test_lookup_is_within_a_fiftieth_of_an_sd(effects, monkeypatch):
+    _, y, se = simulate(effects, 100_000)
+    x = np.random.default_rng(0).normal(size=(len(y), 3))
+    model = ss.shrink(y, se, covariates=x).model
+    fast = model.units()
+    monkeypatch.setattr(lookup, "EXACT_UP_TO", np.inf)
+    exact = model.units()
+    errors = np.abs(np.array(fast[:4]) - exact[:4]) / exact.sd
+    assert errors.max() < 0.02
+    assert np.mean(errors[0] > 1e-9) > 0.25, "too few units were interpolated"
+
+
+def test_left_out_residuals_are_those_of_refitting_without_the_unit():
+    rng = np.random.default_rng(0)
+    x = np.vstack([np.ones(400), rng.normal(size=(20, 400))])
+    y, weight = rng.normal(size=400), rng.uniform(0.5, 2, 400)
+    trend = regress(x, 21, y, np.zeros(21), y * weight, weight)
+    slopes = x[1:] - (x[1:] @ weight / weight.sum())[:, None]
+    y = y - y @ weight / weight.sum()
+    for i in range(5):
+        others = slopes * weight * (np.arange(400) != i)
+        covariance = np.linalg.inv(others @ slopes.T)
+        own = slopes[:, i]
+        assert trend.left_out[i] == pytest.approx(y[i] - own @ covariance @ others @ y)
+        assert trend.blur[i] == pytest.approx(own @ covariance @ own)
