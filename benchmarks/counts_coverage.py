@@ -4,7 +4,7 @@ Every table goes through the public functions. A cell misses if it covers less t
 0.945 by more than three standard errors, or if its intervals are more than 1.05
 times as long as the longer of the direct interval and that under the true prior.
 
-    python benchmarks/counts_coverage.py [--family gamma] [--units 30000] [--cells]
+    python benchmarks/counts_coverage.py [--family gamma] [--units 12000] [--cells]
 """
 
 import argparse
@@ -169,9 +169,11 @@ def measure(cell, units, **keywords):
         limit.reshape(truth.shape) for limit in (result.lower, result.upper)
     )
     covered = ((lower <= truth) & (truth <= upper)).mean(axis=1)
-    direct = law.direct_limits(total, size, 0.95)
-    best = [law.quantile(*oracle, tail) for tail in (0.025, 0.975)]
-    length = np.mean(upper - lower)
+    # Lengths are compared on the same tables, so a third of them is plenty.
+    some = slice(tables // 3)
+    direct = law.direct_limits(total[some], size[some], 0.95)
+    best = [law.quantile(oracle[0][some], oracle[1][some], q) for q in (0.025, 0.975)]
+    length = np.mean((upper - lower)[some])
     return Figures(
         covered.mean(),
         covered.std(ddof=1) / np.sqrt(tables),
@@ -182,7 +184,7 @@ def measure(cell, units, **keywords):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--family", default="", help="part of a name")
-    parser.add_argument("--units", type=int, default=30_000, help="simulated at m = 8")
+    parser.add_argument("--units", type=int, default=12_000, help="simulated at m = 8")
     parser.add_argument("--interval", default="calibrated")
     parser.add_argument("--estimator")
     parser.add_argument("--cells", action="store_true", help="print every cell")

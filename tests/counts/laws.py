@@ -1,6 +1,7 @@
 """Each family from its textbook formulas, with none of the package's code."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Textbook(NamedTuple):
         edges = [self.low, *(x for x in (0.5, 3) if x < upper), upper]
         return sum(
             integrate.quad(function, a, b, epsabs=0, epsrel=1e-10)[0]
-            for a, b in zip(edges, edges[1:], strict=False)
+            for a, b in pairwise(edges)
         )
 
 

@@ -20,31 +20,30 @@ def grid_posterior(kind, count, size, logs=(-7, 13)):
     pooled = (count.sum() + 0.5) / (size.sum() + (kind == "proportions"))
     rates = kind == "rates"
     centre = np.log(pooled) if rates else special.logit(pooled)
-    link = centre + 0.3 * np.sinh(np.linspace(-3.5, 3.5, 70))[:, None, None]
-    concentration = np.exp(np.linspace(*logs, 60))[:, None]
-    expected = size * np.exp(link)
+    link = centre + 0.3 * np.sinh(np.linspace(-3.5, 3.5, 40))[:, None, None]
+    concentration = np.exp(np.linspace(*logs, 50))[:, None]
+    odds = (1 - pooled) / pooled
+    capped = size if rates else np.minimum(size, odds)
+    expected = capped * np.exp(link)
     prior = np.log(expected / (1 + expected))
     if rates:
         a, b = concentration + 0 * link, concentration * np.exp(-link)
         height = stats.nbinom.logpmf(count, a, b / (b + size)).sum(axis=2)
         prior -= np.log1p(expected / (1 + count.max()))
-        law, wide, precision = (
-            stats.gamma(a + count, scale=1 / (b + size)),
-            1,
-            size * pooled,
-        )
+        law = stats.gamma(a + count, scale=1 / (b + size))
+        wide, precision = 1 / 12, size * pooled
     else:
         a, b = concentration * special.expit(link), concentration * special.expit(-link)
         height = stats.betabinom.logpmf(count, size, a, b).sum(axis=2)
-        prior -= np.log1p(np.exp(link) / size)
+        prior -= np.log1p(np.exp(link) / capped)
         law = stats.beta(a + count, b + size - count)
-        wide, precision = (1 - pooled) / pooled, size
+        wide, precision = odds / 4, size
     height += (
-        prior.mean(axis=2) / 2 + np.log(np.cosh(np.linspace(-3.5, 3.5, 70)))[:, None]
+        prior.mean(axis=2) / 2 + np.log(np.cosh(np.linspace(-3.5, 3.5, 40)))[:, None]
     )
     c = concentration[:, 0]
     height += np.log((precision / (precision + concentration)).mean(axis=1))
-    height += np.log(c) - 2 * np.log(c + wide / 12)
+    height += np.log(c) - 2 * np.log(c + wide)
     weight = np.exp(height - height.max())
     return (weight / weight.sum())[..., None], law
 
@@ -156,3 +155,31 @@ def test_coverage_with_hardly_more_events_than_coefficients(call):
     count[::m] = np.maximum(count[::m], count.reshape(tables, m).sum(axis=1) == 0)
     result = call(count, size, covariates=x, by=np.arange(tables).repeat(m))
     assert np.mean((result.lower <= truth) & (truth <= result.upper)) > 0.945
+
+
+@pytest.mark.parametrize("spread", [0, 2, 1e3])
+def test_a_billion_trials_give_the_normal_models_answer(spread):
+    rng, trials = np.random.default_rng(11), 10**9
+    se = np.sqrt(0.3 * 0.7 / trials)
+    hits = rng.binomial(trials, 0.3 + spread * se * rng.normal(size=20))
+    share = hits / trials
+    normal = ss.shrink(share, np.sqrt(share * (1 - share) / trials), prior="normal")
+    ours = ss.shrink_proportions(hits, trials)
+    assert_allclose(ours.estimate, normal.estimate, atol=1e-3 * se, rtol=0)
+    assert_allclose(ours.units[1:3], normal.units[1:3], atol=0.01 * se, rtol=0)
+
+
+@pytest.mark.parametrize("m", [60, 6000])
+@pytest.mark.parametrize("share_large", [0.1, 0.7])
+def test_the_default_finds_the_higher_of_two_far_peaks(m, share_large):
+    rng = np.random.default_rng(12)
+    large = rng.random(m) < share_large
+    exposure = np.where(large, 1e7, 10.0)
+    events = rng.poisson(exposure * np.where(large, 1, rng.gamma(3, 1 / 3, m)))
+
+    def loglik(shape):
+        return stats.nbinom.logpmf(events, shape, shape / (shape + exposure)).sum()
+
+    best = max(np.geomspace(1, 1e9, 60), key=lambda s: loglik(s) - np.log(s))
+    assert (best > 1e4) == (share_large > 0.5)
+    assert 0.3 < ss.shrink_rates(events, exposure).prior_strength / best < 3

@@ -14,10 +14,6 @@ from shrinkset.shrinkage.conjugate.families.base import Family, saturating
 from shrinkset.shrinkage.conjugate.kernels import Curve
 
 BLOCK_CELLS = 12_000
-# The hyperprior is flat in the prior's variance until that is about this many times
-# the squared mean. Flat for ever, it leaves the posterior improper when few units
-# have events, and always in the gamma family.
-WIDEST = 12.0
 
 
 class Tables(NamedTuple):
@@ -144,7 +140,7 @@ class Batch:
         Under a wide prior with a shared shape, the likelihood hardly objects to an
         expected count far above any that was seen, so this prior does.
         """
-        prior = self.family.jeffreys(eta, self.tables.size)
+        prior = self.family.jeffreys(eta, self.tables.size, self.pooled[:, None])
         if not self.family.shares_shape:
             return prior
         cap = saturating((1 + self.largest[:, None]) / (self.tables.size * np.exp(eta)))
@@ -183,5 +179,5 @@ def make_batch(family: Family, tables: Tables, repeats: Floats | None = None) ->
         )
     leverage = np.einsum("gpm,gpm->gm", tables.x, tables.x)
     leverage *= weight / weight.sum(axis=1, keepdims=True)
-    scale = family.wide_prior(pooled) / WIDEST
+    scale = family.wide_prior(pooled) / family.widest
     return Batch(family, tables, weight, leverage, pooled, scale, largest)

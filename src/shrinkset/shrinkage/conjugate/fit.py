@@ -91,7 +91,7 @@ class Fit:
 
     @cached_property
     def underdispersed(self) -> Bools:
-        """Tables whose likelihood peaks at no spread, though their estimate does not."""
+        """Tables whose likelihood, unlike their estimate, peaks at no spread."""
         if self.method.estimator != "adjusted" or self.method.concentration is not None:
             return np.zeros(len(self.batch), dtype=bool)
         return peaks_at_no_spread(self.batch, self._peak)

@@ -34,7 +34,7 @@ def rough_coefficients(batch: Batch) -> Floats:
     pooled = batch.pooled[:, None]
     if not batch.tables.p:
         return np.empty((len(batch), 0))
-    weight = batch.weight / (1 / batch.precision + 0.05 / batch.scale[:, None])
+    weight = batch.weight / (1 / batch.precision + 0.5 / family.wide_prior(pooled))
     weight /= weight.sum(axis=1, keepdims=True)
     mean = np.vecdot(weight, total / size)
     if family.discrete:

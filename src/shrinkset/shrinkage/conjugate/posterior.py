@@ -65,8 +65,9 @@ def matched_law(family: Family, tables: Tables, nodes: Nodes) -> Law:
     The coefficients' uncertainty enters by the delta method. For a pooled count that
     is exact, where a normal law on the link scale is not.
     """
-    sums = np.zeros((9, *tables.size.shape))
-    shift, noise, within, moment, between, lean, log_shape, doubt, drift = sums
+    sums = np.zeros((10, *tables.size.shape))
+    shift, noise, within, drift, between, moment = sums[:6]
+    lean, square, log_shape, doubt = sums[6:]
     _, a1, a2 = family.quadratic
     centre = update(family, tables, nodes.line(0)).mean
     for node in range(nodes.weight.shape[1]):
@@ -83,6 +84,7 @@ def matched_law(family: Family, tables: Tables, nodes: Nodes) -> Law:
         drift += weight * borrowed
         between += weight * gap * gap
         lean += weight * gap * (own + borrowed)
+        square += weight * (own + borrowed) ** 2
         moment += weight * variance / np.maximum(unit.strength - a2, 1e-16 * abs(a2))
         if family.discrete:
             shape = np.log(variance * unit.strength)
@@ -98,6 +100,9 @@ def matched_law(family: Family, tables: Tables, nodes: Nodes) -> Law:
     lean = 3 * (lean - shift * (within + drift))
     lean -= 4 * (a1 + 2 * a2 * mean) * between / strength
     error = 0.028 * np.abs(lean / spread) / np.sqrt(spread)
+    # the fourth, as variances differ,
+    unequal = square - (within + drift) ** 2
+    error += 0.012 * unequal / (spread * spread)
     if family.discrete:
         # and the weight near zero that comes of doubt about a small shape.
         shape = np.minimum(total, noise * strength)

@@ -40,6 +40,10 @@ class Family(ABC):
     discrete: ClassVar[bool] = True
     shares_shape: ClassVar[bool] = False
     """Whether units share the prior's relative spread rather than its strength."""
+    widest: ClassVar[float] = 36.0
+    """The hyperprior is flat in the prior's variance up to about this many times that
+    of `wide_prior`. Flat for ever, it leaves the posterior improper when few units
+    have events, and always in the gamma family. Chosen by coverage at eight units."""
     low: ClassVar[float] = 0.0
     high: ClassVar[float] = np.inf
 
@@ -109,7 +113,7 @@ class Family(ABC):
         """The concentration, over `weakest`, of a prior about as wide as its mean."""
         return self.variance(mean) / (mean * mean)
 
-    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
+    def jeffreys(self, eta: Floats, size: Floats, pooled: Floats) -> Curve:
         """Twice the log prior of one unit's link, in the families of counts.
 
         It is Jeffreys' while less than one event is expected, and flat above that.

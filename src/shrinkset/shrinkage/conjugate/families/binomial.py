@@ -29,6 +29,7 @@ class Binomial(Family):
     title = "binomial"
     prior_name = "beta"
     link_name = "logit"
+    widest = 4.0
     high = 1.0
 
     @property
@@ -47,8 +48,8 @@ class Binomial(Family):
     def wide_prior(self, mean: Floats) -> Floats:
         return np.maximum(mean, 1 - mean) / np.minimum(mean, 1 - mean)
 
-    def jeffreys(self, eta: Floats, size: Floats) -> Curve:
-        odds = np.exp(eta)
+    def jeffreys(self, eta: Floats, size: Floats, pooled: Floats) -> Curve:
+        odds, size = np.exp(eta), np.minimum(size, self.wide_prior(pooled))
         few, most = saturating(size * odds), saturating(size / odds)
         return Curve(
             few.value + most.value, few.slope - most.slope, few.bend + most.bend

@@ -25,6 +25,7 @@ class Poisson(Family):
 
     title = "Poisson"
     prior_name = "gamma"
+    widest = 12.0
 
     @property
     def quadratic(self) -> tuple[float, float, float]:
