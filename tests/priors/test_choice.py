@@ -210,14 +210,17 @@ def test_many_small_categories_still_cover():
 
 
 def test_summary_densities_draws_and_loglik_tell_one_story():
-    _, y, se = simulate("skewed", 500)
+    _, y, se = simulate("two-humped", 500)
+    y += 5
     result = ss.shrink(-100 * y, 100 * se)
     json.dumps(result.to_dict(), allow_nan=False)
-    assert "skewed" in repr(result)
-    points, density = result.model.prior_densities()["skewed"]
+    assert "two-humped" in repr(result)
+    points, density = result.model.prior_densities()["two-humped"]
     assert np.trapezoid(density, points) == pytest.approx(1, abs=0.01)
     mean = np.trapezoid(points * density, points)
-    assert mean == pytest.approx(result.coefficients[0], abs=12)
+    assert mean == pytest.approx(0, abs=12)
+    assert result.coefficients[0] == pytest.approx(-500, abs=30)
+    points = points + result.coefficients[0]
     marginal = np.trapezoid(
         density * norm.pdf(-100 * y[:, None], points, 100 * se[:, None]), points
     )

@@ -126,3 +126,11 @@ def test_discoveries_among_counts():
     found = ss.shrink_rates(rng.poisson(rate * exposure), exposure).discoveries(1)
     assert at_least(rate[found.selected] > 1, 0.95)
     assert found.selected.sum() > 500
+
+
+def test_a_category_on_the_threshold_is_not_listed_with_one_far_above_it():
+    truth, y, se = simulate("spike-and-slab", 20_000)
+    kind = np.arange(len(y)) % 20 == 0
+    found = ss.shrink(y + 9 * kind, se, covariates=kind[:, None] * 1.0).discoveries(0)
+    assert at_least((truth + 9 * kind)[found.selected] > 0, 0.95)
+    assert found.selected[kind].mean() > 0.98

@@ -20,6 +20,8 @@ REACH = 4.2
 TIED = 1e-7
 # More units get coarser tables. Probits this close to a normal's need no second pass.
 FEW, NEARLY_NORMAL = 20_000, 0.05
+# By Chebyshev, a prior has at most 1/16 of its mass this many SDs from its mean.
+NULL_REACH = 4
 CHUNK = 2**16
 
 
@@ -53,8 +55,6 @@ def discoveries(
     `direct` holds each unit's own evidence. It shows how many units may lie exactly
     on the threshold; selecting one of those is a mistake.
     """
-    from shrinkset.shrinkage.priors.nulls import NullShare
-
     fdr = check_level(fdr, "fdr")
     above = check_choice("side", side, ("above", "below")) == "above"
     probability, own = (
@@ -63,14 +63,9 @@ def discoveries(
         else source.probability_below(threshold)
         for source in (posterior, direct)
     )
-    raw = direct.units()
-    z = ndtri(np.clip(own, 1e-9, 1 - 1e-9))
-    gap = (raw.estimate - threshold) * (1 if above else -1)
-    # Probits lose their digits far out, where the exact distance no longer matters.
-    far = np.sign(z) * np.maximum(np.abs(gap), np.abs(z) * raw.sd)
-    nulls = NullShare.fit(np.where(np.abs(z) < 5.5, z * raw.sd, far), raw.sd)
-    if nulls is not None:
-        probability = np.where(raw.sd == 0, probability, nulls.discount(probability))
+    probability = _allow_for_nulls(
+        probability, posterior.units(), own, direct.units(), threshold
+    )
 
     rows = np.flatnonzero(~np.isnan(probability))
     # Units that tie go in or stay out together.
@@ -80,6 +75,27 @@ def discoveries(
     q_value = np.full(len(probability), np.nan)
     q_value[rows] = (np.cumsum(doubt * counts) / np.cumsum(counts))[place]
     return Discoveries(q_value <= fdr, probability, q_value)
+
+
+def _allow_for_nulls(
+    probability: Floats, units: Units, own: Floats, raw: Units, threshold: float
+) -> Floats:
+    """`own` is the same probability as the first, from each unit's `raw` data alone."""
+    from shrinkset.shrinkage.priors.nulls import NullShare
+
+    # A unit whose covariates put it far from the threshold is no suspect.
+    square = (units.estimate - units.prior_mean) ** 2 + units.sd**2
+    square = square[np.isfinite(square)]
+    reach = NULL_REACH * np.sqrt(square.mean()) if len(square) else np.inf
+    rows = ~((np.abs(units.prior_mean - threshold) > reach) | (raw.sd == 0))
+    z, sd = ndtri(np.clip(own[rows], 1e-9, 1 - 1e-9)), raw.sd[rows]
+    # Probits lose their digits far out, where the exact distance no longer matters.
+    far = np.sign(z) * np.maximum(np.abs(raw.estimate[rows] - threshold), abs(z) * sd)
+    nulls = NullShare.fit(np.where(np.abs(z) < 5.5, z * sd, far), sd)
+    answer = probability.copy()
+    if nulls is not None:
+        answer[rows] = nulls.discount(probability[rows])
+    return answer
 
 
 def ranks(

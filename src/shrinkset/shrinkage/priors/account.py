@@ -46,10 +46,8 @@ def describe(average: Average, asked: str, shift: Floats, scale: float) -> Prior
     z = ndtri((1 + average.level) / 2)
     low, middle, high = np.interp([-z, 0, z], PROBITS, verdict.variances)
     names = [str(name) for name in rivals["prior"]]
-    ranked = sorted(
-        zip(np.array(rivals["weight"]), names, rivals["admissible"], strict=True)
-    )
-    kept = [name for _, name, admissible in reversed(ranked) if admissible]
+    scores = np.array(rivals["loglik"]) - np.array(rivals["parameters"])
+    kept = [names[j] for j in np.argsort(-scores) if rivals["admissible"][j]]
     return Prior(
         name=kept[0],
         coefficients=shift + unit * coefficients,
@@ -64,10 +62,10 @@ def describe(average: Average, asked: str, shift: Floats, scale: float) -> Prior
     )
 
 
-def densities(
-    verdict: Verdict, centre: float, unit: float
-) -> dict[str, tuple[Floats, Floats]]:
-    """Each kept prior at its mode, for a typical unit, the weightiest first."""
+def densities(average: Average, scale: float) -> dict[str, tuple[Floats, Floats]]:
+    """Each kept prior at its mode, about the prior mean of a typical unit."""
+    verdict, unit = average.verdict, average.table.unit * scale
+    centre = -unit * average.ensemble.mean(np.zeros(1))[0] if average.table.p else 0
     curves: dict[str, tuple[Floats, Floats]] = {}
     kept = [j for j in np.argsort(-verdict.weights) if verdict.admissible[j]]
     parts = [_alone(verdict, j).prior(np.zeros(1)) for j in kept]
@@ -127,8 +125,8 @@ def _assumption(kept: list[str], chosen: bool) -> str:
     if len(kept) == 1:
         return f"{start}Of the shapes tried for the true values, only {first} fits."
     return (
-        f"{start}The data allow {len(kept)} shapes for the true values, so the answers "
-        f"are averaged over them, with most weight on {first}."
+        f"{start}The true values are best described by {first}, but the data also "
+        f"allow: {', '.join(kept[1:])}. The answers are averaged over these."
     )
 
 
@@ -146,10 +144,15 @@ def _method(tried: list[str], kept: list[str], average: Average) -> str:
         )
     if table.measure.limit:
         text += "The prior's scale was a fitted power of se. "
+    tempered = (
+        ", moved toward the plain normal prior's by that prior's posterior probability"
+        if average.normal is not None
+        else ""
+    )
     if degree := table.trend.degree:
         text += f"Its mean included a polynomial of degree {degree} in log se. "
     return (
-        f"{text}Estimates are posterior means, and the {average.level * 100:g}% "
+        f"{text}Estimates are posterior means{tempered}, and the {average.level * 100:g}% "
         "intervals are equal-tailed posterior intervals, with the priors' parameters "
         "integrated out by importance sampling."
     )

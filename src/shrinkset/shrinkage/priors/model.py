@@ -50,10 +50,7 @@ class AveragedModel(Model):
         return account.describe(self.average, self.asked, data.shift[0], data.scale[0])
 
     def prior_densities(self) -> Mapping[str, tuple[Floats, Floats]]:
-        table, scale = self.average.table, self.normal.scale
-        centre = float(self._origin[np.isfinite(self.normal.data.variance[0])].mean())
-        centre += float(np.mean(table.y - table.trend.residual)) * table.unit * scale
-        return account.densities(self.average.verdict, centre, table.unit * scale)
+        return account.densities(self.average, self.normal.scale)
 
     def residuals(self) -> Floats:
         table = self.average.table

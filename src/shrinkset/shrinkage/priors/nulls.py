@@ -81,6 +81,5 @@ class NullShare:
         # Where the point is ruled out, the caller's better model of the rest stands.
         rest = np.maximum(self.above, own * (1 - self.on_point))
         answer[self.usable] = np.minimum(own, rest)
-        if self.dominant:
-            answer[~self.usable] *= 1 - self.on_point.mean()
+        answer[~self.usable] *= 1 - self.on_point.mean()
         return answer
