@@ -162,7 +162,8 @@ def _quantiles(scene: Scene) -> Figure:
     below = scene.below[None, : len(observed)]
     limits = scene.limits if np.isfinite(scene.limits).any() else None
     for i, (name, fits) in enumerate(scene.fits.items()):
-        style = _line(i, name) | {"linestyle": "", "marker": MARKERS[i % len(MARKERS)]}
+        style = _line(i, name)
+        style.update(linestyle="", marker=MARKERS[i % len(MARKERS)])
         fitted = quantile_between(fits, below, limits)[0]
         panel.plot(
             fitted, observed, markersize=4, fillstyle="none", zorder=9 - i, **style
