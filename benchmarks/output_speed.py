@@ -79,7 +79,7 @@ def grouped(job, columns, count):
 
 
 SHRINK = "shrink --estimate estimate --se se"
-UNITS, GROUPS = (50, 10_000, 100_000), (5, 200, 2_000)
+UNITS, GROUPS = (50, 10_000, 100_000), (5, 100, 1_000)
 
 RACES = [
     Race(
@@ -92,8 +92,9 @@ RACES = [
 FEATURES = [
     *(
         Feature(f"save as {suffix}, units", UNITS, partial(saving, suffix))
-        for suffix in ("csv", "json", "parquet", "xlsx", "html")
+        for suffix in ("csv", "json", "parquet", "html")
     ),
+    Feature("save as xlsx, units", (50, 1_000, 10_000), partial(saving, "xlsx")),
     Feature(
         "command line: shrink, CSV to CSV",
         UNITS,

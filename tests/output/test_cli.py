@@ -280,7 +280,7 @@ def test_rows_sets_the_length_of_the_table(cli):
         ("shrink milk.csv -o a.csv --plot a.png --plot-kind pie", "caterpillar"),
         ("shrink milk.csv --input-level 0.9", "--lower"),
         (
-            "fit milk.csv --column se --by major_area --families normal,gev --test nrmal,gev",
+            "fit milk.csv --column se --by major_area --test nrmal,gev",
             "normal",
         ),
         ("fit milk.csv", "--column"),

@@ -2,11 +2,14 @@
 
 import os
 import pickle
+import signal
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -160,6 +163,24 @@ def test_several_columns_of_labels_come_back_as_several():
         "year": [2020, 2021, 2020],
         "total": [1, 4, 2],
     }
+
+
+def test_an_interrupt_stops_the_workers_quietly(folder, write_table):
+    write_table("a.csv", **uneven_table(3_000))
+    line = "-m shrinkset shrink a.csv --by g --n-jobs 2 --interval bootstrap -o b.csv"
+    run = psutil.Popen(
+        [sys.executable, *line.split()],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while sum(child.cpu_times().user > 0.3 for child in run.children()) < 2:
+        assert run.poll() is None
+        time.sleep(0.05)
+    os.killpg(run.pid, signal.SIGINT)  # As a terminal does.
+    # The pipe closes only once the workers, which share it, are gone too.
+    assert run.communicate()[1] == b"Interrupted.\n"
+    assert not (folder / "b.csv").exists()
 
 
 def test_processes_give_exactly_the_answers_of_one():

@@ -181,7 +181,9 @@ def fit(
     columns, notes = choose_fit(table, keywords.pop("column", None), taken)
     if goodness:
         questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
-    if fitting.quantiles is not None:
+    # The main table holds the ranges too, so they are repeated only for people.
+    tabled = output.format != "table" or (output.output and grouping.by)
+    if fitting.quantiles is not None and not tabled:
         questions["quantiles"] = "Quantiles", lambda result: result.quantile(levels)
     with progress("Fitting"):
         data = table.with_notes(*notes)

@@ -46,6 +46,9 @@ MEANINGS = {
     "score": "The expected log-density of new data. Higher is better.",
     "admissible": "Whether its fit reaches the best score.",
     "in_confidence_set": "Whether the data fail to rule it out.",
+    "p_value": "A small value is evidence that a rival is better.",
+    "misspecification": "What its form costs, against the closest rival.",
+    "estimation": "What estimating its parameters costs.",
     "weight": "Its share in an average over all the rivals.",
 }
 CAPTIONS = {

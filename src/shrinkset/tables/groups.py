@@ -193,12 +193,13 @@ class Groups(Result, Mapping[Any, R]):
         }
 
     def method(self) -> str:
-        label, first = next(iter(self.results.items()))
-        if not (method := first.method()):
+        label = max(self.results, key=lambda label: len(self.positions[label]))
+        if not (method := self.results[label].method()):
             return ""
         return (
             f"Each of the {len(self.positions):,} groups defined by {self.by} was "
-            f"analysed separately, in the same way as group {label}: {method}"
+            f"analysed separately, and with the same settings. "
+            f"For the largest ({label}): {method}"
         )
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import signal
+import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
@@ -76,13 +79,32 @@ def _on_cores(
         # Results hold on to their inputs, which must not be temporary files.
         max_nbytes=None,
     )
+    with _deaf_to_interrupts():
+        answers = parallel(delayed(make(i))() for i in todo)
     try:
-        yield from zip(todo, parallel(delayed(make(i))() for i in todo), strict=True)
+        yield from zip(todo, answers, strict=True)
     except TerminatedWorkerError:
         raise InputError(
             "A worker process was stopped, most often for lack of memory. "
             "Use fewer processes, such as n_jobs=1."
         ) from None
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # That tasks were cancelled.
+            answers.close()
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Workers started now leave Ctrl-C to this process, and print no tracebacks."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _on_cluster(
