@@ -25,6 +25,22 @@ if TYPE_CHECKING:
     from shrinkset.listing import Listing
 
 
+def _units(result: ShrinkResult) -> Floats:
+    return np.array(result.units)
+
+
+def _raw(result: ShrinkResult) -> Floats:
+    return np.array(result.raw)
+
+
+def _row_notes(result: ShrinkResult) -> Texts | None:
+    return notes if (notes := result.row_notes).any() else None
+
+
+def _unidentified(result: ShrinkResult) -> str:
+    return result.unidentified
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ShrinkGroups(RowResult, Groups[ShrinkResult]):
     """A `ShrinkResult` for each label, and all their units in input order."""
@@ -44,42 +60,50 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             "shrinkage": float(result.shrinkage[fitted].mean()) if fitted.any() else 1,
         }
 
+    @classmethod
+    def essentials(cls) -> tuple[Callable[[Any], Any], ...]:
+        return cls.headline, _units, _raw, _row_notes, _unidentified
+
     @property
     def rows(self) -> Rows:
         return self.inputs.rows
 
-    def _in_order(self, of: Callable[[ShrinkResult], Sequence[Floats]]) -> Units:
+    def _in_order(self, of: Callable[[ShrinkResult], Floats]) -> Units:
         values = np.full((len(Units._fields), self.rows.count), np.nan)
-        for label, result in self.results.items():
-            values[:, self.positions[label]] = of(result)
+        for label, own in self.each(of):
+            if isinstance(own, InputError):
+                raise own
+            values[:, self.positions[label]] = own
         return frozen(Units(*values))
 
     @cached_property
     def units(self) -> Units:
-        return self._in_order(lambda result: result.units)
+        return self._in_order(_units)
 
     @property
     def raw(self) -> Units:
-        return self._in_order(lambda result: result.raw)
+        return self._in_order(_raw)
 
     @property
     def row_notes(self) -> Texts:
         notes = np.full(self.rows.count, "", dtype=object)
-        for label, result in self.results.items():
-            notes[self.positions[label]] = result.row_notes
+        for label, own in self.answers(_row_notes).items():
+            if own is not None:
+                notes[self.positions[label]] = own
         for label, reason in self.failed.items():
             notes[self.positions[label]] = f"group failed: {reason}"
         return notes
 
     @property
     def warning(self) -> str:
-        left = [label for label, r in self.results.items() if r.model is None]
+        reasons = self.answers(_unidentified)
+        left = [label for label, reason in reasons.items() if reason]
         if not left:
             return ""
         return (
             f"In {len(left):,} of {len(self.positions):,} groups nothing was shrunk, "
             "and units keep their own estimates and intervals. "
-            f"In group {left[0]!r}, {self.results[left[0]].unidentified}."
+            f"In group {left[0]!r}, {reasons[left[0]]}."
         )
 
     @property
@@ -99,11 +123,9 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         """Columns that each group gives for its own rows, in input order."""
         table: Columns = {}
         errors = []
-        for label, result in self.results.items():
-            try:
-                columns = answer(result)
-            except InputError as error:
-                errors.append(error)
+        for label, columns in self.each(answer):
+            if isinstance(columns, InputError):
+                errors.append(columns)
                 continue
             # Identifiers, where there are any, come first and are put back whole.
             for name, values in list(columns.items())[self.rows.ids is not None :]:
