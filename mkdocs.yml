@@ -1,0 +1,45 @@
+site_name: shrinkset
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Shrink:
+      - shrink.md
+      - intervals.md
+      - counts.md
+      - priors.md
+      - ranking.md
+      - theory.md
+  - Fit:
+      - fit.md
+      - families.md
+      - compare.md
+  - Data:
+      - files.md
+      - output.md
+      - groups.md
+  - Reference:
+      - cli.md
+      - api.md
+      - coming-from.md
+      - speed.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            heading_level: 3
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_if_no_docstring: true
+            show_source: false
