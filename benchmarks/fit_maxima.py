@@ -138,7 +138,8 @@ def continuous_maxima(x, ours):
     best = {}
     for shifted in (True, False):
         unit = (stats.iqr(x) or x.std()) if shifted else abs(np.median(x)) or 1.0
-        z = (x - np.median(x) * shifted) / unit
+        # SciPy's first steps are 5% of each value, so no location may start near 0.
+        z = (x - np.median(x)) / unit + 5 if shifted else x / unit
         fixed = {} if shifted else {"floc": 0}
 
         def loglik(law, found, z=z, unit=unit):

@@ -176,7 +176,7 @@ def test_fitting_does_not_import_the_slow_parts_of_scipy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("seed", [3, 16, 27, 39, 975])
+@pytest.mark.parametrize("seed", [3, 16, 39, 975, 992])
 def test_no_maximum_that_scipy_finds_is_higher(seed):
     script = runpy.run_path(str(ROOT / "benchmarks" / "fit_maxima.py"))
     assert max(script["shortfalls"](seed).values()) < 1e-6

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.selection.base import SetResult
+from shrinkset.selection.observations import check_frequencies
 from shrinkset.selection.pairwise import CoxSide, Nesting
 from shrinkset.selection.penalties import count_penalty
 from shrinkset.selection.regression import Regression
@@ -180,12 +181,11 @@ class CompareJob:
             notes.append(f"Left out {where}: no model has a log-likelihood there.")
         weights = None
         if (given := inputs.numbers.get("weights")) is not None:
-            weights = given.values
-            whole = (weights >= 0) & (weights < 1e15) & (np.modf(weights)[0] == 0)
+            weights = check_frequencies(given)
             given.reject(
-                used & ~whole,
-                "the weight is {value}, but must be a whole number from 0 up",
-                "Weights count how often each row was observed.",
+                used & np.isnan(weights),
+                "the weight is missing",
+                "Give the number of times that the row was observed.",
             )
             used = used & (weights > 0)
             weights = weights[used]

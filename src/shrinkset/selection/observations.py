@@ -63,7 +63,7 @@ def observe(inputs: Inputs) -> Observations:
     x, upper, missing = _ends(column, given.get("upper"), given.get("event"))
     weights, notes = None, list(inputs.notes)
     if "weights" in given:
-        weights = _frequencies(given["weights"])
+        weights = check_frequencies(given["weights"])
         missing = missing | np.isnan(weights)
     low = high = None
     if "truncation" in given or "truncation_upper" in given:
@@ -128,7 +128,8 @@ def _ends(
     return x, top, np.isinf(x) & np.isinf(top)
 
 
-def _frequencies(weights: Column) -> Floats:
+def check_frequencies(weights: Column) -> Floats:
+    """How many times each row was observed; NaN where that is missing."""
     values = weights.values
     whole = np.round(values)
     with np.errstate(invalid="ignore"):
