@@ -33,13 +33,19 @@ from shrinkset.shrinkage.conjugate.nodes import (
     single_node,
     with_skew,
 )
-from shrinkset.shrinkage.conjugate.posterior import Law, limits, matched_law, update
+from shrinkset.shrinkage.conjugate.posterior import (
+    Law,
+    limits,
+    matched_law,
+    unit_priors,
+    update,
+)
 from shrinkset.shrinkage.model import Units
 
 # A concentration this near its least value, as a share of a wide prior's, is at it.
 AT_WEAKEST = 1e-5
 SIMULATED_CELLS = 50_000
-RESAMPLED_CELLS = 2_000_000
+RESAMPLED_CELLS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +120,8 @@ class Fit:
         law = Law(*(np.empty(shape, kind) for kind in (float, float, float, bool)))
         for rows, columns in blocks(*shape):
             tables = self.tables.part(rows, columns)
-            found = matched_law(self.family, tables, self.nodes.take(rows))
+            priors = unit_priors(self.family, tables, self.nodes.take(rows))
+            found = matched_law(self.family, tables, priors)
             for whole, part in zip(law, found, strict=True):
                 whole[rows, columns] = part
         return law

@@ -17,7 +17,7 @@ from shrinkset.shrinkage.conjugate.fit import Fit, simulated_limits
 from shrinkset.shrinkage.conjugate.method import ESTIMATORS, INTERVALS
 from shrinkset.shrinkage.conjugate.mixture import Mixture
 from shrinkset.shrinkage.conjugate.observe import ConjugatePosterior, reported
-from shrinkset.shrinkage.conjugate.posterior import rough_mixture
+from shrinkset.shrinkage.conjugate.posterior import rough_mixture, unit_priors
 from shrinkset.shrinkage.model import Model, Prior, Replications, Units
 
 
@@ -45,7 +45,8 @@ class ConjugateModel(ConjugatePosterior, Model):
         if not (rough := fit.law.rough[own, self.rows]).any():
             return None
         tables = fit.tables.part(own, self.rows)
-        return rough[0], rough_mixture(fit.family, tables, fit.nodes.take(own), rough)
+        priors = unit_priors(fit.family, tables, fit.nodes.take(own))
+        return rough[0], rough_mixture(fit.family, tables, priors, rough)
 
     def tail(self, x: Floats, above: bool) -> Floats:
         chance = super().tail(x, above)

@@ -46,7 +46,7 @@ class Reading:
 
     def columns(self, inputs: Inputs) -> tuple[Floats, Floats]:
         value, size = inputs.numbers[self.value].values, inputs.numbers.get(self.size)
-        return value, np.ones_like(value) if size is None else size.values
+        return value, np.broadcast_to(1.0, len(value)) if size is None else size.values
 
     def faults(self, inputs: Inputs) -> Iterator[Fault]:
         """Each rule in turn; a later one may assume that the earlier ones hold."""
@@ -57,6 +57,8 @@ class Reading:
             (self.value, value, counted and not self.averaged),
             (self.size, size, trials),
         ):
+            if role not in inputs.numbers:
+                continue
             if role == self.size or counted:
                 yield Fault(
                     role, values < 0, "the value is {value}, but cannot be negative"

@@ -25,10 +25,10 @@ def pool_units(inputs: Inputs, reading: Reading) -> Inputs:
         )
         if reading.averaged:
             value /= pooled_size
-    if by is None:
-        reading.check(inputs)
     # A faulty row stands in for its unit, so that its group alone fails, and names it.
     culprits = np.flatnonzero(reading.faulty_rows(inputs))[::-1]
+    if by is None and len(culprits):
+        reading.check(inputs)
     first[member[culprits]] = culprits
     for pooled, own in zip((value, pooled_size), reading.columns(inputs), strict=True):
         pooled[member[culprits]] = own[culprits]

@@ -59,100 +59,97 @@ def _update(
     return Update(prior_mean, shrinkage, mean, strength)
 
 
-def matched_law(family: Family, tables: Tables, nodes: Nodes) -> Law:
+class Priors(NamedTuple):
+    """Each unit's prior at each node; nodes run along the first axis."""
+
+    weight: Floats
+    concentration: Floats
+    eta: Floats
+    link_variance: Floats
+
+    def average(self, values: Floats) -> Floats:
+        average: Floats = np.einsum("k...,k...->...", self.weight, values)
+        return average
+
+
+def unit_priors(family: Family, tables: Tables, nodes: Nodes) -> Priors:
+    links = [_link(family, tables, nodes, k) for k in range(nodes.weight.shape[1])]
+    return Priors(
+        nodes.weight.T[..., None],
+        nodes.lines.concentration.T[..., None],
+        *map(np.array, zip(*links, strict=True)),
+    )
+
+
+def matched_law(family: Family, tables: Tables, priors: Priors) -> Law:
     """A conjugate law has Var μ = E M(μ) / strength, and so must the match.
 
     The coefficients' uncertainty enters by the delta method. For a pooled count that
     is exact, where a normal law on the link scale is not.
     """
-    sums = np.zeros((10, *tables.size.shape))
-    shift, noise, within, drift, between, moment = sums[:6]
-    lean, square, log_shape, doubt = sums[6:]
-    _, a1, a2 = family.quadratic
-    centre = update(family, tables, nodes.line(0)).mean
-    for node in range(nodes.weight.shape[1]):
-        weight, line = nodes.weight[:, node, None], nodes.line(node)
-        eta, link_variance = _link(family, tables, nodes, node)
-        concentration = line.concentration[:, None]
-        unit = _update(family, tables.total, tables.size, eta, concentration)
-        variance, gap = family.variance(unit.mean), unit.mean - centre
-        own = variance / unit.strength
-        borrowed = link_variance * _sensitivity(family, unit) ** 2
-        shift += weight * gap
-        noise += weight * variance
-        within += weight * own
-        drift += weight * borrowed
-        between += weight * gap * gap
-        lean += weight * gap * (own + borrowed)
-        square += weight * (own + borrowed) ** 2
-        moment += weight * variance / np.maximum(unit.strength - a2, 1e-16 * abs(a2))
-        if family.discrete:
-            shape = np.log(variance * unit.strength)
-            log_shape += weight * shape
-            doubt += weight * shape * shape
-            if not family.shares_shape:
-                doubt += weight * borrowed / variance / variance
-    mean, between = centre + shift, np.maximum(between - shift * shift, 0)
-    spread = within + drift + between
-    strength = noise / spread
-    total = mean * strength
-    # The match misses the third cumulant, as means and variances move together,
-    lean = 3 * (lean - shift * (within + drift))
-    lean -= 4 * (a1 + 2 * a2 * mean) * between / strength
-    error = 0.028 * np.abs(lean / spread) / np.sqrt(spread)
-    # the fourth, as variances differ,
-    unequal = square - (within + drift) ** 2
-    error += 0.012 * unequal / (spread * spread)
+    (_, a1, a2), average = family.quadratic, priors.average
+    unit = _update(family, tables.total, tables.size, priors.eta, priors.concentration)
+    mean, noise = average(unit.mean), family.variance(unit.mean)
+    gap = unit.mean - mean
+    borrowed = priors.link_variance * _sensitivity(family, unit) ** 2
+    own = noise / unit.strength + borrowed
+    within, between = average(own), average(gap * gap)
+    spread = within + between
+    strength = average(noise) / spread
+
+    # What the match misses of a tail, by Edgeworth's series: the third cumulant from
+    # means and variances that move together, and the fourth from unequal variances.
+    third = 3 * average(gap * own) - 4 * (a1 + 2 * a2 * mean) * between / strength
+    fourth = 3 * average((own - within) ** 2)
+    error = (0.028 * np.abs(third) / np.sqrt(spread) + 0.004 * fourth / spread) / spread
     if family.discrete:
-        # and the weight near zero that comes of doubt about a small shape.
-        shape = np.minimum(total, noise * strength)
-        error += 0.17 * (doubt - log_shape * log_shape) / (1 + shape) ** 2
-    return Law(total, strength, np.sqrt(moment + drift + between), error > ROUGH)
+        # Near zero the tail is a power of the shape, so doubt about that matters more.
+        shape = np.log(noise * unit.strength)
+        doubt = average((shape - average(shape)) ** 2)
+        if not family.shares_shape:
+            doubt += average(borrowed / noise / noise)
+        error += 0.17 * doubt / (1 + strength * np.minimum(mean, average(noise))) ** 2
+
+    spare = np.maximum(unit.strength - a2, 1e-16 * abs(a2))
+    sd = np.sqrt(average(noise / spare + borrowed) + between)
+    return Law(mean * strength, strength, sd, error > ROUGH)
 
 
 def rough_mixture(
-    family: Family, tables: Tables, nodes: Nodes, rough: Bools
+    family: Family, tables: Tables, priors: Priors, rough: Bools
 ) -> Mixture:
     """One conjugate law for each node, or two where the prior mean sets the shape."""
-    table = np.nonzero(rough)[0]
     total, size = tables.total[rough], tables.size[rough]
-    weights, means, strengths = [], [], []
-    for node in range(nodes.weight.shape[1]):
-        line = nodes.line(node)
-        concentration = line.concentration[table]
-        eta, link_variance = (
-            np.broadcast_to(values, rough.shape)[rough]
-            for values in _link(family, tables, nodes, node)
+    weight, concentration, eta, link_variance = (
+        np.broadcast_to(values, (len(values), *rough.shape))[:, rough]
+        for values in priors
+    )
+    if family.discrete and not family.shares_shape and link_variance.any():
+        # Two points carry the link's variance as far as the shape is small enough for
+        # them to overlap. They are placed so as to keep the prior mean.
+        unit = _update(family, total, size, eta, concentration)
+        split = link_variance / (1 + family.variance(unit.mean) * unit.strength)
+        step, bend = np.sqrt(split), 1 - 2 * unit.prior_mean / family.high
+        eta = eta - bend * (np.logaddexp(step, -step) - np.log(2))
+        eta = np.concatenate([eta - step, eta + step])
+        weight, concentration, link_variance = (
+            np.tile(values, (2, 1))
+            for values in (weight / 2, concentration, link_variance - split)
         )
-        links = [eta]
-        if family.discrete and not family.shares_shape and link_variance.any():
-            # Two points carry the link's variance as far as the shape is small enough
-            # for them to overlap. They are placed so as to keep the prior mean.
-            unit = _update(family, total, size, eta, concentration)
-            split = link_variance / (1 + family.variance(unit.mean) * unit.strength)
-            link_variance = link_variance - split
-            step = np.sqrt(split)
-            bend = 1 - 2 * unit.prior_mean / family.high
-            eta = eta - bend * (np.logaddexp(step, -step) - np.log(2))
-            links = [eta - step, eta + step]
-        for link in links:
-            unit = _update(family, total, size, link, concentration)
-            variance = family.variance(unit.mean)
-            extra = link_variance * _sensitivity(family, unit) ** 2 / variance
-            weights.append(nodes.weight[table, node] / len(links))
-            means.append(unit.mean)
-            strengths.append(1 / (1 / unit.strength + extra))
-    return Mixture(family, np.array(weights), np.array(means), np.array(strengths))
+    unit = _update(family, total, size, eta, concentration)
+    extra = link_variance * _sensitivity(family, unit) ** 2 / family.variance(unit.mean)
+    return Mixture(family, weight, unit.mean, 1 / (1 / unit.strength + extra))
 
 
 def limits(family: Family, tables: Tables, nodes: Nodes, level: float) -> list[Floats]:
     """Equal-tailed lower and upper limits, and the standard deviation."""
-    law, tail = matched_law(family, tables, nodes), (1 - level) / 2
+    priors = unit_priors(family, tables, nodes)
+    law, tail = matched_law(family, tables, priors), (1 - level) / 2
     lower, upper = (
         family.quantile(law.total, law.strength, q) for q in (tail, 1 - tail)
     )
     if law.rough.any():
-        mixture = rough_mixture(family, tables, nodes, law.rough)
+        mixture = rough_mixture(family, tables, priors, law.rough)
         for limit, above in ((lower, False), (upper, True)):
             limit[law.rough] = mixture.limit(
                 limit[law.rough], law.sd[law.rough], tail, above
