@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,12 @@ def test_every_keyword_has_a_flag_of_its_name(command, function, elsewhere):
         *elsewhere,
     }
     assert {f"--{keyword.replace('_', '-')}" for keyword in keywords} - flags == set()
+
+
+def test_help_and_version(cli):
+    assert "coverage" in cli("").out
+    assert "--estimate COLUMN" in cli("shrink --help").out
+    assert cli("--version").out == version("shrinkset") + "\n"
 
 
 def test_demo_runs_both_jobs(cli):

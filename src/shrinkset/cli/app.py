@@ -1,6 +1,8 @@
 """The commands, and the way from a list of arguments to one of them."""
 
+import io
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -122,4 +124,10 @@ def run(arguments: list[str], messages: Messages) -> None:
     except CycloptsError as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{cause} For the flags, give --help.") from None
-    command(*bound.args, **bound.kwargs, **dict.fromkeys(unparsed, messages))
+    if unparsed:
+        command(*bound.args, **bound.kwargs, messages=messages)
+        return
+    # Help and the version go out like any result, so that a closed pipe is quiet.
+    with redirect_stdout(io.StringIO()) as text:
+        command(*bound.args, **bound.kwargs)
+    write_out([text.getvalue()], for_people=True)
