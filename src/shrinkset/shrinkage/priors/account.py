@@ -152,9 +152,9 @@ def _method(tried: list[str], kept: list[str], average: Average) -> str:
     if degree := table.trend.degree:
         text += f"Its mean included a polynomial of degree {degree} in log se. "
     return (
-        f"{text}Estimates are posterior means{tempered}, and the {average.level * 100:g}% "
-        "intervals are equal-tailed posterior intervals, with the priors' parameters "
-        "integrated out by importance sampling."
+        f"{text}Estimates are posterior means{tempered}, and the "
+        f"{average.level * 100:g}% intervals are equal-tailed posterior intervals, "
+        "with the priors' parameters integrated out by importance sampling."
     )
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Counts of units beyond the slopes. Below FEW the normal prior stands unless it is
 # plainly wrong about precision; from MANY the rivals are always fitted.
-FEWEST, FEW, MANY = 15, 50, 150
+FEWEST, FEW, MANY = 15, 45, 150
 # The z that calls for other shapes, at FEW units and at MANY.
 SHAPE_Z = (3.3, 1.6)
 # The z at which a trend in precision is modelled; with few units, modelled or noted.

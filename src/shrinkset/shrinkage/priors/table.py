@@ -37,7 +37,7 @@ WILD_KURTOSIS, WILD = 12, 30
 SLIGHT_ELASTICITY = 0.3
 SEARCH_FROM = 150
 # Between these values of z, the belief in the elasticity widens to its full scale.
-SPREAD_Z = (0.8, 2.0)
+SPREAD_Z = (0.5, 1.9)
 
 
 @dataclass(frozen=True, eq=False)
