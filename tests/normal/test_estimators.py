@@ -98,3 +98,16 @@ def test_pooling_a_large_table_agrees_with_the_exact_path(monkeypatch, tau):
     for field in ("estimate", "lower", "upper"):
         gap = (getattr(pooled, field) - getattr(exact, field)) / exact.sd
         assert np.abs(gap).max() < 1e-3
+
+
+@pytest.mark.parametrize("smallest", [0, 1e-5, 1e-4, 1e-2])
+@pytest.mark.parametrize("seed", range(4))
+def test_dersimonian_laird_beside_a_very_precise_unit(smallest, seed):
+    y, se, covariates = random_table(np.random.default_rng(seed), 15, 2, tau=3)
+    se[0] = smallest
+    # In contrasts that remove the regression, no weight is large.
+    contrasts = np.linalg.svd(with_intercept(covariates)).U[:, 3:]
+    precision = np.linalg.inv(contrasts.T * se**2 @ contrasts)
+    exact = (y @ contrasts @ precision @ contrasts.T @ y - 12) / precision.trace()
+    result = ss.shrink(y, se, covariates=covariates, estimator="dersimonian-laird")
+    assert_allclose(result.prior_variance, exact, rtol=1e-5)

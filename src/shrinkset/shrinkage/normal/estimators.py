@@ -9,6 +9,7 @@ from scipy.special import chdtri
 from shrinkset.arrays import Floats
 from shrinkset.numerics.roots import falling_root
 from shrinkset.shrinkage.normal import equal
+from shrinkset.shrinkage.normal.data import Data
 from shrinkset.shrinkage.normal.likelihood import (
     ADJUSTED,
     FULL,
@@ -24,6 +25,8 @@ from shrinkset.shrinkage.normal.likelihood import (
 
 # In log(τ² + the smallest variance), where no term bends within less than π.
 SCAN_STEP = 0.25
+# Beside the reference variance of 1; the error of 1 − leverage grows as its square.
+DOMINANT_VARIANCE = 1e-3
 
 
 def ceiling(sums: Sums) -> Floats:
@@ -107,6 +110,21 @@ def weighted_moments(power: int, sums: Sums) -> Floats:
         return sums.total(weight * variance) - fitted_away
 
     return np.maximum((fit.rss - expected(variance)) / expected(1.0), 0)[:, 0]
+
+
+def dominated_moments(data: Data) -> Floats:
+    """`dersimonian-laird` by QR, for units so precise that the fit runs through them.
+
+    Their weight times 1 − leverage is an ordinary number, which sums of squares lose.
+    """
+    weight = 1 / np.maximum(data.variance, SMALLEST_VARIANCE)
+    basis = np.linalg.qr(np.sqrt(weight)[..., None] * data.x.mT).Q
+    scaled = np.sqrt(weight) * data.y
+    residual = scaled - np.matvec(basis, np.vecmat(scaled, basis))
+    free = np.count_nonzero(weight, axis=1) - data.p
+    slope = np.vecdot(weight, 1 - np.vecdot(basis, basis))
+    tau2: Floats = np.maximum((np.vecdot(residual, residual) - free) / slope, 0)
+    return tau2
 
 
 ANY_VARIANCES: dict[str, Callable[[Sums], Floats]] = {

@@ -10,7 +10,12 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.normal.data import Data
-from shrinkset.shrinkage.normal.estimators import estimate_tau2, q_profile
+from shrinkset.shrinkage.normal.estimators import (
+    DOMINANT_VARIANCE,
+    dominated_moments,
+    estimate_tau2,
+    q_profile,
+)
 from shrinkset.shrinkage.normal.likelihood import (
     ADJUSTED,
     RESTRICTED,
@@ -54,7 +59,12 @@ class NormalFit:
 
     def estimate(self, estimator: str) -> Floats:
         if estimator not in self.estimates:
-            tau2 = estimate_tau2(estimator, self.sums, self.method.d)
+            if estimator == "dersimonian-laird" and (
+                self.sums.variance_range[0].min() < DOMINANT_VARIANCE
+            ):
+                tau2 = dominated_moments(self.data)
+            else:
+                tau2 = estimate_tau2(estimator, self.sums, self.method.d)
             self.estimates[estimator] = tau2
         return self.estimates[estimator]
 
