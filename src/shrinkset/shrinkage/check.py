@@ -83,7 +83,8 @@ def check(
     batches = model.replicate(needed, tables, np.random.default_rng(seed))
     found = tally(batches, names, tables)
     # The spread between few tables can be zero by luck; independent units give a floor.
-    floor = np.sqrt(result.level * (1 - result.level) / (tables * result.task.usable))
+    units = tables * len(result.task.design.matrix)
+    floor = np.sqrt(result.level * (1 - result.level) / units)
     short = (
         found["coverage"] + 3 * np.maximum(found["coverage_se"], floor) < result.level
     )
@@ -103,7 +104,8 @@ def check(
 
 
 def interval_names(intervals: str | Sequence[str]) -> list[str]:
-    given = [intervals] if isinstance(intervals, str) else intervals
+    several = isinstance(intervals, Iterable) and not isinstance(intervals, str)
+    given = intervals if several else str(intervals).split(",")
     names = [str(name).strip().lower().replace("_", "-") for name in given]
     if not names:
         raise InputError("No interval was named. Name at least one.")

@@ -83,7 +83,7 @@ def coverage(
     B : float or array_like, optional
         The true shrinkage D / (D + τ²), between 0 and 1. By default, a grid.
     d : float, optional
-        The constant of the truncated estimator; the default is p + 2.
+        The constant of the truncated estimator (p + 2); others do not use it.
     ancillary : float, optional
         Condition on the unit's residual being this many root mean squares.
     se : array_like, optional
@@ -114,7 +114,9 @@ def coverage(
     m, p = balanced.check_shape(m, p)
     equal.check_d(d, m, p)
     most = balanced.largest_ancillary(m, p)
-    if ancillary is not None and not abs(ancillary) < most:
+    if ancillary is not None and not (
+        equal.is_number(ancillary) and abs(ancillary) < most
+    ):
         raise InputError(
             f"ancillary is {ancillary!r}, but with {m} units a residual is always "
             f"less than {most:.3g} root mean squares. Give a smaller one."
@@ -140,7 +142,8 @@ def coverage(
         "B is the share of the variance that is noise: near 1, units hardly differ. "
         "relative_length compares with the direct interval."
     )
-    single = isinstance(interval, str) and B is not None and np.ndim(B) == 0
+    single = isinstance(interval, str) and len(names) == 1
+    single = single and B is not None and np.ndim(B) == 0
     return Coverage(title, (words,), columns, level=level, single=single)
 
 

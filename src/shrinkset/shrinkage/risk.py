@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.options import check_choice, check_level
+from shrinkset.options import check_choice
 from shrinkset.plain import plain
 from shrinkset.result import Columns, Result, Summary
 from shrinkset.shrinkage.normal import balanced, equal
@@ -138,7 +138,7 @@ def risk(
     given : float, optional
         Condition on this residual sum of squares, R.
     d : float, optional
-        The constant of the truncated estimator; the default is p + 2.
+        The constant of the truncated estimator (p + 2); others do not use it.
 
     Returns
     -------
@@ -157,9 +157,13 @@ def risk(
         m, p = basis.shape
     m, p = balanced.check_shape(m, 1 if p is None else p)
     equal.check_d(d, m, p)
-    B = 1.0 if B == 1 else check_level(B, "B")
+    if not (equal.is_number(B) and 0 < B <= 1):
+        raise InputError(
+            f"B is {B!r}, but must be one number above 0 and at most 1: the share of "
+            "the variance that is noise."
+        )
     for keyword, value in (("variance", variance), ("given", given)):
-        if value is not None and not 0 < value < np.inf:
+        if value is not None and not (equal.is_number(value) and value > 0):
             raise InputError(f"{keyword} is {value!r}, but must be a positive number.")
     loss = None if Q is None else _check_loss(_finite("Q", Q), m, p, basis)
 

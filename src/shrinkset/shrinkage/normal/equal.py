@@ -15,14 +15,18 @@ RULES = ("james-stein", "positive-part", "truncated")
 Numbers = Floats | float
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.number) and bool(np.isfinite(value))
+
+
 def default_d(d: float | None, p: int) -> float:
     return p + 2 if d is None else d
 
 
 def check_d(d: float | None, m: int, p: int) -> None:
-    if d is not None and not p < d < m:
+    if d is not None and not (is_number(d) and p < d < m):
         raise InputError(
-            f"d is {d:g}, but must lie between the number of coefficients ({p}) and "
+            f"d is {d}, but must lie between the number of coefficients ({p}) and "
             f"the number of units ({m}). Leave it out to use {p + 2}."
         )
 

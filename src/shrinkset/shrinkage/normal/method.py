@@ -117,7 +117,7 @@ def choose_method(
                 "estimator. Leave estimator out"
                 + (f", or choose from: {', '.join(usable)}." if usable else ".")
             )
-    if d is not None and (estimator != "truncated" or not _is_number(d)):
+    if d is not None and estimator != "truncated":
         raise InputError(
             f"d is {d!r}, but it is a number for the truncated estimator and its "
             "intervals (naive, corrected, conditional). Name one, or leave d out."
@@ -125,12 +125,8 @@ def choose_method(
     return Method(estimator, interval, level, seed, d, int(draws), prior_variance)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.number) and bool(np.isfinite(value))
-
-
 def _check_known(prior_variance: float, estimator: str | None, interval: str) -> None:
-    if not _is_number(prior_variance) or prior_variance < 0:
+    if not equal.is_number(prior_variance) or prior_variance < 0:
         raise InputError(
             f"prior_variance is {prior_variance!r}, but must be one finite number, "
             "0 or more: the square of the true values' standard deviation."
