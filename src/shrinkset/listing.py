@@ -28,6 +28,10 @@ class Listing(Result):
         for values in self.contents.values():
             values.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     def __getattr__(self, name: str) -> NDArray[Any]:
         contents: Columns = vars(self).get("contents", {})
         if name not in contents:

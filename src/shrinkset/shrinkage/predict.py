@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from shrinkset.errors import InputError
 from shrinkset.listing import Listing
 from shrinkset.shrinkage.design import complete_rows
 from shrinkset.shrinkage.model import Units
+from shrinkset.shrinkage.normal.observe import log_prior_mean
+from shrinkset.tables import frames
 from shrinkset.tables.columns import Column, Inputs, Labels, Rows
 from shrinkset.tables.gather import gather
 
@@ -28,9 +30,7 @@ def predict(result: ShrinkResult, table: Any, prior_mean: Any) -> Listing:
     mean = None
     if design.known_mean is not None:
         mean = new.numbers["prior_mean"].values
-        if result.task.observed.log:
-            mean = np.log(np.where(mean > 0, mean, np.nan))
-        complete = known = np.isfinite(mean)
+        complete = known = complete_rows([new.numbers["prior_mean"]], count)
         mean = mean[known]
     values = np.full((len(Units._fields), count), np.nan)
     if known.any():
@@ -52,33 +52,21 @@ def predict(result: ShrinkResult, table: Any, prior_mean: Any) -> Listing:
 
 
 def _new_units(result: ShrinkResult, table: Any, prior_mean: Any) -> Inputs:
-    fitted = result.task.inputs.covariates
-    if (known := result.task.design.known_mean) is not None:
-        given = result.task.inputs.numbers["prior_mean"]
-        if prior_mean is None and table is not None:
-            prior_mean = given.name
-        elif prior_mean is None and np.ptp(known) == 0:
-            prior_mean = given.values[:1]
-            if result.task.observed.log:
-                prior_mean = np.exp(prior_mean)
-        elif prior_mean is None:
-            raise InputError("The prior means were known, so give prior_mean too.")
-        if np.ndim(prior_mean) == 0 and not isinstance(prior_mean, str):
-            prior_mean = [prior_mean]
-        return gather(table, {"prior_mean": prior_mean})
+    if result.task.design.known_mean is not None:
+        return _with_prior_means(result, table, prior_mean)
     if prior_mean is not None:
         raise InputError("This model estimates the prior mean. Leave prior_mean out.")
+    fitted = result.task.inputs.covariates
     names = [column.name for column in fitted]
     if table is None and fitted:
         raise InputError(f"Give the new units' covariates: {', '.join(names)}.")
+    bare = isinstance(table, np.ndarray | list | tuple) or _is_series(table)
     if not fitted:
-        if isinstance(table, Mapping):
-            table = next(iter(table.values()), ())
-        return Inputs(Rows(1 if table is None else len(table)), {})
-    if isinstance(table, np.ndarray | list | tuple):
+        return Inputs(Rows(len(table)), {}) if bare else gather(table, {})
+    if bare or isinstance(table, Real):
         cells = table if isinstance(table, np.ndarray) else np.array(table, object)
-        if cells.ndim == 1:
-            cells = cells[:, None] if len(names) == 1 else cells[None]
+        if cells.ndim < 2:
+            cells = cells.reshape((-1, 1) if len(names) == 1 else (1, -1))
         if cells.shape[1:] != (len(names),):
             raise InputError(
                 f"The new covariates have shape {cells.shape}, but need one column "
@@ -90,3 +78,24 @@ def _new_units(result: ShrinkResult, table: Any, prior_mean: Any) -> Inputs:
     new = gather(table, numeric, labels={name: name for name in categorical})
     columns: dict[str, Column | Labels] = {**new.numbers, **new.labels}
     return replace(new, covariates=tuple(columns[name] for name in names))
+
+
+def _is_series(values: Any) -> bool:
+    return bool(frames.backend_of(values)) and not frames.is_frame(values)
+
+
+def _with_prior_means(result: ShrinkResult, table: Any, prior_mean: Any) -> Inputs:
+    """New prior means: those given, else the fit's one value, else its column."""
+    log, fitted = result.task.observed.log, result.task.inputs.numbers["prior_mean"]
+    # A number given in place of a column goes by the keyword's name.
+    unnamed = table is None or fitted.name == "prior_mean"
+    if prior_mean is None and unnamed and np.ptp(fitted.values) == 0:
+        prior_mean = np.exp(fitted.values[0]) if log else fitted.values[0]
+    elif prior_mean is None and table is None:
+        raise InputError("The prior means were known, so give prior_mean too.")
+    elif prior_mean is None:
+        prior_mean = fitted.name
+    if table is not None and isinstance(prior_mean, Real):
+        prior_mean = np.full(gather(table, {}).rows.count, prior_mean)
+    new = gather(table, {"prior_mean": prior_mean})
+    return log_prior_mean(new) if log else new

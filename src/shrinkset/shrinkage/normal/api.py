@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.shrinkage.normal.job import NormalJob
 from shrinkset.shrinkage.normal.method import DRAWS, choose_method
-from shrinkset.shrinkage.normal.observe import Reading
+from shrinkset.shrinkage.normal.observe import Reading, log_prior_mean
 from shrinkset.shrinkage.result import Settings
-from shrinkset.tables.columns import Inputs
 from shrinkset.tables.gather import gather
 
 if TYPE_CHECKING:
@@ -151,7 +147,7 @@ def shrink(
         labels={"by": by},
         id=id,
     )
-    return job.run(_log_prior_mean(inputs) if log else inputs, n_jobs, scheduler)
+    return job.run(log_prior_mean(inputs) if log else inputs, n_jobs, scheduler)
 
 
 def _choose_prior(prior: str, method_is_named: bool) -> str:
@@ -165,15 +161,3 @@ def _choose_prior(prior: str, method_is_named: bool) -> str:
             'estimator, interval and prior_variance, or use prior="normal".'
         )
     return "normal" if method_is_named else prior
-
-
-def _log_prior_mean(inputs: Inputs) -> Inputs:
-    if (column := inputs.numbers.get("prior_mean")) is None:
-        return inputs
-    column.reject(
-        column.values <= 0,
-        "the prior mean is {value}, which has no logarithm",
-        "With log, give it as a ratio: 1 for no effect.",
-    )
-    logged = replace(column, values=np.log(column.values))
-    return replace(inputs, numbers={**inputs.numbers, "prior_mean": logged})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -20,6 +20,9 @@ NOISE_BESIDE_ESTIMATE = 4 * np.finfo(float).eps
 # The longer arm of an interval may exceed the shorter by this share of their sum,
 # on top of what rounding explains.
 LOPSIDED = 0.1
+# Rounding falls on either side, so many rows that lean one way are not explained
+# by it once their sum is this many of its standard deviations.
+LEANING = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +72,11 @@ class Reading:
     def observe(self, inputs: Inputs) -> Estimates:
         estimate = inputs.numbers["estimate"]
         y = self._on_scale(estimate)
+        if (prior_mean := inputs.numbers.get("prior_mean")) is not None:
+            _check_size(prior_mean)
         source, se = self._standard_errors(inputs, y)
-        present = np.isfinite(y + se)
+        # Programs write their largest number for an infinite standard error.
+        present = (se <= LARGEST) & ~np.isnan(y)
         notes: dict[str, Bools] = {}
         if not present.all():
             notes["no estimate"] = np.isnan(y)
@@ -96,11 +102,7 @@ class Reading:
 
     def _on_scale(self, column: Column) -> Floats:
         values = column.values
-        column.reject(
-            np.abs(values) > LARGEST,
-            "the value is {value}, but must be finite and below 1e100",
-            "Correct it, or leave the cell empty.",
-        )
+        _check_size(column)
         if not self.log:
             return values
         column.reject(
@@ -143,14 +145,18 @@ class Reading:
             )
             for c in (lower, upper)
         )
-        imbalance, width = np.abs(high + low - 2 * y), high - low
-        lopsided = imbalance > LOPSIDED * width
-        if lopsided.any():
-            for column, share in ((lower, 0.5), (upper, 0.5), (estimate, 1)):
-                step = _last_digit(column.values)
-                imbalance -= share * (step / column.values if self.log else step)
+        lean, width = high + low - 2 * y, high - low
+        if (np.abs(lean) > LOPSIDED * width).any():
+            # The most that rounding each column can add to a row's lean.
+            slack = np.empty((3, len(y)))
+            for most, column, share in zip(
+                slack, (lower, upper, estimate), (0.5, 0.5, 1), strict=True
+            ):
+                most[:] = share * _last_digit(column.values)
+                if self.log:
+                    np.divide(most, column.values, out=most, where=~unbounded)
             lower.reject(
-                lopsided & (imbalance > LOPSIDED * width),
+                _lopsided(lean, width, slack),
                 "the limits are not symmetric about the estimate"
                 + " on the log scale" * self.log
                 + ", so they give no standard error",
@@ -162,6 +168,36 @@ class Reading:
                 + " For proportions or rates give the counts; otherwise give se.",
             )
         return width / (-2 * float(ndtri((1 - self.input_level) / 2)))
+
+
+def log_prior_mean(inputs: Inputs) -> Inputs:
+    if (column := inputs.numbers.get("prior_mean")) is None:
+        return inputs
+    column.reject(
+        column.values <= 0,
+        "the prior mean is {value}, which has no logarithm",
+        "With log, give it as a ratio: 1 for no effect.",
+    )
+    logged = replace(column, values=np.log(column.values))
+    return replace(inputs, numbers={**inputs.numbers, "prior_mean": logged})
+
+
+def _check_size(column: Column) -> None:
+    column.reject(
+        np.abs(column.values) > LARGEST,
+        "the value is {value}, but must be finite and below 1e100",
+        "Correct it, or leave the cell empty.",
+    )
+
+
+def _lopsided(lean: Floats, width: Floats, slack: Floats) -> Bools:
+    """Rows whose arms differ by more than rounding explains, alone or together."""
+    uneven = np.abs(lean) > LOPSIDED * width
+    alone: Bools = np.abs(lean) - slack.sum(axis=0) > LOPSIDED * width
+    used = np.isfinite(lean)
+    total, noise = abs(lean[used].sum()), np.sqrt((slack[:, used] ** 2).sum() / 3)
+    together = total > max(LOPSIDED * width[used].sum(), LEANING * noise)
+    return uneven if together else alone
 
 
 def _last_digit(values: Floats) -> float:
