@@ -113,7 +113,10 @@ class ShrinkResult(RowResult):
 
     @property
     def loglik(self) -> float | None:
-        """The full marginal log-likelihood at the reported prior."""
+        """The full marginal log-likelihood at the reported prior.
+
+        NaN if a value is known exactly and τ² is 0, as there is then no density.
+        """
         return self.fitted_prior.loglik if self.fitted_prior else None
 
     @property

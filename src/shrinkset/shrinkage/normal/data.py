@@ -103,6 +103,9 @@ def standardise(y: Floats, se: Floats, x: Floats) -> Data:
         weighted = part.x / (part.variance[:, None] + 1)
         gram += weighted @ part.x.mT
         cross += np.matvec(weighted, part.y)
+    if data.p > 1:
+        # Any shift will do, so a singular table is left for the job to refuse.
+        gram += 1e-15 * gram.max(axis=(1, 2), keepdims=True) * data.p * np.eye(data.p)
     shift = np.asarray(np.linalg.solve(gram, cross[..., None])[..., 0], dtype=float)
     residual = y - (shift[:, None] @ x)[:, 0]
     residual /= scale[:, None]

@@ -107,6 +107,7 @@ class NormalModel(Model):
             limits = float(low * scale**2), float(high * scale**2)
         seen = np.isfinite(self.data.variance[0])
         total = np.log(2 * np.pi * (self.data.variance[0, seen] + tau2))
+        # NaN if a known value meets τ² = 0: the data then have no density.
         total += self.residuals()[seen] ** 2 + 2 * np.log(scale)
         return Prior(
             name="normal",
@@ -122,9 +123,11 @@ class NormalModel(Model):
 
     def residuals(self) -> Floats:
         line, data = self._own(self.fit.line), self.data
-        sd = np.sqrt(data.variance[0] + max(line.tau2.item(), 0))
+        tau2 = max(line.tau2.item(), 0)
+        sd = np.sqrt(data.variance[0] + tau2)
         residual = data.y[0] - line.beta[0, 0] @ data.x[0]
-        return np.where(np.isinf(sd), np.nan, residual / sd)
+        undefined = np.isinf(sd) if tau2 else np.isinf(sd) | data.known[0]
+        return np.where(undefined, np.nan, residual / sd)
 
     @cached_property
     def _mixture(self) -> Mixture:
