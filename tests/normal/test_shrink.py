@@ -150,6 +150,7 @@ def test_rounding_does_not_make_limits_lopsided():
         ({"d": 4}, "truncated"),
         ({"se": 1, "interval": "naive", "d": 1}, "must lie between"),
         ({"prior_mean": 0, "covariates": X}, "one of them"),
+        ({"prior_mean": 1e200}, "below 1e100"),
         ({"prior_variance": -1}, "0 or more"),
     ],
 )
@@ -198,3 +199,79 @@ def test_plots_draw_the_data(m, tmp_path):
     drawn = result.plot("caterpillar").axes[0].lines[0].get_xdata()
     assert (drawn[0], drawn[-1]) == (result.estimate.min(), result.estimate.max())
     assert len(drawn) <= 250
+
+
+def test_rounding_does_not_excuse_ratios_that_all_lean_one_way():
+    ratios = [1.2, 0.8, 1.5, 0.6, 1.1]
+    limits = {"lower": [0.8, 0.5, 1.0, 0.4, 0.7], "upper": [1.8, 1.3, 2.3, 0.9, 1.7]}
+    with pytest.raises(ss.InputError, match=r"not symmetric.*--log"):
+        ss.shrink(ratios, **limits)
+    assert ss.shrink(ratios, **limits, log=True).prior == "normal"
+
+
+def test_many_coarsely_rounded_limits_are_accepted():
+    rng = np.random.default_rng(2)
+    y, half = rng.normal(size=2000), rng.uniform(0.1, 0.3, 2000)
+    estimate, lower, upper = np.round([y, y - half, y + half], 1)
+    result = ss.shrink(estimate, lower=lower, upper=upper, prior="normal")
+    assert_allclose(result.raw.sd.mean(), half.mean() / 1.96, rtol=0.02)
+
+
+def test_largest_float_stands_for_an_infinite_error():
+    result = ss.shrink(Y, changed(SE, 0, np.finfo(float).max))
+    assert_array_equal(result.units, ss.shrink(Y, changed(SE, 0, np.inf)).units)
+    assert "no usable standard error" in repr(result)
+
+
+@pytest.mark.parametrize("huge", [1e8, 1e10, 1e14])
+@pytest.mark.parametrize("options", [{}, {"estimator": "dersimonian-laird"}])
+def test_coefficient_lost_to_rounding_is_refused(huge, options):
+    se, category = changed(SE, 11, huge), list("aaaaabbbbbbc")
+    with pytest.raises(ss.InputError, match="rests only on row 12,"):
+        ss.shrink(Y, se, covariates={"g": category}, **options)
+    shared = ss.shrink(Y, se, covariates=X, estimator="reml")
+    without = ss.shrink(Y[:11], SE[:11], covariates=X[:11], estimator="reml")
+    assert_allclose(shared.estimate[:11], without.estimate)
+
+
+def test_known_value_has_no_density_when_units_do_not_differ():
+    result = ss.shrink(Y / 100, changed(SE, 0, 0), estimator="reml")
+    assert result.prior_variance == 0
+    assert result.to_dict()["model"]["loglik"] is None
+    assert np.nanmax(np.abs(result.model.residuals())) < 1
+
+
+def test_unobserved_units_among_few_are_ranked_by_their_posterior():
+    result = ss.shrink([0, 10, 19, 30, 45, np.nan, np.nan], 1)
+    assert np.isinf(result.sd[5:]).all()
+    draws = result.posterior.draw(np.random.default_rng(0), 20_000)
+    expected = (-draws).argsort(axis=1).argsort(axis=1).mean(axis=0) + 1
+    assert_allclose(result.ranks().expected_rank, expected, atol=0.06)
+
+
+def test_method_names_only_the_covariates_that_were_used():
+    covariates = {"flat": np.ones(12), "x": X[:, 0], "twin": 2 * X[:, 0]}
+    assert "a regression on x," in ss.shrink(Y, SE, covariates=covariates).method()
+    assert "twin" not in ss.shrink(Y, SE, covariates=covariates).method()
+    assert "common mean" in ss.shrink(Y, SE, covariates=np.ones(12)).method()
+
+
+def test_ratios_are_described_and_drawn_on_the_log_scale():
+    result, logs = ss.shrink(np.exp(Y), SE, log=True), ss.shrink(Y, SE)
+    share = np.median((logs.upper - logs.lower) / (2 * 1.959964 * SE))
+    assert f"typically {share:.0%} as long" in " ".join(repr(result).split())
+    grouped = ss.shrink(np.exp(Y), SE, log=True, by=np.arange(12) % 2)
+    for kind in ("caterpillar", "shrinkage"):
+        scales = [r.plot(kind).axes[0].get_xscale() for r in (result, grouped, logs)]
+        assert scales == ["log", "log", "linear"]
+
+
+def test_one_noisy_unit_does_not_flatten_the_funnel():
+    axes = ss.shrink(Y, changed(SE, 0, 1e4)).plot("funnel").axes[0]
+    assert np.ptp(axes.get_ylim()) < 2 * np.ptp(Y)
+    assert axes.get_xscale() == "log"
+
+
+def test_check_needs_no_observation_when_the_prior_is_known():
+    result = ss.shrink([np.nan] * 5, 1, prior_mean=0, prior_variance=1)
+    assert abs(result.check("calibrated").coverage[0] - 0.95) < 0.01

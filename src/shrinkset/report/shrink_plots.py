@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.special import ndtri
 
 from shrinkset.arrays import Floats, Ints
@@ -22,25 +24,52 @@ if TYPE_CHECKING:
 NAMED_UNITS = 60
 DRAWN_INTERVALS = 250
 DRAWN_POINTS = 3_000
+WIDE = 20
 DENSITY = LinearSegmentedColormap.from_list("density", ["#A6CEE8", MAIN, "#00263B"])
 
 
-def _cloud(axes: Axes, x: Floats, y: Floats, log_x: bool = False) -> None:
+def _cloud(
+    axes: Axes, x: Floats, y: Floats, *, log_x: bool = False, log_y: bool = False
+) -> None:
     """Points while they can be told apart, and beyond that their density."""
-    drawn = np.isfinite(x) & np.isfinite(y) & ((x > 0) | (not log_x))
+    drawn = np.isfinite(x) & np.isfinite(y)
+    drawn &= ((x > 0) | (not log_x)) & ((y > 0) | (not log_y))
     x, y = x[drawn], y[drawn]
-    log_x = log_x and len(x) > 0 and x.max() > 20 * x.min()
+    scales: dict[str, Any] = {
+        "xscale": "log" if log_x else "linear",
+        "yscale": "log" if log_y else "linear",
+    }
     if len(x) > DRAWN_POINTS:
-        scale: Any = "log" if log_x else "linear"
         cells = axes.hexbin(
-            x, y, gridsize=70, bins="log", mincnt=1, cmap=DENSITY, xscale=scale, lw=0.1
+            x, y, gridsize=70, bins="log", mincnt=1, cmap=DENSITY, lw=0.1, **scales
         )
         axes.figure.colorbar(cells, ax=axes, label="units")
         return
     size = np.clip(2500 / max(len(x), 1), 5, 30)
     axes.scatter(x, y, s=size, color=MAIN, alpha=0.75, linewidths=0)
-    if log_x:
-        axes.set_xscale("log")
+    axes.set(**scales)
+
+
+def _is_wide(values: Floats) -> bool:
+    """Do the positive values need a log axis?"""
+    positive = values[np.isfinite(values) & (values > 0)]
+    return bool(len(positive) and positive.max() > WIDE * positive.min())
+
+
+def _has_ratios(result: Any) -> bool:
+    one = next(iter(result.values())) if isinstance(result, Mapping) else result
+    return bool(one.task.observed.log)
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Plain numbers on a log axis, however narrow its range."""
+    low, high = axis.get_view_interval()
+    if high < 4 * low:
+        axis.set_major_locator(MaxNLocator(6))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def _spaced(count: int, most: int) -> Ints:
@@ -55,6 +84,8 @@ def caterpillar(result: RowResult) -> Figure:
     shown, few = order[place], len(order) <= NAMED_UNITS
     figure, (axes,) = new_figure(height=max(3.4, 1.5 + 0.17 * len(order)) if few else 5)
     rank = len(order) - place
+    if ratios := _has_ratios(result) and len(order) > 0:
+        axes.set_xscale("log")
     lower, upper, raw = result.lower[shown], result.upper[shown], result.raw.estimate
     axes.hlines(
         rank, lower, upper, color=MAIN, lw=1.5 if few else 0.7, label="interval"
@@ -64,11 +95,14 @@ def caterpillar(result: RowResult) -> Figure:
         result.estimate[shown], rank, "o", color="#00263B", ms=size, label="shrunk"
     )
     # A few wild raw values must not squeeze the intervals into a line.
-    span = np.array(axes.get_xlim())
-    widest = span + np.ptp(span) * np.array([-1, 1])
+    scale = axes.xaxis.get_transform()
+    span = scale.transform(np.array(axes.get_xlim()))
+    widest = scale.inverted().transform(span + np.ptp(span) * np.array([-1, 1]))
     axes.plot(raw[shown], rank, "x", color=ACCENT, ms=size, mew=size / 4, label="raw")
     left, right = np.clip(axes.get_xlim(), *widest)
     axes.set_xlim(left, right)
+    if ratios:
+        _plain_ticks(axes.xaxis)
     axes.invert_yaxis()
     title = "Shrunk estimates with their intervals"
     if few:
@@ -87,9 +121,13 @@ def caterpillar(result: RowResult) -> Figure:
 def shrinkage(result: RowResult) -> Figure:
     figure, (axes,) = new_figure()
     raw = result.raw.estimate
-    _cloud(axes, raw, result.estimate)
+    ratios = _has_ratios(result) and bool(np.isfinite(raw).any())
+    _cloud(axes, raw, result.estimate, log_x=ratios, log_y=ratios)
     ends = [np.fmin.reduce(raw), np.fmax.reduce(raw)]
     axes.plot(ends, ends, color=MUTED, lw=1, ls="--", label="no shrinkage")
+    if ratios:
+        _plain_ticks(axes.xaxis)
+        _plain_ticks(axes.yaxis)
     axes.set(xlabel="raw", ylabel="shrunk", title="Raw against shrunk estimates")
     axes.legend(frameon=False, loc="upper left")
     return figure
@@ -105,8 +143,13 @@ def funnel(result: ShrinkResult) -> Figure:
     with np.errstate(divide="ignore", invalid="ignore"):
         # The marginal SD grows with the noise in every model, counts included.
         spread = np.where(abs(residual) > 1e-6, departure / residual, np.nan)
-    _cloud(axes, spread, departure)
+    _cloud(axes, spread, departure, log_x=(wide := _is_wide(spread)))
     ends = np.array([0, np.fmax.reduce(spread, initial=0) * 1.03])
+    if wide:
+        # The limits of the noisiest units must not flatten all the others.
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+        ends = np.geomspace(*axes.get_xlim(), 100)
+        _plain_ticks(axes.xaxis)
     for level, style in ((result.level, "--"), (0.998, ":")):
         reach = ndtri((1 + level) / 2) * ends
         label = f"{level * 100:g}% of units"
@@ -133,7 +176,10 @@ def residuals(result: ShrinkResult) -> Figure:
     normal.axline((0, 0), slope=1, color=MUTED, lw=1, ls="--")
     normal.set(xlabel="normal quantile", ylabel="standardised residual", title="Shape")
     direct = result.task.observed.direct.units()
-    _cloud(by_noise, result.task.select(direct.upper - direct.lower), residual, True)
+    length = result.task.select(direct.upper - direct.lower)
+    _cloud(by_noise, length, residual, log_x=_is_wide(length))
+    if by_noise.get_xscale() == "log":
+        _plain_ticks(by_noise.xaxis)
     by_noise.axhline(0, color=MUTED, lw=1, ls="--")
     by_noise.set(xlabel="length of the unit's own interval", title="Trend with noise")
     return figure

@@ -52,7 +52,7 @@ def describe_method(result: ShrinkResult) -> str:
 def _target(result: ShrinkResult) -> str:
     if result.task.design.known_mean is not None:
         return "the prior mean given"
-    if names := [column.name for column in result.task.inputs.covariates]:
+    if names := result.task.design.basis.used(result.task.inputs.covariates):
         return f"a regression on {', '.join(names)}"
     return "their common mean"
 
@@ -89,14 +89,20 @@ def _pull(result: ShrinkResult) -> str:
 
 
 def _intervals(result: ShrinkResult) -> str:
-    raw = result.raw
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = (result.upper - result.lower) / (raw.upper - raw.lower)
+        shrunk, raw = (
+            np.log(units.upper / units.lower)
+            if result.task.observed.log
+            else units.upper - units.lower
+            for units in (result.units, result.raw)
+        )
+        ratio = shrunk / raw
     if not len(ratio := ratio[np.isfinite(ratio)]):
         return ""
     return (
         f"The {result.level * 100:g}% intervals ({result.settings.interval}) are "
-        f"typically {np.median(ratio):.0%} as long as those from each unit's own data. "
+        f"typically {np.median(ratio):.0%} as long as those from each unit's own data"
+        f"{', on the log scale' * result.task.observed.log}. "
         "Their level is an average over units, not a promise for any one of them."
     )
 

@@ -54,6 +54,13 @@ class Basis:
             for j, size in zip(dropped, abs(self.null_space) * self.spread, strict=True)
         }
 
+    def used(self, covariates: Covariates) -> list[str]:
+        """The names of the covariates that have a term left in the model."""
+        owners: list[str] = []
+        for column, seen in zip(covariates, self.levels, strict=False):
+            owners += [column.name] * (1 if seen is None else len(seen) - 1)
+        return list(dict.fromkeys(owners[j - 1] for j in self.kept[1:]))
+
     def to_original(self) -> Floats:
         """The matrix that takes working coefficients to those of `names`."""
         matrix = self.transform.T.copy()

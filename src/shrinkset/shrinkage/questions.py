@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
 from shrinkset.listing import Listing
 from shrinkset.shrinkage import ranking
@@ -16,9 +17,14 @@ if TYPE_CHECKING:
 
 def rank_units(result: ShrinkResult, top: int | None, lowest: bool) -> Listing:
     posterior = result.posterior
+    units = posterior.units() if result.task.observed.log else result.units
+    if (unbounded := np.isinf(units.sd)).any():
+        # Among very few units a prediction has limits, but no finite SD to rank by.
+        like_sd = (units.lower - units.upper) / (2 * ndtri((1 - result.level) / 2))
+        units = units._replace(sd=np.where(unbounded, like_sd, units.sd))
     ranks = ranking.ranks(
         posterior,
-        posterior.units() if result.task.observed.log else result.units,
+        units,
         top=top,
         level=result.level,
         lowest=lowest,
