@@ -71,6 +71,18 @@ def test_each_group_gets_the_answer_it_would_get_alone():
         assert_allclose(fitted[label].threshold, alone.threshold, rtol=1e-9)
 
 
+def test_so_it_does_where_the_data_choose_the_prior():
+    rng = np.random.default_rng(1)
+    by = rng.permutation(np.repeat(np.arange(3), [200, 260, 380]))
+    se = rng.uniform(0.5, 2, len(by))
+    y = by * rng.standard_t(3, len(by)) + rng.normal(0, se)
+    together = ss.shrink(y, se, by=by)
+    assert {own.prior for own in together.values()} != {"normal"}
+    for rows in together.positions.values():
+        alone = ss.shrink(y[rows], se[rows])
+        assert_allclose(together.upper[rows], alone.upper, atol=1e-8)
+
+
 def test_chunking_does_not_change_the_answers(monkeypatch):
     data = uneven_table()
     keywords = {"interval": "bootstrap", "draws": 100}
