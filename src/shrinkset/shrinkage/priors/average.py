@@ -22,7 +22,7 @@ from shrinkset.shrinkage.priors.table import Table, prepare
 
 # A unit with no standard error may be as precise as any of these quantiles.
 PRECISIONS = (np.arange(7) + 0.5) / 7
-BLUR_NODES = 65
+BLUR_STEP = 0.02
 
 
 def fit_averages(
@@ -131,17 +131,17 @@ class Average:
         centre, blur = self._line(x)
         weight, mean, variance = self.marginal
         middle, spread = mixture.moments(weight, mean, variance)
-        # The limits change so slowly with log(blur + a narrow width) that 65 serve.
+        # The limits change so slowly with log(blur + a narrow width) that an even
+        # grid in it gives them to a part in 10,000.
         narrow = float(variance.min())
-        place = np.log(blur + narrow)
-        nodes = np.unique(place)
-        if len(nodes) > BLUR_NODES:
-            nodes = np.quantile(place, np.linspace(0, 1, BLUR_NODES))
-            nodes = np.union1d(nodes, np.linspace(nodes[0], nodes[-1], BLUR_NODES))
+        place = np.log1p(blur / narrow) / BLUR_STEP
+        node = place.astype(np.intp)
+        place -= node
+        grid = narrow * np.expm1(BLUR_STEP * np.arange(node.max(initial=0) + 2))
         tails = (1 - self.level) / 2, (1 + self.level) / 2
-        parts = np.broadcast_arrays(weight, mean, variance - narrow + np.exp(nodes))
+        parts = np.broadcast_arrays(weight, mean, variance + grid)
         limits, _ = mixture.quantiles(parts[0], parts[1], parts[2], tails)
-        lower, upper = (centre + np.interp(place, nodes, limit) for limit in limits)
+        lower, upper = (centre + v[node] + place * np.diff(v)[node] for v in limits)
         estimate = centre + (middle if self.table.p else 0)
         rows = estimate, lower, upper, np.sqrt(spread + blur), np.ones(len(blur))
         return self._restore(np.array(rows), estimate.copy())
