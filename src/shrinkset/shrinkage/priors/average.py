@@ -128,23 +128,31 @@ class Average:
 
     def _forecast(self, x: Floats) -> Units:
         """For covariates of shape (p, units), with no observation."""
-        centre, blur = self._line(x)
+        rows = np.ones((5, x.shape[1]))
+        estimate, lower, upper, sd, _ = rows
+        blocks = [slice(i, i + lookup.CHUNK) for i in range(0, len(sd), lookup.CHUNK)]
+        for block in blocks:
+            estimate[block], sd[block] = self._line(x[:, block])
         weight, mean, variance = self.marginal
         middle, spread = mixture.moments(weight, mean, variance)
         # The limits change so slowly with log(blur + a narrow width) that an even
         # grid in it gives them to a part in 10,000.
         narrow = float(variance.min())
-        place = np.log1p(blur / narrow) / BLUR_STEP
-        node = place.astype(np.intp)
-        place -= node
-        grid = narrow * np.expm1(BLUR_STEP * np.arange(node.max(initial=0) + 2))
+        steps = int(np.log1p(sd.max(initial=0) / narrow) / BLUR_STEP) + 3
+        grid = narrow * np.expm1(BLUR_STEP * np.arange(steps))
         tails = (1 - self.level) / 2, (1 + self.level) / 2
         parts = np.broadcast_arrays(weight, mean, variance + grid)
         limits, _ = mixture.quantiles(parts[0], parts[1], parts[2], tails)
-        lower, upper = (centre + v[node] + place * np.diff(v)[node] for v in limits)
-        estimate = centre + (middle if self.table.p else 0)
-        rows = estimate, lower, upper, np.sqrt(spread + blur), np.ones(len(blur))
-        return self._restore(np.array(rows), estimate.copy())
+        for block in blocks:
+            blur = sd[block]
+            place = np.log1p(blur / narrow) / BLUR_STEP
+            node = place.astype(np.intp)
+            for row, limit in zip((lower, upper), limits, strict=True):
+                rise = (place - node) * np.diff(limit)[node]
+                row[block] = estimate[block] + limit[node] + rise
+            sd[block] = np.sqrt(spread + blur)
+        estimate += middle if self.table.p else 0
+        return self._restore(rows, estimate.copy())
 
     @cached_property
     def marginal(self) -> tuple[Floats, Floats, Floats]:

@@ -187,7 +187,7 @@ def _spread_score(points: Points, tau2: float) -> float:
     excess = np.minimum((points.value - centre) ** 2 * weight, 16) - 1
     lever = points.noise * weight
     lever -= weight * (tallied @ lever) / (tallied @ weight)
-    information = max(2 * points.tally @ lever**2, 1e-12)
+    information = max(float(2 * points.tally @ lever**2), 1e-12)
     return float(points.tally @ (lever * excess) / np.sqrt(information))
 
 
