@@ -33,7 +33,8 @@ def probability_above(
         distance = (mean - threshold[..., None, :]) / np.sqrt(variance)
     # A point mass on the threshold is not above it.
     distance[np.isnan(distance)] = -np.inf
-    return np.minimum(_average(weight, ndtr(distance)), 1)
+    # Weights add up to 1 only to rounding, and certainty must be exact.
+    return _average(weight, ndtr(distance)) / _average(weight, np.ones_like(distance))
 
 
 def quantiles(

@@ -69,8 +69,9 @@ class NullShare:
                 value[block], noise[block], np.zeros(1), imprecision[block]
             )
             on_point[block] = share[point].sum(axis=0)
+            centre[point] = -np.inf  # On the threshold is not above it.
             above[block] = mixture.probability_above(
-                share[~point], centre[~point], variance[~point], np.zeros(1)
+                share, centre, variance, np.zeros(1)
             )
         dominant = bool(cloud.weight @ (cloud.theta[:, 2] > 0) > 0.9)
         return cls(usable, on_point, above, dominant)
