@@ -61,7 +61,7 @@ def range_covers(result, family, value):
     # The range holds that of each family in the set, so one family may settle it.
     if family in result.confidence_set:
         contour = result.region(family, level=0.95).contour
-        lower, upper = quantile_span(contour, np.array([0.99]), None)
+        lower, upper = quantile_span(contour, np.array([0.99]), truncated=False)[0]
         if lower[0] <= value <= upper[0]:
             return True
     found = result.quantile(0.99)

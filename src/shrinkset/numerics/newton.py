@@ -47,7 +47,7 @@ def maximise(
 
     Parameters
     ----------
-    lower, upper : float or array, shape (p,), optional
+    lower, upper : float or array, shape (p,) or (problems, p), optional
         Bounds. A parameter that is pushed against one ends exactly on it.
     max_step : float or array, shape (p,)
         The most that one step may move each parameter.
@@ -106,6 +106,7 @@ def maximise(
                 step, slope, noise, length = (
                     a[keep] for a in (step, slope, noise, length)
                 )
+                low, high = _of_rows(low, keep), _of_rows(high, keep)
             reach = np.maximum.reduce(np.abs(step) / max_step, axis=1, initial=1.0)
             share = length / reach
             trial = theta + share[:, None] * step
@@ -129,6 +130,10 @@ def maximise(
                 length = np.where(rose, np.minimum(4 * length, 1.0), length / 4)
     assert found is not None
     return found
+
+
+def _of_rows(bound: Floats | float, rows: Ints) -> Floats | float:
+    return bound[rows] if isinstance(bound, np.ndarray) and bound.ndim > 1 else bound
 
 
 def ascent_step(gradient: Floats, hessian: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkset.result import Columns
 from shrinkset.selection.base import listed
+from shrinkset.selection.quantiles import NO_LIMIT
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Settings
 
@@ -101,9 +102,10 @@ def describe_quantiles(table: Columns, level: float, truncated: bool) -> str:
         f"(range {lower:.5g} to {upper:.5g})"
         for q, best, lower, upper in rows
     )
+    endless = np.isinf([table["lower"], table["upper"]]).any()
     return (
         f"By the best fit, {'; '.join(said)}. The {100 * level:g}% range allows for "
-        "both sampling error and the choice of family."
+        f"both sampling error and the choice of family.{f' {NO_LIMIT}' * bool(endless)}"
     )
 
 

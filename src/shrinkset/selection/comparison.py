@@ -164,7 +164,7 @@ class CompareJob:
         rows = np.stack([column.values for column in columns])
         used: Bools = np.ones(rows.shape[1], dtype=bool)
         if not rows.max() < np.inf:
-            used = ~np.isnan(rows).all(axis=0)
+            used &= ~np.isnan(rows).all(axis=0)
             for column in columns:
                 column.reject(
                     np.isnan(column.values) & used,

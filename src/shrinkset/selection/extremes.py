@@ -13,20 +13,28 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics.newton import Index, maximise
+from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.numerics.newton import Index, Maximum, maximise
 from shrinkset.selection.fits import Fits, quietly
 
-Functions: TypeAlias = Callable[[Floats, Ints], Floats]
-"""For each row of theta (b, p), the value of the function with that row's number."""
+Functions: TypeAlias = Callable[[Floats, Ints, Ints], Floats]
+"""`functions(theta, owners, which)`: for each row of theta, in that owner's region,
+the value of the function with that number."""
+Targets: TypeAlias = Callable[[Floats, Ints], Floats]
+"""For each row of theta, the value that the search with that number maximises."""
 
 MOST_RAYS = 48
 RAY_CELLS = 50_000
 """Rays times rows. A large sample needs few, as its region is nearly an ellipsoid."""
+BATCH_CELLS = 500_000
 FARTHEST = 1e4
-"""In radii of the quadratic approximation. A region that reaches here is unbounded."""
+"""Where rays end, in radii of the quadratic approximation."""
 FARTHEST_LOG = 15.0
 """For a coordinate that is a logarithm. Further out, likelihoods lose their digits."""
+RUNAWAY = 100.0
+"""An extreme that still grows where the search has to stop, this many times as far
+out as the quadratic approximation puts it, is taken as infinite."""
+STILL_GROWING = 0.01
 EDGE_TOLERANCE = 1e-4
 BARRIER = 0.004
 """The share of an extreme's distance from the fit that the barrier holds back. The
@@ -35,52 +43,64 @@ last ray regains all but about its square."""
 
 @dataclass(frozen=True, eq=False)
 class Contour:
-    """The members of a family whose mean log-likelihood is within `drop` of the fit."""
+    """For each fit of a batch, the members whose mean log-likelihood is within `drop`.
+
+    `owners` says which fit of the batch each row of an array belongs to.
+    """
 
     fits: Fits
-    drop: float
+    drop: Floats
 
-    @property
-    def top(self) -> float:
-        return float(self.fits.loglik[0] / self.fits.sample.total[0])
+    @cached_property
+    def top(self) -> Floats:
+        return self.fits.loglik / self.fits.sample.total
+
+    @cached_property
+    def floor(self) -> Floats:
+        return self.top - self.drop
 
     @cached_property
     def _box(self) -> tuple[Floats, Floats]:
         """The family's bounds, and an end to ridges that run on for ever."""
         family, theta = self.fits.family, self.fits.theta
-        travel = np.where(family.unit(theta)[0] == 1, FARTHEST_LOG, np.inf)
+        # A logarithm is a coordinate whose unit is 1 wherever the fit lies.
+        anywhere = np.full((1, family.size), 0.5)
+        travel = np.where(family.unit(anywhere) == 1, FARTHEST_LOG, np.inf)
         return (
-            np.maximum(family.lower, theta[0] - travel),
-            np.minimum(family.upper, theta[0] + travel),
+            np.maximum(family.lower, np.minimum(theta, 0.0) - travel),
+            np.minimum(family.upper, np.maximum(theta, 0.0) + travel),
         )
 
-    def _inside_box(self, theta: Floats) -> Floats:
-        return np.minimum(np.maximum(theta, self._box[0]), self._box[1])
+    def _along(self, steps: Floats, owners: Ints) -> Floats:
+        """Steps from the fit, kept inside the box."""
+        theta, (lower, upper) = self.fits.theta[owners] + steps, self._box
+        return np.minimum(np.maximum(theta, lower[owners]), upper[owners])
 
     @cached_property
     def axes(self) -> Floats:
         """Rows that span the ellipsoid of the quadratic approximation."""
-        fits = self.fits
-        unit = fits.family.unit(fits.theta)[0]
-        curvature = (fits.J if fits.regular[0] else fits.I)[0] * unit * unit[:, None]
-        values, vectors = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
-        lengths = np.sqrt(2 * self.drop / np.maximum(values, self.drop / 50))
-        return np.asarray((vectors * lengths) @ vectors.T * unit)
+        fits, drop = self.fits, np.maximum(self.drop[:, None], 1e-300)
+        unit = fits.family.unit(fits.theta)[:, None]
+        curvature = np.where(fits.regular[:, None, None], fits.J, fits.I)
+        curvature = np.nan_to_num(curvature * unit * unit.mT, posinf=0, neginf=0)
+        values, vectors = np.linalg.eigh(curvature)
+        lengths = np.sqrt(2 * drop / np.maximum(values, drop / 50))
+        return np.asarray((vectors * lengths[:, None]) @ vectors.mT * unit)
 
     @quietly
-    def reach(self, steps: Floats, share: float = 1.0) -> Floats:
+    def reach(self, steps: Floats, owners: Ints, share: float = 1.0) -> Floats:
         """Where rays along `steps` have used up `share` of the drop, or end."""
-        centre = self.fits.theta
         found = np.zeros(len(steps))
         live = np.arange(len(steps))
         low, high = np.zeros(len(steps)), np.full(len(steps), np.inf)
         radius, last, last_height = np.full(len(steps), share**0.5), low, low
         for _ in range(60):
-            theta = self._inside_box(centre + radius[:, None] * steps[live])
+            own = owners[live]
+            theta = self._along(radius[:, None] * steps[live], own)
             # A likelihood well above the fit's belongs to a spike, which never counts.
-            fall = np.abs(self.top - self.fits.mean_loglik(theta))
+            fall = np.abs(self.top[own] - self.fits.mean_loglik(theta, own))
             # The root of the fall is nearly linear in the radius, so secants suit it.
-            height = np.sqrt(fall / (share * self.drop))
+            height = np.sqrt(fall / (share * self.drop[own]))
             inside = height <= 1
             low, high = np.where(inside, radius, low), np.where(inside, high, radius)
             found[live] = low
@@ -97,66 +117,114 @@ class Contour:
             last, last_height = radius[going], height[going]
             radius = np.where(trusted, guess, halfway)[going]
             live, low, high = live[going], low[going], high[going]
-        return self._inside_box(centre + found[:, None] * steps)
+        return self._along(found[:, None] * steps, owners)
 
     def edge(self, count: int) -> Floats:
-        """Points all round the edge, (count, p)."""
-        return self.reach(_directions(self.fits.family.size, count) @ self.axes)
+        """Points all round the edge of the first region, (count, p)."""
+        steps = _directions(self.fits.family.size, count) @ self.axes[0]
+        return self.reach(steps, np.zeros(len(steps), dtype=np.intp))
 
     @quietly
-    def span(self, functions: Functions, count: int) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each of `count` functions."""
+    def span(self, functions: Functions, count: int) -> Floats:
+        """The least and greatest value of `count` functions, (batch, 2, count)."""
         fits, size = self.fits, self.fits.family.size
-        which, sign = np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count)
-        centres = np.repeat(fits.theta, 2 * count, axis=0)
-        best = sign * functions(centres, which)
-        if not size or self.drop < 1e-13:
-            return -best[:count], best[count:]
+        batch, each = len(self.drop), 2 * count
+        owners = np.arange(batch).repeat(each)
+        which = np.tile(np.arange(count), 2 * batch)
+        sign = np.tile(np.repeat([-1.0, 1.0], count), batch)
 
         def signed(theta: Floats, targets: Ints) -> Floats:
-            return np.asarray(sign[targets] * functions(theta, which[targets]))
+            values = functions(theta, owners[targets], which[targets])
+            return np.asarray(sign[targets] * values)
 
-        targets = np.arange(2 * count)
-        rays = np.clip(RAY_CELLS // fits.sample.x.shape[1], 2 * size, MOST_RAYS)
-        steps = _directions(size, int(rays))
+        targets = np.arange(len(owners))
+        best = signed(fits.theta[owners], targets)
+        # Padding is not counted, so that no answer depends on the rest of the batch.
+        widths = np.count_nonzero(fits.sample.counts, axis=1)
+        rays = np.clip(RAY_CELLS // widths, 2 * size, MOST_RAYS)
+        wide = (self.drop >= 1e-13) & (size > 0)
+        for number in np.unique(rays[wide]).tolist():
+            alike = targets.reshape(batch, each)[wide & (rays == number)]
+            cells = (number + each) * (widths.max() + each)
+            for part in np.array_split(alike, len(alike) * cells // BATCH_CELLS + 1):
+                if len(part):
+                    best[part] = self._greatest(signed, part, best[part], number)
+        return np.reshape(sign * best, (batch, 2, count))
+
+    def _greatest(
+        self, function: Targets, targets: Ints, at_fit: Floats, rays: int
+    ) -> Floats:
+        """The maximum of each of `targets`, which has a row for each region."""
+        fits, size = self.fits, self.fits.family.size
+        (batch, each), flat, at_fit = targets.shape, targets.ravel(), at_fit.ravel()
+        regions, owners = targets[:, 0] // each, flat // each
+        axes, centres = self.axes[regions], fits.theta[owners]
+        slopes = self._derivatives(function, centres, flat, owners)[1]
+        slopes = slopes.reshape(batch, each, size) @ axes.mT
+        half_width = np.linalg.norm(slopes, axis=2, keepdims=True)
+        steps = np.tile(_directions(size, rays), (batch, 1, 1))
         if size > 1:
             # The delta method points at each extreme of the ellipsoid.
-            slopes = self._derivatives(signed, centres, targets)[1] @ self.axes.T
-            slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
-            steps = np.vstack([steps, slopes[np.isfinite(slopes).all(axis=1)]])
-        points = self.reach(steps @ self.axes, 1.0 if size == 1 else 1 - 5 * BARRIER)
-        values = signed(np.tile(points, (2 * count, 1)), targets.repeat(len(points)))
-        values = np.fmax(values, -np.inf).reshape(2 * count, len(points))
+            aimed = slopes / half_width
+            usable = np.isfinite(aimed).all(axis=2, keepdims=True)
+            steps = np.hstack([steps, np.where(usable, aimed, steps[:, :1])])
+        rays, share = steps.shape[1], 1.0 if size == 1 else 1 - 5 * BARRIER
+        points = self.reach(
+            (steps @ axes).reshape(-1, size), regions.repeat(rays), share
+        )
+        points = points.reshape(batch, rays, size).repeat(each, axis=0)
+        values = function(points.reshape(-1, size), flat.repeat(rays))
+        values = np.fmax(values, -np.inf).reshape(-1, rays)
+        best = np.fmax(at_fit, values.max(axis=1))
+        starts = points[np.arange(len(flat)), values.argmax(axis=1)]
+        if size == 1 and not self._on_walls(starts, owners).any():
+            return np.reshape(best, (batch, each))
+
+        # A fit at a limit has an infinite parameter, so measure from a finite one.
+        least = np.sort(np.where(np.isfinite(values), values, np.nan), axis=1)[:, 1]
+        origin = np.where(np.isfinite(at_fit), at_fit, least)
+        distance = np.abs(values.max(axis=1) - origin)
+        distance = np.where(distance > 0, distance, np.abs(least - origin))
+
+        def scaled(theta: Floats, rows: Ints) -> Floats:
+            moved = function(theta, flat[rows]) - origin[rows]
+            return np.asarray(np.arcsinh(moved / distance[rows]))
+
+        found = self._follow(scaled, starts, owners)
+        ends = found.theta
         if size > 1:
-            # A fit at a limit has an infinite parameter, so measure from a finite one.
-            least = np.where(np.isfinite(values), values, np.nan)
-            least = np.sort(least, axis=1)[:, min(1, len(points) - 1)]
-            origin = np.where(np.isfinite(best), best, least)
-            distance = np.abs(values.max(axis=1) - origin)
-            distance = np.where(distance > 0, distance, np.abs(least - origin))
+            best = np.fmax(best, function(self.reach(ends - centres, owners), flat))
+            holds = fits.mean_loglik(ends, owners) >= self.floor[owners]
+            best = np.fmax(best, np.where(holds, function(ends, flat), -np.inf))
+        far = best - origin > RUNAWAY * half_width.ravel()
+        endless = far & self._cut_short(found, owners)
+        return np.where(endless, np.inf, best).reshape(batch, each)
 
-            def scaled(theta: Floats, targets: Ints) -> Floats:
-                moved = signed(theta, targets) - origin[targets]
-                return np.arcsinh(moved / distance[targets])
+    def _cut_short(self, found: Maximum, owners: Ints) -> Bools:
+        """Which searches were still on their way out when they had to stop."""
+        ends, family = found.theta, self.fits.family
+        pushing = np.abs(found.gradient) * family.unit(ends) > STILL_GROWING
+        stopped = (pushing & self._on_walls(ends, owners)) | (np.abs(ends) > FARTHEST)
+        if family.size > 1:
+            stopped |= (~found.converged & np.isfinite(found.value))[:, None]
+        # A fit may itself lie far out on a ridge, and then the way back has an end.
+        outward = np.abs(ends).sum(axis=1) > np.abs(self.fits.theta[owners]).sum(axis=1)
+        return np.asarray(stopped.any(axis=1) & outward)
 
-            ends = self._follow(scaled, points[values.argmax(axis=1)])
-            best = np.fmax(best, signed(self.reach(ends - fits.theta), targets))
-            holds = fits.mean_loglik(ends) >= self.top - self.drop
-            best = np.fmax(best, np.where(holds, signed(ends, targets), -np.inf))
-        best = np.fmax(best, values.max(axis=1))
-        return -best[:count], best[count:]
+    def _on_walls(self, theta: Floats, owners: Ints) -> Bools:
+        return (theta <= self._box[0][owners]) | (theta >= self._box[1][owners])
 
-    def _follow(self, functions: Functions, starts: Floats) -> Floats:
-        """Climb each function from its start, held inside by a barrier."""
-        fits, family = self.fits, self.fits.family
-        floor, numbers = self.top - self.drop, np.arange(len(starts))
+    def _follow(self, function: Targets, starts: Floats, owners: Ints) -> Maximum:
+        """Climb from each start, held inside by a barrier."""
+        fits, family, numbers = self.fits, self.fits.family, np.arange(len(starts))
 
         def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
-            value, slope, bend = self._derivatives(functions, theta, numbers[rows])
-            height, gradient, hessian = fits.objective(theta)
+            own = owners[rows]
+            value, slope, bend = self._derivatives(function, theta, numbers[rows], own)
+            height, gradient, hessian = fits.objective(theta, own)
             if not family.smooth:
-                hessian = -fits.J
-            room = (height - floor)[:, None]
+                hessian = -fits.J[own]
+            room = (height - self.floor[own])[:, None]
             pull = gradient / room
             push = hessian / room[:, None] - pull[:, None] * pull[:, :, None]
             return (
@@ -168,22 +236,23 @@ class Contour:
         return maximise(
             objective,
             starts,
-            lower=self._box[0],
-            upper=self._box[1],
+            lower=self._box[0][owners],
+            upper=self._box[1][owners],
             tolerance=BARRIER / 100,
             iterations=150 if family.smooth else 30,
-        ).theta
+        )
 
     def _derivatives(
-        self, functions: Functions, theta: Floats, which: Ints
+        self, function: Targets, theta: Floats, targets: Ints, owners: Ints
     ) -> tuple[Floats, Floats, Floats]:
-        """Value, gradient and Hessian by differences, in one call of `functions`."""
+        """Value, gradient and Hessian by differences, in one call of `function`."""
         family, (batch, size) = self.fits.family, theta.shape
         offsets, to_gradient, to_hessian = _stencil(size)
-        step = np.minimum(1e-3 * family.unit(theta), 0.02 * abs(self.axes).max(axis=0))
+        extent = np.abs(self.axes[owners]).max(axis=1)
+        step = np.minimum(1e-3 * family.unit(theta), 0.02 * extent)
         centre = np.maximum(theta, family.lower + step)
         points = np.vstack([theta, *(centre + offsets[:, None] * step)])
-        values = functions(points, np.tile(which, len(offsets) + 1)).reshape(-1, batch)
+        values = function(points, np.tile(targets, len(offsets) + 1)).reshape(-1, batch)
         around = (values[1:] - values[1]).T
         hessian = (around @ to_hessian).reshape(batch, size, size)
         hessian /= step[:, None] * step[:, :, None]

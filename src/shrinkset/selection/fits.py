@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -120,10 +120,14 @@ class Fits:
         return value + (offset[rows] if len(offset) > 1 else offset), gradient, hessian
 
     @quietly
-    def mean_loglik(self, theta: Floats) -> Floats:
+    def mean_loglik(self, theta: Floats, rows: Index = slice(None)) -> Floats:
         _, points, _, offset = self._view
-        value = likelihood.mean_loglik(self.family, points, theta)
-        return np.fmax(value + offset, -np.inf)
+        value = likelihood.mean_loglik(self.family, points.take(rows), theta)
+        return np.fmax(value + (offset[rows] if len(offset) > 1 else offset), -np.inf)
+
+    def laws(self, rows: Index) -> Fits:
+        """Like `take`, for densities and quantiles alone: no sample is copied."""
+        return replace(self, theta=self.theta[rows], axis=self.axis.take(rows))
 
     @quietly
     def _on_axis(

@@ -13,17 +13,18 @@ from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.listing import Listing
 from shrinkset.options import check_level
-from shrinkset.result import Summary
+from shrinkset.result import Columns, Summary
 from shrinkset.selection.admissible import akaike_weights, reaches
 from shrinkset.selection.base import SetResult, listed
 from shrinkset.selection.confidence import step_down
 from shrinkset.selection.cox import cox_side
 from shrinkset.selection.extremes import Contour
-from shrinkset.selection.fits import Fits
+from shrinkset.selection.fits import Fits, Status
 from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.goodness import Goodness, goodness_of_fit
 from shrinkset.selection.pairwise import CoxSide, Nesting
 from shrinkset.selection.quantiles import (
+    NO_LIMIT,
     Quantiles,
     check_probabilities,
     quantile_between,
@@ -91,10 +92,8 @@ class FamilyInference(SetResult):
         fits = self._fits(i)
         if not fits.family.size:
             return np.empty((0, self._rows.x.shape[1]))
-        if not (fits.regular[0] or fits.at_limit[0]):
+        if (free := _free_coordinates(fits)) is None:
             return None
-        # At its limit a family is the simpler one, which lacks the last coordinate.
-        free = slice(-1 if fits.at_limit[0] else None)
         scores = fits.scores(None if self._rows is self.sample else self._rows)
         return whiten(scores[free, 0], self.rivals.n * fits.J[0, free, free])
 
@@ -128,17 +127,23 @@ class FamilyInference(SetResult):
         return self._p_values >= 1 - level
 
     def _contour(self, i: int, level: float | None) -> Contour:
+        return Contour(self._fits(i), np.array([self._drop(i, level)]))
+
+    def _drop(self, i: int, level: float | None) -> float:
+        """How far below a fit's mean log-likelihood its region reaches."""
         fits, rivals = self._fits(i), self.rivals
         if level is None:
-            return Contour(fits, max(rivals.loglik[i] / rivals.n - self.threshold, 0.0))
+            return float(max(rivals.loglik[i] / rivals.n - self.threshold, 0.0))
         eigenvalues: Any = np.empty(0)
-        if (influence := self._influence(i)) is not None and len(influence):
-            weights, blocks = self._row_weights(), rivals.block_length
-            covariance = covariance_of_sums(influence, weights, blocks)
-            if np.isfinite(covariance).all():
-                eigenvalues = np.linalg.eigvalsh(covariance)
+        if fits.family.size and (free := _free_coordinates(fits)) is not None:
+            hessian, outer = fits.J[0, free, free], fits.I[0, free, free]
+            if blocks := rivals.block_length:
+                scores = fits.scores(self._rows)[free, 0]
+                outer = covariance_of_sums(scores, None, blocks) / rivals.n
+            if len(half := whiten(outer, hessian)):
+                eigenvalues = np.linalg.eigvalsh(whiten(half.T, hessian))
         n = independent_rows(rivals.n, rivals.block_length)
-        return Contour(fits, calibrated_drop(fits, eigenvalues, n, level))
+        return calibrated_drop(fits, eigenvalues, n, level)
 
     def region(self, family: str, *, level: float | None = None) -> Region:
         """The members of a family that are in the set.
@@ -201,6 +206,7 @@ class FamilyInference(SetResult):
             `best`, the value of the best fit; `average`, over the confidence set with
             Akaike weights; `lower` and `upper`, the extremes over the regions of all
             families in that set; `lower_family` and `upper_family`, which give them.
+            An end is infinite where the data set no limit.
 
         Notes
         -----
@@ -210,35 +216,18 @@ class FamilyInference(SetResult):
         """
         levels, level = check_probabilities(q), self._level(level)
         limits = self.limits if truncated else None
-        best, kept = int(self._admission.best), self._members(level).copy()
-        kept[best] = True
-        members = np.flatnonzero(kept).tolist()
-        fitted = np.vstack(
-            [quantile_between(self._fits(i), levels[None], limits) for i in members]
-        )
-        spans = np.array(
-            [quantile_span(self._contour(i, level), levels, limits) for i in members]
-        )
-        lower, upper = np.fmin(spans[:, 0], fitted), np.fmax(spans[:, 1], fitted)
-        names = np.array(self.rivals.names, dtype=object)[members]
-        weights = akaike_weights(self._admission.score[members], self.rivals.n)
-        table = {
-            "q": levels,
-            "best": fitted[members.index(best)],
-            "average": weights[weights > 0] @ fitted[weights > 0],
-            "lower": lower.min(axis=0),
-            "upper": upper.max(axis=0),
-            "lower_family": names[lower.argmin(axis=0)],
-            "upper_family": names[upper.argmax(axis=0)],
-        }
+        table = self._quantile_table(levels, level, truncated=truncated)
+        kept = self._ranged(level)
         choice = f" and for the choice among {listed(self._names(kept))}"
-        if len(members) == 1:
+        if np.count_nonzero(kept) == 1:
             choice = f" in {self.best}, the only family in the set"
         paragraphs = [
             f"'best' is from the best fit, {self.best}, and 'average' weights each "
             f"family by its score. The {100 * level:g}% range, 'lower' to 'upper', "
             f"allows for sampling error{choice}."
         ]
+        if np.isinf([table["lower"], table["upper"]]).any():
+            paragraphs.append(NO_LIMIT)
         if limits:
             paragraphs.append(
                 "These are quantiles of the values between the truncation limits, "
@@ -250,6 +239,40 @@ class FamilyInference(SetResult):
         title = f"Quantiles of {self.column}"
         single = np.ndim(q) == 0
         return Quantiles(title, tuple(paragraphs), table, self.backend, single=single)
+
+    def _ranged(self, level: float) -> Bools:
+        """The families that a quantile's range is taken over."""
+        kept = self._members(level).copy()
+        kept[self._admission.best] = True
+        return kept
+
+    def _span(self, i: int, levels: Floats, level: float, *, truncated: bool) -> Floats:
+        contour = self._contour(i, level)
+        return np.asarray(quantile_span(contour, levels, truncated=truncated)[0])
+
+    def _quantile_table(
+        self, levels: Floats, level: float, *, truncated: bool
+    ) -> Columns:
+        limits = self.limits if truncated else None
+        members = np.flatnonzero(self._ranged(level)).tolist()
+        fitted = np.vstack(
+            [quantile_between(self._fits(i), levels[None], limits) for i in members]
+        )
+        spans = np.array(
+            [self._span(i, levels, level, truncated=truncated) for i in members]
+        )
+        lower, upper = np.fmin(spans[:, 0], fitted), np.fmax(spans[:, 1], fitted)
+        names = np.array(self.rivals.names, dtype=object)[members]
+        weights = akaike_weights(self._admission.score[members], self.rivals.n)
+        return {
+            "q": levels,
+            "best": fitted[members.index(int(self._admission.best))],
+            "average": weights[weights > 0] @ fitted[weights > 0],
+            "lower": lower.min(axis=0),
+            "upper": upper.max(axis=0),
+            "lower_family": names[lower.argmin(axis=0)],
+            "upper_family": names[upper.argmax(axis=0)],
+        }
 
     @cached_property
     def _tested(self) -> dict[int, Goodness]:
@@ -352,6 +375,14 @@ class FamilyInference(SetResult):
             families = [families]
         named = [self.rivals.names[self._index(name)] for name in families or ()]
         return draw_fits(self, kind, named)
+
+
+def _free_coordinates(fits: Fits) -> slice | None:
+    """Those in which the likelihood peaks; None if it has no regular peak."""
+    if fits.status[0] == Status.LIMIT:
+        # At its limit a family is the simpler one, which lacks the last coordinate.
+        return slice(-1)
+    return slice(None) if fits.regular[0] else None
 
 
 def _p(p_value: float) -> str:

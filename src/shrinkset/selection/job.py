@@ -11,7 +11,7 @@ from shrinkset.families import Family
 from shrinkset.selection.candidates import KINDS
 from shrinkset.selection.fitting import SKETCH_FROM
 from shrinkset.selection.observations import Observations, observe
-from shrinkset.selection.result import FitResult
+from shrinkset.selection.result import FitResult, find_quantile_ranges
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Scoreboard, Settings, score
 from shrinkset.selection.spread import check_blocks
@@ -60,6 +60,11 @@ class FitJob:
             board = score(families, stacked, self.settings)
             for row, (g, data, _, notes) in enumerate(members):
                 answers[g] = _result(board, row, data, notes, groups[g].backend)
+            if self.settings.quantiles:
+                own = (answers[member.position] for member in members)
+                find_quantile_ranges(
+                    board, [a for a in own if isinstance(a, FitResult)]
+                )
         return [answers[g] for g in range(len(groups))]
 
     def _choose_kind(self, data: Observations) -> tuple[bool, tuple[str, ...]]:

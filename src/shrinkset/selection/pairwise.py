@@ -122,8 +122,9 @@ class Pair:
         **details: float,
     ) -> PairTest:
         figures = {key: float(value) for key, value in details.items()}
+        first, second = self.names
         outcome = float(statistic), float(p_value), preferred
-        return PairTest(name, *self.names, *outcome, self.level, verdict, figures)
+        return PairTest(name, first, second, *outcome, self.level, verdict, figures)
 
     def choose(self, z: float, p_value: float) -> tuple[str | None, str]:
         """The model that a two-sided test prefers, and a sentence that says so."""
@@ -192,8 +193,9 @@ def tracking(pair: Pair, nesting: Nesting | None) -> PairTest:
     estimate = (extra - pair.gap(rivals.loglik)) / rivals.n
     z = pair.z(extra)
     if nesting is None:
-        half = -ndtri(tail) * np.sqrt(pair.variance) / rivals.n
-        lower, upper, p_value = estimate - half, estimate + half, 2 * ndtr(-abs(z))
+        half = float(-ndtri(tail) * np.sqrt(pair.variance) / rivals.n)
+        lower, upper = estimate - half, estimate + half
+        p_value = float(2 * ndtr(-abs(z)))
     else:
         lower, upper, p_value = _nested_tracking(pair, nesting, tail)
     preferred, verdict = pair.choose(-(lower + upper), p_value)
@@ -237,7 +239,7 @@ def likelihood_ratio(pair: Pair, nesting: Nesting) -> PairTest:
     ratio, df = _likelihood_ratio(pair.rivals, nesting), nesting.df
     p_value = float(chdtrc(df, ratio))
     if nesting.boundary and ratio > 0:
-        p_value = (p_value + (chdtrc(df - 1, ratio) if df > 1 else 0.0)) / 2
+        p_value = (p_value + (float(chdtrc(df - 1, ratio)) if df > 1 else 0.0)) / 2
     smaller, larger = (pair.rivals.names[i] for i in (nesting.smaller, nesting.larger))
     rejected = pair.rejects(p_value)
     verdict = (

@@ -9,12 +9,17 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.errors import InputError
+from shrinkset.families.base import Support
 from shrinkset.listing import Listing
 from shrinkset.selection.extremes import Contour
 from shrinkset.selection.fits import Fits, quietly
 from shrinkset.selection.sample import Sample
 
 MOST_QUANTILES = 1_000
+NO_LIMIT = (
+    "An infinite end means that the data set no limit on that side. More data, or "
+    "naming only the families that make sense, may give one."
+)
 DEEP_TAIL = 1e-5
 """With less probability than this above a quantile, 1 - p has lost too many digits."""
 
@@ -83,6 +88,7 @@ def quantile_between(
         np.broadcast_to(a, x.shape)[i, j, None] for a in (low, high, q, inside)
     )
     theta = fits.theta if theta is None else theta
+    fits = fits.laws(i) if len(fits.theta) > 1 else fits
     theta = theta[i] if len(theta) > 1 else theta
     rising = np.isfinite(low)
     origin, side = np.where(rising, low, high), np.where(rising, 1.0, -1.0)
@@ -101,25 +107,30 @@ def quantile_between(
 
 
 @quietly
-def quantile_span(
-    contour: Contour, levels: Floats, limits: tuple[float, float] | None
-) -> tuple[Floats, Floats]:
-    """The lowest and highest value of each quantile over a region."""
-    fits = contour.fits
+def quantile_span(contour: Contour, levels: Floats, *, truncated: bool) -> Floats:
+    """The lowest and highest value of each quantile over each region, (batch, 2, q).
 
-    def quantiles(theta: Floats, which: Ints) -> Floats:
-        q = levels[which, None]
-        x = quantile_between(fits, q, limits, theta)
-        if fits.family.discrete:
+    With `truncated`, a sample whose rows share their limits is cut to them.
+    """
+    family, sample = contour.fits.family, contour.fits.sample
+    limits = np.tile([[-np.inf], [np.inf]], (len(contour.drop), 1, 1))
+    if truncated := truncated and sample.low is not None:
+        for row, own in enumerate(limits):
+            own[:, 0] = shared_limits(sample.take(slice(row, row + 1))) or own[:, 0]
+
+    def quantiles(theta: Floats, owners: Ints, which: Ints) -> Floats:
+        fits, q = contour.fits.laws(owners), levels[which, None]
+        low, high = limits[owners, 0], limits[owners, 1]
+        x = quantile_between(fits, q, (low, high) if truncated else None, theta)
+        if family.discrete:
             # Steps have no slope to climb: interpolate, and round up at the end.
-            low, high = limits or (-np.inf, np.inf)
             inside = log_mass(fits, low, high, theta)
             excess = np.exp(log_mass(fits, low, x, theta) - inside) - q
             fraction = excess / np.exp(fits.logpdf(x, theta) - inside)
             x = x - np.clip(np.nan_to_num(fraction), 0, 1 - 1e-9)
         return x[:, 0]
 
-    lower, upper = contour.span(quantiles, len(levels))
-    if fits.family.discrete:
-        return np.ceil(lower) + 0.0, np.ceil(upper) + 0.0
-    return lower, upper
+    span = contour.span(quantiles, len(levels))
+    least = np.maximum(limits[:, :1], -np.inf if family.support is Support.REAL else 0)
+    span = np.clip(np.ceil(span) if family.discrete else span, least, limits[:, 1:])
+    return span + 0.0

@@ -40,7 +40,7 @@ def holds(contour: Contour, theta: Floats | None) -> bool:
     """Whether a member of the family, if it is one, lies in the region."""
     if theta is None:
         return False
-    return bool(reaches(contour.fits.mean_loglik(theta)[0], contour.top - contour.drop))
+    return bool(reaches(contour.fits.mean_loglik(theta)[0], contour.floor[0]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +58,7 @@ class Region(Result):
     @property
     def threshold(self) -> float:
         """The mean log-likelihood that a member must reach."""
-        return self.contour.top - self.contour.drop
+        return float(self.contour.floor[0])
 
     def contains(self, distribution: Any) -> bool:
         """Whether a frozen SciPy distribution is a member that lies in the region."""
@@ -68,16 +68,16 @@ class Region(Result):
     __contains__ = contains
 
     @cached_property
-    def _span(self) -> tuple[Floats, Floats]:
+    def _span(self) -> Floats:
         fits, size = self.contour.fits, self.contour.fits.family.size
         if self.empty or not size:
-            return np.full(size, np.nan), np.full(size, np.nan)
+            return np.full((2, size), np.nan)
 
-        def parameters(theta: Floats, which: Ints) -> Floats:
+        def parameters(theta: Floats, _: Ints, which: Ints) -> Floats:
             values = np.array(list(fits.params(theta).values()))
             return np.asarray(values[which, np.arange(len(which))])
 
-        return self.contour.span(parameters, size)
+        return np.asarray(self.contour.span(parameters, size)[0])
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:

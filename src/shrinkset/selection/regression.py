@@ -221,10 +221,9 @@ def check_same_rows(models: dict[str, Regression]) -> None:
                 "Fit all models to one table, with incomplete rows removed beforehand."
             )
         ours, theirs = (np.ravel(m.result.model.endog) for m in (one, other))
-        trials = (getattr(m.result.model, "n_trials", 1) for m in (one, other))
-        if not np.array_equal(ours, theirs, equal_nan=True) or np.any(
-            np.not_equal(*trials)
-        ):
+        trials = [getattr(m.result.model, "n_trials", 1) for m in (one, other)]
+        same = np.array_equal(ours, theirs, equal_nan=True)
+        if not same or np.any(trials[0] != trials[1]):
             raise InputError(
                 f"Models {first!r} and {name!r} have different responses, or different "
                 "rows. If one models a transform such as log(y), add the log of its "
@@ -232,10 +231,10 @@ def check_same_rows(models: dict[str, Regression]) -> None:
             )
     measures = {m.measure: name for name, m in models.items() if m.measure}
     if len(measures) > 1:
-        (ours, first), (theirs, name) = list(measures.items())[:2]
+        (one_kind, first), (other_kind, name) = list(measures.items())[:2]
         raise InputError(
-            f"The likelihood of {first!r} is made of {ours}, and that of {name!r} of "
-            f"{theirs}. Their ranking would depend on the unit of the response. "
+            f"The likelihood of {first!r} is made of {one_kind}, and that of {name!r} "
+            f"of {other_kind}. Their ranking would depend on the unit of the response. "
             "Compare models of one kind."
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,10 +15,11 @@ from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
 from shrinkset.selection.base import listed
+from shrinkset.selection.extremes import Contour
 from shrinkset.selection.fits import Fits
 from shrinkset.selection.inference import FamilyInference
 from shrinkset.selection.observations import Observations
-from shrinkset.selection.quantiles import quantile_between
+from shrinkset.selection.quantiles import quantile_between, quantile_span
 from shrinkset.selection.rivals import Rivals
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Scoreboard
@@ -181,8 +182,16 @@ class FitResult(FamilyInference):
     @cached_property
     def _quantiles(self) -> Columns:
         """The table of the quantiles that `fit` was asked for, if any."""
-        levels = self._board.settings.quantiles
-        return self.quantile(levels).columns() if levels else {}
+        if not (levels := self._board.settings.quantiles):
+            return {}
+        return self._quantile_table(np.array(levels), self.level, truncated=True)
+
+    def _span(self, i: int, levels: Floats, level: float, *, truncated: bool) -> Floats:
+        board, key = self._board, (self._row, int(self._kept[i]))
+        asked = (board.settings.quantiles, self.level, True)
+        if key in board.spans and (tuple(levels), level, truncated) == asked:
+            return board.spans[key]
+        return super()._span(i, levels, level, truncated=truncated)
 
     def _quantile_columns(self) -> Columns:
         """Each family's own quantiles, beside the range over the confidence set."""
@@ -233,6 +242,20 @@ class FitResult(FamilyInference):
     def method(self) -> str:
         fitting = account.describe_fitting(self, self._board.settings)
         return f"{fitting} {super().method()}".strip()
+
+
+def find_quantile_ranges(board: Scoreboard, results: Sequence[FitResult]) -> None:
+    """Search the regions of a batch at once, which is far quicker than in turn."""
+    levels, level = np.array(board.settings.quantiles), board.settings.level
+    drops = np.full(board.loglik.shape, np.nan)
+    for result in results:
+        for i in np.flatnonzero(result._ranged(level)).tolist():
+            drops[result._row, result._kept[i]] = result._drop(i, level)
+    for j, fits in enumerate(board.fits):
+        if len(rows := np.flatnonzero(~np.isnan(drops[:, j]))):
+            contour = Contour(fits.take(rows), drops[rows, j])
+            spans = quantile_span(contour, levels, truncated=True)
+            board.spans.update(zip(((r, j) for r in rows.tolist()), spans, strict=True))
 
 
 class FitGroups(Groups[FitResult]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,8 @@ class Scoreboard:
     """tr(J⁻¹I), or the number of parameters where that does not exist."""
     counted: Bools
     """Where the number of parameters stands in for the penalty asked for."""
+    spans: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    """The ranges of `settings.quantiles` that have been found, by row and family."""
 
     @cached_property
     def kept(self) -> Bools:
