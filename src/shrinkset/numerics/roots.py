@@ -11,6 +11,14 @@ LAST_STEP = 1e-5
 MAX_STEPS = 200
 
 
+def tabulated_root(x: Floats, y: Floats) -> Floats:
+    """A guess at where y is zero: Lagrange's polynomial, along the last axis."""
+    others = y[..., None, :]
+    gaps = others - y[..., None]
+    root: Floats = np.vecdot(np.multiply.reduce(others / gaps, -1, where=gaps != 0), x)
+    return root
+
+
 def falling_root(
     function: Callable[[Floats], tuple[Floats, Floats]],
     start: Floats,

@@ -18,6 +18,7 @@ MAX_CELLS = 200_000_000
 REDUNDANT_SHARE = 1e-11
 # Relative spread below which a column is a constant with rounding noise.
 CONSTANT_SPREAD = 1e-14
+BLOCK = 8192
 
 Covariates = Sequence[Column | Labels]
 
@@ -75,11 +76,16 @@ class Basis:
         return self._apply(terms)
 
     def _apply(self, centred: Floats) -> tuple[Floats, Bools]:
-        known = np.asarray(~np.isnan(centred).any(axis=0))
-        if len(self.null_space):
-            size = np.abs(self.null_space) @ (np.abs(centred.T) + abs(self.centre)).T
-            known &= (np.abs(self.null_space @ centred) <= 1e-3 + 1e-9 * size).all(0)
-        return (self.transform @ centred).T, known
+        """Overwrites `centred`, to spare a copy of the largest array."""
+        known, size = np.empty(centred.shape[1], dtype=bool), len(self.transform)
+        for start in range(0, len(known), BLOCK):
+            part, fits = centred[:, start : start + BLOCK], known[start : start + BLOCK]
+            fits[:] = ~np.isnan(np.add.reduce(part))
+            if len(null := self.null_space):
+                scale = np.abs(null) @ (np.abs(part.T) + abs(self.centre)).T
+                fits &= (np.abs(null @ part) <= 1e-3 + 1e-9 * scale).all(axis=0)
+            part[:size] = self.transform @ part
+        return centred[:size].T, known
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +141,7 @@ def build_design(
     terms = _term_names(covariates, levels, count)
     centred = _expand(covariates, levels, count)
     fitted = slice(None) if observed.all() else observed
-    centre = centred[:, fitted].mean(axis=1)
+    centre = np.add.reduce(centred[:, fitted], axis=1) / np.count_nonzero(observed)
     centre[0] = 0
     centred -= centre[:, None]
     basis = Basis(terms, levels, centre, *_orthonormalise(centred[:, fitted], centre))
@@ -220,23 +226,20 @@ def _orthonormalise(
         gram = centred @ centred.T / centred.shape[1]
     if not np.isfinite(gram).all():
         raise InputError("A covariate has values beyond 1e150. Rescale it.")
-    spread = np.sqrt(np.diag(gram))
-    varies = spread > CONSTANT_SPREAD * np.abs(centre)
-    unit = np.eye(len(gram))
-    transform = np.zeros_like(gram)
+    spread, transform = np.sqrt(gram.diagonal()), np.zeros(gram.shape)
     kept, null_space = [0], []
     transform[0, 0] = 1
-    for j in range(1, len(gram)):
-        if not varies[j]:
-            null_space.append(unit[j] / (1e-6 * abs(centre[j]) or 1e-100))
+    for j, size in enumerate(spread.tolist()[1:], 1):
+        if size <= CONSTANT_SPREAD * (offset := abs(centre.item(j))):
+            null_space.append((np.arange(len(gram)) == j) / (1e-6 * offset or 1e-100))
             continue
         earlier = transform[1:j]
-        direction = (unit[j] - (earlier @ gram[j]) @ earlier) / spread[j]
-        share = direction @ gram @ direction
-        if share > REDUNDANT_SHARE:
-            transform[j] = direction / np.sqrt(share)
+        direction = earlier.dot(gram[j]).dot(earlier) / -size
+        direction[j] = 1 / size
+        if (share := float(direction.dot(gram).dot(direction))) > REDUNDANT_SHARE:
+            transform[j] = direction / share**0.5
             kept.append(j)
         else:
             null_space.append(direction)
-    dependencies = np.reshape(null_space, (-1, len(gram)))
+    dependencies = np.array(null_space).reshape(-1, len(gram))
     return spread, np.array(kept), transform[kept], dependencies

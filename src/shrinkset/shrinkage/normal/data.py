@@ -92,24 +92,28 @@ def standardise(y: Floats, se: Floats, x: Floats) -> Data:
 
     `se` is infinite and `y` is 0 where there is no observation.
     """
-    scale = _reference_se(se, x.shape[1])
+    p = x.shape[1]
+    scale = _reference_se(se, p)
     variance = se / scale[:, None]
-    np.clip(variance, 1 / SE_RANGE, SE_RANGE, out=variance, where=np.isfinite(se))
+    np.maximum(variance, 1 / SE_RANGE, out=variance)
+    unseen = np.isinf(se)
+    np.minimum(variance, SE_RANGE, out=variance)[unseen] = np.inf
     np.square(variance, out=variance)
     data = Data(y, variance, x, scale, np.zeros(x.shape[:2]))
-    gram, cross = np.zeros((len(y), data.p, data.p)), np.zeros((len(y), data.p))
-    for units in data.blocks():
-        part = data.part(units)
-        weighted = part.x / (part.variance[:, None] + 1)
-        gram += weighted @ part.x.mT
-        cross += np.matvec(weighted, part.y)
-    if data.p > 1:
+    gram, cross = np.zeros((len(y), p, p)), np.zeros((len(y), p, 1))
+    for units in data.blocks(p or 1):
+        weighted = x[..., units] / (variance[:, None, units] + 1)
+        gram += weighted @ x[..., units].mT
+        cross += weighted @ y[:, units, None]
+    if p > 1:
         # Any shift will do, so a singular table is left for the job to refuse.
-        gram += 1e-15 * gram.max(axis=(1, 2), keepdims=True) * data.p * np.eye(data.p)
-    shift = np.asarray(np.linalg.solve(gram, cross[..., None])[..., 0], dtype=float)
-    residual = y - (shift[:, None] @ x)[:, 0]
+        diagonal = gram.reshape(len(y), -1)[:, :: p + 1]
+        diagonal += 1e-15 * p * np.maximum.reduce(diagonal, axis=1, keepdims=True)
+    shift = np.asarray(np.linalg.solve(gram, cross)[..., 0], dtype=float)
+    residual = np.vecmat(-shift, x)
+    residual += y
     residual /= scale[:, None]
-    residual[np.isinf(variance)] = 0
+    residual[unseen] = 0
     return Data(residual, variance, x, scale, shift)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from shrinkset.arrays import Floats
-from shrinkset.numerics.roots import falling_root
+from shrinkset.numerics.roots import falling_root, tabulated_root
 from shrinkset.shrinkage.normal import equal
 from shrinkset.shrinkage.normal.data import Data
 from shrinkset.shrinkage.normal.likelihood import (
@@ -25,6 +25,8 @@ from shrinkset.shrinkage.normal.likelihood import (
 
 # In log(τ² + the smallest variance), where no term bends within less than π.
 SCAN_STEP = 0.25
+# Interpolation through this many points of the scan leaves one step of Newton's method.
+STENCIL = np.arange(8)
 # Beside the reference variance of 1; the error of 1 − leverage grows as its square.
 DOMINANT_VARIANCE = 1e-3
 
@@ -45,23 +47,26 @@ def global_maximum(criterion: Criterion, sums: Sums) -> Floats:
     span = np.log1p(ceiling(sums)[:, None] / smallest)
     steps = SCAN_STEP * np.arange(int(span.max() / SCAN_STEP) + 2)
     grid = smallest * np.expm1(np.minimum(steps, span))
-    slope = sums.in_pieces(lambda t: criterion.slopes(sums, t, second=False)[0], grid)
-    falls = (slope[:, :-1] > 0) & (slope[:, 1:] <= 0)
+    slope = sums.in_pieces(partial(criterion.scoring_step, sums), grid)
+    rising = slope > 0
+    falls = rising[:, :-1] > rising[:, 1:]
     peaks = falls.sum(axis=1)
-    if not peaks.any():
+    if not (most := peaks.max()):
         return np.zeros(len(grid))
 
     tables = np.arange(len(grid))[:, None]
-    cell = np.argsort(~falls, axis=1, kind="stable")[:, : peaks.max()]
+    cell = (~falls).argsort(axis=1, kind="stable")[:, :most]
     real = falls[tables, cell]
-    low, high = grid[tables, cell] * real, grid[tables, cell + 1] * real
-    # Scaled so, the slope is nearly straight and Newton's method needs two steps.
-    straight = slope * (grid + 1) ** (1 if criterion.prior else 2)
-    rise, drop = straight[tables, cell], straight[tables, cell + 1]
-    start = low + (high - low) * rise / np.where(real, rise - drop, 1)
+    low, high = grid[tables, cell] * real, grid[:, 1:][tables, cell] * real
+    first = np.maximum(cell - (len(STENCIL) // 2 - 1), int(criterion.prior))
+    near = tables[..., None], np.minimum(first[..., None] + STENCIL, len(steps) - 1)
+    with np.errstate(all="ignore"):
+        total = grid[near] + smallest[..., None]
+        root = tabulated_root(np.log(total), np.log1p(slope[near] / total))
+        start = np.fmin(np.fmax(np.exp(root) - smallest, low), high)
     tau2 = falling_root(partial(criterion.slopes, sums), start, low, high)
 
-    zero_is_peak = slope[:, 0] <= 0
+    zero_is_peak = ~rising[:, 0]
     if criterion is FULL:
         # A known value makes the full likelihood infinite at zero; that is no fit.
         zero_is_peak &= (smallest[:, 0] > SMALLEST_VARIANCE) | (peaks == 0)

@@ -70,7 +70,7 @@ def _lost_coefficients(
         return {}
     smallest, largest = sums.variance_range
     # With orthonormal columns, the condition is at most the variances' ratio.
-    doubtful = np.flatnonzero(largest > WORST_CONDITION * smallest)
+    (doubtful,) = (largest > WORST_CONDITION * smallest).nonzero()
     if not len(doubtful):
         return {}
     some = sums.take(doubtful)

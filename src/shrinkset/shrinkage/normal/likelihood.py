@@ -36,7 +36,7 @@ class Sums:
     """Products z z', shape (tables, n, p + 1, p + 1), or where those would be too
     many, z itself, shape (tables, p + 1, n)."""
 
-    @property
+    @cached_property
     def p(self) -> int:
         return int(self.z.shape[-2]) - 1
 
@@ -65,19 +65,29 @@ class Sums:
         return Sums(self.variance[tables], self.count[tables], self.z[tables])
 
     def gram(self, weight: Floats) -> Floats:
-        """Σ w z z' for weights of shape (tables, k, n)."""
+        """Σ w z z' for weights of shape (..., tables, k, n)."""
         if self.z.ndim == 4:
             flat = weight @ self.z.reshape(*self.count.shape, -1)
-            return flat.reshape(*weight.shape[:2], self.p + 1, self.p + 1)
+            return flat.reshape(*weight.shape[:-1], self.p + 1, self.p + 1)
+        if weight.ndim > 3:
+            return np.stack([self.gram(one) for one in weight])
         grams = [(self.z * w[:, None]) @ self.z.mT for w in weight.swapaxes(0, 1)]
         return np.stack(grams, axis=1)
 
     def total(self, values: Floats) -> Floats:
-        """The sum over units of values of shape (tables, k, n)."""
+        """The sum over units of values of shape (..., tables, k, n)."""
         return (values @ self.count[:, :, None])[..., 0]
 
     def weight(self, tau2: Floats) -> Floats:
         return 1 / (self.variance[:, None] + tau2[..., None])
+
+    def powers(self, tau2: Floats, highest: int) -> tuple[Floats, Floats]:
+        """`gram` and `total` of w, w² and so on, along a new first axis."""
+        weights = np.empty((highest, *tau2.shape, self.count.shape[1]))
+        weights[0] = self.weight(tau2)
+        for k in range(1, highest):
+            np.multiply(weights[k - 1], weights[0], out=weights[k])
+        return self.gram(weights), self.total(weights)
 
     def in_pieces(self, function: Callable[[Floats], Floats], tau2: Floats) -> Floats:
         """Apply a function of τ² to a few values at a time, to bound the memory."""
@@ -143,15 +153,22 @@ class Solved(NamedTuple):
     covariance: Floats
     contrast: Floats
     """(−β, 1), which turns z into the residual."""
-    rss: Floats
+    gram: Floats
+
+    @property
+    def rss(self) -> Floats:
+        return np.maximum(quadratic(self.gram, self.contrast), 0)
 
 
 def solve(gram: Floats) -> Solved:
     block = gram[..., :-1, :-1]
     covariance = np.asarray(1 / block if block.shape[-1] == 1 else np.linalg.inv(block))
-    contrast = np.ones(gram.shape[:-1])
-    contrast[..., :-1] = -np.matvec(covariance, gram[..., :-1, -1])
-    return Solved(covariance, contrast, np.maximum(quadratic(gram, contrast), 0))
+    contrast = np.empty(gram.shape[:-1])
+    contrast[..., :-1], contrast[..., -1] = (
+        -np.matvec(covariance, gram[..., :-1, -1]),
+        1,
+    )
+    return Solved(covariance, contrast, gram)
 
 
 def quadratic(matrix: Floats, vector: Floats) -> Floats:
@@ -161,7 +178,7 @@ def quadratic(matrix: Floats, vector: Floats) -> Floats:
 
 def trace(covariance: Floats, gram: Floats) -> Floats:
     """tr(C X'WX), from the Gram matrix of z."""
-    return np.asarray((covariance * gram[..., :-1, :-1]).sum(axis=(-2, -1)))
+    return np.add.reduce(covariance * gram[..., :-1, :-1], axis=(-2, -1))
 
 
 def regress(sums: Sums, tau2: Floats) -> Regression:
@@ -194,39 +211,42 @@ class Criterion:
             value += 2 * np.log(np.maximum(tau2 * sums.total(weight), 1e-300))
         return value / 2
 
-    def slopes(
-        self, sums: Sums, tau2: Floats, *, second: bool = True
-    ) -> tuple[Floats, Floats]:
+    def _score(self, gram: Floats, total: Floats) -> tuple[Floats, Solved, Floats]:
+        """Twice the derivative, but for the prior's 2 / τ², from `Sums.powers`."""
+        fit = solve(gram[0])
+        pull = np.matvec(gram[1], fit.contrast)
+        score = np.vecdot(pull, fit.contrast) - total[0]
+        if self.restricted:
+            score += trace(fit.covariance, gram[1])
+        if self.prior:
+            score -= 2 * total[1] / total[0]
+        return score, fit, pull
+
+    def scoring_step(self, sums: Sums, tau2: Floats) -> Floats:
+        """The derivative over the information, which is nearly straight in τ²."""
+        gram, total = sums.powers(tau2, 2)
+        score = self._score(gram, total)[0]
+        if self.prior:
+            score += 2 / np.maximum(tau2, 1e-100)
+        step: Floats = score / total[1]
+        return step
+
+    def slopes(self, sums: Sums, tau2: Floats) -> tuple[Floats, Floats]:
         """A function with the sign of the derivative, and its own derivative.
 
         With the prior the derivative is multiplied by τ², to be finite at zero.
         """
-        weight = sums.weight(tau2)
-        squared = weight * weight
-        fit, gram2 = solve(sums.gram(weight)), sums.gram(squared)
-        pull = np.matvec(gram2, fit.contrast)
-        total1, total2 = sums.total(weight), sums.total(squared)
-        score = np.vecdot(pull, fit.contrast) - total1
+        gram, total = sums.powers(tau2, 3)
+        score, fit, pull = self._score(gram, total)
+        bend = quadratic(fit.covariance, pull[..., :-1])
+        curve = total[1] / 2 + bend - quadratic(gram[2], fit.contrast)
         if self.restricted:
-            score += trace(fit.covariance, gram2)
-        if self.prior:
-            score -= 2 * total2 / total1
-        curve = score
-        if second:
-            cubed = squared * weight
-            gram3 = sums.gram(cubed)
-            curve = total2 + 2 * (
-                quadratic(fit.covariance, pull[..., :-1])
-                - quadratic(gram3, fit.contrast)
-            )
-            if self.restricted:
-                sandwich = fit.covariance @ gram2[..., :-1, :-1] @ fit.covariance
-                curve += trace(sandwich, gram2) - 2 * trace(fit.covariance, gram3)
-            if self.prior:
-                curve += 4 * sums.total(cubed) / total1 - 2 * (total2 / total1) ** 2
-        if self.prior:
-            return 1 + tau2 * score / 2, (score + tau2 * curve) / 2
-        return score / 2, curve / 2
+            sandwich = fit.covariance @ gram[1, ..., :-1, :-1] @ fit.covariance
+            curve += trace(sandwich, gram[1]) / 2 - trace(fit.covariance, gram[2])
+        if not self.prior:
+            return score / 2, curve
+        curve += 2 * total[2] / total[0] - (total[1] / total[0]) ** 2
+        return 1 + tau2 * score / 2, score / 2 + tau2 * curve
 
 
 FULL = Criterion(restricted=False, prior=False)
