@@ -369,3 +369,10 @@ def test_a_terminal_is_never_sent_the_users_control_codes(write_units):
             os.close(ours)
     assert shown.count(rb"\x1b[2J") == 2
     assert not set(shown.decode()) & set("\x1b\x9b\u202e")
+
+
+def test_an_unused_column_of_events_is_pointed_out(cli, write_table):
+    write_table("a.csv", time=np.arange(1, 21) ** 1.5, Event=[1, 0] * 10)
+    line = "fit a.csv --column time --families weibull --format csv"
+    assert "--event" in cli(line).err
+    assert "--event" not in cli(f"{line} --event event").err

@@ -26,6 +26,12 @@ def table(tmp_path):
         ("yield (t),se (t),n", {}, {"estimate": "yield (t)", "se": "se (t)"}),
         ("age,wage,wage_se", {}, {"estimate": "wage", "se": "wage_se"}),
         ("a,se_a,b,se_b", {"estimate": "b"}, {"estimate": "b", "se": "se_b"}),
+        ("pop,theta25,se25,theta75", {}, {"estimate": "theta25", "se": "se25"}),
+        (
+            "No. of deaths,# patients",
+            {},
+            {"successes": "No. of deaths", "trials": "# patients"},
+        ),
         ("yi,vi", {}, {"estimate": "yi", "variance": "vi"}),
         ("estimate,lower,upper,se", {}, {"estimate": "estimate", "se": "se"}),
         (
@@ -49,7 +55,11 @@ def test_obvious_columns_are_chosen_and_named(table, header, given, chosen):
 @pytest.mark.parametrize(
     ("header", "given", "message"),
     [
-        ("mean,sd,n", {}, "--se COLUMN"),
+        ("mean,sd,n", {}, "--se COLUMN.*'sd' is no standard error"),
+        ("estimate,Margin of error", {}, "divide it by 1.96"),
+        ("theta75,se25", {}, "not clear"),
+        ("est1,mean1,se1", {}, "not clear"),
+        ("estimate,se", {"estimate": "se", "se": "SE"}, "both name 'se'"),
         ("name,se,n", {}, "--estimate COLUMN"),
         ("a,se_a,b,se_b", {}, "not clear"),
         ("estimate,lower90,upper90", {}, "not clear"),

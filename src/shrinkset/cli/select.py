@@ -163,7 +163,7 @@ def fit(
     messages: Speaker,
 ) -> None:
     """Fit distributions, and say which of them the data cannot tell apart."""
-    from shrinkset.tables.choose import choose_fit
+    from shrinkset.tables.choose import choose_fit, note_censoring
 
     questions = _test(testing)
     session = Session(messages, output, file)
@@ -179,6 +179,8 @@ def fit(
     roles = (sample.event, sample.upper, sample.weights, *limits, *groups.get("by", ()))
     taken = [name for name in roles if isinstance(name, str)]
     columns, notes = choose_fit(table, keywords.pop("column", None), taken)
+    if sample.event is None and sample.upper is None:
+        notes += note_censoring(table, [*taken, columns["column"]])
     if goodness:
         questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
     # The main table holds the ranges too, so they are repeated only for people.

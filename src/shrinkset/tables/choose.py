@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from shrinkset import limits
 from shrinkset.errors import InputError
 from shrinkset.tables.columns import quote
 from shrinkset.tables.names import fold, list_names
@@ -36,7 +39,7 @@ MEANINGS = {
 }
 _SE = "se|sem|sei|(?:std|st|standard)err(?:or)?s?"
 _OF_INTERVAL = "(?:95%?)?(?:ci|cl|conf|limit|bound)?(?:95%?)?"
-_COUNT = "(?:n|no|num|number|numberof)?"
+_COUNT = "(?:(?:n|no|num|number|#)(?:of)?)?"
 # Patterns for folded names. A standard deviation is not taken for a standard error,
 # nor limits at another level for those at 95%.
 PATTERNS = {
@@ -58,6 +61,11 @@ PATTERNS = {
     "(?:years|hours)|pyears|persontime|(?:time|years)atrisk",
 }
 _OTHER_ROLES = "|".join([*PATTERNS.values(), "sd|weights?|size|p|pvalue|[tz]"])
+NEAR_MISSES = {
+    "sd|stdev|stddev|standarddeviation": "divide it by the square root of n",
+    "moe|marginoferror": "divide it by 1.96 if its level is 95%, or 1.645 if 90%",
+}
+_CENSORING = re.compile("event|status|cens(?:or(?:ed|ing)?)?")
 _ID = re.compile(
     "id|name|label|key|code|unit|area|school|hospital|study|trial|site|district|county"
     "|region|player|experiment|pump|store|subject|patient|item|group"
@@ -82,6 +90,12 @@ def choose_shrink(
     used = {*named.values(), *map(table.find, taken)}
     free = [name for name in table.names if name not in used]
     measures = {role: name for role, name in named.items() if role != "id"}
+    for (first, name), (second, other) in combinations(measures.items(), 2):
+        if name == other:
+            raise InputError(
+                f"--{first} and --{second} both name {quote(name)}. Give each its own "
+                "column."
+            )
     possible = [roles for roles in SETS if set(measures) <= set(roles)]
     if not possible:
         raise InputError(
@@ -116,6 +130,19 @@ def choose_fit(
     return Choice(columns, _say(columns, {}) if len(table.names) > 1 else ())
 
 
+def note_censoring(table: Table, taken: Collection[str]) -> tuple[str, ...]:
+    """Censored values that are fitted as observed make every quantile too low."""
+    used = set(map(table.find, taken))
+    return tuple(
+        f"Column {quote(name)} was not used, and every value was taken as observed. If "
+        "it marks censoring, give it as --event (1 if observed, 0 if censored)."
+        for name in table.names
+        if _CENSORING.fullmatch(_key(name))
+        and name not in used
+        and table.looks_numeric(name)
+    )
+
+
 def _flags(sets: Sequence[Sequence[str]]) -> str:
     options = [" ".join(f"--{role} COLUMN" for role in roles) for roles in sets]
     return ", or ".join(options)
@@ -130,6 +157,7 @@ def _say(columns: Mapping[str, str], given: Collection[str]) -> tuple[str, ...]:
     return (f"Columns chosen: {', '.join(parts)}.",) if parts else ()
 
 
+@lru_cache(maxsize=limits.COLUMNS)
 def _key(name: str) -> str:
     """Folded, and without a unit in brackets."""
     return fold(re.sub(r"[(\[][^\d]*[)\]]\s*$", "", name) or name)
@@ -154,9 +182,16 @@ def _choose_set(
             f"The columns of {table.name} can be shrunk in more than one way. "
             f"Give {', or '.join(ways)}."
         )
+    hints = (
+        f" {quote(name)} is no standard error: for one, {remedy}."
+        for pattern, remedy in NEAR_MISSES.items()
+        for name in free
+        if re.fullmatch(pattern, _key(name))
+    )
     raise InputError(
         f"It is not clear which columns of {table.name} to shrink. Give "
         f"{_flags(possible)}. The columns are {list_names(table.names)}."
+        + next(hints, "")
     )
 
 
@@ -184,12 +219,17 @@ def _complete(
 def _paired_with_se(given: Mapping[str, str], free: Sequence[str]) -> dict[str, str]:
     """The only pair such as 'income' and 'income_se', if no column is plain 'se'."""
     estimates = [given["estimate"]] if "estimate" in given else free
-    by_key = {_key(name): name for name in estimates}
+    by_key = defaultdict(list)
+    for name in estimates:
+        # 'theta25' goes with 'se25'.
+        numbered = re.fullmatch(rf"(?:{PATTERNS['estimate']})(\d+)", _key(name))
+        for stem in (_key(name), *(numbered.groups() if numbered else ())):
+            by_key[stem].append(name)
     pairs = [
-        {"estimate": by_key[stem], "se": name}
+        {"estimate": estimate, "se": name}
         for name in ([given["se"]] if "se" in given else free)
         for stem in _stems(_key(name))
-        if stem in by_key
+        for estimate in by_key[stem]
     ]
     plain = not given and any(re.fullmatch(_SE, _key(name)) for name in free)
     return pairs[0] if len(pairs) == 1 and not plain else {}

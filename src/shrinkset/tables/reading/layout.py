@@ -93,6 +93,9 @@ def lay_out(
     limits.enforce_shape(name, len(places))
     remarks = [] if grid.names else _find_remarks(connection, grid, columns)
     aside = dict.fromkeys(np.searchsorted(places, remarks).tolist(), NOT_DATA)
+    if header.line is not None:
+        repeats = _find_repeats(connection, header.line, places, name)
+        aside |= dict.fromkeys(repeats, "the header again: not a unit")
     if header.units is not None:
         aside[0] = "units of measure: not a unit"
     if grid.separator is not None and header.line is not None:
@@ -205,6 +208,29 @@ def _find_remarks(connection: Connection, grid: Grid, columns: list[int]) -> lis
         + ("AND g1 IS NULL" if grid.separator else "AND false")
     ).fetchall()
     return sorted({line.place for line in footer[start:]} | {p for (p,) in comments})
+
+
+def _find_repeats(
+    connection: Connection, header: Line, places: Ints, name: str
+) -> list[int]:
+    """Positions of the header's copies, in files that were joined end to end."""
+    # The first name may follow a byte order mark, and then keeps its quotes.
+    same = [
+        f"trim(g{j}, chr(65279) || '\"') = {literal(header.cells[j] or '')}"
+        if j == 0
+        else f"g{j} = {literal(header.cells[j] or '')}"
+        for j in header.filled()[:4][::-1]
+    ]
+    found = connection.execute(f"SELECT place FROM cells WHERE {' AND '.join(same)}")
+    at = np.searchsorted(places, found.fetchnumpy()["place"])
+    above = np.maximum(at - 2, 0)
+    if (apart := places[at] - places[above] > at - above).any():
+        raise InputError(
+            f"{name}, row {places[at[apart][0]]}: a second table begins here. Save "
+            "each by itself, or put them under one header, with a column that names "
+            "them for --by."
+        )
+    return list(at.tolist())
 
 
 class _Uneven:

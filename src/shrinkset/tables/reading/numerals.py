@@ -20,6 +20,7 @@ TRUTH_VALUES = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 CURRENCIES = "$€£¥₹₩₽₺₪"
 
 _DASHES = str.maketrans("−–—‐’", "----'")
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _MARKUP = re.compile(
     rf"""(?P<open>\()?\ ?(?P<sign>[+-])?\ ?
     (?P<currency>(?:[A-Z]{{1,2}})?[{CURRENCIES}]|[A-Z]{{3}}(?=\ ))?\ ?(?P<later>[-(])?
@@ -98,6 +99,8 @@ def read_numeral(text: str, *, scale: bool = True) -> Numeral | None:
 def kind_of(text: str | None) -> Kind:
     if text is None or not text.strip():
         return "empty"
+    if _PLAIN.fullmatch(text):  # Most cells are, and a wide table has many.
+        return "number"
     if is_missing(text):
         return "missing"
     return "word" if read_numeral(text) is None else "number"

@@ -23,6 +23,7 @@ TOTAL = (
     "|合计|总计|合計|総計|합계|overall|alle?"
 )
 AVERAGE = "average|mean|median|pooled|combined|summary|mittelwert|moyenne"
+WHOLE = "national|nationwide|statewide|countrywide|(?:whole|full) (?:country|sample)"
 _PREFIX = "(?:(?:grand|sub|sous|national|weighted)[ -]?)?"
 _SUFFIX = r"(?: ?\(.*\)| general| général)?"
 _TOTAL = re.compile(f"{_PREFIX}(?:{TOTAL}){_SUFFIX}")
@@ -31,10 +32,13 @@ _AVERAGE = re.compile(f"{_PREFIX}(?:{AVERAGE}){_SUFFIX}")
 _CANDIDATE = (
     rf"(?i)^[\s\pZ*]*{_PREFIX}(?:{TOTAL}|{AVERAGE})(?:$|[\s\pZ\pP])"
     r"|\s(?:sub-?)?(?:totals?|ergebnis)[\s:]*$"
+    rf"|^\s*(?:{WHOLE})[\s:*]*$"
 )
 LABEL_COLUMNS = 4
 SUMMED_COLUMNS = 20
 ROUNDING = 1e-4
+MOST_SEARCHED_ROWS = 100_000
+"""A longer table is a program's export, in which no total hides among the units."""
 
 
 def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
@@ -46,7 +50,7 @@ def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
     for name in search.label_columns:
         found[search.labelled(name)] = True
     if not found.any():
-        return search.unlabelled()
+        return search.unlabelled() or search.among_units()
     return [int(position) for position in np.flatnonzero(found)]
 
 
@@ -87,7 +91,9 @@ class _Search:
         # Once some subtotals add up, those of groups with one row are known too.
         phrase = np.array([x.endswith((" total", "subtotal")) for x in distinct])[codes]
         sure |= phrase & bool((phrase & adds_up).any())
-        doubtful = ~sure & (total | (leading & (phrase | bottom | mostly)))
+        whole = np.array([bool(re.fullmatch(WHOLE, x)) for x in distinct])[codes]
+        suspect = phrase | bottom | mostly | (top & whole)
+        doubtful = ~sure & (total | (leading & suspect))
         if doubtful.any():
             self._doubt(at[doubtful], f"is labelled {quote(typed[doubtful.argmax()])}")
         return np.compress(sure | doubtful, at)
@@ -140,6 +146,23 @@ class _Search:
                 return [position]
         return []
 
+    def among_units(self) -> list[int]:
+        """A sum such as 'United States', which sorting has put after 'Texas'."""
+        if self.table.count > MOST_SEARCHED_ROWS or len(self.numeric) < 2:
+            return []
+        summed: dict[int, str] = {}
+        for name in self.numeric:
+            values = self.table.rough_numbers(name)
+            position = int(values.argmax())
+            if _count_terms(values, position) >= 4:
+                if position in summed:
+                    both = f"{quote(summed[position])} and {quote(name)}"
+                    reason = f"holds the sum of the other rows in {both}"
+                    self._doubt(np.array([position]), reason)
+                    return [position]
+                summed[position] = name
+        return []
+
     def _terms(self, name: str, position: int, cell: str | None) -> int:
         """How many positive values add up to this cell: 0 if they do not."""
         own = read_numeral(cell or "")
@@ -150,11 +173,7 @@ class _Search:
         most = float(np.fmax(own.point, own.comma)) if own else np.nan
         if min(least, default=0) < 0 or not most * (1 + ROUNDING) >= sum(least):
             return 0
-        values = self.table.rough_numbers(name)
-        value, values[position] = values[position], 0
-        if values.min() < 0 or not _equal(value, values.sum()):
-            return 0
-        return int(np.count_nonzero(values))
+        return _count_terms(self.table.rough_numbers(name), position)
 
     def _doubt(self, at: Ints, reason: str) -> None:
         if not self.drop_doubtful:
@@ -165,6 +184,12 @@ class _Search:
                 f"{reason}, and may be a total of other rows. Give --totals drop to "
                 "set it aside, or --totals keep if it is a unit like the others."
             )
+
+
+def _count_terms(values: Floats, position: int) -> int:
+    others = np.delete(values, position)
+    adds_up = others.min() >= 0 and _equal(values[position], others.sum())
+    return int(np.count_nonzero(others)) if adds_up else 0
 
 
 def _equal(value: Floats, total: Floats | float) -> Bools:
