@@ -178,7 +178,8 @@ def quadratic(matrix: Floats, vector: Floats) -> Floats:
 
 def trace(covariance: Floats, gram: Floats) -> Floats:
     """tr(C X'WX), from the Gram matrix of z."""
-    return np.add.reduce(covariance * gram[..., :-1, :-1], axis=(-2, -1))
+    total: Floats = np.add.reduce(covariance * gram[..., :-1, :-1], axis=(-2, -1))
+    return total
 
 
 def regress(sums: Sums, tau2: Floats) -> Regression:
