@@ -30,6 +30,8 @@ LEVELLED_OFF = 1e-5
 FLAT = 1e-6
 SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
+CLOSE_ENOUGH = 0.1
+"""As a share of the fall that a region allows."""
 SKETCH_FROM = 6000
 SKETCH_BINS = 2000
 
@@ -87,6 +89,38 @@ def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fi
         for values in (theta, loglik, hessian, outer):
             values[~found] = np.nan
     return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
+
+
+@quietly
+def stop_short(fits: Fits, drop: Floats) -> Fits:
+    """Move each fit that ran off along a ridge back to where it came within `drop`.
+
+    Far out, the ridge is too flat to show which way the rest of the region lies.
+    """
+    family, (owners,) = fits.family, (fits.status == EDGE).nonzero()
+    if not (len(owners) and family.exact and family.smooth):
+        return fits
+    _, points, outline, offset = fits.sample.view(family.axis)
+
+    def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
+        value, gradient, hessian = fits.objective(theta, owners[rows])
+        unit = drop[owners[rows], None]
+        return value / unit[:, 0], gradient / unit, hessian / unit[:, None]
+
+    near = maximise(
+        objective,
+        family.start(outline)[owners],
+        lower=family.lower,
+        upper=family.upper,
+        max_step=family.max_step,
+        tolerance=CLOSE_ENOUGH,
+    ).theta
+    mean, _, outer = likelihood.information(family, points.take(owners), near)
+    fall = (fits.loglik / fits.sample.total - offset)[owners] - mean
+    held = np.abs(fall) < drop[owners] / 2
+    theta, spread = fits.theta.copy(), fits.I.copy()
+    theta[owners[held]], spread[owners[held]] = near[held], outer[held]
+    return replace(fits, theta=theta, I=spread)
 
 
 def _search(

@@ -17,8 +17,8 @@ from shrinkset.result import Columns, Summary
 from shrinkset.selection.admissible import akaike_weights, reaches
 from shrinkset.selection.base import SetResult, listed
 from shrinkset.selection.confidence import step_down
+from shrinkset.selection.contour import Contour
 from shrinkset.selection.cox import cox_side
-from shrinkset.selection.extremes import Contour
 from shrinkset.selection.fits import Fits, Status
 from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.goodness import Goodness, goodness_of_fit

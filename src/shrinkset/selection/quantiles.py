@@ -11,7 +11,8 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.families.base import Support
 from shrinkset.listing import Listing
-from shrinkset.selection.extremes import Contour
+from shrinkset.selection.contour import Contour
+from shrinkset.selection.extremes import extremes
 from shrinkset.selection.fits import Fits, quietly
 from shrinkset.selection.sample import Sample
 
@@ -130,7 +131,7 @@ def quantile_span(contour: Contour, levels: Floats, *, truncated: bool) -> Float
             x = x - np.clip(np.nan_to_num(fraction), 0, 1 - 1e-9)
         return x[:, 0]
 
-    span = contour.span(quantiles, len(levels))
+    span = extremes(contour, quantiles, len(levels))
     least = np.maximum(limits[:, :1], -np.inf if family.support is Support.REAL else 0)
     span = np.clip(np.ceil(span) if family.discrete else span, least, limits[:, 1:])
     return span + 0.0

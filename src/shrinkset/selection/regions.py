@@ -13,7 +13,8 @@ from shrinkset.numerics.chisquare import weighted_chi2_quantile
 from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Result, Summary
 from shrinkset.selection.admissible import reaches
-from shrinkset.selection.extremes import Contour
+from shrinkset.selection.contour import Contour
+from shrinkset.selection.extremes import extremes
 from shrinkset.selection.fits import Fits
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Region(Result):
             values = np.array(list(fits.params(theta).values()))
             return np.asarray(values[which, np.arange(len(which))])
 
-        return np.asarray(self.contour.span(parameters, size)[0])
+        return np.asarray(extremes(self.contour, parameters, size)[0])
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:

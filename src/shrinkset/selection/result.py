@@ -15,7 +15,7 @@ from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
 from shrinkset.selection.base import listed
-from shrinkset.selection.extremes import Contour
+from shrinkset.selection.contour import Contour
 from shrinkset.selection.fits import Fits
 from shrinkset.selection.inference import FamilyInference
 from shrinkset.selection.observations import Observations
