@@ -22,6 +22,7 @@ CASES = [
     "shrink --estimate estimate --se se -o out.parquet",
     "shrink --estimate estimate --se se --covariates x -o out.csv -o out.html",
     "shrink --estimate estimate --se se --by group -o out.parquet",
+    "shrink --estimate estimate --se se --prior normal --by group -o out.parquet",
     "shrink --successes successes --trials trials -o out.parquet",
     "shrink --successes successes --trials trials --by group -o out.parquet",
     "fit --column estimate -o out.parquet",

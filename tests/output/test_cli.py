@@ -376,3 +376,12 @@ def test_an_unused_column_of_events_is_pointed_out(cli, write_table):
     line = "fit a.csv --column time --families weibull --format csv"
     assert "--event" in cli(line).err
     assert "--event" not in cli(f"{line} --event event").err
+
+
+def test_notes_speak_of_flags_and_not_of_functions(cli, write_table):
+    se = np.random.default_rng(1).uniform(0.5, 3, 200)
+    write_table("a.csv", estimate=3 * se + np.sin(np.arange(200)) * se, se=se)
+    assert "shrink_rates" in " ".join(ss.shrink("estimate", "se", data="a.csv").notes)
+    shown = cli("shrink a.csv").out
+    assert "--exposure" in shown
+    assert "shrink_rates" not in shown

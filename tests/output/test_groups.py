@@ -155,6 +155,20 @@ def test_the_command_line_keeps_the_rows_of_failed_and_unlabelled_groups(
     assert run.err.count("1 of 3 groups failed") == 1
 
 
+def test_what_a_group_would_point_out_is_not_lost(cli, write_table):
+    rng = np.random.default_rng(1)
+    se = rng.uniform(0.5, 3, 400)
+    estimate = rng.normal(np.repeat([0, 3], 200) * se, np.hypot(1, se))
+    estimate[[2, 300]] = np.nan
+    write_table("a.csv", g=np.repeat(["a", "b"], 200), estimate=estimate, se=se)
+    alone = ss.shrink(estimate[200:], se[200:]).fitted_prior.notes[0]
+    notes = ss.shrink("estimate", "se", by="g", data="a.csv").notes
+    assert f"Group 'b': {alone}" in notes
+    assert any(note.startswith("Rows 4 and 302: no estimate") for note in notes)
+    run = cli("fit a.csv --column estimate --by g --families normal")
+    assert "empty in rows 4 and 302" in run.out
+
+
 def test_rows_without_a_label_form_a_group():
     result = totals([1, 2, 4, 8], ["a", None, "b", None])
     assert {label: own.total[0] for label, own in result.items()} == {
@@ -273,6 +287,12 @@ def test_also_when_a_worker_is_killed_part_way(client, monkeypatch):
     assert shrink(data, scheduler=client).to_dict() == expected
     assert len(arrived) >= 50
     assert victim not in client.run(os.getpid, on_error="ignore").values()
+
+
+def test_a_cluster_without_workers_is_pointed_out(client, monkeypatch):
+    monkeypatch.setattr(client, "nthreads", dict)
+    with pytest.warns(ss.ShrinksetWarning, match="no workers yet"):
+        shrink(uneven_table(), scheduler=client)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def test_sort_search_and_page_through_100_000_units(browser, cli, folder, write_
         count = page.locator("#results .count")
         expect(count).to_have_text("Rows 1 to 25 of 100,000")
         assert column(page, "id") == ids[:25].tolist()
+        assert page.locator(".source").text_content() == "a.csv: 'estimate', 'se'"
         assert page.locator("#method p").text_content() == result.method()
         drawn = page.evaluate("[...document.images].map(i => i.naturalWidth > 0)")
         assert drawn == [True] * len(result.plot_kinds)

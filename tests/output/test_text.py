@@ -68,3 +68,8 @@ def test_plain_values_are_strict_json():
         "d": [None, None, {"e": 1}],
     }
     assert records({"a": np.array([1, 2])}) == [{"a": 1}, {"a": 2}]
+
+
+def test_close_first_rows_get_no_more_digits_than_the_whole_table():
+    values = np.array([0.0625271] * 9 + [0.0625279] + [0.3] * 20)
+    assert "0.06253\n" in summary_text(Summary("T", (), {"x": values}))

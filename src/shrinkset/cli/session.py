@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from shrinkset.cli.flags import Grouping, Output, Reading, check_needs, given, split
-from shrinkset.cli.terminal import Messages, write_out
+from shrinkset.cli.terminal import Messages, describe, write_out
 from shrinkset.errors import InputError
 from shrinkset.report import save
 from shrinkset.report.document import Document
@@ -75,7 +75,10 @@ class Session:
 
     def deliver(self, document: Document) -> None:
         """Files first: a reader that leaves early must not stop them."""
+        from shrinkset.tables.groups import Groups
+
         output, messages = self.output, self.messages
+        document = replace(document, reword=describe)
         with progress("Computing"):
             summary, sections = document.summary, document.sections
         save.save(
@@ -90,7 +93,9 @@ class Session:
             if rows is None and self.whole_table and not self.targets:
                 rows = sys.maxsize
             write_out([document.text(rows), "\n"], for_people=True)
-            if not self.targets and rows is None and first_rows(summary.table)[1]:
+            if not self.targets and isinstance(document.result, Groups):
+                messages.say("For the results within each group, give --output PATH.")
+            elif not self.targets and rows is None and first_rows(summary.table)[1]:
                 messages.say("For every row, give --output PATH, or --rows N.")
         else:
             for note in summary.notes:

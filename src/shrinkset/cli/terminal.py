@@ -20,6 +20,7 @@ _FUNCTIONS = {
     "shrink_proportions": "--successes and --trials",
     "shrink_rates": "--events and --exposure",
     "shrink_means": "--mean and --n",
+    "(?<=use )shrink": "--estimate and --se",
 }
 
 
@@ -43,9 +44,9 @@ class Messages:
             print(harmless(text), file=sys.stderr)
 
     def note(self, text: str, kind: str = "Note") -> None:
-        if text not in self._said:
+        if (text := describe(text)) not in self._said:
             self._said.add(text)
-            self.say(f"{kind}: {describe(text)}")
+            self.say(f"{kind}: {text}")
 
     def warn(self, warning: object) -> None:
         text = str(warning)

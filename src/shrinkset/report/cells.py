@@ -36,18 +36,22 @@ def is_numeric(values: NDArray[Any]) -> bool:
     return values.dtype.kind in "fiu"
 
 
-def format_table(table: Mapping[str, NDArray[Any]]) -> dict[str, list[str]]:
-    """The columns that have something to show, as text."""
-    precisions = choose_precisions(table)
-    cells = {k: format_column(v, precisions.get(k)) for k, v in table.items()}
+def format_table(table: Mapping[str, NDArray[Any]], rows: int) -> dict[str, list[str]]:
+    """The first rows of the columns that have something to show there, as text."""
+    precisions = choose_precisions(table, rows)
+    cells = {k: format_column(v[:rows], precisions.get(k)) for k, v in table.items()}
     return {name: column for name, column in cells.items() if any(column)}
 
 
-def choose_precisions(table: Mapping[str, NDArray[Any]]) -> dict[str, Precision]:
+def choose_precisions(
+    table: Mapping[str, NDArray[Any]], rows: int | None = None
+) -> dict[str, Precision]:
     """For each column of fractions. An estimate and its limits are shown alike."""
     floats = {k: values for k, values in table.items() if values.dtype.kind == "f"}
     leader = next((name for name in ("shrunk", "best") if name in floats), None)
-    precisions = {name: _choose_precision(values) for name, values in floats.items()}
+    precisions = {
+        name: _choose_precision(values, rows) for name, values in floats.items()
+    }
     if leader is not None and precisions[leader].decimals:
         precisions |= {k: precisions[leader] for k in floats if SAME_SCALE.fullmatch(k)}
     return precisions
@@ -78,9 +82,9 @@ def format_value(value: object) -> str:
     return harmless(str(value))
 
 
-def _choose_precision(values: Floats) -> Precision:
-    """Enough digits to show a column's size and its spread."""
-    finite = values[np.isfinite(values)]
+def _choose_precision(values: Floats, rows: int | None = None) -> Precision:
+    """Enough digits to show the size of the first rows, and the spread of all."""
+    finite = values[:rows][np.isfinite(values[:rows])]
     sizes = np.abs(finite[finite != 0])
     if not sizes.size or (finite == np.round(finite)).all():
         return Precision(0, SIGNIFICANT)
@@ -88,7 +92,9 @@ def _choose_precision(values: Floats) -> Precision:
     typical = np.quantile(sizes, 0.75, method="higher")
     magnitude = int(np.floor(np.log10(typical)))
     digits = SIGNIFICANT
-    spread = finite.max() / 2 - finite.min() / 2
+    known = np.isfinite(values)
+    spread = np.max(values, where=known, initial=finite[0]) / 2
+    spread -= np.min(values, where=known, initial=finite[0]) / 2
     if spread > 1e-13 * typical:
         needed = magnitude - int(np.floor(np.log10(spread))) + SIGNIFICANT - 1
         digits = min(max(digits, needed), MOST_DIGITS)

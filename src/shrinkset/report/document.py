@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -33,10 +33,13 @@ class Document:
     """Input columns that name things."""
     first: tuple[str, ...] = ()
     """The columns that CSV starts with, whether or not there are groups."""
+    reword: Callable[[str], str] = str
+    """Puts a note into the terms of the command line, if that was used."""
 
     @cached_property
     def summary(self) -> Summary:
-        return self.result.summary()
+        summary = self.result.summary()
+        return replace(summary, notes=tuple(map(self.reword, summary.notes)))
 
     @cached_property
     def columns(self) -> Columns:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from shrinkset.report.cells import format_table, harmless, is_numeric
 from shrinkset.report.text import first_notes, first_rows
 from shrinkset.result import Summary
+from shrinkset.tables.stack import row_count
 
 
 def summary_html(summary: Summary) -> str:
@@ -27,7 +28,7 @@ def summary_html(summary: Summary) -> str:
 def _table_html(table: Mapping[str, NDArray[Any]]) -> str:
     head, rest = first_rows(table)
     names, columns = [], []
-    for name, cells in format_table(head).items():
+    for name, cells in format_table(table, row_count(head)).items():
         style = f'style="text-align:{"right" if is_numeric(head[name]) else "left"}"'
         names.append(f"<th {style}>{_text(name)}</th>")
         columns.append([f"<td {style}>{escape(c)}</td>" for c in cells])

@@ -17,9 +17,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shrinkset.report.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.report.document import Document
-from shrinkset.report.text import FIRST_ROWS, first_rows
+from shrinkset.report.text import FIRST_ROWS
 from shrinkset.result import Columns, Result, Summary
 from shrinkset.tables.groups import Groups
+from shrinkset.tables.names import list_names
 from shrinkset.tables.stack import row_count
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -100,7 +101,7 @@ def report_html(document: Document) -> str:
     grouped = isinstance(result, Groups)
     return environment.get_template("report.html").render(
         summary=document.summary,
-        source=document.source and document.source.name,
+        source=_describe_source(document),
         overview=_grid(document.summary.table) if grouped else None,
         figures=_figures(result, result.plot_kinds),
         grid=_grid(main),
@@ -116,14 +117,25 @@ def report_html(document: Document) -> str:
     )
 
 
+def _describe_source(document: Document) -> str:
+    """The file and its columns, for a reader who did not type the command."""
+    if document.source is None:
+        return ""
+    inputs = getattr(getattr(document.result, "task", document.result), "inputs", None)
+    used = [c.name for c in inputs.numbers.values()] if inputs else []
+    names = [name for name in used if name in document.source.names]
+    return document.source.name + (f": {list_names(names)}" if names else "")
+
+
 def _main_columns(document: Document) -> Columns:
-    """Units without names are known by their row in the input."""
+    """Units without names are known by their row in the input. Notes come last."""
+    columns = dict(sorted(document.columns.items(), key=lambda c: c[0] == "note"))
     rows = getattr(document.result, "rows", None)
     if getattr(rows, "ids", ()) is None:
         from shrinkset.shrinkage.rows import numbered
 
-        return numbered(document.result.rows, document.columns)  # type: ignore[attr-defined]
-    return document.columns
+        return numbered(document.result.rows, columns)  # type: ignore[attr-defined]
+    return columns
 
 
 def _sections(document: Document) -> list[tuple[Summary, Grid]]:
@@ -164,9 +176,8 @@ def _figures(result: Result, kinds: tuple[str, ...]) -> list[Picture]:
 
 def _grid(table: Mapping[str, Any], most: int = MOST_ROWS) -> Grid:
     count = min(row_count(table), most)
-    shown = first_rows(table, count)[0]
-    cells = format_table(shown)
-    names, numeric = list(cells), [is_numeric(shown[name]) for name in cells]
+    cells = format_table(table, count)
+    names, numeric = list(cells), [is_numeric(table[name]) for name in cells]
     columns = [list(map(_shorten, column)) for column in cells.values()]
     # Packed, the users' text cannot close the element that holds it.
     packed = gzip.compress(

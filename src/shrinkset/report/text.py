@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shrinkset.report.cells import format_table, harmless, is_numeric
 from shrinkset.result import Columns, Summary
+from shrinkset.tables.stack import row_count
 
 WIDTH = 88
 WHOLE_ROWS = 20
@@ -48,7 +49,7 @@ def first_rows(
     table: Mapping[str, NDArray[Any]], rows: int | None = None
 ) -> tuple[Columns, str]:
     """The rows to show, and a line that counts the rest if there are any."""
-    count = max(map(len, table.values()), default=0)
+    count = row_count(table)
     if rows is None:
         rows = count if count <= WHOLE_ROWS else FIRST_ROWS
     head = {name: np.asarray(values[:rows]) for name, values in table.items()}
@@ -61,7 +62,7 @@ def table_text(table: Mapping[str, NDArray[Any]], *, rows: int | None = None) ->
     head, rest = first_rows(table, rows)
     columns = [
         _align([harmless(name), *cells], right=is_numeric(head[name]))
-        for name, cells in format_table(head).items()
+        for name, cells in format_table(table, row_count(head)).items()
     ]
     lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
     return "\n".join([*lines, rest] if rest else lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +18,14 @@ from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.result import ShrinkResult
 from shrinkset.shrinkage.rows import RowResult, frozen, named
 from shrinkset.tables.columns import Rows
-from shrinkset.tables.groups import Groups
+from shrinkset.tables.groups import NAMED_GROUPS, Groups
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from shrinkset.listing import Listing
+
+FAILED = "group failed"
 
 
 def _units(result: ShrinkResult) -> Floats:
@@ -35,6 +38,10 @@ def _raw(result: ShrinkResult) -> Floats:
 
 def _row_notes(result: ShrinkResult) -> Texts | None:
     return notes if (notes := result.row_notes).any() else None
+
+
+def _prior_notes(result: ShrinkResult) -> Sequence[str]:
+    return () if result.fitted_prior is None else result.fitted_prior.notes
 
 
 def _unidentified(result: ShrinkResult) -> str:
@@ -62,7 +69,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
 
     @classmethod
     def essentials(cls) -> tuple[Callable[[Any], Any], ...]:
-        return cls.headline, _units, _raw, _row_notes, _unidentified
+        return cls.headline, _units, _raw, _row_notes, _prior_notes, _unidentified
 
     @property
     def rows(self) -> Rows:
@@ -91,7 +98,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             if own is not None:
                 notes[self.positions[label]] = own
         for label, reason in self.failed.items():
-            notes[self.positions[label]] = f"group failed: {reason}"
+            notes[self.positions[label]] = f"{FAILED}: {reason}"
         return notes
 
     @property
@@ -106,9 +113,26 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             f"In group {left[0]!r}, {reasons[left[0]]}."
         )
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (*super().notes, *filter(None, [self.warning]))
+    def notes_within(self) -> list[str]:
+        notes = [*filter(None, [self.warning])]
+        of_rows = self.row_notes
+        for note, _ in Counter(filter(None, of_rows)).most_common():
+            if note != "not shrunk" and not note.startswith(FAILED):
+                where = self.rows.describe(of_rows == note)
+                notes.append(f"{where[0].upper()}{where[1:]}: {note}.")
+        labels = defaultdict(list)
+        for label, own in self.answers(_prior_notes).items():
+            for note in own:
+                labels[note].append(label)
+        commonest = sorted(labels.items(), key=lambda item: -len(item[1]))
+        for note, (first, *others) in commonest[:NAMED_GROUPS]:
+            more = f" and {len(others):,} more" if others else ""
+            notes.append(f"Group {first!r}{more}: {note}")
+        if commonest[NAMED_GROUPS:]:
+            notes.append(
+                "Further notes on single groups are in their results, or JSON."
+            )
+        return notes
 
     def _with_labels(self, columns: Columns) -> Columns:
         return self.with_labels(columns, self.inputs.labels["by"].codes)

@@ -117,7 +117,14 @@ class Groups(Result, Mapping[Any, R]):
             )
         if self.failed:
             notes.append(_describe_failures(self.failed, len(self.positions)))
-        return tuple(notes)
+        return (*notes, *self.notes_within())
+
+    def notes_within(self) -> list[str]:
+        """What the groups' own results would point out, once for all of them."""
+        values = next(iter(self.inputs.numbers.values()))
+        if not (empty := np.isnan(values.values)).any():
+            return []
+        return [f"Column {values.name!r} is empty in {values.rows.describe(empty)}."]
 
     def overview(self) -> Columns:
         """One row for each group: its size, its headline, and why it failed."""

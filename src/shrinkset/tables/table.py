@@ -143,9 +143,12 @@ class Table:
             return self.connection.execute(query).fetchall()
 
     @cached_property
+    def _head(self) -> list[tuple[str | None, ...]]:
+        return self._slice(0, sample_size(len(self.names)))
+
+    @cached_property
     def _sample(self) -> list[list[str | None]]:
-        rows = self._slice(0, sample_size(len(self.names)))
-        units = [row for i, row in enumerate(rows) if i not in self.aside]
+        units = [row for i, row in enumerate(self._head) if i not in self.aside]
         return [[row[j] for row in units] for j in range(len(self.names))]
 
     def sample(self, name: str) -> list[str | None]:
@@ -156,7 +159,8 @@ class Table:
         """One unit's cells, as text."""
         for other in self.aside:
             position += other <= position
-        return dict(zip(self.names, self._slice(position, 1)[0], strict=True))
+        (cells,) = self._head[position : position + 1] or self._slice(position, 1)
+        return dict(zip(self.names, cells, strict=True))
 
     def matching(self, name: str, pattern: str) -> tuple[Ints, list[str]]:
         """Positions and text of the cells that match a pattern, given as SQL."""

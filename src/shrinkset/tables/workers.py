@@ -12,7 +12,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
 
-from shrinkset.errors import InputError
+from shrinkset.errors import InputError, ShrinksetWarning
 
 T = TypeVar("T")
 Task = Callable[[], T]
@@ -121,6 +121,13 @@ def _on_cluster(
         client = scheduler
         if not isinstance(client, dask.Client):
             client = stack.enter_context(_connect(dask, scheduler))
+        if not client.nthreads():
+            warnings.warn(
+                "The Dask scheduler has no workers yet, and the job waits for one. "
+                "Start them with `dask worker ADDRESS`.",
+                ShrinksetWarning,
+                stacklevel=2,
+            )
         todo = iter(range(count))
         running: dict[Any, int] = {}
         stack.callback(lambda: client.cancel(list(running)))

@@ -20,6 +20,8 @@ _FORMULA = (
     r"[|!=&]|[^-+*/^%,;\s\d(]\d*\s*\(|[\d)]\s*[-+*/^][-+\s]*[\d(]"
     r"))"
 )
+# In a row's cells, each behind a NUL: '=', or a sign before more than a number.
+_SUSPECT = r"\x00\s*(=|[-+@][\d.,]*[^\d.,\x00])"
 
 
 def write_csv(
@@ -61,12 +63,18 @@ def _csv_cell(field: Field, decimal: str, ours: bool) -> str:
 
 def _guard_formulas(query: Query, names: list[str], cells: list[str]) -> int:
     """Change the names and the SQL for the cells, and count what that affects."""
-    texts = text_cells(dict(enumerate(query.fields)), query.tables)
-    found = query.connection.execute(
-        f"SELECT j, count(*) FROM {texts} "
-        f"WHERE regexp_matches(cell, {literal(_FORMULA)}) GROUP BY j"
-    )
-    counts = dict(found.fetchall())
+    # Most tables are cleared by one look at each row.
+    row = "".join(f", {field.sql}" for field in query.fields if field.type == "varchar")
+    test = f"regexp_matches(concat_ws(chr(0), ''{row}), {literal(_SUSPECT)})"
+    suspects = f"{query.tables} WHERE {test}"
+    counts = {}
+    if query.connection.execute(f"SELECT 1 FROM {suspects} LIMIT 1").fetchall():
+        texts = text_cells(dict(enumerate(query.fields)), suspects)
+        found = query.connection.execute(
+            f"SELECT j, count(*) FROM {texts} "
+            f"WHERE regexp_matches(cell, {literal(_FORMULA)}) GROUP BY j"
+        )
+        counts = dict(found.fetchall())
     for j in counts:
         test = f"regexp_matches({query.fields[j].sql}, {literal(_FORMULA)})"
         cells[j] = f"CASE WHEN {test} THEN '''' ELSE '' END || {cells[j]}"

@@ -59,7 +59,8 @@ def load_text(
     connection: Connection, file: LocalFile, text: str, separator: str, width: int
 ) -> None:
     copy = file.scratch / "cells.csv"
-    text = re.sub("\n(?=\n)", "\n" + BLANK, text)
+    if "\n\n" in text:
+        text = re.sub("\n(?=\n)", "\n" + BLANK, text)
     with copy.open("w", encoding="utf-8", errors="replace", newline="") as out:
         out.write(BLANK if text.startswith("\n") else "")
         out.write(text)

@@ -91,7 +91,7 @@ def lay_out(
     places: Ints = np.asarray(fetched["place"], dtype=np.intp)
     _require_rows(len(places), name)
     limits.enforce_shape(name, len(places))
-    remarks = [] if grid.names else _find_remarks(connection, grid, columns)
+    remarks = [] if grid.names else _find_remarks(connection, grid, columns, places[-1])
     aside = dict.fromkeys(np.searchsorted(places, remarks).tolist(), NOT_DATA)
     if header.line is not None:
         repeats = _find_repeats(connection, header.line, places, name)
@@ -181,12 +181,11 @@ def _columns_in_use(connection: Connection, header: Header, width: int) -> list[
     return sorted(named)
 
 
-def _find_remarks(connection: Connection, grid: Grid, columns: list[int]) -> list[int]:
+def _find_remarks(
+    connection: Connection, grid: Grid, columns: list[int], last: int
+) -> list[int]:
     """Row numbers of the footnotes below the table, and of comment lines in it."""
-    footer = _lines(
-        connection,
-        f"WHERE place > (SELECT max(place) FROM cells) - {FOOTER_ROWS} ORDER BY place",
-    )
+    footer = _lines(connection, f"WHERE place > {last - FOOTER_ROWS}")
     # The footer is the run of last rows that could be remarks, from its first sure one.
     start = len(footer)
     for i in reversed(range(1, len(footer))):
