@@ -1,6 +1,6 @@
 """How often the confidence set, `contains` and `quantile` hold the truth.
 
-python benchmarks/sets_coverage.py [--samples 400] [--only normal,gev]
+python benchmarks/sets_coverage.py [--samples 400] [--only normal,gev] [--sizes 30 200]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from scipy import stats
 import shrinkset as ss
 from shrinkset.selection.quantiles import quantile_span
 
-SIZES = (30, 50, 200, 2_000)
+SIZES = [30, 50, 200, 2_000]
 TARGETS = {"set": 0.94, "contains": 0.93, "quantile": 0.93}
 # A cell misses if it is this many standard errors short: there are some 240 cells.
 ERRORS = 3
@@ -114,15 +114,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=400)
     parser.add_argument("--only", default="")
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     options = parser.parse_args()
     error = np.sqrt(0.95 * 0.05 / options.samples)
-    print(f"Each cell lists n = {SIZES}. A rate's standard error is {error:.3f}.\n")
+    print(f"Each cell lists n = {options.sizes}. Standard errors are {error:.3f}.\n")
     print("| Truth | In the set | `contains` | `quantile` | Size | Warned | Misses |")
     print("|---|---|---|---|---|---|---|")
     failed = False
     for name in options.only.split(",") if options.only else [*TRUTHS, *OUTSIDERS]:
         run = inside if name in TRUTHS else outside
-        cells = [run(name, n, options.samples) for n in SIZES]
+        cells = [run(name, n, options.samples) for n in options.sizes]
         texts = [
             " ".join(
                 f"{cell[key]:.{1 if key == 'size' else 3}f}"

@@ -180,3 +180,24 @@ def test_fitting_does_not_import_the_slow_parts_of_scipy():
 def test_no_maximum_that_scipy_finds_is_higher(seed):
     script = runpy.run_path(str(ROOT / "benchmarks" / "fit_maxima.py"))
     assert max(script["shortfalls"](seed).values()) < 1e-6
+
+
+def test_a_bad_fit_and_a_guess_are_told_for_groups_and_in_notes():
+    even = np.linspace(0.01, 0.99, 80)
+    columns = {
+        "dry": np.r_[np.zeros(40), stats.expon.ppf(even[::2])],
+        "smooth": stats.norm.ppf(even),
+        "visits": stats.poisson.ppf(even, 3),
+    }
+    x, by = np.concatenate(list(columns.values())), np.repeat(list(columns), 80)
+    groups = ss.fit(x, by=by, n_jobs=1)
+    bad, guess = groups.notes
+    assert "No family fits in 1 of 3 groups (dry)" in bad
+    assert "(visits)" in guess and "taken as counts" in guess
+    assert "No family fits" in groups["dry"].summary().notes[0]
+
+
+def test_the_summary_keeps_the_digits_of_values_far_from_zero():
+    x = 1e7 + 3 + stats.norm.ppf(np.linspace(0.01, 0.99, 80))
+    text = " ".join(repr(ss.fit(x, families="normal", quantiles=0.5)).split())
+    assert "loc 10000003 " in text and "(range 10000002.7" in text

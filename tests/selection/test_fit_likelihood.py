@@ -47,6 +47,18 @@ def test_censored_truncated_fit_is_the_maximum(name):
             assert loss(start * (1 + size * step)) > -fit.loglik - 1e-7
 
 
+@pytest.mark.parametrize("high", [np.inf, 4.0])
+def test_truncated_laplace_finds_the_highest_of_its_corners(high):
+    samples = stats.truncexpon.rvs(4, size=(20, 25), random_state=3)
+    by = np.arange(20).repeat(25)
+    groups = ss.fit(samples.ravel(), truncation=(0, high), families="laplace", by=by)
+    scale = np.geomspace(0.2, 5, 400)[:, None]
+    for x, result in zip(samples, groups.values(), strict=True):
+        law = stats.laplace(np.r_[0, x], scale)
+        grid = law.logpdf(x[:, None, None]) - np.log(law.cdf(high) - law.cdf(0))
+        assert -1e-9 < result["laplace"].loglik - grid.sum(axis=0).max() < 1e-3
+
+
 def test_left_censoring_mirrors_right_censoring():
     rng = np.random.default_rng(1)
     x, seen = rng.normal(size=80), rng.random(80) < 0.7

@@ -1,10 +1,14 @@
 """Ranges of quantiles where the region is a long ridge, or has no end."""
 
+import csv
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from python_calamine import CalamineWorkbook
 from scipy import optimize, stats
 
 import shrinkset as ss
@@ -107,3 +111,16 @@ def test_an_end_without_limit_is_said_and_written():
         assert "no limit" in " ".join(text.split())
     written = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert written["quantiles"][1]["upper"] is None
+
+
+def test_files_hold_an_end_without_limit(tmp_path):
+    (tmp_path / "in.csv").write_text("x,top,n\n,1,4\n1,,6\n,2,6\n2,,4\n")
+    flags = "--column x --upper top --weights n --families normal --quantiles 0.01,0.99"
+    command = f"-m shrinkset fit in.csv {flags} -o out.csv -o out.xlsx"
+    subprocess.run([sys.executable, *command.split()], cwd=tmp_path, check=True)
+    with open(tmp_path / "out.csv", encoding="utf-8-sig") as file:
+        text = list(csv.reader(file))
+    book = CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+    for header, row in (text, book.get_sheet_by_name("Results").to_python()):
+        cells = dict(zip(header, row, strict=True))
+        assert (cells["q0.01_lower"], cells["q0.99_upper"]) == ("-inf", "inf")

@@ -32,10 +32,19 @@ def describe_params(params: Mapping[str, float]) -> str:
     return "; ".join(f"{name}={value:.12g}" for name, value in params.items())
 
 
+def _figure(value: float, result: FitResult) -> str:
+    """Five digits, or more for a value among data that lie far from zero."""
+    axis = result.fits[result.best].axis
+    centre, spread = float(axis.centre[0, 0]), float(axis.spread[0, 0])
+    among_data = abs(value - centre) < abs(centre) / 10 and spread > 0
+    needed = 3 + np.ceil(np.log10(abs(centre) / spread)) if among_data else 0
+    return f"{value:.{int(np.clip(needed, 5, 16))}g}"
+
+
 def describe_scores(result: FitResult) -> tuple[str, ...]:
     """What was fitted, which fit is best, and which are admissible."""
     best, penalty = result[result.best], result.rivals.penalty_name
-    values = listed([f"{name} {value:.5g}" for name, value in best.params.items()])
+    values = listed([f"{k} {_figure(v, result)}" for k, v in best.params.items()])
     named = f"{best.name}, with {values}" if values else best.name
     assumed = describe_sample(result.sample, result.rivals.block_length)
     if len(result) == 1:
@@ -94,18 +103,20 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
     return " ".join(said)
 
 
-def describe_quantiles(table: Columns, level: float, truncated: bool) -> str:
+def describe_quantiles(table: Columns, result: FitResult) -> str:
     rows = zip(*(table[k] for k in ("q", "best", "lower", "upper")), strict=True)
-    values = "recorded values" if truncated else "values"
+    values = "recorded values" if result.limits else "values"
     said = (
-        f"{100 * q:.10g}% of {values} lie at or below {best:.5g} "
-        f"(range {lower:.5g} to {upper:.5g})"
+        f"{100 * q:.10g}% of {values} lie at or below {_figure(best, result)} "
+        f"(range {_figure(lower, result)} to {_figure(upper, result)})"
         for q, best, lower, upper in rows
     )
     endless = np.isinf([table["lower"], table["upper"]]).any()
     return (
-        f"By the best fit, {'; '.join(said)}. The {100 * level:g}% range allows for "
-        f"both sampling error and the choice of family.{f' {NO_LIMIT}' * bool(endless)}"
+        f"By the best fit, {'; '.join(said)}. The {100 * result.level:g}% range "
+        "allows for both sampling error and the choice of family."
+        + f" {NO_LIMIT}"
+        * bool(endless)
     )
 
 

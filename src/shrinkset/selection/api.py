@@ -11,10 +11,11 @@ from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.selection.candidates import choose_families
+from shrinkset.selection.groups import FitGroups
 from shrinkset.selection.job import FitJob
 from shrinkset.selection.penalties import PENALTIES
 from shrinkset.selection.resampling import DRAWS, FOLDS, Resampling
-from shrinkset.selection.result import FitGroups, FitResult
+from shrinkset.selection.result import FitResult
 from shrinkset.selection.scoreboard import Settings
 from shrinkset.selection.spread import check_block_length
 from shrinkset.tables.gather import gather

@@ -70,6 +70,8 @@ def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fi
 
     if family.closed_form and (points.complete or not size):
         theta, status = family.start(outline), np.zeros(batch, dtype=np.intp)
+    elif not family.smooth and family.exact and _only_truncated(points):
+        theta, status = _best_corner(family, points), np.zeros(batch, dtype=np.intp)
     else:
         guess = None if near is None or family.exact else family.theta(near, axis)
         peaks = _search(family, points, outline, guess)
@@ -249,6 +251,40 @@ def _sketch(points: Points, outline: Outline) -> tuple[Points, Outline]:
         replace(points.take(slice(None), middles), share=pooled(points.share)),
         replace(outline, y=outline.y[:, middles], share=pooled(outline.share)),
     )
+
+
+def _only_truncated(points: Points) -> bool:
+    """Whether all values are exact, and share their truncation limits."""
+    return points.upper is None and points.low is not None and points.low.shape[1] == 1
+
+
+def _best_corner(family: Family, points: Points) -> Floats:
+    """Laplace's fit under truncation, where any value or limit can be a local maximum.
+
+    Between two of them the likelihood is convex in the location, so all are tried. At
+    each, the sample acts as one value that lies at the mean distance from it.
+    """
+    y, low, high = points.y, points.low, points.high
+    assert low is not None and high is not None
+    below, sums = points.share.cumsum(axis=1), (points.share * y).cumsum(axis=1)
+    mean = sums[:, -1:]
+    ends = np.hstack([low, high])
+    ends = np.where(np.isfinite(ends), ends, y[:, [0, -1]])
+    places = np.hstack([y, ends])
+    distances = np.hstack([y * (2 * below - 1) + mean - 2 * sums, np.abs(ends - mean)])
+    low, high = (a.repeat(places.shape[1], axis=0) for a in (low, high))
+    loc, distance = places.reshape(-1, 1), distances.reshape(-1, 1)
+    alone = Points(loc + distance, np.ones_like(loc), None, low, high)
+
+    def objective(log_scale: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
+        theta = np.hstack([loc[rows], log_scale])
+        found = likelihood.mean_derivatives(family, alone.take(rows), theta)
+        return found[0], found[1][:, 1:], found[2][:, 1:, 1:]
+
+    peaks = maximise(objective, np.log(distance), max_step=1.5, tolerance=TOLERANCE)
+    best = np.fmax(peaks.value, -np.inf).reshape(places.shape).argmax(axis=1)
+    best += np.arange(len(y)) * places.shape[1]
+    return np.hstack([loc[best], peaks.theta[best]])
 
 
 def _add_corner(

@@ -331,13 +331,16 @@ class FamilyInference(SetResult):
             f"goodness-of-fit test ({self.rivals.names[top]}: "
             f"{_p(self._test_of(top).p_value)}), so the best is only the least bad, "
             "and its quantiles may be wrong. Look at the Q-Q plot for rounding, "
-            "outliers, truncation or a mix of groups.",
+            "a pile of zeros, outliers, truncation or a mix of groups.",
         )
 
     def summary(self) -> Summary:
         summary, first = super().summary(), self._first_to_fit
         if first is None:
-            return replace(summary, paragraphs=self._fit_warning + summary.paragraphs)
+            # Beside a CSV table, the notes are all that is shown.
+            notes = ("No family fits: the best is only the least bad.", *summary.notes)
+            paragraphs = self._fit_warning + summary.paragraphs
+            return replace(summary, paragraphs=paragraphs, notes=notes)
         name, best = self.rivals.names[first], int(self._admission.best)
         text = f"finds nothing against {name} ({_p(self._test_of(first).p_value)})"
         if self._test_of(best).p_value < 1 - self.level:

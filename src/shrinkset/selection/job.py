@@ -11,6 +11,7 @@ from shrinkset.families import Family
 from shrinkset.selection.candidates import KINDS
 from shrinkset.selection.fitting import SKETCH_FROM
 from shrinkset.selection.observations import Observations, observe
+from shrinkset.selection.quantiles import shared_limits
 from shrinkset.selection.result import FitResult, find_quantile_ranges
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Scoreboard, Settings, score
@@ -52,7 +53,8 @@ class FitJob:
             if counts or sample.upper is not None:
                 sample = sample.merged()
             alone = g if sample.x.shape[1] > SKETCH_FROM else None
-            key = (counts, sample.upper is None, sample.low is None, alone)
+            cut = sample.low is None, shared_limits(sample) is None
+            key = (counts, sample.upper is None, cut, alone)
             batches.setdefault(key, []).append(Member(g, data, sample, notes))
         for (discrete, *_), members in batches.items():
             families = self.families or KINDS["counts" if discrete else "continuous"]

@@ -23,7 +23,6 @@ from shrinkset.selection.quantiles import quantile_between, quantile_span
 from shrinkset.selection.rivals import Rivals
 from shrinkset.selection.sample import Sample
 from shrinkset.selection.scoreboard import Scoreboard
-from shrinkset.tables.groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,10 +232,7 @@ class FitResult(FamilyInference):
         title = f"Distributions for {self.column}: {summary.title}"
         paragraphs = summary.paragraphs
         if self._quantiles:
-            cut = self.limits is not None
-            paragraphs += (
-                account.describe_quantiles(self._quantiles, self.level, cut),
-            )
+            paragraphs += (account.describe_quantiles(self._quantiles, self),)
         return replace(summary, title=title, paragraphs=paragraphs)
 
     def method(self) -> str:
@@ -256,21 +252,3 @@ def find_quantile_ranges(board: Scoreboard, results: Sequence[FitResult]) -> Non
             contour = Contour(fits.take(rows), drops[rows, j])
             spans = quantile_span(contour, levels, truncated=True)
             board.spans.update(zip(((r, j) for r in rows.tolist()), spans, strict=True))
-
-
-class FitGroups(Groups[FitResult]):
-    """One `FitResult` for each group."""
-
-    @staticmethod
-    def prepare(result: FitResult) -> None:
-        """Only what was asked for: the confidence set costs more than the fits."""
-        _ = result._quantiles
-
-    @staticmethod
-    def headline(result: FitResult) -> Mapping[str, object]:
-        line: dict[str, object] = {"best": result.best}
-        if asked := result._quantiles:
-            line |= {
-                f"q{q:.15g}": v for q, v in zip(asked["q"], asked["best"], strict=True)
-            }
-        return line | {"admissible": ", ".join(result.admissible)}

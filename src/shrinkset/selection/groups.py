@@ -1,0 +1,59 @@
+"""What `fit` returns for groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from shrinkset.selection.base import listed
+from shrinkset.selection.result import FitResult
+from shrinkset.tables.groups import NAMED_GROUPS, Groups
+
+MOST_CHECKED = 50
+"""A test of fit costs more than the fits, so of many groups only some get one."""
+
+
+class FitGroups(Groups[FitResult]):
+    """One `FitResult` for each group."""
+
+    @staticmethod
+    def prepare(result: FitResult) -> None:
+        """Only what was asked for: the confidence set costs more than the fits."""
+        _ = result._quantiles
+
+    @staticmethod
+    def headline(result: FitResult) -> Mapping[str, object]:
+        line: dict[str, object] = {"best": result.best}
+        if asked := result._quantiles:
+            line |= {
+                f"q{q:.15g}": v for q, v in zip(asked["q"], asked["best"], strict=True)
+            }
+        return line | {"admissible": ", ".join(result.admissible)}
+
+    def notes_within(self) -> list[str]:
+        return [*self._checks, *super().notes_within()]
+
+    @cached_property
+    def _checks(self) -> list[str]:
+        """Whether the families fit, and what whole numbers were taken to be."""
+        labels = list(self)
+        checked = {k: self[k] for k in labels[:: -(-len(labels) // MOST_CHECKED)]}
+
+        def among(chosen: list[object]) -> str:
+            names = [str(label) for label in chosen[:NAMED_GROUPS]]
+            names += ["others"] * (len(chosen) > NAMED_GROUPS)
+            some = " that were checked" if len(checked) < len(labels) else ""
+            return f"{len(chosen)} of {len(checked)} groups{some} ({listed(names)})"
+
+        notes = []
+        if bad := [k for k, result in checked.items() if not result.any_fits]:
+            notes.append(
+                f"No family fits in {among(bad)}: there the best is only the least "
+                "bad, and its quantiles may be wrong. By chance alone, this happens "
+                f"in about {100 * (1 - self[bad[0]].level):.2g}% of groups."
+            )
+        guesses: dict[str, list[object]] = {}
+        for label, result in checked.items():
+            for note in result._kind_notes:
+                guesses.setdefault(note, []).append(label)
+        return notes + [f"In {among(own)}: {note}" for note, own in guesses.items()]
