@@ -103,6 +103,15 @@ class Fit:
         return peaks_at_no_spread(self.batch, self._peak)
 
     @cached_property
+    def unsettled(self) -> Bools:
+        """Tables whose estimate, or whose posterior's peak, was not reached."""
+        # The weakest prior lies at infinity, and has a note of its own.
+        settled = self.line.settled | self.weakest
+        if self.method.interval == "calibrated" and self.method.concentration is None:
+            settled &= self._peak.settled
+        return ~settled
+
+    @cached_property
     def loglik(self) -> Floats:
         return full_log_likelihood(self.batch, self.line)
 

@@ -16,6 +16,7 @@ from shrinkset.arrays import Floats
 Numbers: TypeAlias = NDArray[Any]
 
 TINY = 1e-200
+MANY = 1000
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 # From here on, six terms of Stirling's series leave less than 1e-12.
 SERIES_FROM = 6.0
@@ -94,6 +95,16 @@ def poisson_peak(count: Floats) -> Floats:
 
 def balanced_rise(a: Numbers, y: Numbers) -> Curve:
     """`rise` where the shares are a / (a + y) and y / (a + y)."""
+    if a.size == 1 and y.size > MANY and np.isrealobj(y) and y.max() < y.size / 4:
+        # Counts repeat, so under one prior each is worked out once.
+        whole = y.astype(np.intp)
+        if (whole == y).all():
+            table = _balanced_rise(a.ravel(), np.arange(whole.max() + 1.0))
+            return Curve(*(values[whole] for values in table))
+    return _balanced_rise(a, y)
+
+
+def _balanced_rise(a: Numbers, y: Numbers) -> Curve:
     before, after = remainder(a), remainder(a + y)
     return Curve(
         after.value - before.value,

@@ -32,11 +32,14 @@ class Line(NamedTuple):
     concentration: Floats
     beta: Floats
     covariance: Floats
+    settled: Bools
+    """Whether the search for them converged."""
 
     def take(self, index: Index) -> Line:
-        return Line(*(values[index] for values in self))
+        return Line._make(values[index] for values in self)
 
 
+@np.errstate(all="ignore")
 def log_likelihood(
     batch: Batch,
     which: Ints,
@@ -155,8 +158,7 @@ def fit_coefficients(
         return value, gradient[:, :-1], hessian[:, :-1, :-1]
 
     if not batch.tables.p:
-        with np.errstate(all="ignore"):
-            value, gradient, hessian = objective(start, slice(None))
+        value, gradient, hessian = objective(start, slice(None))
         return Maximum(start, value, gradient, hessian, np.isfinite(value), start)
     return maximise(
         objective, start, max_step=longest_steps(batch), tolerance=tolerance

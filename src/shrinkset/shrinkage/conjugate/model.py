@@ -148,6 +148,12 @@ class ConjugateModel(ConjugatePosterior, Model):
     def _notes(self) -> Iterator[str]:
         fit, index = self.fit, self.index
         batch, method = fit.batch, fit.method
+        if fit.unsettled[index]:
+            yield (
+                "The search for the prior did not converge, so these results may be "
+                "wrong. Look for extreme values or covariates, and compare with the "
+                "direct intervals."
+            )
         if fit.alike[index]:
             yield (
                 "The units vary no more than chance alone would: the "

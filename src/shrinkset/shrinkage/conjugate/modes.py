@@ -45,6 +45,7 @@ class Peak(NamedTuple):
     hessian: Floats
     first: Floats
     last: Floats
+    settled: Bools
 
 
 def find_peak(batch: Batch, adjusted: bool) -> Peak:
@@ -60,10 +61,9 @@ def find_peak(batch: Batch, adjusted: bool) -> Peak:
 
     which = np.arange(len(batch))
     found = _climb(batch, which, beta, t, top, adjusted)
-    theta, value, hessian = found.theta, found.value, found.hessian
     unequal = UNEQUAL_FOR_POSTERIOR if adjusted else UNEQUAL_FOR_LIKELIHOOD
     if len(wide := np.flatnonzero(most - least > np.log(unequal))):
-        again, known = np.tile(wide, 2), theta[:, -1]
+        again, known = np.tile(wide, 2), found.theta[:, -1]
         ends = np.concatenate([np.clip(least[wide], -2, 2), most[wide]])
         if (step := batch.weight.shape[1] // PILOT_UNITS) > 1:
             # A share of the units shows whether a start leads anywhere new.
@@ -76,21 +76,22 @@ def find_peak(batch: Batch, adjusted: bool) -> Peak:
             other = _climb(batch, again, beta[again], ends, top, adjusted, known)
             new = np.abs(other.theta[:, -1] - known[again]) >= SAME_PEAK
             which = np.concatenate([which, again[new]])
-            theta = np.concatenate([theta, other.theta[new]])
-            value = np.concatenate([value, other.value[new]])
-            hessian = np.concatenate([hessian, other.hessian[new]])
-    return _highest(which, theta, value, hessian)
+            found = Maximum._make(
+                np.concatenate([a, b[new]]) for a, b in zip(found, other, strict=True)
+            )
+    return _highest(which, found)
 
 
-def _highest(which: Ints, theta: Floats, value: Floats, hessian: Floats) -> Peak:
-    value = np.where(np.isfinite(value), value, -np.inf)
+def _highest(which: Ints, found: Maximum) -> Peak:
+    value = np.where(np.isfinite(found.value), found.value, -np.inf)
     order = np.lexsort((-value, which))
     best = order[np.flatnonzero(np.diff(which[order], prepend=-1))]
-    t = theta[:, -1]
+    t = found.theta[:, -1]
     first, last, rival = t[best], t[best], value > value[best][which] - NEGLIGIBLE
     np.minimum.at(first, which[rival], t[rival])
     np.maximum.at(last, which[rival], t[rival])
-    return Peak(theta[best, :-1], t[best], value[best], hessian[best], first, last)
+    beta, hessian = found.theta[best, :-1], found.hessian[best]
+    return Peak(beta, t[best], value[best], hessian, first, last, found.converged[best])
 
 
 def _climb(
@@ -133,17 +134,20 @@ def _climb(
 
 def line_at_peak(batch: Batch, peak: Peak, penalty: Penalty) -> Line:
     beta, hessian = peak.beta.copy(), peak.hessian[:, :-1, :-1].copy()
+    settled = peak.settled.copy()
     if len(which := np.flatnonzero(batch.has_separated)):
         found = fit_coefficients(batch, which, beta[which], peak.t[which], penalty)
         beta[which], hessian[which] = found.theta, found.hessian
-    return Line(batch.concentration(peak.t), beta, invert(hessian)[0])
+        settled[which] &= found.converged
+    return Line(batch.concentration(peak.t), beta, invert(hessian)[0], settled)
 
 
 def line_at(batch: Batch, t: Floats, penalty: Penalty) -> Line:
     """The regression where the spread is known."""
     which = np.arange(len(batch))
     found = fit_coefficients(batch, which, rough_coefficients(batch), t, penalty)
-    return Line(batch.concentration(t), found.theta, invert(found.hessian)[0])
+    covariance = invert(found.hessian)[0]
+    return Line(batch.concentration(t), found.theta, covariance, found.converged)
 
 
 def maximum_likelihood(batch: Batch) -> Line:
@@ -159,6 +163,7 @@ def maximum_likelihood(batch: Batch) -> Line:
     alike = limit.value >= peak.value - TIED
     peak.beta[alike], peak.t[alike] = limit.theta[alike], NO_SPREAD
     peak.hessian[alike, :-1, :-1] = limit.hessian[alike]
+    peak.settled[alike] = limit.converged[alike]
     return line_at_peak(batch, peak, Penalty.SEPARATED)
 
 

@@ -26,6 +26,8 @@ SETTLED = 1e-9
 BELOW_ONE = 1 - 1e-9
 UNSPANNED = 1e-9
 FITTED_EXACTLY = 1e-7
+# A line that passes between two close rows must grow very steep to fit them.
+TO_INFINITY = 1e4
 
 
 def rough_coefficients(batch: Batch) -> Floats:
@@ -88,25 +90,33 @@ def pearson_spread(batch: Batch, beta: Floats) -> Floats:
         return np.minimum(np.log((1 / v + min(a2, 0)) / batch.scale), NO_SPREAD)
 
 
-def quasi_fit(batch: Batch, start: Floats, weight: Floats, penalty: Penalty) -> Maximum:
-    """Maximise the quasi-likelihood in which each unit counts `weight` observations."""
-    family = batch.family
+def quasi_fit(
+    batch: Batch, start: Floats, weight: Floats, penalty: Penalty, stride: float = 1.0
+) -> Maximum:
+    """Maximise the quasi-likelihood in which each unit counts `weight` observations.
+
+    Steps may be `stride` times as long as usual.
+    """
+    family, (_, a1, a2) = batch.family, batch.family.quadratic
 
     def objective(beta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         part, counts = batch.part(rows), weight[rows]
         total, size, x, _ = part.tables
-        eta = part.tables.link(beta)
+        eta = family.bounded(part.tables.link(beta))
         mean, observed = family.mean(eta), total / size
         value = -np.vecdot(counts, family.deviance(observed, mean))
-        pull = counts * (family.slope(mean) / family.variance(mean))
-        e, ee = pull * (observed - mean), -pull * family.slope(mean)
+        ratio = family.slope(mean) / family.variance(mean)
+        e = counts * ratio * (observed - mean)
+        # The second term is zero for a canonical link; without it, others crawl.
+        ee = -counts * ratio * family.slope(mean)
+        ee += e * (family.bend(mean) - ratio * (a1 + 2 * a2 * mean))
         if (share := penalty_weight(part, penalty)) is not None:
             prior = part.link_prior(eta)
             value += (share * prior.value).sum(axis=1)
             e, ee = e + share * prior.slope, ee + share * prior.bend
         return value, np.matvec(x, e), (x * ee[:, None]) @ x.mT
 
-    return maximise(objective, start, max_step=longest_steps(batch))
+    return maximise(objective, start, max_step=stride * longest_steps(batch))
 
 
 def mark_separated(batch: Batch) -> Batch:
@@ -123,10 +133,10 @@ def mark_separated(batch: Batch) -> Batch:
         return batch
     part = batch.part(doubtful)
     weight = part.weight * part.tables.size
-    beta = quasi_fit(part, rough_coefficients(part), weight, Penalty.NONE).theta
-    with np.errstate(all="ignore"):
-        mean = family.mean(part.tables.link(beta))
-        lost = family.deviance(part.tables.total / part.tables.size, mean)
+    start = rough_coefficients(part)
+    beta = quasi_fit(part, start, weight, Penalty.NONE, TO_INFINITY).theta
+    mean = family.mean(family.bounded(part.tables.link(beta)))
+    lost = family.deviance(part.tables.total / part.tables.size, mean)
     separated = np.zeros_like(on_edge)
     separated[doubtful] = on_edge[doubtful] & ~(
         part.tables.size * lost > FITTED_EXACTLY
@@ -177,4 +187,6 @@ def moments(batch: Batch, known: Floats | None) -> Line:
             moved |= ~settled
         if not len(going := going[moved]):
             break
-    return Line(batch.concentration(t), beta, invert(hessian)[0])
+    settled = np.ones(len(batch), dtype=bool)
+    settled[going] = False
+    return Line(batch.concentration(t), beta, invert(hessian)[0], settled)

@@ -51,12 +51,12 @@ class Nodes(NamedTuple):
         return Nodes(self.weight[index], self.lines.take(index), skew)
 
     def line(self, node: int) -> Line:
-        return Line(*(values[:, node] for values in self.lines))
+        return Line._make(values[:, node] for values in self.lines)
 
 
 def single_node(line: Line) -> Nodes:
     weight = np.ones((len(line.beta), 1))
-    return Nodes(weight, Line(*(values[:, None] for values in line)))
+    return Nodes(weight, Line._make(values[:, None] for values in line))
 
 
 def posterior_nodes(batch: Batch, peak: Peak) -> Nodes:
@@ -72,13 +72,14 @@ def posterior_nodes(batch: Batch, peak: Peak) -> Nodes:
             batch.concentration(peak.t + offset.T).T,
             peak.beta[:, None] + drift[:, None] * offset[:, :, None],
             np.repeat(covariance[:, None], NODES, axis=1),
+            np.repeat(peak.settled[:, None], NODES, axis=1),
         ),
     )
     narrow = sd * sd * (1 + batch.tables.p / 4) < NARROW
     narrow &= (peak.last - peak.first < sd) & ~batch.has_separated
     if not narrow.all():
         rest = np.flatnonzero(~narrow) if narrow.any() else slice(None)
-        found = _walked_nodes(batch.part(rest), Peak(*(part[rest] for part in peak)))
+        found = _walked_nodes(batch.part(rest), Peak._make(part[rest] for part in peak))
         nodes.weight[rest] = found.weight
         for whole, part in zip(nodes.lines, found.lines, strict=True):
             whole[rest] = part
@@ -143,7 +144,9 @@ def _walked_nodes(batch: Batch, peak: Peak) -> Nodes:
                 batch, redo, beta[redo, k], nodes[redo, k], Penalty.ALL
             )
             beta[redo, k], covariance[redo, k] = found.theta, invert(found.hessian)[0]
-    return Nodes(weights, Line(batch.concentration(nodes.T).T, beta, covariance))
+    settled = np.broadcast_to(peak.settled[:, None], nodes.shape)
+    lines = Line(batch.concentration(nodes.T).T, beta, covariance, settled)
+    return Nodes(weights, lines)
 
 
 def _log_volume(batch: Batch, hessian: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats
 from shrinkset.shrinkage.conjugate.batch import Tables
 from shrinkset.shrinkage.conjugate.families.base import Family
+from shrinkset.shrinkage.conjugate.families.binomial import ALMOST_ONE
 from shrinkset.shrinkage.conjugate.likelihood import Line
 from shrinkset.shrinkage.conjugate.mixture import Mixture
 from shrinkset.shrinkage.conjugate.nodes import Nodes
@@ -51,11 +52,14 @@ def update(family: Family, tables: Tables, line: Line) -> Update:
 def _update(
     family: Family, total: Floats, size: Floats, eta: Floats, concentration: Floats
 ) -> Update:
-    prior_mean = family.mean(eta)
+    prior_mean = family.mean(family.bounded(eta))
     prior_strength = family.strength(concentration, prior_mean)
     strength = prior_strength + size
     shrinkage = prior_strength / strength
     mean = shrinkage * prior_mean + total / strength
+    if family.high == 1:
+        # The sum can round to 1, which has no variance, or beyond.
+        mean = np.minimum(mean, ALMOST_ONE)
     return Update(prior_mean, shrinkage, mean, strength)
 
 
@@ -129,7 +133,7 @@ def rough_mixture(
         # them to overlap. They are placed so as to keep the prior mean.
         unit = _update(family, total, size, eta, concentration)
         split = link_variance / (1 + family.variance(unit.mean) * unit.strength)
-        step, bend = np.sqrt(split), 1 - 2 * unit.prior_mean / family.high
+        step, bend = np.sqrt(split), family.bend(unit.prior_mean)
         eta = eta - bend * (np.logaddexp(step, -step) - np.log(2))
         eta = np.concatenate([eta - step, eta + step])
         weight, concentration, link_variance = (
@@ -164,9 +168,10 @@ def _link(family: Family, tables: Tables, nodes: Nodes, node: int) -> list[Float
     elsewhere fails when it is large, so the move is capped.
     """
     line = nodes.line(node)
-    eta, variance = tables.link(line.beta), tables.link_variance(line.covariance)
+    eta = family.bounded(tables.link(line.beta))
+    variance = tables.link_variance(line.covariance)
     if nodes.skew is not None:
-        bend = 1 - 2 * family.mean(eta) / family.high
+        bend = family.bend(family.mean(eta))
         move = np.nan_to_num(tables.link(nodes.skew[:, node]) + bend * variance / 2)
         most = LONGEST_MOVE * np.sqrt(variance)
         eta = eta + np.clip(move, -most, most)

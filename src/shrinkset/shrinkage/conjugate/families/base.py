@@ -13,6 +13,9 @@ from shrinkset.arrays import Floats
 from shrinkset.numerics.roots import falling_root
 from shrinkset.shrinkage.conjugate.kernels import Curve
 
+# Beyond any mean that the input allows, and its fourth power still fits in a double.
+FURTHEST_LINK = 160.0
+
 
 class Surface(NamedTuple):
     """A function of e, the link of the prior mean, and t, the log strength."""
@@ -96,9 +99,19 @@ class Family(ABC):
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)
 
+    def bounded(self, eta: Floats) -> Floats:
+        """A link that a regression gave, held where its mean can be computed with."""
+        if self.link_name == "identity":
+            return eta
+        return np.clip(eta, -FURTHEST_LINK, FURTHEST_LINK)
+
     def slope(self, mean: Floats) -> Floats:
         """The derivative of the mean in its link."""
         return mean
+
+    def bend(self, mean: Floats) -> Floats:
+        """The derivative of `slope` in the mean."""
+        return (self.link_name != "identity") * (1 - 2 * mean / self.high)
 
     @property
     def weakest(self) -> float:

@@ -1,0 +1,92 @@
+"""Tables at the edge of what doubles, and the solvers, can do."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+
+import shrinkset as ss
+from shrinkset.shrinkage.conjugate import modes, moments
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def assert_usable(units, high=np.inf):
+    assert np.isfinite([units.estimate, units.lower, units.upper, units.sd]).all()
+    assert ((units.lower >= 0) & (units.lower < units.upper)).all()
+    assert (units.upper <= high).all()
+
+
+def test_a_proportion_whose_prior_mean_rounds_to_one():
+    rng = np.random.default_rng(1)
+    x = np.append(rng.normal(size=40), np.linspace(25, 40, 60))
+    trials = rng.integers(1, 30_000, 100)
+    hits = rng.binomial(trials, special.expit(2 * x + 0.3 * rng.normal(size=100)))
+    result = ss.shrink_proportions(hits, trials, covariates=x)
+    assert_usable(result, 1)
+    assert not np.isnan(result.probability_above(0.5)).any()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ss.shrink_proportions,
+        ss.shrink_rates,
+        lambda y, n, **more: ss.shrink_means(y / n, n, family="gamma", shape=2, **more),
+    ],
+)
+def test_predictions_far_outside_the_covariates(call):
+    x, count = np.arange(8.0), np.array([1.0, 3, 2, 9, 12, 30, 28, 60])
+    assert_usable(call(count, np.full(8, 90), covariates=x).predict([-1e4, 1e4]))
+
+
+def test_a_line_that_passes_between_two_close_rows_separates_them_all():
+    result = ss.shrink_proportions(
+        [0, 0, 0, 2, 2], [2] * 5, covariates=np.array([-1, -0.5, 0, 0.001, 1])
+    )
+    assert any("single out 5 units" in note for note in result.notes)
+    assert_usable(result, 1)
+
+
+def test_moments_solve_their_equations_under_a_link_that_is_not_canonical():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(100, 3)) ** 3
+    y = np.exp(np.clip(x @ [2, -1, 1] + 2 * rng.standard_t(4, 100), -12, 12))
+    result = ss.shrink_means(
+        y, np.full(100, 40), family="gamma", shape=2, covariates=x, estimator="moments"
+    )
+    # With equal sizes they are the score equations of a gamma regression.
+    design = np.column_stack([np.ones(100), x])
+    assert_allclose(design.T @ (y / result.prior_mean - 1), 0, atol=1e-6)
+    assert not result.notes
+
+
+@pytest.mark.parametrize("estimator", ["adjusted", "ml", "moments"])
+def test_a_search_that_is_cut_short_says_so(estimator, monkeypatch):
+    def notes():
+        count, size = [0, 6, 2, 4, 7, 3, 1, 17], [14, 10, 13, 25, 18, 12, 26, 40]
+        return ss.shrink_proportions(
+            count, size, estimator=estimator, interval="score"
+        ).notes
+
+    assert not notes()
+    monkeypatch.setattr(modes, "maximise", partial(modes.maximise, iterations=1))
+    monkeypatch.setattr(moments, "MAX_ROUNDS", 1)
+    assert "did not converge" in notes()[0]
+
+
+def test_many_small_counts_against_scipy():
+    rng = np.random.default_rng(2)
+    exposure = rng.lognormal(size=3000)
+    events = rng.poisson(exposure * rng.gamma(0.5, 2, 3000))
+    result = ss.shrink_rates(events, exposure, estimator="ml")
+
+    def loss(theta):
+        shape, rate = np.exp(theta)
+        return -stats.nbinom.logpmf(events, shape, rate / (rate + exposure)).sum()
+
+    best = optimize.minimize(loss, [0, 0])
+    assert_allclose(result.loglik, -best.fun, rtol=1e-10)
+    assert_allclose(result.prior_strength, np.exp(best.x[0]), rtol=1e-5)
