@@ -73,16 +73,35 @@ def agree(our_answer, peer_answer):
     return (np.abs(np.subtract(our_answer, peer_answer)) < 0.02 * width).all()
 
 
+def cuts_the_right_tails(kind, count, size, our_answer, _):
+    """Where units hardly differ the plug-in is no yardstick: the spread stays in
+    doubt, and SciPy's search stops short on the flat likelihood. So integrate SciPy's
+    marginal over a grid in the prior's variance, with the mean taken as known.
+    """
+    from scipy import stats
+
+    mean, some = count.sum() / size.sum(), slice(2000)
+    concentration = PRIORS[kind]["alike"][0] / np.arange(0.025, 6, 0.05)[:, None]
+    if kind == "rates":
+        a, b, precision = concentration, concentration / mean, size * mean
+        marginals = (stats.nbinom(i, j / (j + size)) for i, j in np.hstack([a, b]))
+        law = stats.gamma(a + count[some], scale=1 / (b + size[some]))
+    else:
+        a, b, precision = concentration * mean, concentration * (1 - mean), size
+        marginals = (stats.betabinom(size, i, j) for i, j in np.hstack([a, b]))
+        law = stats.beta(a + count[some], b + (size - count)[some])
+    height = np.array([marginal.logpmf(count).sum() for marginal in marginals])
+    weight = np.exp(height - height.max())
+    weight *= (precision / (precision + concentration)).mean(axis=1)
+    tails = law.cdf(our_answer[1][some]), law.sf(our_answer[2][some])
+    return np.abs(weight @ np.array(tails) / weight.sum() - 0.025).max() < 0.002
+
+
 def contest(kind, prior="usual", **design):
     data = table(kind, UNITS, prior=prior, **design)
-
-    def wider(our_answer, peer_answer):
-        """Where units hardly differ, the plug-in is too narrow at any size."""
-        return np.mean(our_answer[2] - our_answer[1]) > np.mean(
-            peer_answer[2] - peer_answer[1]
-        )
-
-    check = wider if prior == "alike" else agree
+    check = (
+        partial(cuts_the_right_tails, kind, *data[:2]) if prior == "alike" else agree
+    )
     return Contest(partial(ours, kind, *data), partial(plug_in, kind, *data), check)
 
 
