@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from shrinkset.families import FAMILIES, special
+from shrinkset.families import FAMILIES
+from shrinkset.numerics.stirling import stirling, stirling_slopes
 from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.sample import Sample
 
@@ -103,7 +104,7 @@ def test_stirling_remainder_against_high_precision(t):
     with mpmath.workdps(80):
         wanted = [float(mpmath.diff(exact, mpmath.mpf(t), n)) for n in range(3)]
     at = np.array([t])
-    found = np.ravel([special.stirling(at), *special.stirling_slopes(at)])
+    found = np.ravel([stirling(at), *stirling_slopes(at)])
     assert_allclose(found, wanted, rtol=1e-9, atol=1e-8)
     assert_allclose(found[0], wanted[0], rtol=1e-10)
 

@@ -6,7 +6,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.families.axes import Axis
 from shrinkset.families.base import Family, Support
-from shrinkset.families.special import LOG_ROOT_TWO_PI, stirling
+from shrinkset.numerics.stirling import poisson_peak
 
 LARGEST_COUNT = 2.0**53
 
@@ -16,8 +16,7 @@ def log_saturated(y: Floats) -> Floats:
 
     Probabilities written relative to this keep their digits for large counts.
     """
-    value = np.where(y == 0, 0.0, -np.log(y) / 2 - LOG_ROOT_TWO_PI - stirling(1 / y))
-    return np.where(y == np.floor(y), value, np.nan)
+    return np.where(y == np.floor(y), poisson_peak(y), np.nan)
 
 
 class Counts(Family):

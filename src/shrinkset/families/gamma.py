@@ -10,7 +10,7 @@ from shrinkset.arrays import Floats
 from shrinkset.families.axes import Axis, Logarithmic
 from shrinkset.families.base import Family, Support, Terms, Values, join, split
 from shrinkset.families.points import Outline
-from shrinkset.families.special import LOG_ROOT_TWO_PI, stirling, stirling_slopes
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI, stirling, stirling_slopes
 
 
 class MeanPrecision(Family):

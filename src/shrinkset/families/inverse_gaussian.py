@@ -10,7 +10,8 @@ from shrinkset.families.axes import Axis
 from shrinkset.families.base import Terms, Values, join, split
 from shrinkset.families.gamma import MeanPrecision
 from shrinkset.families.points import Outline
-from shrinkset.families.special import LOG_ROOT_TWO_PI, log1mexp
+from shrinkset.families.special import log1mexp
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 
 class InverseGaussian(MeanPrecision):

@@ -11,13 +11,8 @@ from shrinkset.families.axes import Axis
 from shrinkset.families.base import Terms, Values, join, split
 from shrinkset.families.counts import Counts, log_saturated
 from shrinkset.families.points import Outline
-from shrinkset.families.special import (
-    log1p_ratio,
-    log1p_ratio_terms,
-    nonzero,
-    stirling,
-    stirling_slopes,
-)
+from shrinkset.families.special import log1p_ratio, log1p_ratio_terms, nonzero
+from shrinkset.numerics.stirling import stirling, stirling_slopes
 
 LEAST_EXCESS = 1e-14
 """A variance that exceeds the mean by this share is the Poisson's, to rounding."""

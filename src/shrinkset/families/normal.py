@@ -7,7 +7,7 @@ from shrinkset.arrays import Floats
 from shrinkset.families.base import join
 from shrinkset.families.location_scale import LocationScale
 from shrinkset.families.points import Outline
-from shrinkset.families.special import LOG_ROOT_TWO_PI
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 
 class Normal(LocationScale):

@@ -1,11 +1,9 @@
 """Functions that keep their digits where a family passes into a simpler one."""
 
 import numpy as np
-from scipy import special
 
 from shrinkset.arrays import Floats
 
-LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 TINY = 1e-100
 """Stands in for a shape of zero: the answers agree to rounding."""
 
@@ -47,25 +45,6 @@ def log1p_ratio_terms(
         )
         np.copyto(second, square * u * (2 / 3 - t * (1.5 - 2.4 * t)), where=near)
     return value, damping, first, second
-
-
-def stirling(t: Floats) -> Floats:
-    """What Stirling's formula leaves of log Gamma(1 / t)."""
-    k, s = 1 / t, t * t
-    direct = special.gammaln(k) - (k - 0.5) * np.log(k) + k - LOG_ROOT_TWO_PI
-    series = t * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680)))
-    return np.where(t < 0.02, series, direct)
-
-
-def stirling_slopes(t: Floats) -> tuple[Floats, Floats]:
-    """The first two derivatives of `stirling`."""
-    k, s = 1 / t, t * t
-    first = (np.log(k) - special.digamma(k) - t / 2) / s
-    second = ((special.zeta(2, k) - t) / s - 0.5) / s - 2 * k * first
-    if np.count_nonzero(near := t < 0.02):
-        np.copyto(first, 1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)), where=near)
-        np.copyto(second, t * (s * (1 / 63 - s / 40) - 1 / 60), where=near)
-    return first, second
 
 
 def log1mexp(x: Floats) -> Floats:

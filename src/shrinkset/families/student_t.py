@@ -15,7 +15,8 @@ from shrinkset.families.location_scale import (
     standardise,
 )
 from shrinkset.families.points import GRID, Outline
-from shrinkset.families.special import LOG_ROOT_TWO_PI, log1p_ratio, log1p_ratio_terms
+from shrinkset.families.special import log1p_ratio, log1p_ratio_terms
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 FEWEST_DF = 0.25
 """With fewer, a spike on any few close values is a local maximum."""

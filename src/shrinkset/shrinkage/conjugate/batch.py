@@ -10,8 +10,8 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics.newton import Index
+from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.conjugate.families.base import Family, saturating
-from shrinkset.shrinkage.conjugate.kernels import Curve
 
 BLOCK_CELLS = 12_000
 

@@ -10,8 +10,8 @@ from scipy.special import expit, log_expit
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.conjugate.batch import Batch
-from shrinkset.shrinkage.conjugate.kernels import Curve
 
 # A spread t at which units share one value, to all the digits of a double.
 NO_SPREAD = 60.0

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
-from shrinkset.shrinkage.conjugate.kernels import remainder, rise
+from shrinkset.numerics.stirling import remainder
+from shrinkset.shrinkage.conjugate.kernels import rise
 
 # Cubic interpolation in log shape with this step leaves about 1e-8.
 TABLE_STEP = 1 / 64

@@ -11,7 +11,7 @@ from scipy.special import exprel, ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.roots import falling_root
-from shrinkset.shrinkage.conjugate.kernels import Curve
+from shrinkset.numerics.stirling import Curve
 
 # Beyond any mean that the input allows, and its fourth power still fits in a double.
 FURTHEST_LINK = 160.0

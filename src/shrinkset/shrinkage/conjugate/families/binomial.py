@@ -6,19 +6,14 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.stirling import Curve, poisson_peak
 from shrinkset.shrinkage.conjugate.families.base import (
     Family,
     Surface,
     saturating,
     shares,
 )
-from shrinkset.shrinkage.conjugate.kernels import (
-    Curve,
-    balanced_rise,
-    divergence,
-    poisson_peak,
-    rise,
-)
+from shrinkset.shrinkage.conjugate.kernels import balanced_rise, divergence, rise
 from shrinkset.shrinkage.conjugate.quantiles import logit_beta_quantile
 
 ALMOST_ONE = 1 - 2**-52

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.stirling import remainder
 from shrinkset.shrinkage.conjugate.families.base import (
     Family,
     Surface,
     gamma_mixture,
     shares,
 )
-from shrinkset.shrinkage.conjugate.kernels import divergence, remainder, rise
+from shrinkset.shrinkage.conjugate.kernels import divergence, rise
 from shrinkset.shrinkage.conjugate.quantiles import log_gamma_quantile
 
 

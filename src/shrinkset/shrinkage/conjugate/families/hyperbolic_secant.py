@@ -12,13 +12,9 @@ from scipy.special import ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.quadrature import panel_rule
+from shrinkset.numerics.stirling import remainder
 from shrinkset.shrinkage.conjugate.families.base import Family, Surface, shares
-from shrinkset.shrinkage.conjugate.kernels import (
-    balanced_rise,
-    log_ratio,
-    remainder,
-    rise,
-)
+from shrinkset.shrinkage.conjugate.kernels import balanced_rise, log_ratio, rise
 
 # Terms of the gamma series that are drawn; a normal stands in for the rest, which
 # hold less than 1e-5 of the fourth cumulant.

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.stirling import poisson_peak
 from shrinkset.shrinkage.conjugate.families.base import (
     Family,
     Surface,
     gamma_mixture,
     shares,
 )
-from shrinkset.shrinkage.conjugate.kernels import divergence, poisson_peak, rise
+from shrinkset.shrinkage.conjugate.kernels import divergence, rise
 from shrinkset.shrinkage.conjugate.quantiles import log_gamma_quantile
 
 # NumPy draws no Poisson count with a larger mean.
