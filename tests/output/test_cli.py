@@ -342,6 +342,16 @@ def test_start_up_leaves_heavy_libraries_alone(folder):
     assert set(heavy.split()) & set(run.stderr.decode().split()) == set()
 
 
+def test_a_reader_may_leave_in_the_middle_of_json(write_units):
+    write_units("a.csv", range(30_000))
+    line = [*PROGRAM, "shrink", "a.csv", "--prior", "normal", "--format", "json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        run.stdout.read(100_000)
+        run.stdout.close()
+        assert all(line.startswith(b"Note: ") for line in run.stderr)
+    assert run.returncode == 0
+
+
 def test_a_closed_pipe_is_quiet_and_files_are_still_written(folder):
     read, write = os.pipe()
     os.close(read)

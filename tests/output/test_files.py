@@ -222,8 +222,11 @@ def snapshot(folder):
     return {p: p.is_file() and p.read_bytes() for p in folder.rglob("*")}
 
 
-def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(folder):
+@pytest.mark.parametrize("rows", [100, 30_000])
+def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(folder, rows):
     """A cap on the size of files stands in for a full disk."""
+    y = np.random.default_rng(0).normal(0, 2, rows)
+    pq.write_table(pa.table({"y": y, "se": np.ones(rows)}), "in.parquet")
     for suffix in SUFFIXES:
         Path(f"a.{suffix}").write_text("earlier")
     before = snapshot(folder)
@@ -232,7 +235,7 @@ import resource, matplotlib.font_manager
 from shrinkset.cli import main
 resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 for suffix in {SUFFIXES}:
-    assert main(["shrink", "milk.csv", "--prior", "normal", "-o", "a." + suffix]) == 2
+    assert main(["shrink", "in.parquet", "--prior", "normal", "-o", "a." + suffix]) == 2
 """
     run = subprocess.run([sys.executable, "-Bc", code], capture_output=True, text=True)
     causes = [line.split(". ")[0] for line in run.stderr.splitlines()]

@@ -1,5 +1,6 @@
 """Groups are independent of each other, and of where they are computed."""
 
+import logging
 import os
 import pickle
 import signal
@@ -287,6 +288,22 @@ def test_also_when_a_worker_is_killed_part_way(client, monkeypatch):
     assert shrink(data, scheduler=client).to_dict() == expected
     assert len(arrived) >= 50
     assert victim not in client.run(os.getpid, on_error="ignore").values()
+
+
+def test_a_lost_scheduler_ends_in_a_message(client, cli, write_table, monkeypatch):
+    def lost(*_, **__):
+        logging.getLogger("distributed.client").error("Traceback")
+        raise OSError("Stream\nis closed")
+
+    write_table("a.csv", **uneven_table())
+    monkeypatch.setattr(type(client), "submit", lost)
+    logged = []
+    monkeypatch.setattr(
+        logging.getLogger("distributed.client"), "handle", logged.append
+    )
+    run = cli(f"shrink a.csv --by g --scheduler {client.scheduler.address}", status=2)
+    assert "could not finish (OSError: Stream is closed)" in run.err
+    assert not logged
 
 
 def test_a_cluster_without_workers_is_pointed_out(client, monkeypatch):

@@ -1,5 +1,6 @@
 """The command line: flags to library calls, and nothing else."""
 
+import logging
 import signal
 import sys
 import warnings
@@ -32,6 +33,8 @@ def _run(arguments: list[str]) -> int:
     from shrinkset.cli.terminal import Messages, describe
 
     messages = Messages()
+    # Dask logs tracebacks of its own for failures that end in a message here.
+    logging.disable()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: messages.warn(message)
@@ -49,6 +52,8 @@ def _run(arguments: list[str]) -> int:
         )
     else:
         return 0
+    finally:
+        logging.disable(logging.NOTSET)
     return BAD_INPUT
 
 

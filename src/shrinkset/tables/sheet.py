@@ -90,6 +90,8 @@ class Sheet:
             arrays = {f"r{i}": self._array(name) for i, name in enumerate(self.columns)}
             connection.register("results", arrays)
             stack.callback(connection.unregister, "results")
+            # Rows left unread by a failed write block that, until the next query.
+            stack.callback(lambda: connection.execute("SELECT 1").fetchall())
             fields = _fields(connection, "results", self.columns)
             if source is None:
                 yield Query(connection, fields, "results")

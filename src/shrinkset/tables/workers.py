@@ -128,10 +128,24 @@ def _on_cluster(
                 ShrinksetWarning,
                 stacklevel=2,
             )
-        todo = iter(range(count))
-        running: dict[Any, int] = {}
-        stack.callback(lambda: client.cancel(list(running)))
-        finished = dask.as_completed(loop=client.loop)
+        try:
+            yield from _share_out(make, count, client, dask)
+        except Exception as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise InputError(
+                f"The Dask cluster could not finish ({cause}). Check that it is up, "
+                "and that its workers have enough memory and the same version of "
+                "shrinkset."
+            ) from error
+
+
+def _share_out(
+    make: Callable[[int], Task[T]], count: int, client: Any, dask: Any
+) -> Iterator[tuple[int, T]]:
+    todo = iter(range(count))
+    running: dict[Any, int] = {}
+    finished = dask.as_completed(loop=client.loop)
+    try:
         while True:
             room = TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
             for i in islice(todo, max(room - len(running), 0)):
@@ -143,15 +157,11 @@ def _on_cluster(
             if not running:
                 return
             future = next(finished)
-            try:
-                answer = future.result()
-            except Exception as error:
-                raise InputError(
-                    f"The Dask cluster could not finish ({type(error).__name__}: "
-                    f"{error}). Check that it is up, and that its workers have "
-                    "enough memory and the same version of shrinkset."
-                ) from error
+            answer = future.result()
             yield running.pop(future), answer
+    finally:
+        if client.status == "running":
+            client.cancel(list(running))
 
 
 def _connect(dask: Any, scheduler: Any) -> Any:
