@@ -121,6 +121,7 @@ def test_files_hold_an_end_without_limit(tmp_path):
     with open(tmp_path / "out.csv", encoding="utf-8-sig") as file:
         text = list(csv.reader(file))
     book = CalamineWorkbook.from_path(tmp_path / "out.xlsx")
-    for header, row in (text, book.get_sheet_by_name("Results").to_python()):
+    sheet = book.get_sheet_by_name("Results", load_merged_cells=False)
+    for header, row in (text, sheet.to_python()):
         cells = dict(zip(header, row, strict=True))
         assert (cells["q0.01_lower"], cells["q0.99_upper"]) == ("-inf", "inf")

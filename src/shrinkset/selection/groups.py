@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 from shrinkset.selection.base import listed
 from shrinkset.selection.result import FitResult
@@ -11,10 +13,16 @@ from shrinkset.tables.groups import NAMED_GROUPS, Groups
 
 MOST_CHECKED = 50
 """A test of fit costs more than the fits, so of many groups only some get one."""
+CHECKED_ROWS = 500_000
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class FitGroups(Groups[FitResult]):
     """One `FitResult` for each group."""
+
+    def __post_init__(self) -> None:
+        if self.kept is not None:
+            _ = self._checks  # Now, so that printing a summary never has to fit again.
 
     @staticmethod
     def prepare(result: FitResult) -> None:
@@ -37,7 +45,8 @@ class FitGroups(Groups[FitResult]):
     def _checks(self) -> list[str]:
         """Whether the families fit, and what whole numbers were taken to be."""
         labels = list(self)
-        checked = {k: self[k] for k in labels[:: -(-len(labels) // MOST_CHECKED)]}
+        step = max(len(labels) / MOST_CHECKED, self.inputs.rows.count / CHECKED_ROWS)
+        checked = {k: self[k] for k in labels[:: ceil(step)]}
 
         def among(chosen: list[object]) -> str:
             names = [str(label) for label in chosen[:NAMED_GROUPS]]
@@ -50,7 +59,7 @@ class FitGroups(Groups[FitResult]):
             notes.append(
                 f"No family fits in {among(bad)}: there the best is only the least "
                 "bad, and its quantiles may be wrong. By chance alone, this happens "
-                f"in about {100 * (1 - self[bad[0]].level):.2g}% of groups."
+                f"in about {100 * (1 - checked[bad[0]].level):.2g}% of groups."
             )
         guesses: dict[str, list[object]] = {}
         for label, result in checked.items():
