@@ -53,7 +53,9 @@ def quantiles(
         return answers, sd
 
     def pick(values: Floats) -> Floats:
-        return np.moveaxis(np.broadcast_to(values, offset.shape), -2, 0)[:, rough]
+        # A mask would put components side by side, which slows every sum over them.
+        rows = np.moveaxis(np.broadcast_to(values, offset.shape), -2, 0)
+        return rows.reshape(len(rows), -1).compress(rough.ravel(), axis=1)
 
     weight, offset, variance = pick(weight), pick(offset), pick(variance)
     precision = 1 / np.sqrt(variance + NARROWEST * sd[rough] ** 2)
@@ -101,6 +103,7 @@ def _solve(weight: Floats, mean: Floats, precision: Floats, q: float) -> Floats:
             break
         if not going.all():
             active, x, low, high = active[going], x[going], low[going], high[going]
-            weight, mean = weight[:, going], mean[:, going]
-            precision = precision[:, going]
+            weight, mean, precision = (
+                values.compress(going, axis=1) for values in (weight, mean, precision)
+            )
     return answer

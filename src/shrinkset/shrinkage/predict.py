@@ -32,16 +32,18 @@ def predict(result: ShrinkResult, table: Any, prior_mean: Any) -> Listing:
         mean = new.numbers["prior_mean"].values
         complete = known = complete_rows([new.numbers["prior_mean"]], count)
         mean = mean[known]
-    values = np.full((len(Units._fields), count), np.nan)
-    if known.any():
-        values[:, known] = model.predict(matrix[known], mean)
-    columns = result.reported(Units(*values))._asdict()
+    if count and known.all():
+        units = model.predict(matrix, mean)
+    else:
+        values = np.full((len(Units._fields), count), np.nan)
+        if known.any():
+            values[:, known] = model.predict(matrix[known], mean)
+        units = Units(*values)
+    columns = result.reported(units)._asdict()
     del columns["shrinkage"]
-    columns["note"] = np.select(
-        [known, complete],
-        ["", "no prediction: no observed unit has such covariates"],
-        "no prediction: a value is missing",
-    ).astype(object)
+    columns["note"] = notes = np.full(count, "", dtype=object)
+    notes[~known] = "no prediction: no observed unit has such covariates"
+    notes[~known & ~complete] = "no prediction: a value is missing"
     words = (
         f"The {result.level * 100:g}% intervals are for each new unit's true value. "
         "They allow for the spread between units, and include no sampling noise."

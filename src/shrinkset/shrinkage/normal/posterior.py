@@ -24,7 +24,15 @@ from shrinkset.shrinkage.normal.likelihood import (
 # The posterior is followed until its density has fallen by e to this power.
 TAIL_DROP = 16
 # Gauss nodes that keep limits within 2e-4 standard errors, by the SD of log τ².
-NODES_BY_SPREAD = ((0.02, 2), (0.08, 3), (0.2, 5), (0.4, 8), (0.7, 14))
+NODES_BY_SPREAD = (
+    (0.02, 2),
+    (0.08, 3),
+    (0.2, 4),
+    (0.4, 7),
+    (0.7, 10),
+    (0.85, 12),
+    (1.1, 20),
+)
 
 
 class Mixture(NamedTuple):
@@ -80,10 +88,23 @@ def integrate_tau2(criterion: Criterion, sums: Sums, mode: Floats) -> Mixture:
         which = np.flatnonzero(tiers == tier)
         rule = log_tau2[which], weight[which]
         if tier < len(NODES_BY_SPREAD):
-            rule = gauss_rule(*rule, NODES_BY_SPREAD[tier][1])
+            rule = _thin(*rule, mean[which, None], NODES_BY_SPREAD[tier][1])
         parts.append((which, *rule))
     log_tau2, weight = merge_rules(parts, mean)
     return Mixture(weight[..., None], regress(sums, np.exp(log_tau2)))
+
+
+def _thin(
+    log_tau2: Floats, weight: Floats, centre: Floats, count: int
+) -> tuple[Floats, Floats]:
+    """Gauss's rule in a variable that is τ near zero and log τ far out.
+
+    Both tails are then short, and no node is spent where τ is as good as zero.
+    """
+    nodes, weight = gauss_rule(
+        np.arcsinh(2 * np.exp((log_tau2 - centre) / 2)), weight, count
+    )
+    return centre + 2 * np.log(np.sinh(nodes) / 2), weight
 
 
 def _fine_rule(criterion: Criterion, sums: Sums, mode: Floats) -> tuple[Floats, Floats]:
