@@ -164,6 +164,14 @@ def test_units_are_pooled_within_groups_and_a_bad_row_fails_its_group_alone():
     assert_allclose(broken[2021].units, alone.units, rtol=1e-6)
 
 
+def test_an_id_names_a_unit_only_if_its_rows_share_it():
+    rows = raw_rows()
+    rows["receipt"], rows["name"] = range(len(rows)), "No. " + rows.shop.astype(str)
+    for id, naming in (("receipt", "shop"), ("name", "name")):
+        table = ss.shrink_proportions("sold", unit="shop", id=id, data=rows).table()
+        assert list(table[naming]) == list(rows[naming].unique())
+
+
 def test_a_covariate_must_describe_the_whole_unit():
     with pytest.raises(ss.InputError, match=r"'amount', rows? \d+.*same unit"):
         ss.shrink_proportions("sold", unit="shop", covariates="amount", data=raw_rows())
@@ -259,6 +267,8 @@ def test_means_may_have_been_rounded_for_print():
         (ss.shrink_rates, 2, -1, {}, "'exposure', row 3.*negative"),
         (ss.shrink_rates, 2, 1, {"per": 0}, "per is 0"),
         (ss.shrink_rates, 2, 1, {"prior_mean": 0}, "prior mean is 0"),
+        (ss.shrink_rates, 2, 1, {"prior_mean": 1e300}, "between 1e-50 and 1e.50"),
+        (ss.shrink_proportions, 1, 2, {"prior_mean": 1e-300}, "between 1e-50 and 1"),
         (ss.shrink_rates, 2, 1, {"prior": "skewed"}, "auto, conjugate"),
         (ss.shrink_rates, 2, 1, {"estimator": "reml"}, "adjusted, ml, moments"),
         (ss.shrink_rates, 2, 1, {"interval": "morris"}, "calibrated, score"),

@@ -16,7 +16,11 @@ from shrinkset.shrinkage.conjugate.families.base import Family
 from shrinkset.shrinkage.conjugate.fit import Fit, simulated_limits
 from shrinkset.shrinkage.conjugate.method import ESTIMATORS, INTERVALS
 from shrinkset.shrinkage.conjugate.mixture import Mixture
-from shrinkset.shrinkage.conjugate.observe import ConjugatePosterior, reported
+from shrinkset.shrinkage.conjugate.observe import (
+    ConjugatePosterior,
+    out_of_range,
+    reported,
+)
 from shrinkset.shrinkage.conjugate.posterior import rough_mixture, unit_priors
 from shrinkset.shrinkage.model import Model, Prior, Replications, Units
 
@@ -58,13 +62,10 @@ class ConjugateModel(ConjugatePosterior, Model):
     def predict(self, matrix: Floats, known_mean: Floats | None) -> Units:
         fit, offset = self.fit, None
         if known_mean is not None:
-            mean = known_mean / self.per
-            if ((mean <= fit.family.low) | (mean >= fit.family.high)).any():
-                raise InputError(
-                    f"prior_mean must lie between {fit.family.low * self.per:g} and "
-                    f"{fit.family.high * self.per:g}."
-                )
-            offset = fit.family.link(mean)[None]
+            outside, rule = out_of_range(fit.family, known_mean, self.per)
+            if outside.any():
+                raise InputError(f"prior_mean {rule}.")
+            offset = fit.family.link(known_mean / self.per)[None]
         nothing = np.zeros((1, len(matrix)))
         new = Tables(nothing, nothing, matrix.T[None], offset)
         units = fit.evaluate(new, fit.method.interval, self.index)

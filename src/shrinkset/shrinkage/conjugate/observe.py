@@ -237,15 +237,22 @@ class Totals(Observed):
     """Zero, like `total`, where there is no observation."""
 
 
+def out_of_range(family: Family, mean: Floats, per: float) -> tuple[Bools, str]:
+    """The known prior means that cannot be used, and the rule that they break."""
+    low, high = family.low * per, family.high * per
+    if not (outside := (mean <= low) | (mean >= high)).any():
+        low = per * (-LARGEST if family.low < 0 else SMALLEST)
+        high = per * min(family.high, LARGEST)
+        outside = (mean < low) | (mean > high)
+    return outside, f"must lie between {low:g} and {high:g}"
+
+
 def observe(reading: Reading, family: Family, inputs: Inputs, level: float) -> Totals:
     reading.check(inputs)
     if (known := inputs.numbers.get("prior_mean")) is not None:
-        low, high = family.low * reading.per, family.high * reading.per
-        known.reject(
-            (known.values <= low) | (known.values >= high),
-            f"the prior mean is {{value}}, but must lie between {low:g} and {high:g}",
-            "Give it on the scale that results are reported on.",
-        )
+        outside, rule = out_of_range(family, known.values, reading.per)
+        remedy = "Give it on the scale that results are reported on."
+        known.reject(outside, f"the prior mean is {{value}}, but {rule}", remedy)
     total, size = reading.totals(inputs)
     present = size > 0
     notes = {} if present.all() else {"no observation": ~present}

@@ -33,12 +33,10 @@ def pool_units(inputs: Inputs, reading: Reading) -> Inputs:
     for pooled, own in zip((value, pooled_size), reading.columns(inputs), strict=True):
         pooled[member[culprits]] = own[culprits]
 
-    taken = inputs.rows.take(first)
-    rows = taken
-    if taken.ids is None:
-        rows = Rows(
-            len(first), taken.numbers, unit.levels[unit.codes[first]], unit.name
-        )
+    rows = inputs.rows.take(first)
+    # Identifiers of single rows, such as patients, must not come to name a hospital.
+    if rows.ids is None or not np.all(rows.ids[member] == inputs.rows.ids):
+        rows = Rows(len(first), rows.numbers, unit.levels[unit.codes[first]], unit.name)
     given = inputs.numbers
     size_name = given[reading.size].name if reading.size in given else reading.size
     numbers = {
