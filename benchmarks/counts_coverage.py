@@ -5,13 +5,15 @@ Every table goes through the public functions. A cell misses if it covers less t
 times as long as the longer of the direct interval and that under the true prior.
 
     python benchmarks/counts_coverage.py [--family gamma] [--units 12000] [--cells]
+
+With --new it measures predictions for units that have no observation instead.
 """
 
 import argparse
 import itertools
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -147,27 +149,40 @@ def draw(cell, tables, rng):
     return truth, total, size, covariates, (mean * strength + total, strength + size)
 
 
-def measure(cell, units, **keywords):
-    law, call, _ = FAMILIES[cell.family]
+def simulate(cell, units, new=0, **keywords):
+    """What `draw` gives, and the limits. The last `new` units show no data."""
     # Units in a table share a fitted prior, so large tables need more units in all.
     tables = max(round(units / cell.m * (cell.m / 8) ** 0.3), 10)
     rng = np.random.default_rng(zlib.crc32(repr(cell).encode()))
-    truth, total, size, covariates, oracle = draw(cell, tables, rng)
+    drawn = draw(replace(cell, m=cell.m + new), tables, rng)
+    _, total, size, covariates, _ = drawn
+    total[:, cell.m :] = np.nan
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.ShrinksetWarning)
         warnings.simplefilter("error", RuntimeWarning)
-        result = call(
+        result = FAMILIES[cell.family][1](
             total.ravel(),
             size.ravel(),
             covariates=covariates,
-            by=np.repeat(np.arange(tables), cell.m),
+            by=np.repeat(np.arange(tables), cell.m + new),
             n_jobs=1,
             **keywords,
         )
     assert not result.failed, result.failed
-    lower, upper = (
-        limit.reshape(truth.shape) for limit in (result.lower, result.upper)
-    )
+    return drawn, result.lower.reshape(size.shape), result.upper.reshape(size.shape)
+
+
+def measure_new(cell, units, **keywords):
+    """Coverage and its standard error, over the tables that have a prior."""
+    (truth, *_), lower, upper = simulate(cell, units, max(cell.m // 2, 8), **keywords)
+    inside = (lower <= truth) & (truth <= upper)
+    covered = inside[~np.isnan(lower[:, -1]), cell.m :].mean(axis=1)
+    return covered.mean(), covered.std(ddof=1) / np.sqrt(len(covered))
+
+
+def measure(cell, units, **keywords):
+    (truth, total, size, _, oracle), lower, upper = simulate(cell, units, **keywords)
+    law, tables = FAMILIES[cell.family][0], len(truth)
     covered = ((lower <= truth) & (truth <= upper)).mean(axis=1)
     # Lengths are compared on the same tables, so a third of them is plenty.
     some = slice(tables // 3)
@@ -181,6 +196,18 @@ def measure(cell, units, **keywords):
     )
 
 
+def report_new(run, name):
+    print("| Family | Lowest coverage (se): 8 units | 30 | 200 | Mean coverage |")
+    print("|---" * 5 + "|")
+    for family, group in itertools.groupby(cells(), lambda cell: cell.family):
+        if name in family:
+            found = {cell: run(cell) for cell in group if cell.m in UNITS[:3]}
+            lowest = (min(found[c] for c in found if c.m == m) for m in UNITS[:3])
+            mean = np.mean([coverage for coverage, _ in found.values()])
+            row = " | ".join(f"{least:.3f} ({error:.3f})" for least, error in lowest)
+            print(f"| {family} | {row} | {mean:.3f} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--family", default="", help="part of a name")
@@ -188,13 +215,16 @@ def main():
     parser.add_argument("--interval", default="calibrated")
     parser.add_argument("--estimator")
     parser.add_argument("--cells", action="store_true", help="print every cell")
+    parser.add_argument("--new", action="store_true", help="measure predictions")
     options = parser.parse_args()
     run = partial(
-        measure,
+        measure_new if options.new else measure,
         units=options.units,
         interval=options.interval,
         estimator=options.estimator,
     )
+    if options.new:
+        return report_new(run, options.family)
     print(
         "| Family | Cells | Lowest coverage (se) | Mean coverage | Length / direct "
         "| Length / true prior's | Length / longer, at most | Missed |\n"
