@@ -4,7 +4,7 @@
 
 Prints a Markdown table, and exits with status 1 if a figure misses its target by
 more than 2.5 simulation standard errors (about 400 figures are checked).
-A full run takes about five CPU minutes.
+A full run takes about seven CPU minutes.
 """
 
 import argparse

@@ -29,7 +29,7 @@ from shrinkset.shrinkage.priors.table import Table
 
 ROUNDS = 4
 PROBITS = np.linspace(-3, 3, 13)
-SCEPTICAL_ODDS = 0.1
+SCEPTICAL_ODDS = 0.04
 MOST_DRAWS, FEWEST_DRAWS = 32, 4
 
 
