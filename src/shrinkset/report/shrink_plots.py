@@ -133,9 +133,8 @@ def shrinkage(result: RowResult) -> Figure:
     return figure
 
 
-def funnel(result: ShrinkResult) -> Figure:
-    """Departures from the prior mean against noise, with the model's own limits."""
-    figure, (axes,) = new_figure()
+def _departures(result: ShrinkResult) -> tuple[Floats, Floats, Floats]:
+    """Each unit's distance from its prior mean, its expected SD, and their ratio."""
     task, model = result.task, result.require_model("to plot")
     direct = task.observed.direct.units()
     mean = np.log(result.prior_mean) if task.observed.log else result.prior_mean
@@ -143,6 +142,13 @@ def funnel(result: ShrinkResult) -> Figure:
     with np.errstate(divide="ignore", invalid="ignore"):
         # The marginal SD grows with the noise in every model, counts included.
         spread = np.where(abs(residual) > 1e-6, departure / residual, np.nan)
+    return departure, spread, residual
+
+
+def funnel(result: ShrinkResult) -> Figure:
+    """Departures from the prior mean against noise, with the model's own limits."""
+    figure, (axes,) = new_figure()
+    departure, spread, _ = _departures(result)
     _cloud(axes, spread, departure, log_x=(wide := _is_wide(spread)))
     ends = np.array([0, np.fmax.reduce(spread, initial=0) * 1.03])
     if wide:
@@ -158,7 +164,7 @@ def funnel(result: ShrinkResult) -> Figure:
     axes.axhline(0, color=MUTED, lw=1)
     axes.set(
         xlabel="expected spread: noise and real differences together (SD)",
-        ylabel="raw minus prior mean" + " (log scale)" * task.observed.log,
+        ylabel="raw minus prior mean" + " (log scale)" * result.task.observed.log,
         title="Funnel plot",
     )
     axes.legend(frameon=False, loc="upper left")
@@ -167,7 +173,7 @@ def funnel(result: ShrinkResult) -> Figure:
 
 def residuals(result: ShrinkResult) -> Figure:
     figure, (normal, by_noise) = new_figure(2, width=9, height=4)
-    residual = result.require_model("to plot").residuals()
+    _, spread, residual = _departures(result)
     ordered = np.sort(residual[np.isfinite(residual)])
     count, tail = len(ordered), np.arange(min(len(ordered), 300))
     place = np.unique([*tail, *_spaced(count, 600), *(count - 1 - tail)]).astype(int)
@@ -175,13 +181,12 @@ def residuals(result: ShrinkResult) -> Figure:
     _cloud(normal, expected, ordered[place])
     normal.axline((0, 0), slope=1, color=MUTED, lw=1, ls="--")
     normal.set(xlabel="normal quantile", ylabel="standardised residual", title="Shape")
-    direct = result.task.observed.direct.units()
-    length = result.task.select(direct.upper - direct.lower)
-    _cloud(by_noise, length, residual, log_x=_is_wide(length))
+    # Not against a count's own interval, whose length grows with the count itself.
+    _cloud(by_noise, spread, residual, log_x=_is_wide(spread))
     if by_noise.get_xscale() == "log":
         _plain_ticks(by_noise.xaxis)
     by_noise.axhline(0, color=MUTED, lw=1, ls="--")
-    by_noise.set(xlabel="length of the unit's own interval", title="Trend with noise")
+    by_noise.set(xlabel="expected spread (SD)", title="Trend with noise")
     return figure
 
 
