@@ -90,3 +90,24 @@ def test_many_small_counts_against_scipy():
     best = optimize.minimize(loss, [0, 0])
     assert_allclose(result.loglik, -best.fun, rtol=1e-10)
     assert_allclose(result.prior_strength, np.exp(best.x[0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("call", [ss.shrink_proportions, ss.shrink_rates])
+@pytest.mark.parametrize("known", [True, False])
+def test_ranks_where_true_values_span_many_orders_of_magnitude(call, known):
+    rng = np.random.default_rng(4)
+    size = np.ceil(rng.lognormal(6, 1, 200))
+    count = rng.binomial(size.astype(int), rng.beta(0.05, 25, 200))
+    rates = call is ss.shrink_rates
+    mean = np.full(200, 0.002)
+    mean[0] = mean[0] if known else np.nan
+    result = call(count, size, prior_mean=mean, prior_strength=0.05 if rates else 25)
+    a, b = 0.05 + count, 25 + size
+    if not known:
+        # The row outside the model has Jeffreys' prior.
+        a[0], b[0] = count[0] + 0.5, size[0] + 0.5
+    draws = rng.gamma(a, 1 / b, (5000, 200))
+    if not rates:
+        draws = rng.beta(a, b - count, (5000, 200))
+    wanted = stats.rankdata(-draws, axis=1).mean(axis=0)
+    assert_allclose(result.ranks().expected_rank, wanted, atol=5)

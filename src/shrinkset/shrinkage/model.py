@@ -71,6 +71,10 @@ class Posterior(ABC):
         """The probability that each true value is under the threshold."""
         return 1 - self.probability_above(threshold)
 
+    def rough_quantiles(self, probits: Floats) -> Floats | None:
+        """Shape (probits, units), where a normal law would be a poor first guess."""
+        return None
+
 
 class Model(Posterior):
     """A prior fitted to the rows of one table that have all their covariates.

@@ -42,5 +42,11 @@ class Patched(Posterior):
         below = self.direct.probability_below, self.model.probability_below
         return self._chance(*below, threshold)
 
+    def rough_quantiles(self, probits: Floats) -> Floats | None:
+        direct = self.direct.rough_quantiles(probits)
+        if direct is None or (model := self.model.rough_quantiles(probits)) is None:
+            return None
+        return self._merge(direct, model)
+
     def draw(self, rng: np.random.Generator, draws: int) -> Floats:
         return self._merge(self.direct.draw(rng, draws), self.model.draw(rng, draws))

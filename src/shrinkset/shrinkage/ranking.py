@@ -175,13 +175,17 @@ def _quantile_table(
     Each pass asks for the probability below the last pass's quantiles and corrects
     them, by interpolation that is exact for a normal posterior.
     """
-    sizes = (17, 33, 65) if len(rows) <= FEW else (9, 17, 33)
+    sizes: tuple[int, ...] = (17, 33, 65) if len(rows) <= FEW else (9, 17, 33)
+    guess = posterior.rough_quantiles(sign * np.linspace(-REACH, REACH, sizes[-1]))
+    if guess is not None:
+        # Such quantiles are too curved to interpolate from a coarser table.
+        sizes = (sizes[-1],) * 2
     centre = np.nan_to_num(sign * units.estimate)
     sd = np.nan_to_num(units.sd, posinf=0)
     below = posterior.probability_below if sign > 0 else posterior.probability_above
-    points, probits = np.empty((2, sizes[0] + sizes[1], len(centre)))
+    points, probits = np.empty((2, sum(sizes[:-1]), len(centre)))
     targets = np.linspace(-REACH, REACH, sizes[0])
-    table, done = centre + sd * targets[:, None], 0
+    table, done = centre + sd * targets[:, None] if guess is None else sign * guess, 0
     for size in sizes[1:]:
         for values in table:
             chance = np.clip(np.nan_to_num(below(sign * values)), 1e-12, 1 - 1e-12)

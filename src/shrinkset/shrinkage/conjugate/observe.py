@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.shrinkage.conjugate.families.base import Family
@@ -192,6 +193,18 @@ class ConjugatePosterior(Posterior):
         )
         with np.errstate(all="ignore"):
             return np.clip(self.tail(x, above), 0, 1)
+
+    def rough_quantiles(self, probits: Floats) -> Floats | None:
+        """With few events they span many orders of magnitude."""
+        family, total, strength, per = self.laws()
+        shape = strength * family.variance(total / strength)
+        if not family.discrete or not (shape < 1).any():
+            return None
+        values, known = np.zeros((len(probits), len(total))), ~np.isnan(total)
+        for row, chance in zip(values, ndtr(probits), strict=True):
+            row[known] = per * family.quantile(total[known], strength[known], chance)
+        # Proportions that mostly round to 1 would all tie for first place.
+        return None if (values[len(values) // 2] == per * family.high).any() else values
 
     def draw(self, rng: np.random.Generator, draws: int) -> Floats:
         family, total, strength, per = self.laws()
