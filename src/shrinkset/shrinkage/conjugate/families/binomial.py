@@ -24,7 +24,7 @@ class Binomial(Family):
     title = "binomial"
     prior_name = "beta"
     link_name = "logit"
-    widest = 4.0
+    widest = 8.0
     high = 1.0
 
     @property
