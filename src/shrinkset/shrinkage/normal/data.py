@@ -110,7 +110,8 @@ def standardise(y: Floats, se: Floats, x: Floats) -> Data:
         diagonal = gram.reshape(len(y), -1)[:, :: p + 1]
         diagonal += 1e-15 * p * np.maximum.reduce(diagonal, axis=1, keepdims=True)
     shift = np.asarray(np.linalg.solve(gram, cross)[..., 0], dtype=float)
-    residual = np.vecmat(-shift, x)
+    # BLAS would wake its threads for this, and they spin long after it is done.
+    residual = np.einsum("tj,tju->tu", -shift, x)
     residual += y
     residual /= scale[:, None]
     residual[unseen] = 0

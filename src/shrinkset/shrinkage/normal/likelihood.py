@@ -23,6 +23,8 @@ POOL_BITS = 10
 MOST_PRODUCTS = 30_000_000
 WIDEST_PRODUCTS = 8
 WEIGHT_CELLS = 262_144
+# Longer sums, taken together, wake BLAS threads that double the CPU time for no gain.
+ROW_BY_ROW_FROM = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,11 @@ class Sums:
     def gram(self, weight: Floats) -> Floats:
         """Σ w z z' for weights of shape (..., tables, k, n)."""
         if self.z.ndim == 4:
-            flat = weight @ self.z.reshape(*self.count.shape, -1)
+            products = self.z.reshape(*self.count.shape, -1)
+            if self.count.shape[1] < ROW_BY_ROW_FROM:
+                flat = weight @ products
+            else:
+                flat = np.vecmat(weight, products[:, None])
             return flat.reshape(*weight.shape[:-1], self.p + 1, self.p + 1)
         if weight.ndim > 3:
             return np.stack([self.gram(one) for one in weight])

@@ -50,7 +50,7 @@ class NormalModel(Model):
         """The values that are zero on the scale of the fit."""
         if known_mean is not None:
             return known_mean
-        return np.asarray(matrix @ self.fit.data.shift[self.index])
+        return np.asarray(np.einsum("uj,j->u", matrix, self.fit.data.shift[self.index]))
 
     def _own(self, values: Regression) -> Regression:
         return Regression(*(part[self.index : self.index + 1] for part in values))
