@@ -85,6 +85,8 @@ FEATURE_HEADER = (
     "|---|---|---|---|---|---|---|---|"
 )
 GROWTH_LIMIT = 13
+# Seconds at each size. The largest needs repeats, as fresh memory makes its time vary.
+BUDGETS = (0.1, 0.3, 2.0)
 
 
 def run_race(race):
@@ -109,7 +111,9 @@ def run_race(race):
 def run_feature(feature):
     """Print one row, and return whether the cost grew no faster than allowed."""
     calls = [feature.prepare(size) for size in feature.sizes]
-    times = [measure(call, budget=0.3)[0] for call in calls]
+    times = [
+        measure(call, budget)[0] for call, budget in zip(calls, BUDGETS, strict=True)
+    ]
     usual, large = map(allocated_megabytes, calls[1:])
     growth = times[2] / times[1], large / usual
     met = max(growth) <= GROWTH_LIMIT
