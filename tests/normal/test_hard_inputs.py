@@ -101,3 +101,13 @@ def test_known_value_is_not_shrunk(hard):
     result = hard("zero_se")
     assert result.estimate[3] == result.lower[3] == result.upper[3] == 5.6
     assert result.shrinkage[3] == 0
+
+
+@pytest.mark.parametrize("constant", [0.1, 7.1, 1 / 3])
+def test_constant_covariate_is_dropped_from_a_long_table_with_a_gap(constant):
+    x, y = np.random.default_rng(0).normal(size=(2, 30_000))
+    y[0] = np.nan
+    both = np.column_stack([x, np.full(len(x), constant)])
+    r, plain = (ss.shrink(y, 0.5, covariates=c, prior="normal") for c in (both, x))
+    np.testing.assert_allclose(r.coefficients, plain.coefficients, atol=1e-12)
+    np.testing.assert_allclose(r.upper, plain.upper, atol=1e-9)

@@ -46,3 +46,16 @@ def test_predictions_stay_read_only_when_pickled():
     copy = pickle.loads(pickle.dumps(ss.shrink(Y, SE).predict()))
     with pytest.raises(ValueError, match="read-only"):
         copy.estimate[0] = 1
+
+
+@pytest.mark.parametrize("prior", ["normal", "heavy-tailed"])
+@pytest.mark.parametrize("far", [1e200, -1.7e308])
+def test_covariate_that_would_overflow_gets_no_prediction(prior, far):
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    r = ss.shrink(y, 0.5, covariates=x, prior=prior)
+    new = r.predict([1, far]).table()
+    assert new["upper"][0] == pytest.approx(r.predict([1]).table()["upper"][0])
+    assert np.isnan(new["upper"][1])
+    assert "no observed unit has such covariates" in new["note"][1]
+    row = ss.shrink([*y, np.nan], 0.5, covariates=np.append(x, far), prior=prior)
+    np.testing.assert_allclose(row.upper, [*r.upper, np.nan])

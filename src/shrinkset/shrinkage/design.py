@@ -18,6 +18,8 @@ MAX_CELLS = 200_000_000
 REDUNDANT_SHARE = 1e-11
 # Relative spread below which a column is a constant with rounding noise.
 CONSTANT_SPREAD = 1e-14
+# In standard deviations of the covariates; further out, variances may overflow.
+FURTHEST = 1e100
 BLOCK = 8192
 
 Covariates = Sequence[Column | Labels]
@@ -75,6 +77,7 @@ class Basis:
         terms -= self.centre[:, None]
         return self._apply(terms)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _apply(self, centred: Floats) -> tuple[Floats, Bools]:
         """Overwrites `centred`, to spare a copy of the largest array."""
         known, size = np.empty(centred.shape[1], dtype=bool), len(self.transform)
@@ -85,6 +88,7 @@ class Basis:
                 scale = np.abs(null) @ (np.abs(part.T) + abs(self.centre)).T
                 fits &= (np.abs(null @ part) <= 1e-3 + 1e-9 * scale).all(axis=0)
             part[:size] = self.transform @ part
+            fits &= np.add.reduce(np.abs(part[:size])) < FURTHEST
         return centred[:size].T, known
 
 
@@ -140,11 +144,15 @@ def build_design(
     levels = tuple(_observed_levels(column, observed) for column in covariates)
     terms = _term_names(covariates, levels, count)
     centred = _expand(covariates, levels, count)
-    fitted = slice(None) if observed.all() else observed
-    centre = np.add.reduce(centred[:, fitted], axis=1) / np.count_nonzero(observed)
+    # A mask would put terms side by side. Their sums would then not be pairwise, and
+    # rounding in the centre would make a constant column look as if it varied.
+    fitted = centred if observed.all() else centred.compress(observed, axis=1)
+    centre = np.add.reduce(fitted, axis=1) / fitted.shape[1]
     centre[0] = 0
     centred -= centre[:, None]
-    basis = Basis(terms, levels, centre, *_orthonormalise(centred[:, fitted], centre))
+    if fitted is not centred:
+        fitted -= centre[:, None]
+    basis = Basis(terms, levels, centre, *_orthonormalise(fitted, centre))
     matrix, known = basis._apply(centred)
     return Design(matrix, None, basis), known | observed
 
