@@ -23,7 +23,8 @@ from shrinkset.shrinkage.normal.likelihood import (
 
 # The posterior is followed until its density has fallen by e to this power.
 TAIL_DROP = 16
-# Gauss nodes that keep limits within 2e-4 standard errors, by the SD of log τ².
+# Gauss nodes, by the SD of log τ². They keep 95% limits within 1e-3 standard errors,
+# unless τ² has two peaks or a noisy unit is an outlier.
 NODES_BY_SPREAD = (
     (0.02, 2),
     (0.08, 3),
