@@ -36,6 +36,18 @@ def test_posterior_limits_match_brute_force(m, tau):
     assert_allclose(result.probability_below(3), 1 - above, atol=1e-3)
 
 
+@pytest.mark.parametrize("m", [6, 15, 60])
+@pytest.mark.parametrize("outlier", [3, 5, 7, 9])
+def test_limits_of_a_noisy_outlier_are_within_a_fiftieth_of_their_length(m, outlier):
+    y, se, none = random_table(np.random.default_rng([m, outlier]), m, tau=0.3)
+    i = se.argmax()
+    y[i] = 3 + outlier * se[i]
+    result = ss.shrink(y, se, prior="normal")
+    weight, mean, sd = oracle.posterior(y, se, with_intercept(none))
+    exact = [oracle.quantile(weight, mean[:, i], sd[:, i], q) for q in (0.025, 0.975)]
+    assert_allclose([result.lower[i], result.upper[i]], exact, atol=np.ptp(exact) / 50)
+
+
 def test_mixture_quantiles_of_awkward_mixtures():
     rng = np.random.default_rng(0)
     weight = rng.dirichlet([0.3] * 4, 60).T

@@ -23,8 +23,8 @@ POOL_BITS = 10
 MOST_PRODUCTS = 30_000_000
 WIDEST_PRODUCTS = 8
 WEIGHT_CELLS = 262_144
-# Longer sums, taken together, wake BLAS threads that double the CPU time for no gain.
-ROW_BY_ROW_FROM = 2_000
+# A larger matrix product wakes BLAS threads, which here cost more than they save.
+QUIET_PRODUCT = 262_144
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Sums:
         """Σ w z z' for weights of shape (..., tables, k, n)."""
         if self.z.ndim == 4:
             products = self.z.reshape(*self.count.shape, -1)
-            if self.count.shape[1] < ROW_BY_ROW_FROM:
+            if weight.shape[-2] * products[0].size <= QUIET_PRODUCT:
                 flat = weight @ products
             else:
                 flat = np.vecmat(weight, products[:, None])
