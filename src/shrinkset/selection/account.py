@@ -115,8 +115,7 @@ def describe_quantiles(table: Columns, result: FitResult) -> str:
     return (
         f"By the best fit, {'; '.join(said)}. The {100 * result.level:g}% range "
         "allows for both sampling error and the choice of family."
-        + f" {NO_LIMIT}"
-        * bool(endless)
+        + (f" {NO_LIMIT}" if endless else "")
     )
 
 

@@ -80,10 +80,10 @@ class Basis:
     @np.errstate(over="ignore", invalid="ignore")
     def _apply(self, centred: Floats) -> tuple[Floats, Bools]:
         """Overwrites `centred`, to spare a copy of the largest array."""
-        known, size = np.empty(centred.shape[1], dtype=bool), len(self.transform)
+        known, size = np.ones(centred.shape[1], dtype=bool), len(self.transform)
         for start in range(0, len(known), BLOCK):
             part, fits = centred[:, start : start + BLOCK], known[start : start + BLOCK]
-            fits[:] = ~np.isnan(np.add.reduce(part))
+            # NaN fails the first test in a dropped term, and the second in a kept one.
             if len(null := self.null_space):
                 scale = np.abs(null) @ (np.abs(part.T) + abs(self.centre)).T
                 fits &= (np.abs(null @ part) <= 1e-3 + 1e-9 * scale).all(axis=0)

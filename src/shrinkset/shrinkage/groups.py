@@ -116,10 +116,11 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
     def notes_within(self) -> list[str]:
         notes = [*filter(None, [self.warning])]
         of_rows = self.row_notes
-        for note, _ in Counter(filter(None, of_rows)).most_common():
-            if note != "not shrunk" and not note.startswith(FAILED):
-                where = self.rows.describe(of_rows == note)
-                notes.append(f"{where[0].upper()}{where[1:]}: {note}.")
+        notes += self._describe_row_notes(
+            (note, of_rows == note)
+            for note, _ in Counter(filter(None, of_rows)).most_common()
+            if not note.startswith(FAILED)
+        )
         labels = defaultdict(list)
         for label, own in self.answers(_prior_notes).items():
             for note in own:

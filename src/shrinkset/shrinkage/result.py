@@ -195,10 +195,7 @@ class ShrinkResult(RowResult):
     def notes(self) -> list[str]:
         """Everything that was chosen, set aside or found odd along the way."""
         notes = list(self.task.inputs.notes)
-        for note, rows in self._special_rows().items():
-            if note != "not shrunk":
-                where = self.rows.describe(rows)
-                notes.append(f"{where[0].upper()}{where[1:]}: {note}.")
+        notes += self._describe_row_notes(self._special_rows().items())
         if self.fitted_prior is None:
             return [self.warning, *notes]
         basis = self.task.design.basis

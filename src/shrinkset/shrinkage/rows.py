@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Texts
+from shrinkset.arrays import Bools, Floats, Texts
 from shrinkset.plain import plain, records
 from shrinkset.result import Columns, Result
 from shrinkset.shrinkage.model import Units
@@ -104,6 +105,15 @@ class RowResult(Result):
     def prior_mean(self) -> Floats:
         """What each unit was pulled toward."""
         return self.units.prior_mean
+
+    def _describe_row_notes(self, special: Iterable[tuple[str, Bools]]) -> list[str]:
+        """A sentence for each note, naming the rows that have it."""
+        said = (
+            f"{self.rows.describe(rows)}: {note}."
+            for note, rows in special
+            if note != "not shrunk"
+        )
+        return [text[0].upper() + text[1:] for text in said]
 
     def columns(self) -> Columns:
         values = (*self.raw[:3], *self.units, self.row_notes)

@@ -70,7 +70,7 @@ def _lost_coefficients(
         return {}
     smallest, largest = sums.variance_range
     # With orthonormal columns, the condition is at most the variances' ratio.
-    (doubtful,) = (largest > WORST_CONDITION * smallest).nonzero()
+    doubtful = np.flatnonzero(largest > WORST_CONDITION * smallest)
     if not len(doubtful):
         return {}
     some = sums.take(doubtful)

@@ -38,7 +38,7 @@ class Sums:
     """Products z z', shape (tables, n, p + 1, p + 1), or where those would be too
     many, z itself, shape (tables, p + 1, n)."""
 
-    @cached_property
+    @property
     def p(self) -> int:
         return int(self.z.shape[-2]) - 1
 
@@ -169,11 +169,8 @@ class Solved(NamedTuple):
 def solve(gram: Floats) -> Solved:
     block = gram[..., :-1, :-1]
     covariance = np.asarray(1 / block if block.shape[-1] == 1 else np.linalg.inv(block))
-    contrast = np.empty(gram.shape[:-1])
-    contrast[..., :-1], contrast[..., -1] = (
-        -np.matvec(covariance, gram[..., :-1, -1]),
-        1,
-    )
+    contrast = np.ones(gram.shape[:-1])
+    contrast[..., :-1] = -np.matvec(covariance, gram[..., :-1, -1])
     return Solved(covariance, contrast, gram)
 
 
