@@ -6,7 +6,7 @@ import numpy as np
 from harness import Contest, Feature, Race, main
 
 import shrinkset as ss
-from shrinkset.families import FAMILIES
+from shrinkset.laws.families import FAMILIES
 
 REAL = ("normal", "laplace", "cauchy", "logistic", "student_t", "gumbel")
 POSITIVE = ("lognormal", "gamma", "weibull", "exponential", "loglogistic")

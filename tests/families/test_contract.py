@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from shrinkset.families import FAMILIES
+from shrinkset.laws.families import FAMILIES
 from shrinkset.numerics.stirling import stirling, stirling_slopes
 from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.sample import Sample

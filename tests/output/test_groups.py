@@ -15,10 +15,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkset as ss
-from shrinkset.listing import Listing
+from shrinkset.api import chunks, groups, workers
+from shrinkset.api.listing import Listing
 from shrinkset.plain import records
 from shrinkset.report import progress
-from shrinkset.tables import chunks, groups, workers
 from shrinkset.tables.gather import gather
 
 

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
+from shrinkset.api.result import Summary
 from shrinkset.plain import plain, records
 from shrinkset.report.cells import format_column
 from shrinkset.report.html import summary_html
 from shrinkset.report.text import WIDTH, summary_text
-from shrinkset.result import Summary
 
 
 @pytest.mark.parametrize(

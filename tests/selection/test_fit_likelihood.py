@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
-from shrinkset.families import FAMILIES
+from shrinkset.laws.families import FAMILIES
 from shrinkset.selection import fitting
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import shrinkset as ss
-from shrinkset.families import FAMILIES
+from shrinkset.laws.families import FAMILIES
 from shrinkset.selection.fitting import fit_family
 from shrinkset.selection.penalties import takeuchi
 from shrinkset.selection.sample import Sample

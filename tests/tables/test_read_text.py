@@ -201,7 +201,7 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ("\n \n", "blank lines"),
         ("a,x\n", "no rows"),
         (bytes(range(256)), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "cut short"),
         ("<html><table></table></html>", "web page"),
         ("a;x\np;1.234\nq;987\n", r"row 2: '1.234'.* as 1.234, or --decimal , .* 1234"),
         ("x\n1,234\n2,345\n", "--decimal"),

@@ -35,7 +35,7 @@ from shrinkset.report.document import Document
 from shrinkset.report.progress import progress
 
 if TYPE_CHECKING:
-    from shrinkset.result import Result
+    from shrinkset.api.result import Result
     from shrinkset.tables.table import Table
 
 Weights = Annotated[
@@ -274,8 +274,8 @@ def _test(testing: Testing, table: Table | None = None) -> Questions:
 
 
 def _answer(result: Any, questions: Questions) -> dict[str, Result]:
-    from shrinkset.listing import Listing
-    from shrinkset.tables.groups import Groups
+    from shrinkset.api.groups import Groups
+    from shrinkset.api.listing import Listing
 
     if not isinstance(result, Groups):
         return {key: ask(result) for key, (_, ask) in questions.items()}

@@ -75,7 +75,7 @@ class Session:
 
     def deliver(self, document: Document) -> None:
         """Files first: a reader that leaves early must not stop them."""
-        from shrinkset.tables.groups import Groups
+        from shrinkset.api.groups import Groups
 
         output, messages = self.output, self.messages
         document = replace(document, reword=describe)

@@ -32,7 +32,8 @@ from shrinkset.report.document import Document
 from shrinkset.report.progress import progress
 
 if TYPE_CHECKING:
-    from shrinkset.result import Columns, Result
+    from shrinkset.api.result import Result
+    from shrinkset.arrays import Columns
     from shrinkset.tables.table import Table
 
 
@@ -271,7 +272,7 @@ def _leading(result: Any) -> int:
 
 
 def _chances(result: Any, side: str, threshold: float) -> Result:
-    from shrinkset.listing import Listing
+    from shrinkset.api.listing import Listing
     from shrinkset.shrinkage.rows import named, numbered
 
     name = f"probability_{side}"

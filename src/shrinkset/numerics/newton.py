@@ -5,9 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.arrays import Bools, Floats, Index, Ints
 
-Index: TypeAlias = "slice | Ints"
 Objective: TypeAlias = Callable[[Floats, Index], tuple[Floats, Floats, Floats]]
 """`objective(theta, rows)`: value (b,), gradient (b, p) and Hessian (b, p, p) of
 the problems `rows`, at `theta` (b, p). The value is NaN or -inf outside its domain."""

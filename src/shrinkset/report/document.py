@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns
 from shrinkset.report.text import summary_text
-from shrinkset.result import Columns, Result, Summary
 
 if TYPE_CHECKING:
     from shrinkset.tables.sheet import Sheet

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from shrinkset.api.result import Summary
 from shrinkset.report.cells import format_table, harmless, is_numeric
 from shrinkset.report.text import first_notes, first_rows
-from shrinkset.result import Summary
 from shrinkset.tables.stack import row_count
 
 

@@ -15,11 +15,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from shrinkset.api.groups import Groups
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns
 from shrinkset.report.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.report.document import Document
 from shrinkset.report.text import FIRST_ROWS
-from shrinkset.result import Columns, Result, Summary
-from shrinkset.tables.groups import Groups
 from shrinkset.tables.names import list_names
 from shrinkset.tables.stack import row_count
 

@@ -16,7 +16,7 @@ from shrinkset.report.progress import progress
 from shrinkset.tables.staging import check_targets, staged, writing
 
 if TYPE_CHECKING:
-    from shrinkset.result import Result
+    from shrinkset.api.result import Result
 
 FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html")
 PICTURES = (".png", ".svg", ".pdf")
@@ -131,7 +131,7 @@ def _write_picture(result: Result, kind: str | None, path: Path) -> None:
 
 
 def _write_workbook(document: Document, path: Path) -> None:
-    from shrinkset.tables.groups import Groups
+    from shrinkset.api.groups import Groups
     from shrinkset.tables.sheet import Sheet
     from shrinkset.tables.write_excel import write_excel
 

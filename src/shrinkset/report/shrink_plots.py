@@ -18,7 +18,7 @@ from shrinkset.report.figures import ACCENT, MAIN, MUTED, as_label, new_figure
 from shrinkset.shrinkage.rows import RowResult, numbered
 
 if TYPE_CHECKING:
-    from shrinkset.listing import Listing
+    from shrinkset.api.listing import Listing
     from shrinkset.shrinkage.result import ShrinkResult
 
 NAMED_UNITS = 60

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkset.api.result import Summary
 from shrinkset.report.cells import format_column
-from shrinkset.result import Summary
 from shrinkset.shrinkage.rows import numbered
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkset.api.result import Summary
+from shrinkset.arrays import Columns
 from shrinkset.report.cells import format_table, harmless, is_numeric
-from shrinkset.result import Columns, Summary
 from shrinkset.tables.stack import row_count
 
 WIDTH = 88

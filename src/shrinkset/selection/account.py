@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkset.result import Columns
+from shrinkset.arrays import Columns
 from shrinkset.selection.base import listed
 from shrinkset.selection.quantiles import NO_LIMIT
 from shrinkset.selection.sample import Sample

@@ -7,6 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from shrinkset.api.groups import run_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
@@ -19,7 +20,6 @@ from shrinkset.selection.result import FitResult
 from shrinkset.selection.scoreboard import Settings
 from shrinkset.selection.spread import check_block_length
 from shrinkset.tables.gather import gather
-from shrinkset.tables.groups import run_job
 
 MOST_REFITS = 100_000
 MOST_QUANTILES = 100

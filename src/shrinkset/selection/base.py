@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level
 from shrinkset.plain import plain, records
-from shrinkset.result import Columns, Result, Summary
 from shrinkset.selection import pairwise
 from shrinkset.selection.admissible import Admission, admit, akaike_weights
 from shrinkset.selection.confidence import DRAWS, STATISTICS, step_down

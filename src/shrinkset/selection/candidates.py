@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from shrinkset.errors import InputError
-from shrinkset.families import FAMILIES, Family
+from shrinkset.laws.families import FAMILIES, Family
 from shrinkset.options import check_choice
 
 KINDS = {
@@ -72,7 +72,7 @@ def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Famil
         item = _from_scipy(item.strip())
     from scipy import stats
 
-    from shrinkset.families.outside import Borrowed, Fixed
+    from shrinkset.laws.families.outside import Borrowed, Fixed
 
     family: Family
     if not isinstance(item, stats.rv_continuous | stats.rv_discrete):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkset.api.groups import Groups, run_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed, suggest
@@ -29,7 +30,6 @@ from shrinkset.selection.spread import check_block_length
 from shrinkset.tables import frames
 from shrinkset.tables.columns import Inputs
 from shrinkset.tables.gather import gather
-from shrinkset.tables.groups import Groups, run_job
 from shrinkset.tables.names import match_name
 
 MOST_MODELS = 1_024

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkset.api.groups import Groups
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.selection.base import SetResult
@@ -19,7 +20,6 @@ from shrinkset.selection.regression_pairs import cox_side, nested_at_boundary
 from shrinkset.selection.rivals import Rivals
 from shrinkset.selection.spread import check_blocks
 from shrinkset.tables.columns import Inputs
-from shrinkset.tables.groups import Groups
 
 PENALTIES = ("aic", "aicc", "bic", "tic", "none")
 

@@ -13,8 +13,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.contour import Box, Contour, directions
 from shrinkset.selection.fits import Status, quietly
 

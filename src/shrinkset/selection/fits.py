@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.families import FAMILIES, Family, likelihood
-from shrinkset.families.axes import Axis
-from shrinkset.numerics.newton import Index
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families import FAMILIES, Family, likelihood
+from shrinkset.laws.families.axes import Axis
 from shrinkset.selection.penalties import takeuchi
 from shrinkset.selection.sample import Sample, View
 

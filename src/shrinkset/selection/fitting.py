@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.families import FAMILIES, Family, likelihood
-from shrinkset.families.base import Support, Values
-from shrinkset.families.points import Outline, Points
-from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.laws.families import FAMILIES, Family, likelihood
+from shrinkset.laws.families.base import Support, Values
+from shrinkset.laws.families.points import Outline, Points
+from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fits import Fits, Status, quietly
 from shrinkset.selection.sample import Sample
 

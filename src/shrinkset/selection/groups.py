@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
+from shrinkset.api.groups import NAMED_GROUPS, Groups
 from shrinkset.selection.base import listed
 from shrinkset.selection.result import FitResult
-from shrinkset.tables.groups import NAMED_GROUPS, Groups
 
 MOST_CHECKED = 50
 """A test of fit costs more than the fits, so of many groups only some get one."""

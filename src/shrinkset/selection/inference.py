@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.api.listing import Listing
+from shrinkset.api.result import Summary
+from shrinkset.arrays import Bools, Columns, Floats
 from shrinkset.errors import InputError
-from shrinkset.listing import Listing
 from shrinkset.options import check_level
-from shrinkset.result import Columns, Summary
 from shrinkset.selection.admissible import akaike_weights, reaches
 from shrinkset.selection.base import SetResult, listed
 from shrinkset.selection.confidence import step_down
@@ -52,7 +52,7 @@ class FamilyInference(SetResult):
     nouns = ("family", "families")
 
     def _fixed(self, distribution: Any) -> Fits:
-        from shrinkset.families.outside import Fixed
+        from shrinkset.laws.families.outside import Fixed
 
         fixed = Fixed(distribution)
         if fixed.discrete != self._fits(0).family.discrete:

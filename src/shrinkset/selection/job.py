@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shrinkset.errors import InputError
-from shrinkset.families import Family
+from shrinkset.laws.families import Family
 from shrinkset.selection.candidates import KINDS
 from shrinkset.selection.fitting import SKETCH_FROM
 from shrinkset.selection.observations import Observations, observe

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri
 
-from shrinkset.arrays import Floats
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
 from shrinkset.numerics.chisquare import weighted_chi2_sf
 from shrinkset.plain import plain
-from shrinkset.result import Columns, Result, Summary
 from shrinkset.selection.confidence import TIE
 from shrinkset.selection.rivals import Rivals
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from shrinkset.api.listing import Listing
 from shrinkset.arrays import Floats, Ints
 from shrinkset.errors import InputError
-from shrinkset.families.base import Support
-from shrinkset.listing import Listing
+from shrinkset.laws.families.base import Support
 from shrinkset.selection.contour import Contour
 from shrinkset.selection.extremes import extremes
 from shrinkset.selection.fits import Fits, quietly

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns, Floats, Ints
 from shrinkset.numerics.chisquare import weighted_chi2_quantile
 from shrinkset.plain import plain, records
-from shrinkset.result import Columns, Result, Summary
 from shrinkset.selection.admissible import reaches
 from shrinkset.selection.contour import Contour
 from shrinkset.selection.extremes import extremes

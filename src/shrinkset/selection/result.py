@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.api.result import Summary
+from shrinkset.arrays import Columns, Floats, Ints
 from shrinkset.options import suggest
 from shrinkset.plain import plain, records
-from shrinkset.result import Columns, Summary
 from shrinkset.selection import account
 from shrinkset.selection.base import listed
 from shrinkset.selection.contour import Contour

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.families.axes import Axis, Linear
-from shrinkset.families.base import Support
-from shrinkset.families.points import GRID, Outline, Points
-from shrinkset.numerics.newton import Index
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families.axes import Axis, Linear
+from shrinkset.laws.families.base import Support
+from shrinkset.laws.families.points import GRID, Outline, Points
 
 LEVELS = np.linspace(0, 1, GRID + 1)
 

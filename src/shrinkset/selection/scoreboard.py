@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.families import Family
-from shrinkset.families.axes import Linear
+from shrinkset.laws.families import Family
+from shrinkset.laws.families.axes import Linear
 from shrinkset.selection.fits import Fits, Status
 from shrinkset.selection.fitting import fit_families
 from shrinkset.selection.observations import Observations

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import optimize
 
 from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.families import Family, likelihood
-from shrinkset.families.axes import Linear
-from shrinkset.families.points import Points
+from shrinkset.laws.families import Family, likelihood
+from shrinkset.laws.families.axes import Linear
+from shrinkset.laws.families.points import Points
 from shrinkset.numerics.newton import maximise
 from shrinkset.selection.fits import Status
 

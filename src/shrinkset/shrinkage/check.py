@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkset.api.listing import Listing
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.listing import Listing
 from shrinkset.report.progress import progress
 from shrinkset.shrinkage.model import Replications
 

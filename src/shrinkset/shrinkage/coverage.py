@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from shrinkset.api.listing import Listing
 from shrinkset.arrays import Floats, Seed
 from shrinkset.errors import InputError
-from shrinkset.listing import Listing
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.shrinkage.check import count_tables, interval_names, tally
 from shrinkset.shrinkage.model import Replications

@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Seed, Texts
+from shrinkset.api.groups import NAMED_GROUPS, Groups
+from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
-from shrinkset.result import Columns
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.result import ShrinkResult
 from shrinkset.shrinkage.rows import RowResult, frozen, named
 from shrinkset.tables.columns import Rows
-from shrinkset.tables.groups import NAMED_GROUPS, Groups
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from shrinkset.listing import Listing
+    from shrinkset.api.listing import Listing
 
 FAILED = "group failed"
 
@@ -173,7 +172,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         return self._each(lambda r: named(r.rows, {"chance": of(r)}))["chance"]
 
     def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
-        from shrinkset.listing import Listing
+        from shrinkset.api.listing import Listing
 
         if per_row:
             columns = self._with_labels(named(self.rows, columns))

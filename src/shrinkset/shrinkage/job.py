@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from shrinkset.api.groups import run_job
 from shrinkset.errors import InputError, ShrinksetWarning
 from shrinkset.shrinkage.groups import ShrinkGroups
 from shrinkset.shrinkage.model import Model, Observed
 from shrinkset.shrinkage.result import Settings, ShrinkResult
 from shrinkset.shrinkage.task import Task, prepare
 from shrinkset.tables.columns import Inputs
-from shrinkset.tables.groups import run_job
 
 Seen = TypeVar("Seen", bound=Observed)
 

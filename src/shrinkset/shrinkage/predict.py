@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkset.api.listing import Listing
 from shrinkset.errors import InputError
-from shrinkset.listing import Listing
 from shrinkset.shrinkage.design import complete_rows
 from shrinkset.shrinkage.model import Units
 from shrinkset.shrinkage.normal.observe import log_prior_mean

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtri
 
-from shrinkset.listing import Listing
+from shrinkset.api.listing import Listing
 from shrinkset.shrinkage import ranking
 from shrinkset.shrinkage.rows import named, numbered
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Seed, Texts
+from shrinkset.api.result import Summary
+from shrinkset.arrays import Bools, Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, fix_seed
 from shrinkset.plain import plain, records
-from shrinkset.result import Columns, Summary
 from shrinkset.shrinkage.design import complete_rows
 from shrinkset.shrinkage.model import Model, Observed, Posterior, Prior, Units
 from shrinkset.shrinkage.patched import Patched
@@ -24,7 +24,7 @@ from shrinkset.tables.columns import Rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from shrinkset.listing import Listing
+    from shrinkset.api.listing import Listing
 
 __all__ = ["UNIT_FIELDS", "Settings", "ShrinkResult"]
 

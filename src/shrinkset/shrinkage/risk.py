@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkset.arrays import Floats
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
 from shrinkset.plain import plain
-from shrinkset.result import Columns, Result, Summary
 from shrinkset.shrinkage.normal import balanced, equal
 from shrinkset.shrinkage.normal.estimators import ALIASES, ESTIMATORS, estimate_tau2
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Texts
+from shrinkset.api.result import Result
+from shrinkset.arrays import Bools, Columns, Floats, Texts
 from shrinkset.plain import plain, records
-from shrinkset.result import Columns, Result
 from shrinkset.shrinkage.model import Units
 from shrinkset.tables.columns import Rows
 from shrinkset.tables.stack import free_name

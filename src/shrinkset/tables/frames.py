@@ -31,8 +31,8 @@ class PlainTable(dict[str, NDArray[Any]]):
     """Columns as NumPy arrays. `pandas.DataFrame` and `polars.DataFrame` take it."""
 
     def __repr__(self) -> str:
+        from shrinkset.api.result import Summary
         from shrinkset.report.text import summary_text
-        from shrinkset.result import Summary
 
         return summary_text(Summary("", table=self)).strip("\n")
 

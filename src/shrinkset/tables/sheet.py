@@ -11,7 +11,7 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkset.result import Columns
+from shrinkset.arrays import Columns
 from shrinkset.tables.database import Connection, connect, literal
 from shrinkset.tables.reading.unpack import explained
 from shrinkset.tables.stack import free_name, row_count

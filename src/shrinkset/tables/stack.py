@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkset.result import Columns
+from shrinkset.arrays import Columns
 
 
 def stack(tables: Sequence[Mapping[str, NDArray[Any]]]) -> Columns:

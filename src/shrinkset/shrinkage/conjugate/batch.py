@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.numerics.newton import Index
+from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.conjugate.families.base import Family, saturating
 

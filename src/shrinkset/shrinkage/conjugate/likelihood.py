@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.conjugate.batch import Batch
 

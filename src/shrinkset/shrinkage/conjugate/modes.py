@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.shrinkage.conjugate.batch import Batch
 from shrinkset.shrinkage.conjugate.likelihood import (
     LONGEST_STEP,

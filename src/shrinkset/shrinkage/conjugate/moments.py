@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkset.arrays import Floats
-from shrinkset.numerics.newton import Index, Maximum, maximise
+from shrinkset.arrays import Floats, Index
+from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.numerics.roots import falling_root
 from shrinkset.shrinkage.conjugate.batch import Batch
 from shrinkset.shrinkage.conjugate.likelihood import (

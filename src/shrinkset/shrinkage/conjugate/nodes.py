@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats
-from shrinkset.numerics.newton import Index
+from shrinkset.arrays import Floats, Index
 from shrinkset.numerics.quadrature import gauss_rule
 from shrinkset.shrinkage.conjugate.batch import Batch
 from shrinkset.shrinkage.conjugate.likelihood import (

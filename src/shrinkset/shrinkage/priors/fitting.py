@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics.newton import Index, maximise
+from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.numerics.newton import maximise
 from shrinkset.options import DEFAULT_SEED
 from shrinkset.shrinkage.priors.points import Points
 from shrinkset.shrinkage.priors.shapes import (

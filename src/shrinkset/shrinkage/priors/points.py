@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics.newton import Index
+from shrinkset.arrays import Floats, Index, Ints
 
 EXACT_UP_TO = 600
 # A cell's size: in marginal SDs near the centre, and in log standard error.

@@ -1,0 +1,1 @@
+"""The public functions: input checks, results and groups."""

@@ -1,0 +1,50 @@
+"""A result that is one table and a few words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns
+from shrinkset.plain import records
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Listing(Result):
+    """Each column is also an attribute, as a read-only array."""
+
+    title: str
+    paragraphs: tuple[str, ...]
+    contents: Columns
+    backend: str | None = None
+    per_row: bool = False
+    """Whether the rows are the caller's own rows."""
+    shown: Columns | None = None
+    """What the summary shows, if not the table as it is."""
+
+    def __post_init__(self) -> None:
+        for values in self.contents.values():
+            values.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        contents: Columns = vars(self).get("contents", {})
+        if name not in contents:
+            raise AttributeError(f"No column {name!r}; there are {list(contents)}.")
+        return contents[name]
+
+    def summary(self) -> Summary:
+        shown = self.contents if self.shown is None else self.shown
+        return Summary(self.title, self.paragraphs, shown)
+
+    def columns(self) -> Columns:
+        return dict(self.contents)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"title": self.title, "rows": records(self.contents)}

@@ -1,9 +1,0 @@
-"""The log-logistic law: log x is logistic."""
-
-from shrinkset.families.location_scale import ShapeScale
-from shrinkset.families.logistic import Logistic
-
-
-class Loglogistic(ShapeScale, Logistic):
-    name = "loglogistic"
-    scipy_name = "fisk"

@@ -1,0 +1,1 @@
+"""Batches of distributions, and the families that they come from."""

@@ -1,0 +1,231 @@
+"""What a family supplies: its mathematics, and nothing about fitting."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from enum import Enum
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.special import log1mexp
+
+Terms: TypeAlias = list[Floats]
+"""Arrays of one shape: a value, its p derivatives, and then the lower triangle of
+its second derivatives, row by row."""
+Values: TypeAlias = tuple[Any, ...]
+"""Named parameters in the data's units, in the order of `Family.parameters`."""
+
+DIFFERENCE = 1e-4
+PLACED = MappingProxyType({"loc": 0.0, "scale": 1.0})
+
+
+class Support(Enum):
+    REAL = "any number"
+    POSITIVE = "values above zero"
+    NON_NEGATIVE = "values from zero up"
+    COUNTS = "whole numbers from zero up"
+
+
+def split(theta: Floats) -> Floats:
+    """The p coordinates of `theta` (batch, p), each as a column (batch, 1)."""
+    return theta.T[:, :, None]
+
+
+def join(*columns: Any) -> Floats:
+    """The inverse of `split`."""
+    return np.concatenate(columns, axis=-1)
+
+
+def shape_names(law: Any) -> tuple[str, ...]:
+    """The shape parameters of a SciPy distribution."""
+    return tuple((law.shapes or "").replace(",", " ").split())
+
+
+class Family(ABC):
+    """A family of distributions for y, the data on the family's `axis`.
+
+    `theta` (batch, p) holds working coordinates, such as a location and a log
+    scale, and broadcasts against y (batch, n). Callers silence NumPy's warnings.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    scipy_name: str
+    axis: type[Axis]
+    support = Support.REAL
+    discrete = False
+    smooth = True
+    exact = True
+    """Whether the derivatives are exact, and the starts known to be good."""
+    closed_form = False
+    """Whether `start` is already the maximum, for uncensored, untruncated data."""
+    lower: Floats
+    upper: Floats
+    max_step: Floats
+    nests: Mapping[str, bool] = MappingProxyType({})
+    """Simpler families that this one holds, and whether only as a limit."""
+    limit: str | None = None
+    """The family that this one becomes when its last coordinate is zero."""
+    no_maximum = "No maximum of the likelihood was found on these data."
+
+    def __init__(self) -> None:
+        self.size = len(self.parameters)
+        self.bounded = hasattr(self, "lower")
+        if not self.bounded:
+            self.lower = np.full(self.size, -np.inf)
+        if not hasattr(self, "upper"):
+            self.upper = np.full(self.size, np.inf)
+
+    def __repr__(self) -> str:
+        return f"<family {self.name}>"
+
+    @abstractmethod
+    def logpdf(self, y: Floats, theta: Floats) -> Floats:
+        """The log-density; NaN or -inf outside the support."""
+
+    @abstractmethod
+    def logcdf(self, y: Floats, theta: Floats) -> Floats:
+        """log P(Y <= y), for finite y."""
+
+    @abstractmethod
+    def logsf(self, y: Floats, theta: Floats) -> Floats:
+        """log P(Y > y), for finite y."""
+
+    @abstractmethod
+    def ppf(self, q: Floats, theta: Floats) -> Floats:
+        """The quantile function."""
+
+    @abstractmethod
+    def start(self, data: Outline) -> Floats:
+        """A first guess at theta."""
+
+    @abstractmethod
+    def unit(self, theta: Floats) -> Floats:
+        """A change in each coordinate that changes the density markedly."""
+
+    @abstractmethod
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        """The named parameters, each (batch, 1)."""
+
+    @abstractmethod
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        """The inverse of `values`."""
+
+    def derivatives(self, y: Floats, theta: Floats) -> Terms:
+        """`logpdf` and its derivatives. Every built-in family has exact ones."""
+        return self.differences(lambda t: self.logpdf(y, t), theta)
+
+    def to_scipy(self, values: Values) -> dict[str, float]:
+        """The keywords that freeze the SciPy distribution `scipy_name`."""
+        return dict(zip(self.parameters, values, strict=True))
+
+    def from_scipy(self, given: Mapping[str, float]) -> Values:
+        """The inverse of `to_scipy`; `given` always has `loc` and `scale`."""
+        return tuple(given[name] for name in self.parameters)
+
+    def generator(self) -> Any:
+        from scipy import stats
+
+        return getattr(stats, self.scipy_name)
+
+    def freeze(self, values: Values) -> Any:
+        """The member with these parameters, as a frozen SciPy distribution."""
+        return self.generator()(**self.to_scipy(values))
+
+    def recognise(self, frozen: Any) -> Values | None:
+        """The inverse of `freeze`; None for a distribution that it cannot give."""
+        if type(getattr(frozen, "dist", None)) is not type(self.generator()):
+            return None
+        given = dict(PLACED) | dict(
+            zip((*shape_names(frozen.dist), *PLACED), frozen.args, strict=False)
+        )
+        given |= frozen.kwds
+        values = self.from_scipy({k: float(v) for k, v in given.items()})
+        again = dict(PLACED) | self.to_scipy(values)
+        same = all(np.isclose(again[k], given[k], atol=0) for k in PLACED)
+        return values if same else None
+
+    def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
+        """The coordinates of a member of one of `nests`."""
+        if simpler.name != self.limit:
+            wide = np.broadcast_arrays(*self.widen(simpler.name, values))
+            return self.theta(tuple(wide), axis)
+        theta = simpler.theta(values, axis)
+        return join(theta, np.zeros_like(theta[:, :1]))
+
+    def widen(self, simpler: str, values: Values) -> Values:
+        """The parameters of a member of `nests`, other than a limit, in this family."""
+        raise KeyError(simpler)
+
+    def spare_starts(self, data: Outline) -> Floats | None:
+        """Guesses (guesses, batch, p) at other maxima, if there can be several."""
+        return None
+
+    def stages(self) -> tuple[Family, ...]:
+        """Smooth stand-ins to maximise in turn, the last as good as this family."""
+        return (self,)
+
+    def draw(
+        self, rng: np.random.Generator, shape: tuple[int, ...], theta: Floats
+    ) -> Floats:
+        return self.ppf(rng.random(shape), theta)
+
+    def log_below(self, y: Floats, theta: Floats) -> Floats:
+        """`logcdf` for any y."""
+        return np.where(np.isinf(y), np.minimum(y, 0.0), self.logcdf(y, theta))
+
+    def log_above(self, y: Floats, theta: Floats) -> Floats:
+        """`logsf` for any y."""
+        return np.where(np.isinf(y), np.minimum(-y, 0.0), self.logsf(y, theta))
+
+    def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
+        """log P(a <= Y <= b), from whichever tail keeps its digits."""
+        a = a - 1 if self.discrete else a
+        if np.isneginf(a).all():
+            return self.log_below(b, theta)
+        past_a = self.log_above(a, theta)
+        if np.isposinf(b).all():
+            return past_a
+        to_b = self.log_below(b, theta)
+        right = past_a + log1mexp(self.log_above(b, theta) - past_a)
+        left = to_b + log1mexp(self.log_below(a, theta) - to_b)
+        return np.where(past_a < to_b, right, left)
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        """`log_mass` and its derivatives, which have no closed form in a shape."""
+        return self.differences(lambda t: self.log_mass(a, b, t), theta)
+
+    def differences(self, function: Callable[[Floats], Floats], theta: Floats) -> Terms:
+        """Central differences, good to about eight digits, taken inside the bounds."""
+        if not self.size:
+            return [function(theta)]
+        steps = DIFFERENCE * self.unit(theta)
+        centre = np.maximum(theta, self.lower + steps)
+        moves, h = steps * np.eye(self.size)[:, None, :], split(steps)
+        middle = function(centre)
+        up = [function(centre + move) for move in moves]
+        down = [function(centre - move) for move in moves]
+        first = [(up[i] - down[i]) / (2 * h[i]) for i in range(self.size)]
+        bend = [up[i] + down[i] - 2 * middle for i in range(self.size)]
+        second = {}
+        for i in range(self.size):
+            for j in range(i):
+                move = moves[i] + moves[j]
+                both = function(centre + move) + function(centre - move) - 2 * middle
+                second[i, j] = (both - bend[i] - bend[j]) / (2 * h[i] * h[j])
+            second[i, i] = bend[i] / h[i] ** 2
+        if np.count_nonzero(back := split(theta - centre)):
+            # Only the last coordinate ever rests on its bound.
+            middle, last = function(theta), self.size - 1
+            first[last] = first[last] + second[last, last] * back[last]
+            for i in range(last):
+                above, below = function(theta + moves[i]), function(theta - moves[i])
+                first[i] = (above - below) / (2 * h[i])
+                second[i, i] = (above + below - 2 * middle) / h[i] ** 2
+        return [middle, *first, *second.values()]

@@ -1,0 +1,33 @@
+"""The Cauchy law. Its likelihood has one maximum at most (Copas, 1975)."""
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.base import join
+from shrinkset.laws.families.location_scale import SMALLEST_LOG_SCALE, LocationScale
+from shrinkset.laws.families.points import Outline
+
+LOG_PI = float(np.log(np.pi))
+
+
+class Cauchy(LocationScale):
+    name = "cauchy"
+    scipy_name = "cauchy"
+    lower = np.array([-np.inf, SMALLEST_LOG_SCALE])
+    no_maximum = "The likelihood is unbounded: the scale collapses onto tied values."
+
+    def kernel(self, z: Floats) -> Floats:
+        return -LOG_PI - np.log1p(z * z)
+
+    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+        damping = 2 / (1 + z * z)
+        return z * damping, damping * (1 - damping)
+
+    def below(self, z: Floats) -> Floats:
+        return np.log(np.arctan2(1, -z)) - LOG_PI
+
+    def quantile(self, q: Floats) -> Floats:
+        return np.where(q < 0.5, -1 / np.tan(np.pi * q), 1 / np.tan(np.pi * (1 - q)))
+
+    def start(self, data: Outline) -> Floats:
+        return join(data.median, np.log(0.9 * data.half_width))

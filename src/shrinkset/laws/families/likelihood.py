@@ -1,0 +1,137 @@
+"""Log-likelihoods of any family under censoring, truncation and weights."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.laws.families.axes import Ratio
+from shrinkset.laws.families.base import Family, Terms
+from shrinkset.laws.families.points import Points
+
+CHUNK = 8192
+"""Values worked on at a time, so that the intermediate arrays stay in cache."""
+NARROW = 1e-4
+"""Across a shorter interval, a difference of probabilities has lost more digits than
+the density at its middle, which is good to about NARROW² / 24."""
+
+
+def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
+    """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
+    values: Floats = _observed(
+        lambda y, t: [family.logpdf(y, t)],
+        lambda a, b, t: [family.log_mass(a, b, t)],
+        family,
+        points,
+        theta,
+    )[0]
+    return values
+
+
+def row_terms(family: Family, points: Points, theta: Floats) -> Floats:
+    """The same with its derivatives, stacked in the order of `Terms`."""
+    return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
+
+
+def mean_loglik(family: Family, points: Points, theta: Floats) -> Floats:
+    """The mean log-likelihood, (batch,)."""
+    total = np.zeros(len(theta))
+    for rows, piece in _pieces(points, len(theta)):
+        total[rows] += np.vecdot(row_logliks(family, piece, theta[rows]), piece.share)
+    return total
+
+
+def mean_derivatives(
+    family: Family, points: Points, theta: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The mean log-likelihood, its gradient and its Hessian."""
+    size = family.size
+    if len(theta) * points.y.shape[1] <= CHUNK:
+        total = np.vecdot(row_terms(family, points, theta), points.share).T
+    else:
+        total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
+        for rows, piece in _pieces(points, len(theta)):
+            terms = row_terms(family, piece, theta[rows])
+            total[rows] += np.vecdot(terms, piece.share).T
+    return total[:, 0], total[:, 1 : size + 1], total.take(_hessian_index(size), 1)
+
+
+def information(
+    family: Family, points: Points, theta: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The mean log-likelihood, negative Hessian and outer product of the scores."""
+    size = family.size
+    total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
+    outer = np.zeros((len(theta), size, size))
+    for rows, piece in _pieces(points, len(theta)):
+        terms = row_terms(family, piece, theta[rows])
+        total[rows] += np.vecdot(terms, piece.share).T
+        scores = terms[1 : size + 1]
+        outer[rows] += np.vecdot(scores[:, None], scores * piece.share).T
+    return total[:, 0], -total.take(_hessian_index(size), 1), outer
+
+
+def _observed(
+    density: Callable[[Floats, Floats], Terms],
+    mass: Callable[[Floats, Floats, Floats], Terms],
+    family: Family,
+    points: Points,
+    theta: Floats,
+) -> Floats:
+    """An exact row gives its density, and a censored one its probability."""
+    terms = np.array(density(points.y, theta))
+    if points.upper is not None:
+        a, b = (np.broadcast_to(v, terms.shape[1:]) for v in (points.y, points.upper))
+
+        def by_midpoint(a: Floats, b: Floats, theta: Floats) -> Terms:
+            value, *slopes = density((a + b) / 2, theta)
+            return [value + np.log(b - a), *slopes]
+
+        width = np.where(b > a, b - a, np.nan)
+        narrow = width < NARROW * _resolution(family, b, theta)
+        # Open intervals need one tail only, so they are taken on their own.
+        above, below = b == np.inf, (a == -np.inf) & (b > a)
+        wide = np.isfinite(width) & ~narrow
+        for kind, rule in (
+            (above, mass),
+            (below, mass),
+            (wide, mass),
+            (narrow, by_midpoint),
+        ):
+            i, j = kind.nonzero()
+            if len(i):
+                own = theta[i] if len(theta) > 1 else theta
+                found = rule(a[i, j, None], b[i, j, None], own)
+                terms[:, i, j] = np.array(found)[:, :, 0]
+    if points.low is not None and points.high is not None:
+        terms -= mass(points.low, points.high, theta)
+    return terms
+
+
+def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
+    """A distance over which the density changes markedly; 0 if that is unknown."""
+    if family.discrete or not (family.exact and family.size):
+        return 0.0
+    return y if family.axis is Ratio else family.unit(theta)[:, :1]
+
+
+def _pieces(points: Points, batch: int) -> Iterator[tuple[Index, Points]]:
+    width = points.y.shape[1]
+    if batch * width <= CHUNK:
+        yield slice(None), points
+        return
+    height = max(CHUNK // width, 1)
+    for top in range(0, batch, height):
+        rows = slice(top, top + height)
+        for left in range(0, width, CHUNK):
+            yield rows, points.take(rows, slice(left, left + CHUNK))
+
+
+@cache
+def _hessian_index(size: int) -> Ints:
+    """Where in `Terms` each entry of the Hessian stands."""
+    i, j = np.indices((size, size))
+    row, column = np.maximum(i, j), np.minimum(i, j)
+    index: Ints = 1 + size + row * (row + 1) // 2 + column
+    return index

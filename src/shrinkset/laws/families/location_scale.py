@@ -1,0 +1,127 @@
+"""Families whose coordinates begin with a location and a log scale."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis, Linear, Logarithmic
+from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
+
+SMALLEST_LOG_SCALE = -30.0
+"""A scale this far below the spread of the data has collapsed onto one value."""
+
+
+def standardise(y: Floats, theta: Floats) -> Floats:
+    return (y - theta[:, :1]) * np.exp(-theta[:, 1:2])
+
+
+def chain(z: Floats, rate: Floats, slope: Floats, bend: Floats) -> Terms:
+    """Derivatives of g(z) in location and log scale, given 1/scale, -g' and g''."""
+    mixed = z * bend - slope
+    return [slope * rate, z * slope, bend * (rate * rate), mixed * rate, z * mixed]
+
+
+class Placed(Family):
+    """Any family of the form g((y - location) / scale) / scale."""
+
+    axis: type[Axis] = Linear
+
+    def unit(self, theta: Floats) -> Floats:
+        unit = np.ones_like(theta)
+        unit[:, 0] = np.exp(theta[:, 1])
+        return unit
+
+    def unstandardise(self, z: Floats, theta: Floats) -> Floats:
+        return theta[:, :1] + np.exp(theta[:, 1:2]) * z
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        return axis.back(theta[:, :1]), axis.spread * np.exp(theta[:, 1:2])
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        loc, scale = values
+        return join(axis.forward(loc), np.log(scale / axis.spread))
+
+
+class LocationScale(Placed):
+    """A family with no shape, given by its standard member."""
+
+    parameters: tuple[str, ...] = ("loc", "scale")
+    max_step = np.array([np.inf, 1.5])
+
+    @abstractmethod
+    def kernel(self, z: Floats) -> Floats:
+        """The standard log-density, g(z)."""
+
+    @abstractmethod
+    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+        """-g'(z) and g''(z)."""
+
+    @abstractmethod
+    def below(self, z: Floats) -> Floats:
+        """log P(Z <= z)."""
+
+    @abstractmethod
+    def quantile(self, q: Floats) -> Floats:
+        """The standard quantile function."""
+
+    def above(self, z: Floats) -> Floats:
+        """log P(Z > z). Families that are not symmetric replace this."""
+        return self.below(-z)
+
+    def logpdf(self, y: Floats, theta: Floats) -> Floats:
+        return self.kernel(standardise(y, theta)) - theta[:, 1:]
+
+    def derivatives(self, y: Floats, theta: Floats) -> Terms:
+        loc, log_scale = split(theta)
+        rate = np.exp(-log_scale)
+        z = (y - loc) * rate
+        terms = [self.kernel(z) - log_scale, *chain(z, rate, *self.slopes(z))]
+        terms[2] -= 1
+        return terms
+
+    def logcdf(self, y: Floats, theta: Floats) -> Floats:
+        return self.below(standardise(y, theta))
+
+    def logsf(self, y: Floats, theta: Floats) -> Floats:
+        return self.above(standardise(y, theta))
+
+    def ppf(self, q: Floats, theta: Floats) -> Floats:
+        return self.unstandardise(self.quantile(q), theta)
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        log_mass = self.log_mass(a, b, theta)
+        rate = np.exp(-theta[:, 1:])
+
+        def at(end: Floats) -> Floats:
+            """Derivatives of P(Y > end), as a share of the mass."""
+            z = standardise(end, theta)
+            density = np.exp(self.kernel(z) - log_mass)
+            terms = chain(z, rate, density, density * self.slopes(z)[0])
+            return np.where(density > 0, terms, 0.0)
+
+        loc, scale, *second = at(a) if np.isposinf(b).all() else at(a) - at(b)
+        products = (loc * loc, loc * scale, scale * scale)
+        return [log_mass, loc, scale, *map(np.subtract, second, products)]
+
+
+class ShapeScale(LocationScale):
+    """A location-scale family for log x, which has a shape and a scale in x."""
+
+    parameters = ("shape", "scale")
+    axis = Logarithmic
+    support = Support.POSITIVE
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        return np.exp(-theta[:, 1:]), axis.back(theta[:, :1])
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        shape, scale = values
+        return join(axis.forward(scale), -np.log(shape))
+
+    def to_scipy(self, values: Values) -> dict[str, float]:
+        return {"c": values[0], "scale": values[1]}
+
+    def from_scipy(self, given: Mapping[str, float]) -> Values:
+        return given["c"], given["scale"]

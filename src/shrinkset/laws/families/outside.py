@@ -1,0 +1,204 @@
+"""SciPy's distributions as families: to be fitted, or held fixed."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.errors import InputError
+from shrinkset.laws.families.axes import Axis, Linear, Ratio
+from shrinkset.laws.families.base import (
+    Family,
+    Support,
+    Values,
+    join,
+    shape_names,
+    split,
+)
+from shrinkset.laws.families.points import Outline
+
+START_POINTS = 200
+
+
+def is_discrete(distribution: Any) -> bool:
+    from scipy import stats
+
+    law = getattr(distribution, "dist", distribution)
+    if isinstance(law, stats.rv_continuous | stats.rv_discrete):
+        return isinstance(law, stats.rv_discrete)
+    # SciPy's newer classes have both a density and a mass; one of them is trivial.
+    return hasattr(law, "pmf") and bool(law.pmf(law.median()) > 0)
+
+
+class Fixed(Family):
+    """One distribution, with nothing to fit."""
+
+    parameters = ()
+    axis = Axis
+    closed_form = True
+    no_maximum = "It gives some of the values no probability at all."
+
+    def __init__(self, frozen: Any) -> None:
+        super().__init__()
+        if callable(frozen) or not hasattr(frozen, "logcdf"):
+            raise InputError(
+                f"{type(frozen).__name__} is not one distribution. Give a SciPy "
+                "distribution with its parameters, such as scipy.stats.norm(0, 1)."
+            )
+        with np.errstate(all="ignore"):
+            centre = frozen.median()
+        if np.ndim(centre) or np.isnan(centre):
+            raise InputError(
+                "A fixed distribution needs one valid number for each parameter. "
+                "Check its arguments."
+            )
+        self.frozen, self.discrete = frozen, is_discrete(frozen)
+        self.name = _describe(frozen)
+
+    def _call(self, names: tuple[str, ...], y: Floats, theta: Floats) -> Floats:
+        """SciPy's two generations of classes name some methods differently."""
+        name = next(name for name in names if hasattr(self.frozen, name))
+        values: Floats = getattr(self.frozen, name)(y) + np.zeros((len(theta), 1))
+        return values
+
+    def logpdf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call(("logpmf" if self.discrete else "logpdf",), y, theta)
+
+    def logcdf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call(("logcdf",), y, theta)
+
+    def logsf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call(("logsf", "logccdf"), y, theta)
+
+    def ppf(self, q: Floats, theta: Floats) -> Floats:
+        return self._call(("ppf", "icdf"), q, theta)
+
+    def start(self, data: Outline) -> Floats:
+        return np.empty((len(data.y), 0))
+
+    def unit(self, theta: Floats) -> Floats:
+        return theta
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        return ()
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        return np.empty((1, 0))
+
+    def freeze(self, values: Values) -> Any:
+        return self.frozen
+
+    def recognise(self, frozen: Any) -> Values | None:
+        return () if frozen is self.frozen else None
+
+
+def _describe(frozen: Any) -> str:
+    if not hasattr(frozen, "dist"):
+        return str(frozen)
+    parts = [f"{v:g}" for v in frozen.args]
+    parts += [f"{k}={v:g}" for k, v in frozen.kwds.items()]
+    return f"{frozen.dist.name}({', '.join(parts)})"
+
+
+class Borrowed(Family):
+    """A SciPy family; theta = (shapes, location, log scale), less what is fixed.
+
+    Like the built-in families, a law on the positive numbers gets no location.
+    """
+
+    exact = False
+
+    def __init__(self, law: Any, *, proportions: bool = False) -> None:
+        self.law, self.shapes = law, shape_names(law)
+        self.name = self.scipy_name = str(law.name)
+        self.discrete = is_discrete(law)
+        free: tuple[str, ...]
+        if self.discrete or (proportions and self.shapes and (law.a, law.b) == (0, 1)):
+            self.axis, free = Axis, ()
+        elif law.a >= 0 and law.b == np.inf:
+            self.axis, free = Ratio, ("scale",)
+            self.support = Support.NON_NEGATIVE
+        else:
+            self.axis, free = Linear, ("loc", "scale")
+        self.parameters = (*self.shapes, *free)
+        super().__init__()
+        self.max_step = np.full(self.size, np.inf)
+
+    def _call(self, method: str, y: Floats, theta: Floats) -> Floats:
+        given = dict(zip(self.parameters, split(theta), strict=True))
+        if "scale" in given:
+            given["scale"] = np.exp(given["scale"])
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(getattr(self.law, method)(y, **given), dtype=float)
+
+    def logpdf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call("logpmf" if self.discrete else "logpdf", y, theta)
+
+    def logcdf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call("logcdf", y, theta)
+
+    def logsf(self, y: Floats, theta: Floats) -> Floats:
+        return self._call("logsf", y, theta)
+
+    def ppf(self, q: Floats, theta: Floats) -> Floats:
+        return self._call("ppf", q, theta)
+
+    def start(self, data: Outline) -> Floats:
+        guess = self._count_start if self.discrete else self._scipy_start
+        return np.array(list(map(guess, data.y, data.share)))
+
+    def _scipy_start(self, y: Floats, share: Floats) -> Floats:
+        """SciPy's own fit to evenly spaced quantiles, the two extremes among them."""
+        picks = np.searchsorted(share.cumsum(), np.linspace(0, 1 - 1e-9, START_POINTS))
+        held = {"floc": 0, "fscale": 1}
+        held = {k: v for k, v in held.items() if k[1:] not in self.parameters}
+        start = np.full(self.size, np.nan)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            suppress(ValueError, RuntimeError, ArithmeticError),
+        ):
+            *shapes, loc, scale = self.law.fit(np.r_[y[picks], y[-1]], **held)
+            placing = {"loc": loc, "scale": np.log(scale)}
+            start[:] = [*shapes, *map(placing.get, self.parameters[len(shapes) :])]
+        return start
+
+    def _count_start(self, y: Floats, share: Floats) -> Floats:
+        """The likeliest of a few usual values, as SciPy has no guess for counts."""
+        mean, top = float(y @ share), float(y[-1])
+        usual = (0, 0.1, 0.5, 0.9, 2, 1 / (2 + mean), mean, top + 1, 2 * top, 8 * top)
+        tried = np.array(list(product(usual, repeat=self.size)))
+        heights = np.fmax(self.logpdf(y[None], tried) @ share, -np.inf)
+        start: Floats = tried[heights.argmax()]
+        return start
+
+    def unit(self, theta: Floats) -> Floats:
+        unit = np.maximum(np.abs(theta), 0.1)
+        if self.axis is not Axis:
+            unit[:, -1] = 1.0
+        if self.axis is Linear:
+            unit[:, -2] = np.exp(theta[:, -1])
+        return unit
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        values = list(split(theta))
+        if self.axis is Linear:
+            values[-2:] = axis.back(values[-2]), axis.spread * np.exp(values[-1])
+        elif self.axis is Ratio:
+            values[-1] = axis.back(np.exp(values[-1]))
+        return tuple(values)
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        theta = list(values)
+        if self.axis is Linear:
+            theta[-2:] = axis.forward(theta[-2]), np.log(theta[-1] / axis.spread)
+        elif self.axis is Ratio:
+            theta[-1] = np.log(axis.forward(theta[-1]))
+        return join(*np.broadcast_arrays(*theta))
+
+    def generator(self) -> Any:
+        return self.law

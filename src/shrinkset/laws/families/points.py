@@ -1,0 +1,89 @@
+"""A batch of samples on a family's own axis, with the summaries that starts need."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Index
+
+GRID = 32
+"""`Points.quantiles` are at 0, 1/GRID, ..., 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Arrays are (batch, n); truncation limits may be (batch, 1)."""
+
+    y: Floats
+    share: Floats
+    """Each row's weight, as a share of its sample's total. Padding has none."""
+    upper: Floats | None = None
+    """Where this exceeds `y`, the value is only known to lie between the two."""
+    low: Floats | None = None
+    high: Floats | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.upper is None and self.low is None
+
+    def take(self, rows: Index, part: Index = slice(None)) -> Points:
+        """Some samples of the batch, and some of their values."""
+
+        def cut(values: Floats) -> Floats:
+            values = values[:, part] if values.shape[1] > 1 else values
+            return values[rows] if len(values) > 1 else values
+
+        rest = (a if a is None else cut(a) for a in (self.upper, self.low, self.high))
+        return Points(cut(self.y), cut(self.share), *rest)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """Exact, ascending values to guess parameters from. Summaries are (batch, 1)."""
+
+    y: Floats
+    share: Floats
+    total: Floats
+    quantiles: Floats
+
+    def average(self, values: Floats) -> Floats:
+        mean: Floats = np.vecdot(values, self.share)[..., None]
+        return mean
+
+    @property
+    def median(self) -> Floats:
+        return self.quantiles[:, GRID // 2, None]
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.average(self.y)
+
+    @cached_property
+    def sd(self) -> Floats:
+        return np.sqrt(self.average(np.square(self.y - self.mean)))
+
+    @cached_property
+    def kurtosis(self) -> Floats:
+        return self.average(np.square(np.square((self.y - self.mean) / self.sd)))
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """The mean distance from the median."""
+        return self.average(np.abs(self.y - self.median))
+
+    @cached_property
+    def half_width(self) -> Floats:
+        """Half the interquartile range, unless ties make that zero."""
+        width = (
+            self.quantiles[:, 3 * GRID // 4, None] - self.quantiles[:, GRID // 4, None]
+        )
+        return np.where(width > 0, width / 2, self.deviation)
+
+    def log_mean_exp(self, values: Floats) -> Floats:
+        """The log of the mean of exp(values), for values that are monotone in y."""
+        top = np.maximum(values[:, :1], values[:, -1:])
+        excess = self.average(np.expm1(values - top))
+        return top + np.log1p(excess)

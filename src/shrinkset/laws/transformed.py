@@ -1,0 +1,163 @@
+"""The law of a rising function of a value."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from shrinkset.arrays import Floats, Index
+from shrinkset.laws.law import Law, Numbers
+
+
+class Link(ABC):
+    """A rising map from a working scale to the scale of the values."""
+
+    name: str
+
+    @abstractmethod
+    def value(self, t: Floats) -> Floats: ...
+
+    @abstractmethod
+    def working(self, x: Numbers) -> Floats:
+        """The inverse of `value`; infinite beyond its range."""
+
+    @abstractmethod
+    def slope(self, t: Floats) -> Floats:
+        """The derivative of `value`."""
+
+
+@dataclass(frozen=True)
+class Identity(Link):
+    name = "identity"
+
+    def value(self, t: Floats) -> Floats:
+        return t
+
+    def working(self, x: Numbers) -> Floats:
+        return np.asarray(x)
+
+    def slope(self, t: Floats) -> Floats:
+        return np.ones_like(t)
+
+
+@dataclass(frozen=True)
+class Log(Link):
+    name = "log"
+
+    def value(self, t: Floats) -> Floats:
+        return np.exp(np.minimum(t, 700))
+
+    @np.errstate(divide="ignore")
+    def working(self, x: Numbers) -> Floats:
+        return np.log(np.maximum(x, 0))
+
+    def slope(self, t: Floats) -> Floats:
+        return self.value(t)
+
+
+@dataclass(frozen=True)
+class Logit(Link):
+    name = "logit"
+
+    def value(self, t: Floats) -> Floats:
+        return expit(t)
+
+    def working(self, x: Numbers) -> Floats:
+        return np.asarray(logit(np.clip(x, 0, 1)))
+
+    def slope(self, t: Floats) -> Floats:
+        return expit(t) * expit(-t)
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed(Law):
+    """The law of `link.value(T)`, where T has `law`."""
+
+    law: Law
+    link: Link
+
+    def __len__(self) -> int:
+        return len(self.law)
+
+    def take(self, index: Index) -> Self:
+        return replace(self, law=self.law.take(index))
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def logpdf(self, x: Numbers) -> Floats:
+        t = self.link.working(x)
+        inside = self.law.logpdf(t) - np.log(self.link.slope(t))
+        return np.where(np.isinf(t), -np.inf, inside)
+
+    def cdf(self, x: Numbers) -> Floats:
+        return self.law.cdf(self.link.working(x))
+
+    def sf(self, x: Numbers) -> Floats:
+        return self.law.sf(self.link.working(x))
+
+    def mass(self, x: Numbers) -> Floats:
+        return self.law.mass(self.link.working(x))
+
+    def quantile(self, q: Numbers) -> Floats:
+        return self.link.value(self.law.quantile(q))
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        return self.link.value(self.law.quantiles(probabilities))
+
+    def expect(
+        self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
+    ) -> Floats:
+        return self.law.expect(lambda t: function(self.link.value(t)), up_to)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.link.value(self.law.draw(rng, count))
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(Law):
+    """The law of `shift + scale * T`, for a positive scale."""
+
+    law: Law
+    shift: Numbers
+    scale: float
+
+    def __len__(self) -> int:
+        return len(self.law)
+
+    def take(self, index: Index) -> Affine:
+        shift = np.broadcast_to(self.shift, len(self))[index]
+        return Affine(self.law.take(index), shift, self.scale)
+
+    def _back(self, x: Numbers) -> Numbers:
+        return (x - self.shift) / self.scale
+
+    def logpdf(self, x: Numbers) -> Floats:
+        return self.law.logpdf(self._back(x)) - float(np.log(self.scale))
+
+    def cdf(self, x: Numbers) -> Floats:
+        return self.law.cdf(self._back(x))
+
+    def sf(self, x: Numbers) -> Floats:
+        return self.law.sf(self._back(x))
+
+    def mass(self, x: Numbers) -> Floats:
+        return self.law.mass(self._back(x))
+
+    def quantile(self, q: Numbers) -> Floats:
+        return self.shift + self.scale * self.law.quantile(q)
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        return self.shift + self.scale * self.law.quantiles(probabilities)
+
+    def mean(self) -> Floats:
+        return self.shift + self.scale * self.law.mean()
+
+    def variance(self) -> Floats:
+        return self.scale**2 * self.law.variance()
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.shift + self.scale * self.law.draw(rng, count)

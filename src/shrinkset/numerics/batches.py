@@ -1,0 +1,32 @@
+"""Long arrays cut into blocks, and ragged ones stacked into batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkset.arrays import Floats
+
+CACHED_CELLS = 32_768
+"""So many doubles, with a few temporaries, stay in a core's own cache."""
+NARROWEST = 64
+"""In a shorter block, NumPy's overhead outweighs the cache."""
+
+
+def blocks(count: int, depth: int = 1, *, least: int = NARROWEST) -> Iterator[slice]:
+    """Ranges of items whose work, `depth` values an item, stays in the cache."""
+    width = max(CACHED_CELLS // max(depth, 1), least)
+    return (slice(at, min(at + width, count)) for at in range(0, count, width))
+
+
+def pad(arrays: Sequence[NDArray[Any]], fill: Floats | float) -> Floats:
+    """Stack arrays whose last axes differ in length. One array is not copied."""
+    if len(arrays) == 1:
+        return arrays[0][None]
+    longest = max(array.shape[-1] for array in arrays)
+    stacked = np.empty((len(arrays), *arrays[0].shape[:-1], longest))
+    stacked[:] = fill
+    for row, array in zip(stacked, arrays, strict=True):
+        row[..., : array.shape[-1]] = array
+    return stacked

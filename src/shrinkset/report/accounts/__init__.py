@@ -1,0 +1,1 @@
+"""What each kind of result says of itself: a module for each `Result._account`."""
