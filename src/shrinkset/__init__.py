@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shrinkset.errors import InputError, ShrinksetWarning
+from shrinkset.progress import watchers
+from shrinkset.report.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     from shrinkset.selection.api import fit
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from shrinkset.shrinkage.normal.api import shrink
     from shrinkset.shrinkage.risk import risk
     from shrinkset.tables.read import read_table
+
+watchers.append(progress_bar)
 
 # Each job loads on first use, so that the command line starts quickly.
 _HOMES = {

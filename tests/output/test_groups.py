@@ -18,7 +18,8 @@ import shrinkset as ss
 from shrinkset.api import chunks, groups, workers
 from shrinkset.api.listing import Listing
 from shrinkset.plain import records
-from shrinkset.report import progress
+from shrinkset.progress import progress
+from shrinkset.report import progress_bar
 from shrinkset.tables.gather import gather
 
 
@@ -232,12 +233,12 @@ def test_workers_are_used_only_when_the_work_is_long(monkeypatch):
 
 def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     def work():
-        with progress.progress("Fitting [red]", 4) as advance:
+        with progress("Fitting [red]", 4) as advance:
             advance(1)
             time.sleep(0.3)
         return capsys.readouterr()
 
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress_bar, "QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     assert work() == ("", "")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -13,7 +13,7 @@ from shrinkset.api.result import Result
 from shrinkset.api.workers import run_tasks
 from shrinkset.arrays import Ints
 from shrinkset.errors import InputError
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.tables.columns import Inputs
 
 R = TypeVar("R", bound=Result)

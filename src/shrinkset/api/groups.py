@@ -18,7 +18,7 @@ from shrinkset.arrays import Columns, Ints
 from shrinkset.errors import InputError, ShrinksetWarning
 from shrinkset.options import suggest
 from shrinkset.plain import plain
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.tables.columns import Inputs, Labels
 from shrinkset.tables.stack import free_name, row_count, stack
 

@@ -26,8 +26,8 @@ from shrinkset.cli.session import Session, Speaker
 from shrinkset.cli.shrink import shrink
 from shrinkset.cli.terminal import Messages, write_out
 from shrinkset.errors import InputError
+from shrinkset.progress import progress
 from shrinkset.report.document import Document
-from shrinkset.report.progress import progress
 
 
 @section("Design", 1)

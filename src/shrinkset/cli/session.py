@@ -14,9 +14,9 @@ from cyclopts import Parameter
 from shrinkset.cli.flags import Grouping, Output, Reading, check_needs, given, split
 from shrinkset.cli.terminal import Messages, describe, write_out
 from shrinkset.errors import InputError
+from shrinkset.progress import progress
 from shrinkset.report import save
 from shrinkset.report.document import Document
-from shrinkset.report.progress import progress
 from shrinkset.report.text import first_rows, summary_text
 from shrinkset.tables.staging import check_targets, writing
 

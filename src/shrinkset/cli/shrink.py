@@ -28,8 +28,8 @@ from shrinkset.cli.flags import (
 )
 from shrinkset.cli.session import Session, Speaker, column_names
 from shrinkset.errors import InputError
+from shrinkset.progress import progress
 from shrinkset.report.document import Document
-from shrinkset.report.progress import progress
 
 if TYPE_CHECKING:
     from shrinkset.api.result import Result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkset.errors import InputError
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.selection.fits import Fits
 from shrinkset.selection.pairwise import CoxSide, cox_from_draws
 from shrinkset.selection.simulate import one_row_each, simulate_like

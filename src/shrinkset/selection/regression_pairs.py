@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.selection.pairwise import CoxSide, cox_from_draws
 from shrinkset.selection.regression import Regression, read_regression
 

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.selection.fits import Fits
 
 FOLDS = 10

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkset.api.listing import Listing
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.report.progress import progress
+from shrinkset.progress import progress
 from shrinkset.shrinkage.model import Replications
 
 if TYPE_CHECKING:

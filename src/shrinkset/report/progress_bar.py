@@ -17,8 +17,7 @@ QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the amount of work just finished."""
+def progress_bar(task: str, total: int | None) -> Iterator[Callable[[int], None]]:
     display = _Display(task, total)
     if sys.stderr is None or not sys.stderr.isatty():
         yield display.advance
