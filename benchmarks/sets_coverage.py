@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.selection.quantiles import quantile_span
+from shrinkset.selection.ranges.quantiles import quantile_span
 
 SIZES = [30, 50, 200, 2_000]
 TARGETS = {"set": 0.94, "contains": 0.93, "quantile": 0.93}

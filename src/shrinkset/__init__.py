@@ -8,8 +8,8 @@ from shrinkset.progress import watchers
 from shrinkset.report.progress_bar import progress_bar
 
 if TYPE_CHECKING:
-    from shrinkset.selection.api import fit
-    from shrinkset.selection.compare import compare
+    from shrinkset.api.compare.function import compare
+    from shrinkset.api.fit.function import fit
     from shrinkset.shrinkage.conjugate.api import (
         shrink_means,
         shrink_proportions,
@@ -24,9 +24,9 @@ watchers.append(progress_bar)
 
 # Each job loads on first use, so that the command line starts quickly.
 _HOMES = {
-    "compare": "selection.compare",
+    "compare": "api.compare.function",
     "coverage": "shrinkage.coverage",
-    "fit": "selection.api",
+    "fit": "api.fit.function",
     "read_table": "tables.read",
     "risk": "shrinkage.risk",
     "shrink": "shrinkage.normal.api",

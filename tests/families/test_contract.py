@@ -8,8 +8,8 @@ from scipy import stats
 
 from shrinkset.laws.families import FAMILIES
 from shrinkset.numerics.stirling import stirling, stirling_slopes
-from shrinkset.selection.fitting import fit_family
-from shrinkset.selection.sample import Sample
+from shrinkset.selection.fitting.maxima import fit_family
+from shrinkset.selection.fitting.sample import Sample
 
 LEVELS = np.array([1e-9, 1e-3, 0.1, 0.37, 0.5, 0.8, 0.99, 1 - 1e-7])
 

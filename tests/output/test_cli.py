@@ -15,8 +15,8 @@ from scipy import stats
 
 import shrinkset as ss
 from shrinkset import datasets
+from shrinkset.api.sets import SetResult
 from shrinkset.cli.app import build_app
-from shrinkset.selection.base import SetResult
 from shrinkset.shrinkage.result import ShrinkResult
 from shrinkset.tables.read import read_table
 

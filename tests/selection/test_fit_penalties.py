@@ -7,9 +7,9 @@ from scipy import special, stats
 
 import shrinkset as ss
 from shrinkset.laws.families import FAMILIES
-from shrinkset.selection.fitting import fit_family
-from shrinkset.selection.penalties import takeuchi
-from shrinkset.selection.sample import Sample
+from shrinkset.selection.fitting.maxima import fit_family
+from shrinkset.selection.fitting.penalties import takeuchi
+from shrinkset.selection.fitting.sample import Sample
 
 X = np.random.default_rng(0).gamma(3, 2, 40)
 

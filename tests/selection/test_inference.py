@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
-from shrinkset.selection.empirical import empirical_law
-from shrinkset.selection.quantiles import quantile_between
-from shrinkset.selection.simulate import one_row_each, simulate_like
+from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
+from shrinkset.selection.ranges.empirical import empirical_law
+from shrinkset.selection.ranges.quantiles import quantile_between
 
 
 def draw(law, n, seed=0):

@@ -15,14 +15,14 @@ from matplotlib.ticker import MaxNLocator
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.report.figures import ACCENT, COLOURS, MAIN, MUTED, as_label, new_figure
-from shrinkset.selection.empirical import empirical_law
-from shrinkset.selection.fits import Fits, quietly
-from shrinkset.selection.quantiles import log_mass, quantile_between
+from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.selection.ranges.empirical import empirical_law
+from shrinkset.selection.ranges.quantiles import log_mass, quantile_between
 
 if TYPE_CHECKING:
-    from shrinkset.selection.base import SetResult
-    from shrinkset.selection.inference import FamilyInference
-    from shrinkset.selection.regions import Region
+    from shrinkset.api.fit.inference import FamilyInference
+    from shrinkset.api.sets import SetResult
+    from shrinkset.selection.ranges.regions import Region
 
 SHOWN = 4
 MOST_SCORES = 30

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.numerics.mixture import moments
-from shrinkset.selection.admissible import admit
+from shrinkset.selection.sets.admissible import admit
 from shrinkset.shrinkage.priors.ensemble import resample
 from shrinkset.shrinkage.priors.fitting import Cloud, Mode, Tables, climb, explore
 from shrinkset.shrinkage.priors.growth import grow

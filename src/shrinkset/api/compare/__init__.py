@@ -1,0 +1,1 @@
+"""`compare`: its checks, its job and its results."""

@@ -1,0 +1,258 @@
+"""`compare`: the admissible set of models that were fitted elsewhere."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkset.api.compare.result import (
+    PENALTIES,
+    CompareGroups,
+    CompareJob,
+    CompareResult,
+)
+from shrinkset.api.groups import Groups, run_job
+from shrinkset.api.sets import listed
+from shrinkset.arrays import Seed
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice, check_level, fix_seed, suggest
+from shrinkset.selection.fitting.regression import (
+    check_same_rows,
+    is_fitted_model,
+    read_regression,
+)
+from shrinkset.selection.sets.spread import check_block_length
+from shrinkset.tables import frames
+from shrinkset.tables.columns import Inputs
+from shrinkset.tables.gather import gather
+from shrinkset.tables.names import match_name
+
+MOST_MODELS = 1_024
+
+
+def compare(
+    models: Any = None,
+    *,
+    parameters: Mapping[str, int] | int | None = None,
+    penalty: str = "aic",
+    level: float = 0.95,
+    weights: Any = None,
+    block_length: int | None = None,
+    data: Any = None,
+    by: Any = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+) -> CompareResult | Groups[CompareResult]:
+    """Say which of several fitted models the data cannot tell apart.
+
+    Parameters
+    ----------
+    models : dict, list of str, or table
+        Fitted statsmodels results by name, or each model's log-likelihood of each
+        row by name. With `data`, the names of its columns of log-likelihoods; by
+        default those that `parameters` names.
+    parameters : dict or int
+        How many parameters were fitted in each model, dispersion included. Required
+        for log-likelihoods; use 0 for ones computed on held-out rows. statsmodels
+        results are counted for you.
+    penalty : {'aic', 'aicc', 'bic', 'tic', 'none'}
+        'tic' needs statsmodels results.
+    level : float, default 0.95
+        The level of the confidence set.
+    weights : array_like or str, optional
+        How many observations each row stands for.
+    block_length : int, optional
+        For rows in time order, how many neighbours depend on each other.
+    data : table, dict or path, optional
+        Where names of columns are looked up.
+    by : array_like or str, optional
+        Compare the models within each group of rows.
+    rng : int or Generator, optional
+        By default the answer is the same on every run.
+    n_jobs, scheduler : optional
+        Processes, or a Dask scheduler, for the groups.
+
+    Returns
+    -------
+    CompareResult
+        The threshold, the admissible models, the confidence set and `test`.
+
+    Raises
+    ------
+    InputError
+        If the models were fitted to different rows or responses, or if one gives
+        probabilities and another densities.
+
+    Notes
+    -----
+    Guaranteed as the rows grow in number: the confidence set holds the model with
+    the best expected score with probability at least `level`, whether or not any
+    model is true [1]_. Not guaranteed: that the best model fits well, or that
+    log-likelihoods passed as numbers include the same constants.
+
+    References
+    ----------
+    .. [1] Hansen, Lunde and Nason (2011). The Model Confidence Set.
+       Econometrica 79(2), 453-497.
+    """
+    penalty = check_choice("penalty", penalty, PENALTIES)
+    level, seed = check_level(level), fix_seed(rng)
+    block_length = check_block_length(block_length, weighted=weights is not None)
+    if data is None and (
+        frames.is_frame(models) or isinstance(models, str | os.PathLike)
+    ):
+        models, data = None, models
+    if isinstance(data, str | os.PathLike):
+        from shrinkset.tables.read import read_table
+
+        data = read_table(data)
+    notes: tuple[str, ...] = ()
+    if models is None and data is not None:
+        if isinstance(parameters, Mapping):
+            models = list(parameters)
+        else:
+            models, notes = _choose_columns(data, taken=(weights, by))
+    named = _name_models(models)
+    fitted = {
+        name: read_regression(name, model)
+        for name, model in named.items()
+        if is_fitted_model(model)
+    }
+    if fitted:
+        if weights is not None or by is not None:
+            raise InputError(
+                "weights and by go with log-likelihoods. Fitted models bring their "
+                "own rows and weights: fit them to each group, and compare each."
+            )
+        check_same_rows(fitted)
+        weights = next(iter(fitted.values())).weights
+        check_block_length(block_length, weighted=weights is not None)
+    if penalty == "tic" and len(fitted) < len(named):
+        raise InputError(
+            "Penalty 'tic' needs derivatives, which log-likelihoods alone do not "
+            "give. Pass fitted statsmodels results, or use penalty 'aic'."
+        )
+    known = {name: model.parameters for name, model in fitted.items()}
+    counts = _count_parameters(list(named), parameters, known)
+    columns = named | {name: model.rows for name, model in fitted.items()}
+    inputs = _gather(columns, weights, data, by)
+    inputs = replace(inputs, notes=inputs.notes + notes)
+    job = CompareJob(tuple(named), counts, penalty, level, seed, block_length, fitted)
+    return run_job(
+        job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=CompareGroups
+    )
+
+
+def _name_models(models: Any) -> dict[str, Any]:
+    if isinstance(models, list | tuple) and all(isinstance(m, str) for m in models):
+        pairs = [(name, name) for name in models]
+    elif isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        raise InputError(
+            "Give the models as a dict from names to fitted statsmodels results or "
+            "to the log-likelihoods of the rows, or as columns of a table in data."
+        )
+    named = dict(pairs)
+    if len(named) < len(pairs):
+        raise InputError("Two models have the same name. Give each its own.")
+    if not 2 <= len(named) <= MOST_MODELS:
+        raise InputError(
+            f"A comparison takes from 2 to {MOST_MODELS:,} models, each with a "
+            f"log-likelihood for each row. Found: {len(named):,}."
+        )
+    return named
+
+
+def _choose_columns(
+    data: Any, taken: Sequence[Any]
+) -> tuple[list[str], tuple[str, ...]]:
+    """Columns that can be log-likelihoods, and a note that names the others."""
+    if hasattr(data, "is_numeric"):
+        columns = {
+            n: data.numbers(n) if data.is_numeric(n) else None for n in data.names
+        }
+    else:
+        given = data if isinstance(data, Mapping) else frames.frame_columns(data)
+        columns = {str(name): frames.to_array(v) for name, v in given.items()}
+    used = {
+        match_name(name, list(columns))
+        for spec in taken
+        for name in (spec if isinstance(spec, list | tuple) else [spec])
+        if isinstance(name, str)
+    }
+    # Whole numbers are codes or counts.
+    chosen = [
+        name
+        for name, values in columns.items()
+        if name not in used
+        and values is not None
+        and values.dtype.kind == "f"
+        and (abs(np.modf(values)[0]) > 0).any()
+    ]
+    if not (others := [n for n in columns if n not in used and n not in chosen]):
+        return chosen, ()
+    return chosen, (
+        f"Not taken as models, since they hold text or only whole numbers: "
+        f"{listed(others)}. To choose the columns, name them in parameters.",
+    )
+
+
+def _count_parameters(
+    names: list[str], parameters: Any, known: dict[str, int]
+) -> tuple[int, ...]:
+    if isinstance(parameters, Mapping):
+        given = {str(name): count for name, count in parameters.items()}
+    elif parameters is None:
+        given = {}
+    else:
+        given = {name: parameters for name in names if name not in known}
+    counts = known | given
+    if missing := [name for name in names if name not in counts]:
+        strangers = [name for name in given if name not in names]
+        raise InputError(
+            f"parameters does not say how many parameters {missing[0]!r} has."
+            f"{suggest(missing[0], strangers)} Give a count for each model, "
+            "dispersion included, or 0 if its log-likelihoods are of held-out rows."
+        )
+    for name in names:
+        count = counts[name]
+        if not isinstance(count, Real) or not 0 <= float(count) < 1e15 or count % 1:
+            raise InputError(
+                f"The number of parameters of {name!r} is {count!r}, but must be a "
+                "whole number from 0 up."
+            )
+    return tuple(int(counts[name]) for name in names)
+
+
+def _gather(columns: dict[str, Any], weights: Any, data: Any, by: Any) -> Inputs:
+    lengths: dict[int, str] = {}
+    for name, values in columns.items():
+        if isinstance(values, str):
+            continue
+        if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+            raise InputError(
+                f"Model {name!r} must be a fitted statsmodels result, or one "
+                "log-likelihood for each row. A total is not enough."
+            )
+        lengths.setdefault(len(values), name)
+    if len(lengths) > 1:
+        (ours, first), (theirs, second) = list(lengths.items())[:2]
+        raise InputError(
+            f"Models {first!r} and {second!r} were fitted to different rows: {ours:,} "
+            f"and {theirs:,} of them. Fit all models to the same rows."
+        )
+    # The prefix keeps a model called 'weights' apart from the weights.
+    roles = {f"model {name}": values for name, values in columns.items()}
+    inputs = gather(data, roles | {"weights": weights}, labels={"by": by})
+    numbers = {
+        role: replace(c, name=c.name.removeprefix("model ")) if c.name == role else c
+        for role, c in inputs.numbers.items()
+    }
+    return replace(inputs, numbers=numbers)

@@ -1,0 +1,1 @@
+"""`fit`: its checks, its job and its results."""

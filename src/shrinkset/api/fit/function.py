@@ -1,0 +1,206 @@
+"""`fit`: which distributions can these data not tell apart?"""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, overload
+
+import numpy as np
+
+from shrinkset.api.fit.candidates import choose_families
+from shrinkset.api.fit.groups import FitGroups
+from shrinkset.api.fit.job import FitJob
+from shrinkset.api.fit.result import FitResult
+from shrinkset.api.groups import run_job
+from shrinkset.arrays import Seed
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice, check_level, fix_seed
+from shrinkset.selection.fitting.penalties import PENALTIES
+from shrinkset.selection.fitting.resampling import DRAWS, FOLDS, Resampling
+from shrinkset.selection.fitting.scoreboard import Settings
+from shrinkset.selection.sets.spread import check_block_length
+from shrinkset.tables.gather import gather
+
+MOST_REFITS = 100_000
+MOST_QUANTILES = 100
+
+
+@overload
+def fit(x: Any, *, by: None = None, **options: Any) -> FitResult: ...
+@overload
+def fit(x: Any, *, by: Any, **options: Any) -> FitGroups: ...
+def fit(  # type: ignore[misc]
+    x: Any,
+    *,
+    data: Any = None,
+    families: Any = None,
+    penalty: str = "tic",
+    level: float = 0.95,
+    event: Any = None,
+    upper: Any = None,
+    truncation: Any = None,
+    weights: Any = None,
+    quantiles: Any = None,
+    folds: int | None = None,
+    train: int | None = None,
+    draws: int | None = None,
+    block_length: int | None = None,
+    by: Any = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+) -> Any:
+    """Fit rival distributions, and say which of them the data cannot rule out.
+
+    Parameters
+    ----------
+    x : array_like or str
+        The values, or their column in `data`. Missing ones are left out and counted.
+    data : table, dict of columns or path, optional
+    families : str, SciPy distribution, or a list or dict of them, optional
+        By default, every built-in family that can hold the data. 'continuous' and
+        'counts' say what whole numbers are. A SciPy family is fitted; a frozen
+        distribution is judged as it stands. A dict names them.
+    penalty : {'tic', 'aic', 'aicc', 'bic', 'none', 'cv', 'eic'}
+        What each fit pays for its parameters. 'tic' does not assume that any
+        family is right.
+    level : float, default 0.95
+        The level of the confidence set, of regions and of ranges of quantiles.
+    event : array_like or str, optional
+        1 where `x` was observed, and 0 where the value is only known to be larger.
+    upper : array_like or str, optional
+        The value lies between `x` and `upper`. Equal ends are exact, and a missing
+        end is open.
+    truncation : number, array_like, str, or a (lower, upper) pair, optional
+        Values below this limit, or outside the pair, would not have been recorded.
+    weights : array_like or str, optional
+        How many times each row was observed.
+    quantiles : float or list of floats, optional
+        Probabilities whose quantiles join the table and the summary.
+    folds : int, default 10
+        For 'cv': the number of folds.
+    train : int, optional
+        For 'cv', in place of folds: fit on this many values and score the rest.
+    draws : int, default 200
+        The number of random splits for `train`, or of resamples for 'eic'.
+    block_length : int, optional
+        For rows in time order: how many neighbours depend on each other.
+    by : array_like, str or list of str, optional
+        Repeat the job for each group.
+    rng : int or numpy.random.Generator, optional
+        By default the answer is the same on every run.
+    n_jobs, scheduler : optional
+        With `by`: how many cores to use, or the Dask cluster to run on.
+
+    Returns
+    -------
+    FitResult
+        `best`, `admissible`, `confidence_set`, `threshold` and `skipped`;
+        `result[name]` for one family's fit; `contains`, `region`, `quantile`,
+        `test` and `goodness`. With `by`, one for each group.
+
+    Raises
+    ------
+    InputError
+        If a value is infinite, all values are equal, there are too few to compare,
+        or the families mix counts with measurements.
+
+    Notes
+    -----
+    A family's score is its mean log-likelihood less its penalty over n, and is
+    admissible if that mean reaches the highest score [1]_. The admissible set has
+    no level; `confidence_set` has one, as n grows.
+
+    Not guaranteed: that any family describes the data well (see `goodness`), or
+    that a fit holds beyond the range of the data. Rows are taken as independent
+    unless `block_length` is given.
+
+    References
+    ----------
+    .. [1] Barmalzan and Sayyareh. The choice of an admissible set of k non-nested
+       models (in Persian).
+    """
+    penalty = check_choice("penalty", penalty, PENALTIES)
+    seed = fix_seed(rng)
+    settings = Settings(
+        penalty,
+        check_level(level),
+        seed,
+        _plan_resampling(penalty, folds, train, draws, seed),
+        check_block_length(block_length, weighted=weights is not None),
+        _check_quantiles(quantiles),
+    )
+    if settings.block_length and settings.resampling:
+        raise InputError(
+            f"Penalty {penalty!r} resamples single rows, but block_length says that "
+            "rows depend on each other. Choose another penalty."
+        )
+    if event is not None and upper is not None:
+        raise InputError(
+            "event and upper both describe censoring. Give one: with upper, leave "
+            "the upper end empty for a right-censored value."
+        )
+    pair = isinstance(truncation, tuple | list) and len(truncation) == 2
+    low, high = truncation if pair else (truncation, None)
+    roles = {"x": x, "event": event, "upper": upper, "weights": weights}
+    if x is None:
+        raise InputError("x is None. Give the values, or the name of their column.")
+    inputs = gather(
+        data, roles | {"truncation": low, "truncation_upper": high}, labels={"by": by}
+    )
+    values = inputs.numbers["x"].values
+    chosen = choose_families(families, lambda: not ((values < 0) | (values > 1)).any())
+    job = FitJob(chosen, settings)
+    return run_job(job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=FitGroups)
+
+
+def _plan_resampling(
+    penalty: str, folds: object, train: object, draws: object, seed: int
+) -> Resampling | None:
+    uses = {
+        "folds": (
+            folds,
+            penalty == "cv" and train is None,
+            "penalty 'cv' without train",
+        ),
+        "train": (train, penalty == "cv", "penalty 'cv'"),
+        "draws": (
+            draws,
+            penalty == "eic" or train is not None,
+            "train or penalty 'eic'",
+        ),
+    }
+    given = {}
+    for keyword, (value, used, purpose) in uses.items():
+        if value is None:
+            continue
+        if not used:
+            raise InputError(f"{keyword} only applies to {purpose}. Leave it out.")
+        most = np.inf if keyword == "train" else MOST_REFITS
+        if not isinstance(value, Integral) or not 2 <= int(value) <= most:
+            span = "up" if keyword == "train" else f"to {MOST_REFITS:,}"
+            raise InputError(
+                f"{keyword} is {value!r}, but must be a whole number from 2 {span}."
+            )
+        given[keyword] = int(value)
+    if penalty not in ("cv", "eic"):
+        return None
+    return Resampling(
+        penalty,
+        given.get("folds", FOLDS),
+        given.get("train"),
+        given.get("draws", DRAWS),
+        seed,
+    )
+
+
+def _check_quantiles(quantiles: Any) -> tuple[float, ...]:
+    if quantiles is None:
+        return ()
+    levels = np.ravel(np.asarray(quantiles, dtype=object))
+    if len(levels) > MOST_QUANTILES:
+        raise InputError(
+            f"quantiles has {len(levels):,} entries, but the table takes at most "
+            f"{MOST_QUANTILES}. For more, use the fitted distribution's ppf."
+        )
+    return tuple(dict.fromkeys(check_level(q, "A quantile") for q in levels))

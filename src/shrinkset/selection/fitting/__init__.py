@@ -1,0 +1,1 @@
+"""Families fitted to batches of samples, and what each fit must pay."""

@@ -1,0 +1,194 @@
+"""One family fitted to a batch of samples, seen in the units of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families import FAMILIES, Family, likelihood
+from shrinkset.laws.families.axes import Axis
+from shrinkset.selection.fitting.penalties import takeuchi
+from shrinkset.selection.fitting.sample import Sample, View
+
+quietly = np.errstate(all="ignore")
+
+
+class Status(IntEnum):
+    INTERIOR = 0
+    LIMIT = 1
+    """The family has become the simpler one that it tends to."""
+    EDGE = 2
+    """The likelihood is bounded, but highest at the edge of the parameters."""
+    NO_MAXIMUM = 3
+    OUTSIDE_SUPPORT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """Arrays have a leading batch axis, and are NaN where there is no fit.
+
+    Methods take `theta` in working coordinates, by default those of the fit. With
+    a single sample, they take any number of rows of it and return as many.
+    """
+
+    family: Family
+    sample: Sample
+    theta: Floats
+    loglik: Floats
+    status: Ints
+    J: Floats
+    """The mean negative Hessian of one observation's log-likelihood."""
+    I: Floats  # noqa: E741
+    """The mean outer product of its score."""
+    axis: Axis
+
+    @property
+    def at_limit(self) -> Bools:
+        return np.asarray(self.status == Status.LIMIT)
+
+    @cached_property
+    def regular(self) -> Bools:
+        """Whether the fit is interior, with a J that can be inverted."""
+        return np.asarray(
+            (self.status == Status.INTERIOR) & np.isfinite(takeuchi(self.J, self.I))
+        )
+
+    @property
+    def _view(self) -> View:
+        return self.sample.view(self.family.axis)
+
+    def _at(self, theta: Floats | None) -> Floats:
+        return self.theta if theta is None else theta
+
+    def take(self, rows: Index, sample: Sample | None = None) -> Fits:
+        """Some of the batch. Pass their `sample` if it is at hand."""
+        arrays = (self.theta, self.loglik, self.status, self.J, self.I)
+        theta, loglik, status, hessian, outer = (a[rows] for a in arrays)
+        sample = self.sample.take(rows) if sample is None else sample
+        axis = type(self.axis)(self.axis.centre[rows], self.axis.spread[rows])
+        return Fits(self.family, sample, theta, loglik, status, hessian, outer, axis)  # type: ignore[arg-type]
+
+    @quietly
+    def refit(self, sample: Sample) -> Fits:
+        """The same family fitted to samples that resemble this one."""
+        from shrinkset.selection.fitting.maxima import fit_family
+
+        alike = len(self.theta) in (1, len(sample.x))
+        near = self.family.values(self.theta, self.axis) if alike else None
+        return fit_family(self.family, sample, near)
+
+    @quietly
+    def params(self, theta: Floats | None = None) -> dict[str, Floats]:
+        values = self.family.values(self._at(theta), self.axis)
+        return {k: v[:, 0] for k, v in zip(self.family.parameters, values, strict=True)}
+
+    @quietly
+    def pointwise(
+        self, sample: Sample | None = None, theta: Floats | None = None
+    ) -> Floats:
+        """Each row's log-likelihood, before weighting; -inf if it is impossible."""
+        sample = self.sample if sample is None else sample
+        own = sample is self.sample
+        points = self._view.points if own else sample.points(self.axis)
+        values = likelihood.row_logliks(self.family, points, self._at(theta))
+        return np.fmax(values + sample.log_slopes(self.axis, points), -np.inf)
+
+    @quietly
+    def scores(self, sample: Sample | None = None) -> Floats:
+        """Each row's gradient at the fit, (p, batch, n)."""
+        points = self._view.points if sample is None else sample.points(self.axis)
+        terms = likelihood.row_terms(self.family, points, self.theta)
+        return terms[1 : self.family.size + 1]
+
+    @quietly
+    def objective(
+        self, theta: Floats, rows: Index = slice(None)
+    ) -> tuple[Floats, Floats, Floats]:
+        """The mean log-likelihood with its gradient and Hessian, for `maximise`."""
+        _, points, _, offset = self._view
+        value, gradient, hessian = likelihood.mean_derivatives(
+            self.family, points.take(rows), theta
+        )
+        return value + (offset[rows] if len(offset) > 1 else offset), gradient, hessian
+
+    @quietly
+    def mean_loglik(self, theta: Floats, rows: Index = slice(None)) -> Floats:
+        _, points, _, offset = self._view
+        value = likelihood.mean_loglik(self.family, points.take(rows), theta)
+        return np.fmax(value + (offset[rows] if len(offset) > 1 else offset), -np.inf)
+
+    def laws(self, rows: Index) -> Fits:
+        """Like `take`, for densities and quantiles alone: no sample is copied."""
+        return replace(self, theta=self.theta[rows], axis=self.axis.take(rows))
+
+    @quietly
+    def _on_axis(
+        self, f: Callable[[Floats, Floats], Floats], x: ArrayLike, theta: Floats | None
+    ) -> Floats:
+        y = self.axis.forward(np.atleast_2d(np.asarray(x, dtype=float)))
+        return f(y, self._at(theta))
+
+    def logpdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
+        """The log-density or log-probability, as if there were no truncation."""
+
+        def in_units(y: Floats, theta: Floats) -> Floats:
+            value = self.family.logpdf(y, theta) + self.axis.log_slope(y)
+            return np.fmax(value, -np.inf)
+
+        return self._on_axis(in_units, x, theta)
+
+    def logcdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
+        return self._on_axis(self.family.log_below, x, theta)
+
+    def logsf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
+        return self._on_axis(self.family.log_above, x, theta)
+
+    def cdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
+        return np.exp(self.logcdf(x, theta))
+
+    @quietly
+    def ppf(self, q: ArrayLike, theta: Floats | None = None) -> Floats:
+        levels = np.atleast_2d(np.asarray(q, dtype=float))
+        return self.axis.back(self.family.ppf(levels, self._at(theta)))
+
+    @quietly
+    def draw(
+        self,
+        rng: np.random.Generator,
+        shape: tuple[int, ...],
+        theta: Floats | None = None,
+    ) -> Floats:
+        """Values that are neither censored nor truncated."""
+        return self.axis.back(self.family.draw(rng, shape, self._at(theta)))
+
+    @quietly
+    def distribution(self, theta: Floats | None = None) -> Any:
+        """The first row of `theta` as a frozen SciPy distribution."""
+        family, theta = self.family, self._at(theta)[:1]
+        if family.limit and theta[0, -1] == 0:
+            family, theta = FAMILIES[family.limit], theta[:, :-1]
+        return family.freeze(
+            tuple(float(v[0, 0]) for v in family.values(theta, self.axis))
+        )
+
+    @quietly
+    def locate(self, distribution: Any) -> Floats | None:
+        """The coordinates (1, p) of a frozen SciPy distribution, if it is a member."""
+        family = self.family
+        if (values := family.recognise(distribution)) is not None:
+            return family.theta(_as_columns(values), self.axis)
+        for simpler in map(FAMILIES.__getitem__, family.nests):
+            if (values := simpler.recognise(distribution)) is not None:
+                return family.embed(simpler, _as_columns(values), self.axis)
+        return None
+
+
+def _as_columns(values: tuple[float, ...]) -> tuple[Floats, ...]:
+    return tuple(np.full((1, 1), value) for value in values)

@@ -1,0 +1,78 @@
+"""New samples from a fit, truncated and censored as the observed one was."""
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.ranges.quantiles import quantile_between
+
+
+def one_row_each(sample: Sample, most: int) -> Sample:
+    """A row for each observation, or for `most` of them evenly spaced."""
+    total = float(sample.total[0])
+    count = min(round(total), most)
+    weights = np.ones(sample.x.shape) if sample.weights is None else sample.weights
+    rows = weights[0].cumsum().searchsorted((np.arange(count) + 0.5) * total / count)
+    x, upper, low, high = (
+        a if a is None or a.shape[1] == 1 else a[:, rows]
+        for a in (sample.x, sample.upper, sample.low, sample.high)
+    )
+    assert x is not None
+    return Sample(x, upper, None, low, high)
+
+
+def simulate_like(
+    fits: Fits, design: Sample, count: int, rng: np.random.Generator
+) -> Sample:
+    """Samples from a fit, with the truncation and the censoring of `design`.
+
+    The design has no weights: see `one_row_each`.
+    """
+    shape = count, design.x.shape[1]
+    if design.low is None:
+        x = fits.draw(rng, shape)
+    else:
+        x = quantile_between(fits, rng.random(shape), (design.low, design.high))
+    upper = None
+    if design.upper is not None:
+        x, upper = _censor(fits, design.x, design.upper, x, rng)
+        if design.low is not None and design.high is not None:
+            x, upper = np.maximum(x, design.low), np.minimum(upper, design.high)
+    return Sample.of(x, upper, None, design.low, design.high)
+
+
+def _censor(
+    fits: Fits, lower: Floats, upper: Floats, x: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Observe each new value as the observed row nearest to it was observed.
+
+    The data do not say how censoring came about. But once each censored row has a
+    value drawn for it, they show how a value of any size tends to be recorded.
+    """
+    hidden = np.flatnonzero(upper[0] > lower[0])
+    values = np.repeat(lower, len(x), axis=0)
+    values[:, hidden] = quantile_between(
+        fits, rng.random((len(x), len(hidden))), (lower[:, hidden], upper[:, hidden])
+    )
+    places = x
+    if fits.family.discrete:
+        values, places = values + rng.random(x.shape), x + rng.random(x.shape)
+    donors = np.empty((2, *x.shape), dtype=np.intp)
+    for b, order in enumerate(values.argsort(axis=1)):
+        ordered = values[b, order]
+        nearest = np.searchsorted((ordered[1:] + ordered[:-1]) / 2, places[b])
+        beyond = nearest + np.where(places[b] > ordered[nearest], 1, -1)
+        donors[:, b] = order.take([nearest, beyond], mode="clip")
+    low, high = lower[0, donors], upper[0, donors]
+    suits = (low == high) | ((low <= x) & (x <= high))
+    second = suits[1] & ~suits[0]
+    low, high = np.where(second, low[1], low[0]), np.where(second, high[1], high[0])
+    # Where neither neighbour's interval holds the value, a rounding grid goes on.
+    width = high - low + fits.family.discrete
+    regular = (high > low) & np.isfinite(width) & ~suits.any(axis=0)
+    shift = np.zeros(x.shape)
+    shift[regular] = (x - low)[regular] // width[regular] * width[regular]
+    low, high = low + shift, high + shift
+    covered = (low <= x) & (x <= high)
+    return np.where(covered, low, x), np.where(covered, high, x)

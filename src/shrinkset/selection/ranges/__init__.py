@@ -1,0 +1,1 @@
+"""Likelihood regions, and the ranges of what a fitted law implies."""

@@ -1,0 +1,154 @@
+"""A likelihood region: its middle, its edge, and where a search of it has to stop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.selection.fitting.maxima import stop_short
+
+FARTHEST = 1e4
+"""Where a ridge is cut off, in the family's units. Further out, digits are lost."""
+FARTHEST_LOG = 15.0
+"""The same for a coordinate that is a logarithm."""
+EDGE_TOLERANCE = 1e-4
+
+
+class Box(NamedTuple):
+    """Bounds on the coordinates of each region, (batch, p)."""
+
+    lower: Floats
+    upper: Floats
+
+    def clip(self, theta: Floats, owners: Ints) -> Floats:
+        return np.minimum(np.maximum(theta, self.lower[owners]), self.upper[owners])
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    """For each fit of a batch, the members whose mean log-likelihood is within `drop`.
+
+    `owners` says which fit of the batch each row of an array belongs to.
+    """
+
+    fits: Fits
+    drop: Floats
+
+    @cached_property
+    def top(self) -> Floats:
+        return self.fits.loglik / self.fits.sample.total
+
+    @cached_property
+    def floor(self) -> Floats:
+        return self.top - self.drop
+
+    @cached_property
+    def core(self) -> Fits:
+        """Where searches begin: the fit, unless it lies far out on a ridge."""
+        return stop_short(self.fits, self.drop)
+
+    @cached_property
+    def outer(self) -> Box:
+        """The family's bounds, and an end to ridges that run on for ever."""
+        family, theta = self.fits.family, self.core.theta
+        plain = FARTHEST * np.maximum(family.unit(theta), 1.0)
+        travel = np.where(self._logarithms, FARTHEST_LOG, plain)
+        return Box(
+            np.maximum(family.lower, np.minimum(theta, 0.0) - travel),
+            np.minimum(family.upper, np.maximum(theta, 0.0) + travel),
+        )
+
+    @cached_property
+    def inner(self) -> Box:
+        """Short of `outer`: what happens between the two shows if there is a limit."""
+        theta, (lower, upper) = self.core.theta, self.outer
+        share = np.where(self._logarithms, 0.75, 0.1)
+        # A family's lower bound is a member or a limit like any other.
+        cut = lower > self.fits.family.lower
+        return Box(
+            np.where(cut, theta + share * (lower - theta), lower),
+            theta + share * (upper - theta),
+        )
+
+    @property
+    def _logarithms(self) -> Bools:
+        """The coordinates whose unit is 1 wherever the fit lies."""
+        family = self.fits.family
+        return np.asarray(family.unit(np.full((1, family.size), 0.5)) == 1)
+
+    def cut_off(self, theta: Floats, owners: Ints, box: Box) -> Bools:
+        """Which points lie on a wall of `box`, beyond which the region may go on."""
+        below = (theta <= box.lower[owners]) & (theta > self.fits.family.lower)
+        return np.asarray((below | (theta >= box.upper[owners])).any(axis=1))
+
+    def holds(self, theta: Floats, owners: Ints) -> Bools:
+        fall = self.top[owners] - self.fits.mean_loglik(theta, owners)
+        return np.asarray(np.abs(fall) <= self.drop[owners])
+
+    @cached_property
+    def axes(self) -> Floats:
+        """Rows that span the ellipsoid of the quadratic approximation."""
+        fits, drop = self.core, np.maximum(self.drop[:, None], 1e-300)
+        unit = fits.family.unit(fits.theta)[:, None]
+        curvature = np.where(fits.regular[:, None, None], fits.J, fits.I)
+        curvature = np.nan_to_num(curvature * unit * unit.mT, posinf=0, neginf=0)
+        values, vectors = np.linalg.eigh(curvature)
+        lengths = np.sqrt(2 * drop / np.maximum(values, drop / 50))
+        return np.asarray((vectors * lengths[:, None]) @ vectors.mT * unit)
+
+    @quietly
+    def reach(
+        self, steps: Floats, owners: Ints, box: Box, share: float = 1.0
+    ) -> Floats:
+        """Where rays along `steps` have used up `share` of the drop, or end."""
+        centres, found = self.core.theta[owners], np.zeros(len(steps))
+        live = np.arange(len(steps))
+        low, high = np.zeros(len(steps)), np.full(len(steps), np.inf)
+        radius, last, last_height = np.full(len(steps), share**0.5), low, low
+        for _ in range(60):
+            own = owners[live]
+            theta = box.clip(centres[live] + radius[:, None] * steps[live], own)
+            # A likelihood well above the fit's belongs to a spike, which never counts.
+            fall = np.abs(self.top[own] - self.fits.mean_loglik(theta, own))
+            # The root of the fall is nearly linear in the radius, so secants suit it.
+            height = np.sqrt(fall / (share * self.drop[own]))
+            inside = height <= 1
+            low, high = np.where(inside, radius, low), np.where(inside, high, radius)
+            found[live] = low
+            going = ~inside | (height < 1 - EDGE_TOLERANCE)
+            going &= (high - low > EDGE_TOLERANCE * low / 100) & (low < FARTHEST)
+            if not going.any():
+                break
+            # Aim a little inside, so that the point returned belongs to the region.
+            aim = 1 - EDGE_TOLERANCE / 2
+            guess = radius + (aim - height) * (radius - last) / (height - last_height)
+            trusted = (guess > low) & (guess < np.minimum(high, 8 * radius))
+            trusted &= (height < 4) & (last_height < 4) | (low == 0) & (height < 4)
+            halfway = np.where(np.isinf(high), 8 * radius, (low + high) / 2)
+            last, last_height = radius[going], height[going]
+            radius = np.where(trusted, guess, halfway)[going]
+            live, low, high = live[going], low[going], high[going]
+        return box.clip(centres + found[:, None] * steps, owners)
+
+    def edge(self, count: int) -> Floats:
+        """Points all round the edge of the first region, (count, p)."""
+        steps = directions(self.fits.family.size, count) @ self.axes[0]
+        return self.reach(steps, np.zeros(len(steps), dtype=np.intp), self.outer)
+
+
+@cache
+def directions(size: int, count: int) -> Floats:
+    """Unit vectors spread over the sphere; in the plane, in order round it."""
+    if size == 1:
+        return np.array([[-1.0], [1.0]])
+    if size == 2:
+        angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+    others = np.random.default_rng(0).normal(size=(max(count // 2 - size, 0), size))
+    half = np.vstack([np.eye(size), others / np.linalg.norm(others, axis=1)[:, None]])
+    return np.vstack([half, -half])

@@ -1,0 +1,1 @@
+"""Which rivals stay: the admissible set and the confidence set."""

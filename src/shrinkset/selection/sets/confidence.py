@@ -1,0 +1,213 @@
+"""The model confidence set: a p-value for each rival, by stepping down.
+
+This is the procedure of Hansen, Lunde and Nason (2011, Econometrica 79, 453-497).
+The maximum is drawn from the normal law with the rivals' covariance, so the cost of
+the draws does not grow with the rows, and the order of the rows cannot matter.
+"""
+
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtr
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.selection.sets.rivals import Rivals
+from shrinkset.selection.sets.spread import covariance_of_sums, independent_rows
+
+Singles: TypeAlias = NDArray[np.float32]
+
+STATISTICS = ("range", "max")
+DRAWS = 4_000
+"""A p-value near 0.05 then has a standard error of 0.0034."""
+CELLS = 1 << 17
+"""Draws are worked through in pieces of this many numbers."""
+ROUNDING = 1e-10
+"""A variance this small, against those it was computed from, counts as zero."""
+TIE = 1e-7
+"""Summed log-likelihoods this close are equal, as far as a fit can tell."""
+
+
+def step_down(
+    rivals: Rivals,
+    rows: Floats,
+    weights: Floats | None,
+    statistic: str = "range",
+    draws: int = DRAWS,
+) -> Floats:
+    """For each rival, the p-value of the claim that none is better.
+
+    `rows` holds each rival's log-likelihood of each row.
+    """
+    score = rivals.loglik - rivals.penalty
+    # A model that calls an observed row impossible is ruled out by that row.
+    possible = np.flatnonzero(np.isfinite(score))
+    p_values = np.zeros(len(score))
+    n = independent_rows(rivals.n, rivals.block_length)
+    if len(possible) < 2 or n <= 1:
+        p_values[possible] = 1.0
+        return p_values
+    covariance = covariance_of_sums(
+        rows if len(possible) == len(rows) else rows[possible],
+        weights,
+        rivals.block_length,
+        baseline=int(score[possible].argmax()),
+    )
+    p_values[possible] = _p_values(
+        score[possible],
+        rivals.penalty[possible],
+        covariance,
+        n,
+        _normals(len(possible), draws, rivals.seed),
+        ranged=statistic == "range",
+    )
+    return p_values
+
+
+def _p_values(
+    score: Floats,
+    penalty: Floats,
+    covariance: Floats,
+    n: float,
+    normals: Singles,
+    *,
+    ranged: bool,
+) -> Floats:
+    """`score` is summed over `n` independent rows, and has this covariance."""
+    k, draws = normals.shape
+    eliminate = _eliminate_by_range if ranged else _eliminate_by_max
+    order, z = eliminate(score, penalty, covariance)
+    # The variances are estimates: put each ratio on the normal scale by Student's t.
+    tail = stdtr(n - 1, -z * np.sqrt((n - 1) / n))
+
+    # One contrast alone, and Bonferroni's sum, bound each p-value exactly.
+    left = np.arange(2, k + 1)
+    least = np.minimum(tail * (2 if ranged else 1), 1.0)
+    p = np.minimum(tail * (left * (left - 1) if ranged else left), 1.0)
+    if (unsure := np.flatnonzero((p > 1 / draws) & (p > least))).size:
+        inside = order[: unsure[-1] + 2]
+        part = covariance[inside][:, inside]
+        sums = _root(part) @ normals[: len(inside)]
+        largest = (_range_maxima if ranged else _mean_maxima)(sums, part)[unsure]
+        observed = -ndtri(tail[unsure, None]).astype(np.float32)
+        found = (np.count_nonzero(largest >= observed, axis=1) + 1) / (draws + 1)
+        p[unsure] = np.clip(found, least[unsure], p[unsure])
+
+    p_values = np.ones(k)
+    p_values[order[1:]] = np.maximum.accumulate(p[::-1])[::-1]
+    return p_values
+
+
+def _eliminate_by_range(
+    score: Floats, penalty: Floats, covariance: Floats
+) -> tuple[Ints, Floats]:
+    """Rivals from the last survivor back, and the ratio that removed each other one."""
+    k = len(score)
+    ratio = _studentise(
+        score - score[:, None], _pair_variances(covariance), penalty - penalty[:, None]
+    )
+    np.fill_diagonal(ratio, -np.inf)
+    order, z = np.empty(k, dtype=np.intp), np.empty(k - 1)
+    for step in range(k - 1, 0, -1):
+        worst, rival = divmod(int(ratio.argmax()), k)
+        order[step], order[0], z[step - 1] = worst, rival, ratio[worst, rival]
+        ratio[worst] = ratio[:, worst] = -np.inf
+    return order, z
+
+
+def _eliminate_by_max(
+    score: Floats, penalty: Floats, covariance: Floats
+) -> tuple[Ints, Floats]:
+    """The same, with each rival set against the mean of those still in play."""
+    left, order, z = list(range(len(score))), [], []
+    while len(left) > 1:
+        ratio = _studentise(
+            score[left].mean() - score[left],
+            _variances_about_mean(covariance[np.ix_(left, left)]),
+            penalty[left].mean() - penalty[left],
+        )
+        order.append(left.pop(int(ratio.argmax())))
+        z.append(ratio.max())
+    return np.array(left + order[::-1]), np.array(z[::-1])
+
+
+def _pair_variances(covariance: Floats) -> Floats:
+    own = covariance.diagonal()
+    return np.asarray(own + own[:, None] - 2 * covariance)
+
+
+def _variances_about_mean(covariance: Floats) -> Floats:
+    shared = covariance.mean(axis=0)
+    return np.asarray(covariance.diagonal() - 2 * shared + shared.mean())
+
+
+def _studentise(gap: Floats, variance: Floats, penalty_gap: Floats) -> Floats:
+    """Differences in score over their standard errors.
+
+    When one rival nests another and both fits nearly coincide, the variance
+    vanishes while the penalty does not, and the larger rival would be thrown out
+    on no evidence. So the variance is at least the difference in penalty (the noise
+    in fitting the extra parameters), and at least half the gap, which keeps the
+    ratio below the root of the likelihood-ratio statistic.
+    """
+    gap = np.where(abs(gap) > TIE, gap, 0.0)
+    floor = np.maximum(np.maximum(abs(gap) / 2, abs(penalty_gap)), TIE)
+    ratio: Floats = gap / np.sqrt(np.maximum(variance, floor))
+    return ratio
+
+
+def _root(covariance: Floats) -> Singles:
+    """A square root that is continuous in the data, so rounding cannot move a draw."""
+    sd = np.sqrt(covariance.diagonal())
+    safe = np.where(sd > TIE, sd, np.inf)
+    values, vectors = np.linalg.eigh(covariance / safe / safe[:, None])
+    root = vectors * np.sqrt(np.where(values > 1e-13, values, 0.0)) @ vectors.T
+    return np.asarray(sd[:, None] * root, dtype=np.float32)
+
+
+def _reciprocal_sd(variance: Floats, size: Floats) -> Singles:
+    """Zero for a contrast that does not vary."""
+    varies = variance > ROUNDING * size + TIE**2
+    return np.asarray(np.where(varies, variance, np.inf) ** -0.5, dtype=np.float32)
+
+
+def _range_maxima(sums: Singles, covariance: Floats) -> Singles:
+    """In each draw, the largest ratio among the first 2, 3, ... rivals."""
+    k, draws = sums.shape
+    own = covariance.diagonal()
+    scale = _reciprocal_sd(_pair_variances(covariance), own + own[:, None])
+    largest = np.zeros((k, draws), dtype=np.float32)
+    width = max(CELLS // k, 256)
+    for start in range(0, draws, width):
+        part, found = sums[:, start : start + width], largest[:, start : start + width]
+        ratios = np.empty_like(part)
+        for i in range(1, k):
+            np.subtract(part[:i], part[i], out=ratios[:i])
+            ratios[:i] *= scale[i, :i, None]
+            np.abs(ratios[:i], out=ratios[:i])
+            ratios[i] = found[i - 1]
+            ratios[: i + 1].max(axis=0, out=found[i])
+    return largest[1:]
+
+
+def _mean_maxima(sums: Singles, covariance: Floats) -> Singles:
+    largest = np.empty_like(sums[1:])
+    for i in range(2, len(sums) + 1):
+        part = covariance[:i, :i]
+        scale = _reciprocal_sd(_variances_about_mean(part), part.diagonal())
+        ratios = (sums[:i].mean(axis=0) - sums[:i]) * scale[:, None]
+        ratios.max(axis=0, out=largest[i - 2])
+    return largest
+
+
+def _normals(k: int, draws: int, seed: int) -> Singles:
+    """The usual number is kept, because every group of a job uses the same seed."""
+    return (_kept_normals if draws <= DRAWS else _draw_normals)(k, draws, seed)
+
+
+def _draw_normals(k: int, draws: int, seed: int) -> Singles:
+    return np.random.default_rng(seed).standard_normal((k, draws), dtype=np.float32)
+
+
+_kept_normals = lru_cache(maxsize=8)(_draw_normals)

@@ -1,0 +1,1 @@
+"""Tests of one model against another, and against the data."""

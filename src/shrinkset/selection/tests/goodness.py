@@ -1,0 +1,159 @@
+"""Does a fitted family fit? One test for exact, censored, truncated and count data.
+
+The Anderson-Darling statistic is a weighted sum of squares of Legendre components of
+the values F(x) (Durbin and Knott 1972, JRSS B 34, 290-307). A censored value or a
+count gives an interval of F, and so each component's mean over that interval. Fitting
+takes from the components whatever the scores explain; the covariance of the rest
+gives the null law, a weighted sum of chi-squares.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.numerics.chisquare import weighted_chi2_sf
+from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
+from shrinkset.selection.ranges.quantiles import (
+    log_mass,
+    quantile_between,
+    shared_limits,
+)
+from shrinkset.selection.sets.spread import CHUNK, covariance_of_sums, whiten
+
+COMPONENTS = 24
+"""Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
+ORDERS = np.arange(1.0, COMPONENTS + 1)[:, None]
+LOADINGS = np.sqrt((2 * ORDERS + 1) / (ORDERS * (ORDERS + 1)))
+NARROW = 1e-6
+LARGE_SAMPLE = 1_000
+SIMULATED_ROWS = 4_000
+COUNT_SHARES = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, 400))))
+
+
+class Goodness(NamedTuple):
+    statistic: float
+    p_value: float
+
+
+@quietly
+def goodness_of_fit(
+    fits: Fits,
+    sample: Sample,
+    block_length: int | None,
+    seed: int,
+    enough: float = 1.0,
+) -> Goodness:
+    """Test one fit. `sample` holds its rows, in time order if there are blocks.
+
+    A p-value of `enough` or more may be returned as a lower bound, which is quicker.
+    """
+    n = float(sample.total[0])
+    mean, covariance = _moments(fits, sample, block_length)
+    statistic = float(n * mean[:COMPONENTS] @ mean[:COMPONENTS])
+    p_value = _p_value(statistic, covariance, fits)
+    # A small sample, or one whose rare counts are missing, shows too low a covariance.
+    # The fit's own errs where a rare value did occur. Take the larger p-value.
+    if (n < LARGE_SAMPLE or fits.family.discrete) and not p_value >= enough:
+        expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
+        p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
+    return Goodness(statistic, p_value)
+
+
+def _moments(
+    fits: Fits, sample: Sample, block_length: int | None
+) -> tuple[Floats, Floats]:
+    """The mean, and mean product, of each row's components followed by its scores."""
+    rows, size = sample.x.shape[1], COMPONENTS + fits.family.size
+    sums, products = np.zeros(size), np.zeros((size, size))
+    chunk = rows if block_length else CHUNK
+    for start in range(0, rows, chunk):
+        part = sample.part(slice(start, start + chunk))
+        scores = fits.scores(part)[:, 0]
+        scores[~np.isfinite(scores)] = 0.0
+        terms = np.vstack([_components(*_shares_below(fits, part)), scores])
+        weighted = terms if part.weights is None else terms * part.weights
+        sums += weighted.sum(axis=1)
+        if block_length:
+            products += covariance_of_sums(terms, None, block_length)
+        else:
+            products += weighted @ terms.T
+    return sums / sample.total[0], products / sample.total[0]
+
+
+def _ideal_sample(fits: Fits, seed: int) -> Sample:
+    """Weighted rows whose averages are expectations under the fit."""
+    sample, low, high = fits.sample, fits.sample.low, fits.sample.high
+    if sample.upper is not None or (low is not None and not shared_limits(sample)):
+        design = one_row_each(sample, most=SIMULATED_ROWS)
+        copies = SIMULATED_ROWS // design.x.shape[1]
+        drawn = simulate_like(fits, design, copies, np.random.default_rng(seed))
+        x, upper, low, high = (
+            a if a is None else np.broadcast_to(a, drawn.x.shape).reshape(1, -1)
+            for a in (drawn.x, drawn.upper, drawn.low, drawn.high)
+        )
+        assert x is not None
+        return Sample(x, upper, None, low, high)
+    if limits := shared_limits(sample):
+        low, high = np.reshape(limits, (2, 1, 1))
+    if not fits.family.discrete:
+        shares, weights = _gauss_rule()
+        return Sample(quantile_between(fits, shares, limits), None, weights, low, high)
+    x = np.unique(quantile_between(fits, COUNT_SHARES[None], limits))[None]
+    below = _shares_below(fits, Sample(x, None, None, low, high))[1]
+    return Sample(x, None, np.diff(below, prepend=0.0)[None], low, high)
+
+
+@cache
+def _gauss_rule() -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.legendre.leggauss(64)
+    return (nodes[None] + 1) / 2, weights[None] / 2
+
+
+def _p_value(statistic: float, covariance: Floats, fits: Fits) -> float:
+    if not np.isfinite(statistic + covariance.sum()):
+        return np.nan
+    if statistic < 1e-9:
+        return 1.0
+    # A parameter that a bound holds was not fitted, and takes nothing away.
+    family, theta = fits.family, fits.theta[0]
+    free = COMPONENTS + np.flatnonzero((theta > family.lower) & (theta < family.upper))
+    explained = whiten(covariance[free, :COMPONENTS], covariance[free][:, free])
+    left = covariance[:COMPONENTS, :COMPONENTS] - explained.T @ explained
+    return weighted_chi2_sf(statistic, np.maximum(np.linalg.eigvalsh(left), 0.0))
+
+
+def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
+    """The fitted distribution function, within truncation, at both ends of each row."""
+    if sample.low is not None:
+        inside = log_mass(fits, sample.low, sample.high)
+
+    def share(x: Floats) -> Floats:
+        if sample.low is None:
+            return np.asarray(fits.cdf(x)[0])
+        logs = log_mass(fits, sample.low, x) - inside
+        return np.asarray(np.exp(np.minimum(np.fmax(logs, -np.inf), 0.0))[0])
+
+    if sample.upper is None and not fits.family.discrete:
+        return (exact := share(sample.x)), exact
+    upper = sample.x if sample.upper is None else sample.upper
+    return share(sample.x - fits.family.discrete), share(upper)
+
+
+def _components(low: Floats, high: Floats) -> Floats:
+    """Each weighted Legendre polynomial, averaged over each row's interval."""
+    values = _legendre(low + high - 1)[1:-1]
+    if (wide := np.flatnonzero(high - low > NARROW)).size:
+        rise = _legendre(2 * high[wide] - 1) - _legendre(2 * low[wide] - 1)
+        width = 2 * (high[wide] - low[wide])
+        values[:, wide] = (rise[2:] - rise[:-2]) / (2 * ORDERS + 1) / width
+    return np.asarray(values * LOADINGS)
+
+
+def _legendre(t: Floats) -> Floats:
+    return np.asarray(np.polynomial.legendre.legvander(t, COMPONENTS + 1).T)

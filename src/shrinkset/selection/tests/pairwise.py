@@ -1,0 +1,339 @@
+"""Tests of one model against another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri
+
+from shrinkset.api.result import Result, Summary
+from shrinkset.arrays import Columns, Floats
+from shrinkset.errors import InputError
+from shrinkset.numerics.chisquare import weighted_chi2_sf
+from shrinkset.plain import plain
+from shrinkset.selection.sets.confidence import TIE
+from shrinkset.selection.sets.rivals import Rivals
+
+TITLES = {
+    "vuong": "Vuong's test",
+    "linhart": "Linhart's test",
+    "tracking": "Tracking interval",
+    "lr": "Likelihood-ratio test",
+    "cox": "Cox's test",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairTest(Result):
+    """The outcome of a test of `first` against `second`.
+
+    A positive `statistic` favours `first`, except under the likelihood-ratio test,
+    where it is never negative. Each key of `details` is also an attribute.
+    """
+
+    name: str
+    first: str
+    second: str
+    statistic: float
+    p_value: float
+    preferred: str | None
+    """The model that the test chooses at `level`, if it chooses one."""
+    level: float
+    verdict: str
+    details: dict[str, float] = field(default_factory=dict)
+    backend: str | None = None
+
+    def __getattr__(self, name: str) -> float:
+        if name not in self.__dict__.get("details", ()):
+            raise AttributeError(f"This test has no {name!r}.")
+        return self.details[name]
+
+    def _fields(self) -> dict[str, Any]:
+        names = ("first", "second", "statistic", "p_value", "preferred")
+        shared = {name: getattr(self, name) for name in names}
+        return {"test": self.name, **shared, **self.details}
+
+    def columns(self) -> Columns:
+        return {
+            name: np.array([value], dtype=float if isinstance(value, float) else object)
+            for name, value in self._fields().items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        more = {"level": self.level, "verdict": self.verdict}
+        return dict(plain(self._fields() | more))
+
+    def summary(self) -> Summary:
+        figures = {"statistic": self.statistic, "p_value": self.p_value, **self.details}
+        table = {
+            "figure": np.array(list(figures), dtype=object),
+            "value": np.array([f"{v:.4g}" for v in figures.values()], dtype=object),
+        }
+        title = f"{TITLES[self.name]}: {self.first} against {self.second}"
+        return Summary(title, (self.verdict,), table)
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """One model is another with `df` parameters held fixed."""
+
+    smaller: int
+    larger: int
+    df: int
+    boundary: bool = False
+    """Whether one of them is held at the edge of its range."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two rivals, and the variance of the difference of their log-likelihoods."""
+
+    rivals: Rivals
+    i: int
+    j: int
+    variance: float
+    level: float
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.rivals.names[self.i], self.rivals.names[self.j]
+
+    def gap(self, values: Any) -> float:
+        return float(values[self.i] - values[self.j])
+
+    def z(self, penalty_gap: float) -> float:
+        """The penalised difference in standard errors; 0 if the fits coincide."""
+        if self.variance <= TIE**2:
+            return 0.0
+        return float((self.gap(self.rivals.loglik) - penalty_gap) / self.variance**0.5)
+
+    def rejects(self, p_value: float) -> bool:
+        return p_value < 1 - self.level
+
+    def conclude(
+        self,
+        name: str,
+        statistic: float,
+        p_value: float,
+        preferred: str | None,
+        verdict: str,
+        **details: float,
+    ) -> PairTest:
+        figures = {key: float(value) for key, value in details.items()}
+        first, second = self.names
+        outcome = float(statistic), float(p_value), preferred
+        return PairTest(name, first, second, *outcome, self.level, verdict, figures)
+
+    def choose(self, z: float, p_value: float) -> tuple[str | None, str]:
+        """The model that a two-sided test prefers, and a sentence that says so."""
+        level = f"At the {100 * self.level:g}% level,"
+        if not self.rejects(p_value):
+            return None, f"{level} the data do not show that either model is better."
+        better, worse = self.names if z > 0 else self.names[::-1]
+        return better, f"{level} {better} describes the data better than {worse}."
+
+
+def vuong(pair: Pair, eigenvalues: Floats | None) -> PairTest:
+    """Vuong (1989, Econometrica 57, 307-333): the variance test, then the z-test.
+
+    `eigenvalues` are those of his matrix W. Without them, each is taken as 1 in
+    size, which is the most it can be when the models hold the truth.
+    """
+    rivals = pair.rivals
+    if eigenvalues is None:
+        eigenvalues = np.ones(rivals.parameters[[pair.i, pair.j]].sum())
+    variance = pair.variance if pair.variance > TIE**2 else 0.0
+    variance_p = weighted_chi2_sf(variance, eigenvalues**2)
+    z = pair.z(pair.gap(rivals.penalty))
+    p_value = 2 * ndtr(-abs(z))
+    preferred, verdict = pair.choose(z, p_value)
+    if not pair.rejects(variance_p):
+        preferred = None
+        verdict = (
+            "The variance test cannot tell the two fitted distributions apart, "
+            "so neither is preferred, whatever the value of the statistic."
+        )
+    extra = pair.gap(rivals.parameters)
+    return pair.conclude(
+        "vuong",
+        z,
+        p_value,
+        preferred,
+        verdict,
+        variance_statistic=variance,
+        variance_p_value=variance_p,
+        sd=np.sqrt(pair.variance / rivals.n),
+        z_raw=pair.z(0.0),
+        z_aic=pair.z(extra),
+        z_bic=pair.z(extra * np.log(rivals.n) / 2),
+    )
+
+
+def linhart(pair: Pair) -> PairTest:
+    """Linhart (1988, South African Statistical Journal 22): do two AICs differ?"""
+    extra = pair.gap(pair.rivals.parameters)
+    z = pair.z(extra)
+    p_value = 2 * ndtr(-abs(z))
+    difference = -2 * (pair.gap(pair.rivals.loglik) - extra)
+    return pair.conclude(
+        "linhart", z, p_value, *pair.choose(z, p_value), aic_difference=difference
+    )
+
+
+def tracking(pair: Pair, nesting: Nesting | None) -> PairTest:
+    """Commenges et al. (2008, Annals of Applied Statistics 2, 1123-1142).
+
+    The interval is for the Kullback-Leibler risk of the first model less that of
+    the second, for each observation. A negative value favours the first.
+    """
+    rivals, tail = pair.rivals, (1 - pair.level) / 2
+    extra = pair.gap(rivals.parameters)
+    estimate = (extra - pair.gap(rivals.loglik)) / rivals.n
+    z = pair.z(extra)
+    if nesting is None:
+        half = float(-ndtri(tail) * np.sqrt(pair.variance) / rivals.n)
+        lower, upper = estimate - half, estimate + half
+        p_value = float(2 * ndtr(-abs(z)))
+    else:
+        lower, upper, p_value = _nested_tracking(pair, nesting, tail)
+    preferred, verdict = pair.choose(-(lower + upper), p_value)
+    verdict += (
+        f" The risk of {pair.names[0]} less that of {pair.names[1]} lies between "
+        f"{lower:.3g} and {upper:.3g} for each observation. A difference of 0.001 is "
+        "small, 0.01 moderate and 0.1 large."
+    )
+    limits = {"estimate": estimate, "lower": lower, "upper": upper}
+    return pair.conclude("tracking", z, p_value, preferred, verdict, **limits)
+
+
+def _nested_tracking(
+    pair: Pair, nesting: Nesting, tail: float
+) -> tuple[float, float, float]:
+    """The likelihood ratio is noncentral chi-square; the risks tie at `df`."""
+    from scipy.stats import ncx2
+
+    ratio, df = _likelihood_ratio(pair.rivals, nesting), nesting.df
+    if ratio > 1e4:
+        centralities = (np.sqrt(ratio - df) + np.array([1, -1]) * ndtri(tail)) ** 2
+    else:
+        centralities = np.array(
+            [
+                chndtrinc(ratio, df, p) if chdtr(df, ratio) > p else 0.0
+                for p in (1 - tail, tail)
+            ]
+        )
+    sign = 1 if nesting.smaller == pair.i else -1
+    lower, upper = np.sort(sign * (centralities - df) / (2 * pair.rivals.n))
+    below, above = float(ncx2.cdf(ratio, df, df)), float(ncx2.sf(ratio, df, df))
+    if nesting.boundary:
+        # At the edge the ratio is often exactly 0, which is no evidence either way.
+        below = max(below, 0.5)
+        upper, lower = (max(upper, 0), lower) if sign > 0 else (upper, min(lower, 0))
+    return float(lower), float(upper), 2 * min(below, above)
+
+
+def likelihood_ratio(pair: Pair, nesting: Nesting) -> PairTest:
+    """Wilks's test; at a boundary, the mixture of Self and Liang (1987, JASA 82)."""
+    ratio, df = _likelihood_ratio(pair.rivals, nesting), nesting.df
+    p_value = float(chdtrc(df, ratio))
+    if nesting.boundary and ratio > 0:
+        p_value = (p_value + (float(chdtrc(df - 1, ratio)) if df > 1 else 0.0)) / 2
+    smaller, larger = (pair.rivals.names[i] for i in (nesting.smaller, nesting.larger))
+    rejected = pair.rejects(p_value)
+    verdict = (
+        f"At the {100 * pair.level:g}% level, {smaller} is "
+        f"{'' if rejected else 'not '}rejected in favour of {larger}, of which it is "
+        f"a {'limiting' if nesting.boundary else 'special'} case."
+    )
+    if nesting.boundary:
+        verdict += " The p-value allows for the limit being at the edge of the range."
+    preferred = larger if rejected else None
+    return pair.conclude("lr", ratio, p_value, preferred, verdict, df=df)
+
+
+def _likelihood_ratio(rivals: Rivals, nesting: Nesting) -> float:
+    gain = float(rivals.loglik[nesting.larger] - rivals.loglik[nesting.smaller])
+    # Outside optimisers stop short of a limit, and so end a little below it.
+    if gain < -0.05:
+        raise InputError(
+            f"{rivals.names[nesting.larger]!r} has more parameters than "
+            f"{rivals.names[nesting.smaller]!r} but a lower likelihood, so it does "
+            "not contain it, or its fit did not converge. Use method 'vuong'."
+        )
+    return 2 * gain if gain > TIE else 0.0
+
+
+@dataclass(frozen=True)
+class CoxSide:
+    """Cox's statistic with one of the two models as the null."""
+
+    estimate: float
+    """The log-likelihood ratio for the null, less what the null expects of it."""
+    std_error: float
+    p_value: float
+
+    @property
+    def z(self) -> float:
+        return self.estimate / self.std_error if self.std_error > TIE else 0.0
+
+
+def cox_from_draws(observed: float, simulated: Floats, shifts: Floats) -> CoxSide:
+    """Set a log-likelihood ratio among those of samples drawn from the null.
+
+    `shifts` (draws, p) say how far each sample's own fit of the null lies from the
+    observed one. What they explain is taken out, as in Cox's variance: it is no
+    evidence against the null, and would drown what is.
+    """
+    usable = np.isfinite(simulated) & np.isfinite(shifts).all(axis=1)
+    count, size = int(usable.sum()), shifts.shape[1]
+    if 2 * count < len(simulated) or count < 2 * (size + 2):
+        return CoxSide(np.nan, np.nan, np.nan)
+    shifts = shifts[usable] / np.maximum(shifts[usable].std(axis=0), 1e-300)
+    design = np.column_stack([np.ones(count), shifts])
+    i, j = np.tril_indices(size)
+    if count > 15 * (1 + size + len(i)):
+        design = np.column_stack([design, shifts[:, i] * shifts[:, j]])
+    slopes = np.linalg.lstsq(design, simulated[usable])[0]
+    left = simulated[usable] - design @ slopes
+    left *= np.sqrt((count + 1) / (count - design.shape[1]))
+    estimate = float(observed - slopes[0])
+    rarer = min(np.sum(left <= estimate + TIE), np.sum(left >= estimate - TIE))
+    p_value = min(2 * (rarer + 1) / (count + 1), 1.0)
+    return CoxSide(estimate, float(left.std()), float(p_value))
+
+
+def cox(pair: Pair, forward: CoxSide, reverse: CoxSide) -> PairTest:
+    """Cox (1961): can each model explain how well the other one fits?"""
+    sides = list(zip(pair.names, (forward, reverse), strict=True))
+    kept = [name for name, side in sides if not pair.rejects(side.p_value)]
+    verdict = f"At the {100 * pair.level:g}% level, "
+    if len(kept) == 1:
+        (other,) = set(pair.names) - set(kept)
+        verdict += f"{other} is rejected and {kept[0]} is not."
+    else:
+        verdict += "neither model is rejected." if kept else "both models are rejected."
+    verdict += (
+        f" The statistic takes {pair.names[0]} as true, and the reverse one "
+        f"{pair.names[1]}."
+    )
+    for name, side in sides:
+        if np.isnan(side.p_value):
+            verdict += (
+                f" The test of {name} could not be made: the other model cannot be "
+                "fitted to most samples drawn from it."
+            )
+    return pair.conclude(
+        "cox",
+        forward.z,
+        forward.p_value,
+        kept[0] if len(kept) == 1 else None,
+        verdict,
+        estimate=forward.estimate,
+        std_error=forward.std_error,
+        reverse_statistic=reverse.z,
+        reverse_p_value=reverse.p_value,
+        reverse_estimate=reverse.estimate,
+        reverse_std_error=reverse.std_error,
+    )
