@@ -135,7 +135,7 @@ def test_bad_input(options, message):
 def test_results_are_frozen_and_picklable():
     result = ss.fit(X, families=["gamma", "skewnorm", stats.expon(scale=6)])
     with pytest.raises(dataclasses.FrozenInstanceError):
-        result.backend = "pandas"
+        result._backend = "pandas"
     with pytest.raises(ValueError, match="read-only"):
         result.rivals.loglik[0] = 0
     with pytest.raises(KeyError, match="Did you mean 'gamma'"):

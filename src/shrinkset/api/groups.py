@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkset.api.chunks import Job, Plan, R, Recomputed, attempt
-from shrinkset.api.result import Result, Summary
+from shrinkset.api.result import Result, reports
 from shrinkset.api.workers import check_workers
 from shrinkset.arrays import Columns, Ints
 from shrinkset.errors import InputError, ShrinksetWarning
@@ -33,102 +33,91 @@ ROWS_PER_RESULT = 70
 class Groups(Result, Mapping[Any, R]):
     """One result for each group, by label. Rows without a label are group `None`."""
 
-    inputs: Inputs
-    results: Mapping[Any, R]
+    _account = "groups"
+
+    _inputs: Inputs
+    _results: Mapping[Any, R]
     failed: Mapping[Any, str]
     """Why each group that has no result failed."""
     positions: Mapping[Any, Ints]
     """The input rows of every group, failed or not, in the order of the labels."""
-    backend: str | None = None
-    kept: Mapping[Any, Sequence[Any]] | None = None
-    """Each group's answers to `essentials`, where the results are not held."""
+    _backend: str | None = None
+    _kept: Mapping[Any, Sequence[Any]] | None = None
+    """Each group's answers to `_essentials`, where the results are not held."""
 
     def __getitem__(self, label: Any) -> R:
-        if label in self.results:
-            return self.results[label]
+        if label in self._results:
+            return self._results[label]
         if label in self.failed:
             raise KeyError(f"Group {label!r} failed. {self.failed[label]}")
-        known = [other for other in self.results if isinstance(other, str)]
+        known = [other for other in self._results if isinstance(other, str)]
         raise KeyError(f"There is no group {label!r}.{suggest(str(label), known)}")
 
     def __contains__(self, label: object) -> bool:
-        return label in self.results
+        return label in self._results
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.results)
+        return iter(self._results)
 
     def __len__(self) -> int:
-        return len(self.results)
+        return len(self._results)
 
     @property
     def by(self) -> str:
         """The name of the column that holds the labels."""
-        return self.inputs.labels["by"].name
+        return self._inputs.labels["by"].name
 
     @staticmethod
-    def prepare(result: Any) -> None:
+    def _prepare(result: Any) -> None:
         """Compute what the result keeps on first use, while still in the worker."""
         result.columns()
 
     @staticmethod
-    def headline(result: Any) -> Mapping[str, object]:
+    def _headline(result: Any) -> Mapping[str, object]:
         """A few single values that stand for one group in the summary."""
         return {}
 
     @classmethod
-    def essentials(cls) -> tuple[Callable[[Any], Any], ...]:
+    def _essentials(cls) -> tuple[Callable[[Any], Any], ...]:
         """What the summary and the main table ask of each result."""
-        return cls.headline, _columns
+        return cls._headline, _columns
 
-    def each(self, ask: Callable[[R], Any]) -> Iterator[tuple[Any, Any]]:
+    def _each(self, ask: Callable[[R], Any]) -> Iterator[tuple[Any, Any]]:
         """Each label with `ask(result)` or an `InputError`, in any order.
 
         Where the results are too many to hold, a question that is not among
-        `essentials` has them fitted again, on this machine's cores.
+        `_essentials` has them fitted again, on this machine's cores.
         """
-        if self.kept is not None and ask in self.essentials():
-            i = self.essentials().index(ask)
-            yield from ((label, answers[i]) for label, answers in self.kept.items())
-        elif isinstance(self.results, Recomputed):
-            yield from self.results.plan.run(list(self.results), ask)
+        if self._kept is not None and ask in self._essentials():
+            i = self._essentials().index(ask)
+            yield from ((label, answers[i]) for label, answers in self._kept.items())
+        elif isinstance(self._results, Recomputed):
+            yield from self._results.plan.run(list(self._results), ask)
         else:
             with progress(f"Going through {len(self):,} groups", len(self)) as advance:
-                for label, result in self.results.items():
+                for label, result in self._results.items():
                     yield label, attempt(ask, result)
                     advance(1)
 
-    def answers(self, ask: Callable[[R], Any]) -> dict[Any, Any]:
-        """`each` in the order of the labels, for a question that must not fail."""
-        found = dict(self.each(ask))
+    def _answers(self, ask: Callable[[R], Any]) -> dict[Any, Any]:
+        """`_each` in the order of the labels, for a question that must not fail."""
+        found = dict(self._each(ask))
         for label, answer in found.items():
             if isinstance(answer, InputError):
                 raise InputError(f"Group {label!r}: {answer}")
-        return {label: found[label] for label in self.results}
+        return {label: found[label] for label in self._results}
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self.inputs.notes)
-        unlabelled = self.inputs.labels["by"].codes < 0
-        if unlabelled.any():
-            notes.append(
-                f"Column {self.by!r} is empty in "
-                f"{self.inputs.rows.describe(unlabelled)}. Rows without a label "
-                "were treated as one more group."
-            )
-        if self.failed:
-            notes.append(_describe_failures(self.failed, len(self.positions)))
-        return (*notes, *self.notes_within())
+        return tuple(reports().account("groups").notes(self))
 
-    def notes_within(self) -> list[str]:
+    def _notes_within(self) -> list[str]:
         """What the groups' own results would point out, once for all of them."""
-        values = next(iter(self.inputs.numbers.values()))
-        if not (empty := np.isnan(values.values)).any():
-            return []
-        return [f"Column {values.name!r} is empty in {values.rows.describe(empty)}."]
+        return list(reports().account("groups").empty_rows(self))
 
     def overview(self) -> Columns:
         """One row for each group: its size, its headline, and why it failed."""
-        headlines = self.answers(self.headline)
+        headlines = self._answers(self._headline)
         rows = [headlines.get(label, {}) for label in self.positions]
         table: Columns = {"rows": np.array([len(p) for p in self.positions.values()])}
         for name in dict.fromkeys(name for row in rows for name in row):
@@ -136,13 +125,6 @@ class Groups(Result, Mapping[Any, R]):
         if self.failed:
             table["failed"] = _as_column([self.failed.get(k) for k in self.positions])
         return self._labelled(table, 1)
-
-    def summary(self) -> Summary:
-        title = f"Results for {len(self.positions):,} groups by {self.by}"
-        if len(self.positions) == 1:
-            title = f"Results for the one group by {self.by}"
-        paragraph = "Each group was analysed on its own rows alone."
-        return Summary(title, (paragraph,), self.overview(), self.notes)
 
     def columns(self) -> Columns:
         return self.collect(_columns)
@@ -153,9 +135,9 @@ class Groups(Result, Mapping[Any, R]):
         A group that failed, or whose table cannot be made, has one row,
         with the reason as its `note`. If none has a table, that is an error.
         """
-        found = {**self.failed, **dict(self.each(table_of))}
+        found = {**self.failed, **dict(self._each(table_of))}
         if not any(isinstance(answer, dict) for answer in found.values()):
-            raise found[next(iter(self.results))]
+            raise found[next(iter(self._results))]
         tables = [
             answer
             if isinstance(answer := found[label], dict)
@@ -169,28 +151,28 @@ class Groups(Result, Mapping[Any, R]):
 
     def _labelled(self, table: Columns, counts: int | list[int]) -> Columns:
         first_rows = [rows[0] for rows in self.positions.values()]
-        codes = self.inputs.labels["by"].codes[first_rows]
-        return self.with_labels(table, np.repeat(codes, counts))
+        codes = self._inputs.labels["by"].codes[first_rows]
+        return self._with_labels(table, np.repeat(codes, counts))
 
-    def with_labels(self, table: Columns, codes: Ints) -> Columns:
+    def _with_labels(self, table: Columns, codes: Ints) -> Columns:
         """The table behind one column for each column of `by`, from rows' codes."""
         labels: Columns = {}
-        for name, levels in self.inputs.labels["by"].parts:
+        for name, levels in self._inputs.labels["by"].parts:
             if (codes < 0).any():
                 levels = np.array([*_as_labels(levels), None], dtype=object)
             labels[free_name(name, [*labels, *table])] = levels[codes]
         return labels | table
 
     def to_dict(self) -> dict[str, Any]:
-        return self.gather_dicts(lambda result: result.to_dict())
+        return self._gather_dicts(lambda result: result.to_dict())
 
-    def gather_dicts(self, dict_of: Callable[[R], dict[str, Any]]) -> dict[str, Any]:
+    def _gather_dicts(self, dict_of: Callable[[R], dict[str, Any]]) -> dict[str, Any]:
         """One dict from each result, with the failures and notes."""
         return {
             "by": self.by,
             "groups": [
                 {"group": plain(label), **content}
-                for label, content in self.answers(dict_of).items()
+                for label, content in self._answers(dict_of).items()
             ],
             "failed": [
                 {"group": plain(label), "reason": reason}
@@ -200,14 +182,7 @@ class Groups(Result, Mapping[Any, R]):
         }
 
     def method(self) -> str:
-        label = max(self.results, key=lambda label: len(self.positions[label]))
-        if not (method := self.results[label].method()):
-            return ""
-        return (
-            f"Each of the {len(self.positions):,} groups defined by {self.by} was "
-            f"analysed separately, and with the same settings. "
-            f"For the largest ({label}): {method}"
-        )
+        return str(reports().account("groups").method(self))
 
 
 def run_job(
@@ -248,7 +223,7 @@ def run_job(
         else:
             found[label] = answers[label]
     if failed:
-        message = _describe_failures(failed, len(positions))
+        message = describe_failures(failed, len(positions))
         if not found:
             raise InputError(message)
         warnings.warn(message, ShrinksetWarning, stacklevel=3)
@@ -259,12 +234,12 @@ def run_job(
 
 
 def _prepared(groups: type[Groups[R]], result: R) -> R:
-    groups.prepare(result)
+    groups._prepare(result)
     return result
 
 
 def _essentials(groups: type[Groups[R]], result: R) -> list[Any]:
-    return [ask(result) for ask in groups.essentials()]
+    return [ask(result) for ask in groups._essentials()]
 
 
 def _columns(result: Result) -> Columns:
@@ -291,7 +266,7 @@ def _as_labels(levels: NDArray[Any]) -> list[Any]:
     return list(levels if levels.dtype.kind in "mM" else levels.tolist())
 
 
-def _describe_failures(failed: Mapping[Any, str], total: int) -> str:
+def describe_failures(failed: Mapping[Any, str], total: int) -> str:
     first: dict[str, Any] = {}
     for label, reason in failed.items():
         first.setdefault(reason, label)

@@ -19,8 +19,8 @@ class Listing(Result):
     title: str
     paragraphs: tuple[str, ...]
     contents: Columns
-    backend: str | None = None
-    per_row: bool = False
+    _backend: str | None = None
+    _per_row: bool = False
     """Whether the rows are the caller's own rows."""
     shown: Columns | None = None
     """What the summary shows, if not the table as it is."""

@@ -40,9 +40,9 @@ class Result(ABC):
 
     _account: ClassVar[str]
     """The module of `report.accounts` with this result's summary, method and plot."""
-    backend: str | None
+    _backend: str | None
     """The library of the caller's frame, or None if the caller passed none."""
-    per_row: bool = False
+    _per_row: bool = False
     """Whether the main table's rows are the caller's own rows."""
 
     @abstractmethod
@@ -82,7 +82,7 @@ class Result(ABC):
 
     def table(self) -> Any:
         """The main table, in the caller's frame type."""
-        return to_frame(self.columns(), self.backend, per_row=self.per_row)
+        return to_frame(self.columns(), self._backend, per_row=self._per_row)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a .csv, .tsv, .json, .parquet, .xlsx or .html file, whole or not."""

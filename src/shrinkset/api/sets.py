@@ -207,7 +207,7 @@ class SetResult(Result):
         else:
             sides = self._cox_side(i, j, draws), self._cox_side(j, i, draws)
             outcome = pairwise.cox(pair, *sides)
-        return replace(outcome, backend=self.backend)
+        return replace(outcome, _backend=self._backend)
 
     def _index(self, name: str) -> int:
         if name in self.skipped:

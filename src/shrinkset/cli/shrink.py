@@ -267,7 +267,7 @@ def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Resul
 
 def _leading(result: Any) -> int:
     """How many columns of labels and identifiers come before the values."""
-    by = result.inputs.labels["by"].parts if hasattr(result, "inputs") else ()
+    by = result._inputs.labels["by"].parts if hasattr(result, "_inputs") else ()
     return len(by) + (result.rows.ids is not None)
 
 
@@ -279,9 +279,9 @@ def _chances(result: Any, side: str, threshold: float) -> Result:
     chances = {name: getattr(result, name)(threshold)}
     contents = named(result.rows, chances)
     shown = numbered(result.rows, {"shrunk": result.estimate, **chances})
-    if hasattr(result, "inputs"):
-        codes = result.inputs.labels["by"].codes
-        contents, shown = (result.with_labels(t, codes) for t in (contents, shown))
+    if hasattr(result, "_inputs"):
+        codes = result._inputs.labels["by"].codes
+        contents, shown = (result._with_labels(t, codes) for t in (contents, shown))
     order = (-chances[name]).argsort(kind="stable")
     return Listing(
         f"The chance of being {side} {threshold:g}",

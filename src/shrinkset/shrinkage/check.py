@@ -99,7 +99,7 @@ def check(
         f"How {result.level * 100:g}% intervals cover for data like yours",
         (words,),
         {"interval": np.array(names, dtype=object), **found, "verdict": verdict},
-        result.backend,
+        result._backend,
     )
 
 

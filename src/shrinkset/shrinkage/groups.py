@@ -52,11 +52,11 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
     """A `ShrinkResult` for each label, and all their units in input order."""
 
     @staticmethod
-    def prepare(result: ShrinkResult) -> None:
+    def _prepare(result: ShrinkResult) -> None:
         _ = result.units, result.fitted_prior
 
     @staticmethod
-    def headline(result: ShrinkResult) -> Mapping[str, object]:
+    def _headline(result: ShrinkResult) -> Mapping[str, object]:
         if result.model is None:
             return {"prior": "none: not shrunk"}
         fitted = result.task.observed.present
@@ -67,16 +67,16 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         }
 
     @classmethod
-    def essentials(cls) -> tuple[Callable[[Any], Any], ...]:
-        return cls.headline, _units, _raw, _row_notes, _prior_notes, _unidentified
+    def _essentials(cls) -> tuple[Callable[[Any], Any], ...]:
+        return cls._headline, _units, _raw, _row_notes, _prior_notes, _unidentified
 
     @property
     def rows(self) -> Rows:
-        return self.inputs.rows
+        return self._inputs.rows
 
     def _in_order(self, of: Callable[[ShrinkResult], Floats]) -> Units:
         values = np.full((len(Units._fields), self.rows.count), np.nan)
-        for label, own in self.each(of):
+        for label, own in self._each(of):
             if isinstance(own, InputError):
                 raise own
             values[:, self.positions[label]] = own
@@ -93,7 +93,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
     @property
     def row_notes(self) -> Texts:
         notes = np.full(self.rows.count, "", dtype=object)
-        for label, own in self.answers(_row_notes).items():
+        for label, own in self._answers(_row_notes).items():
             if own is not None:
                 notes[self.positions[label]] = own
         for label, reason in self.failed.items():
@@ -102,7 +102,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
 
     @property
     def warning(self) -> str:
-        reasons = self.answers(_unidentified)
+        reasons = self._answers(_unidentified)
         left = [label for label, reason in reasons.items() if reason]
         if not left:
             return ""
@@ -112,7 +112,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             f"In group {left[0]!r}, {reasons[left[0]]}."
         )
 
-    def notes_within(self) -> list[str]:
+    def _notes_within(self) -> list[str]:
         notes = [*filter(None, [self.warning])]
         of_rows = self.row_notes
         notes += self._describe_row_notes(
@@ -121,7 +121,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             if not note.startswith(FAILED)
         )
         labels = defaultdict(list)
-        for label, own in self.answers(_prior_notes).items():
+        for label, own in self._answers(_prior_notes).items():
             for note in own:
                 labels[note].append(label)
         commonest = sorted(labels.items(), key=lambda item: -len(item[1]))
@@ -134,20 +134,20 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             )
         return notes
 
-    def _with_labels(self, columns: Columns) -> Columns:
-        return self.with_labels(columns, self.inputs.labels["by"].codes)
+    def _behind_labels(self, columns: Columns) -> Columns:
+        return self._with_labels(columns, self._inputs.labels["by"].codes)
 
     def columns(self) -> Columns:
-        return self._with_labels(super().columns())
+        return self._behind_labels(super().columns())
 
     def model_dict(self) -> dict[str, Any]:
-        return self.gather_dicts(ShrinkResult.model_dict)
+        return self._gather_dicts(ShrinkResult.model_dict)
 
-    def _each(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
+    def _by_row(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
         """Columns that each group gives for its own rows, in input order."""
         table: Columns = {}
         errors = []
-        for label, columns in self.each(answer):
+        for label, columns in self._each(answer):
             if isinstance(columns, InputError):
                 errors.append(columns)
                 continue
@@ -169,15 +169,15 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         return self._chance(lambda result: result.probability_below(threshold))
 
     def _chance(self, of: Callable[[ShrinkResult], Floats]) -> Floats:
-        return self._each(lambda r: named(r.rows, {"chance": of(r)}))["chance"]
+        return self._by_row(lambda r: named(r.rows, {"chance": of(r)}))["chance"]
 
     def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
         from shrinkset.api.listing import Listing
 
         if per_row:
-            columns = self._with_labels(named(self.rows, columns))
+            columns = self._behind_labels(named(self.rows, columns))
         title = f"{title} within each {self.by}"
-        return Listing(title, (), columns, self.backend, per_row)
+        return Listing(title, (), columns, self._backend, per_row)
 
     def ranks(self, top: int | None = None, *, lowest: bool = False) -> Listing:
         """Ranks within each group. All of a group smaller than `top` is in the top."""
@@ -187,13 +187,13 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             own = min(top, ranked) if isinstance(top, int) else top
             return result.ranks(own, lowest=lowest).columns()
 
-        return self._listing("Ranks", self._each(within), per_row=True)
+        return self._listing("Ranks", self._by_row(within), per_row=True)
 
     def discoveries(
         self, threshold: float, *, fdr: float = 0.05, side: str = "above"
     ) -> Listing:
         """The units beyond a threshold, with the rate held within each group."""
-        found = self._each(
+        found = self._by_row(
             lambda result: result.discoveries(threshold, fdr=fdr, side=side).columns()
         )
         return self._listing(f"Units {side} {threshold:g}", found, per_row=True)

@@ -49,7 +49,7 @@ def predict(result: ShrinkResult, table: Any, prior_mean: Any) -> Listing:
         "They allow for the spread between units, and include no sampling noise."
     )
     title = f"Predictions for {count:,} new unit{'s' * (count != 1)}"
-    backend = new.backend or result.backend
+    backend = new.backend or result._backend
     return Listing(title, (words,), columns, backend, new.backend is not None)
 
 

@@ -47,8 +47,8 @@ def rank_units(result: ShrinkResult, top: int | None, lowest: bool) -> Listing:
         f"Ranks of {result.rows.count:,} units",
         (words,),
         named(result.rows, columns),
-        result.backend,
-        per_row=True,
+        result._backend,
+        _per_row=True,
         shown={k: v[order] for k, v in numbered(result.rows, columns).items()},
     )
 
@@ -76,7 +76,7 @@ def find_discoveries(
         f"{len(chosen):,} of {result.rows.count:,} units are {side} {threshold:g}",
         (words,),
         named(result.rows, columns),
-        result.backend,
-        per_row=True,
+        result._backend,
+        _per_row=True,
         shown={name: values[order] for name, values in shown.items()},
     )

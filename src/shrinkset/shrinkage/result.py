@@ -53,7 +53,7 @@ class ShrinkResult(RowResult):
             vars(self)["units"] = frozen(state["units"])
 
     @property
-    def backend(self) -> str | None:  # type: ignore[override]
+    def _backend(self) -> str | None:  # type: ignore[override]
         return self.task.inputs.backend
 
     @property
@@ -149,7 +149,7 @@ class ShrinkResult(RowResult):
         """Terms, coefficients and standard errors, in the caller's frame type."""
         from shrinkset.tables.frames import to_frame
 
-        return to_frame(self.coefficient_columns(), self.backend)
+        return to_frame(self.coefficient_columns(), self._backend)
 
     @property
     def warning(self) -> str:

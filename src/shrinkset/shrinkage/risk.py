@@ -35,7 +35,7 @@ class Risk(Result):
     design: Floats | None
     """Orthonormal columns; None for the balanced design."""
     Q: Floats | None
-    backend: None = None
+    _backend: None = None
 
     def _basis(self) -> Floats:
         if self.design is not None:

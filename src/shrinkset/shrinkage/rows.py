@@ -52,7 +52,7 @@ def numbered(rows: Rows, columns: Columns) -> Columns:
 class RowResult(Result):
     """Arrays are read-only, in input order, with NaN where there is no value."""
 
-    per_row = True
+    _per_row = True
 
     @property
     @abstractmethod

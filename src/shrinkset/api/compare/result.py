@@ -47,7 +47,7 @@ class CompareResult(SetResult):
     weights: Floats | None
     regressions: Mapping[str, Regression]
     notes: tuple[str, ...] = ()
-    backend: str | None = None
+    _backend: str | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> ModelScore:
@@ -100,7 +100,7 @@ class CompareResult(SetResult):
 
 class CompareGroups(Groups[CompareResult]):
     @staticmethod
-    def headline(result: Any) -> Mapping[str, object]:
+    def _headline(result: Any) -> Mapping[str, object]:
         return {"best": result.best, "confidence set": ", ".join(result.confidence_set)}
 
 

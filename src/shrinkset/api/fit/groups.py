@@ -21,16 +21,16 @@ class FitGroups(Groups[FitResult]):
     """One `FitResult` for each group."""
 
     def __post_init__(self) -> None:
-        if self.kept is not None:
+        if self._kept is not None:
             _ = self._checks  # Now, so that printing a summary never has to fit again.
 
     @staticmethod
-    def prepare(result: FitResult) -> None:
+    def _prepare(result: FitResult) -> None:
         """Only what was asked for: the confidence set costs more than the fits."""
         _ = result._quantiles
 
     @staticmethod
-    def headline(result: FitResult) -> Mapping[str, object]:
+    def _headline(result: FitResult) -> Mapping[str, object]:
         line: dict[str, object] = {"best": result.best}
         if asked := result._quantiles:
             line |= {
@@ -38,14 +38,14 @@ class FitGroups(Groups[FitResult]):
             }
         return line | {"admissible": ", ".join(result.admissible)}
 
-    def notes_within(self) -> list[str]:
-        return [*self._checks, *super().notes_within()]
+    def _notes_within(self) -> list[str]:
+        return [*self._checks, *super()._notes_within()]
 
     @cached_property
     def _checks(self) -> list[str]:
         """Whether the families fit, and what whole numbers were taken to be."""
         labels = list(self)
-        step = max(len(labels) / MOST_CHECKED, self.inputs.rows.count / CHECKED_ROWS)
+        step = max(len(labels) / MOST_CHECKED, self._inputs.rows.count / CHECKED_ROWS)
         checked = {k: self[k] for k in labels[:: ceil(step)]}
 
         def among(chosen: list[object]) -> str:

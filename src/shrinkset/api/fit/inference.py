@@ -155,7 +155,7 @@ class FamilyInference(SetResult):
         i, level = self._index(family), None if level is None else check_level(level)
         empty = not self._members(level)[i]
         name = self.rivals.names[i]
-        return Region(name, level, empty, self._contour(i, level), self.backend)
+        return Region(name, level, empty, self._contour(i, level), self._backend)
 
     def contains(self, distribution: Any, *, level: float | None = None) -> bool:
         """Whether a frozen SciPy distribution is in the set.
@@ -238,7 +238,7 @@ class FamilyInference(SetResult):
         paragraphs.extend(self._fit_warning)
         title = f"Quantiles of {self.column}"
         single = np.ndim(q) == 0
-        return Quantiles(title, tuple(paragraphs), table, self.backend, single=single)
+        return Quantiles(title, tuple(paragraphs), table, self._backend, single=single)
 
     def _ranged(self, level: float) -> Bools:
         """The families that a quantile's range is taken over."""
@@ -306,7 +306,7 @@ class FamilyInference(SetResult):
             "p-value says that the data do not look like a sample from that family."
         )
         title = f"Goodness of fit to {self.column}"
-        return Listing(title, (text, *self._fit_warning), table, self.backend)
+        return Listing(title, (text, *self._fit_warning), table, self._backend)
 
     @cached_property
     def _first_to_fit(self) -> int | None:

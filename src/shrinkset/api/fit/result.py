@@ -61,7 +61,7 @@ class FitResult(FamilyInference):
     _row: int
     _data: Observations
     _kind_notes: tuple[str, ...]
-    backend: str | None
+    _backend: str | None
 
     @cached_property
     def _kept(self) -> Ints:

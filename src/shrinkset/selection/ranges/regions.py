@@ -54,7 +54,7 @@ class Region(Result):
     empty: bool
     """Whether the family as a whole is outside the set."""
     contour: Contour
-    backend: str | None = None
+    _backend: str | None = None
 
     @property
     def threshold(self) -> float:

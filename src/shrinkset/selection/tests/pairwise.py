@@ -43,7 +43,7 @@ class PairTest(Result):
     level: float
     verdict: str
     details: dict[str, float] = field(default_factory=dict)
-    backend: str | None = None
+    _backend: str | None = None
 
     def __getattr__(self, name: str) -> float:
         if name not in self.__dict__.get("details", ()):

@@ -1,0 +1,51 @@
+"""What is said of a job that was repeated for each group."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkset.api.groups import Groups, describe_failures
+from shrinkset.api.result import Summary
+
+
+def summary(groups: Groups[Any]) -> Summary:
+    count = len(groups.positions)
+    subject = "the one group" if count == 1 else f"{count:,} groups"
+    return Summary(
+        f"Results for {subject} by {groups.by}",
+        ("Each group was analysed on its own rows alone.",),
+        groups.overview(),
+        groups.notes,
+    )
+
+
+def notes(groups: Groups[Any]) -> list[str]:
+    inputs = groups._inputs
+    found = list(inputs.notes)
+    unlabelled = inputs.labels["by"].codes < 0
+    if unlabelled.any():
+        found.append(
+            f"Column {groups.by!r} is empty in {inputs.rows.describe(unlabelled)}. "
+            "Rows without a label were treated as one more group."
+        )
+    if groups.failed:
+        found.append(describe_failures(groups.failed, len(groups.positions)))
+    return found + groups._notes_within()
+
+
+def empty_rows(groups: Groups[Any]) -> list[str]:
+    values = next(iter(groups._inputs.numbers.values()))
+    if not (empty := np.isnan(values.values)).any():
+        return []
+    return [f"Column {values.name!r} is empty in {values.rows.describe(empty)}."]
+
+
+def method(groups: Groups[Any]) -> str:
+    label = max(groups, key=lambda label: len(groups.positions[label]))
+    if not (own := groups[label].method()):
+        return ""
+    return (
+        f"Each of the {len(groups.positions):,} groups defined by {groups.by} was "
+        f"analysed separately, and with the same settings. "
+        f"For the largest ({label}): {own}"
+    )
