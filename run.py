@@ -2,7 +2,7 @@
 
 python run.py demo     both jobs on the bundled data
 python run.py test     the tests; further arguments go to pytest
-python run.py lint     ruff and mypy
+python run.py lint     ruff, mypy and the order of imports
 python run.py docs     build the manual into site/
 python run.py bench    speed beside the peers; needs Python 3.13 for svy-sae
 """
@@ -15,12 +15,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 EVERYTHING = ".[dask,stats-files]"
+LINT_IMPORTS = "from importlinter.cli import lint_imports_command as main; main()"
 TASKS = {
     "demo": (["."], [["-m", "shrinkset", "demo"]]),
     "test": ([EVERYTHING, "--group", "test"], [["-m", "pytest", "-n", "auto"]]),
     "lint": (
         [EVERYTHING, "--group", "test", "--group", "lint"],
-        [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
+        [
+            ["-m", "ruff", "check"],
+            ["-m", "ruff", "format", "--check"],
+            ["-m", "mypy"],
+            ["-c", LINT_IMPORTS],
+        ],
     ),
     "docs": ([".", "--group", "docs"], [["-m", "mkdocs", "build", "--strict"]]),
     "bench": (

@@ -7,9 +7,9 @@ import pytest
 
 from shrinkset.api.result import Summary
 from shrinkset.plain import plain, records
-from shrinkset.report.cells import format_column
 from shrinkset.report.html import summary_html
 from shrinkset.report.text import WIDTH, summary_text
+from shrinkset.tables.cells import format_column
 
 
 @pytest.mark.parametrize(

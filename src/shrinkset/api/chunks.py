@@ -17,7 +17,7 @@ from shrinkset.progress import progress
 from shrinkset.tables.columns import Inputs
 
 R = TypeVar("R", bound=Result)
-Job: TypeAlias = Callable[[Sequence[Inputs]], Sequence[R | InputError]]
+BatchJob: TypeAlias = Callable[[Sequence[Inputs]], Sequence[R | InputError]]
 
 CHUNK_ROWS = 65_536
 CHUNK_GROUPS = 1_024
@@ -31,7 +31,7 @@ LARGEST_SIZE_RATIO = 2
 class Plan(Generic[R]):
     """A job, and the rows of each group."""
 
-    job: Job[R]
+    job: BatchJob[R]
     inputs: Inputs
     positions: Mapping[Any, Ints]
     n_jobs: int | None
@@ -110,7 +110,7 @@ def _plan_chunks(sizes: Ints) -> list[Ints]:
 
 
 def _run_chunk(
-    job: Job[R], ask: Callable[[R], Any], rows: Inputs, sizes: Ints
+    job: BatchJob[R], ask: Callable[[R], Any], rows: Inputs, sizes: Ints
 ) -> list[Any]:
     indexes = np.split(np.arange(rows.rows.count), sizes.cumsum()[:-1])
     answers = _isolate_failures(job, [rows.take(index) for index in indexes])
@@ -127,7 +127,7 @@ def attempt(ask: Callable[[R], Any], result: R) -> Any:
         return _reason(error)
 
 
-def _isolate_failures(job: Job[R], batch: list[Inputs]) -> list[R | InputError]:
+def _isolate_failures(job: BatchJob[R], batch: list[Inputs]) -> list[R | InputError]:
     """Halve a batch that raises until the groups to blame stand alone."""
     try:
         return list(job(batch))

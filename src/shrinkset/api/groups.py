@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkset.api.chunks import Job, Plan, R, Recomputed, attempt
+from shrinkset.api.chunks import BatchJob, Plan, R, Recomputed, attempt
 from shrinkset.api.result import Result, reports
 from shrinkset.api.workers import check_workers
 from shrinkset.arrays import Columns, Ints
@@ -186,7 +186,7 @@ class Groups(Result, Mapping[Any, R]):
 
 
 def run_job(
-    job: Job[R],
+    job: BatchJob[R],
     inputs: Inputs,
     *,
     n_jobs: int | None = None,

@@ -32,7 +32,7 @@ from shrinkset.report.document import Document
 
 @section("Design", 1)
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class DesignFlags:
     m: Annotated[int | None, flag("N", "The number of units.")] = None
     interval: Annotated[Names, flag("A,B", "Default: calibrated,naive,direct.")] = None
     B: Annotated[
@@ -58,7 +58,10 @@ class Design:
 
 
 def coverage(
-    *, design: Design = Design(), output: Output = USUAL_OUTPUT, messages: Speaker
+    *,
+    design: DesignFlags = DesignFlags(),
+    output: Output = USUAL_OUTPUT,
+    messages: Speaker,
 ) -> None:
     """Show how often intervals cover, and how long they are."""
     session = Session(messages, output, whole_table=True)

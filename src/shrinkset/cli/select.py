@@ -49,7 +49,7 @@ LEADING_COLUMNS = ("family", "loglik", "penalty", "score", "admissible")
 
 @section("Data", 1)
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class SampleFlags:
     column: Annotated[
         str | None, flag("COLUMN", "The values. Default: the one column of numbers.")
     ] = None
@@ -151,7 +151,7 @@ def fit(
     file: File,
     /,
     *,
-    sample: Sample = Sample(),
+    sample: SampleFlags = SampleFlags(),
     fitting: Fitting = Fitting(),
     testing: Testing = Testing(),
     goodness: Annotated[

@@ -17,7 +17,8 @@ from shrinkset.errors import InputError
 from shrinkset.progress import progress
 from shrinkset.report import save
 from shrinkset.report.document import Document
-from shrinkset.report.text import first_rows, summary_text
+from shrinkset.report.text import summary_text
+from shrinkset.tables.aligned import first_rows
 from shrinkset.tables.staging import check_targets, writing
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from shrinkset.report.cells import harmless
+from shrinkset.tables.cells import harmless
 from shrinkset.tables.staging import writing
 
 # The library's messages speak of keywords and functions.

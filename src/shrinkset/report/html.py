@@ -7,8 +7,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from shrinkset.api.result import Summary
-from shrinkset.report.cells import format_table, harmless, is_numeric
-from shrinkset.report.text import first_notes, first_rows
+from shrinkset.report.text import first_notes
+from shrinkset.tables.aligned import first_rows
+from shrinkset.tables.cells import format_table, harmless, is_numeric
 from shrinkset.tables.stack import row_count
 
 

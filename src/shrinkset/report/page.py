@@ -18,9 +18,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from shrinkset.api.groups import Groups
 from shrinkset.api.result import Result, Summary
 from shrinkset.arrays import Columns
-from shrinkset.report.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.report.document import Document
-from shrinkset.report.text import FIRST_ROWS
+from shrinkset.tables.aligned import FIRST_ROWS
+from shrinkset.tables.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.tables.names import list_names
 from shrinkset.tables.stack import row_count
 
@@ -69,7 +69,7 @@ CAPTIONS = {
 
 
 @dataclass(frozen=True)
-class Grid:
+class PagedTable:
     """A table as text: its first page for any reader, and all of it for the script."""
 
     names: list[str]
@@ -139,7 +139,7 @@ def _main_columns(document: Document) -> Columns:
     return columns
 
 
-def _sections(document: Document) -> list[tuple[Summary, Grid]]:
+def _sections(document: Document) -> list[tuple[Summary, PagedTable]]:
     """What is also in the main table gets only its first rows."""
     return [
         (
@@ -175,7 +175,7 @@ def _figures(result: Result, kinds: tuple[str, ...]) -> list[Picture]:
     return sorted(figures, key=lambda picture: picture.wide)
 
 
-def _grid(table: Mapping[str, Any], most: int = MOST_ROWS) -> Grid:
+def _grid(table: Mapping[str, Any], most: int = MOST_ROWS) -> PagedTable:
     count = min(row_count(table), most)
     cells = format_table(table, count)
     names, numeric = list(cells), [is_numeric(table[name]) for name in cells]
@@ -186,7 +186,9 @@ def _grid(table: Mapping[str, Any], most: int = MOST_ROWS) -> Grid:
     )
     first_page = list(zip(*(cells[:PAGE_ROWS] for cells in columns), strict=True))
     left_out = row_count(table) - count
-    return Grid(names, numeric, first_page, b64encode(packed).decode(), count, left_out)
+    return PagedTable(
+        names, numeric, first_page, b64encode(packed).decode(), count, left_out
+    )
 
 
 def _shorten(cell: str) -> str:

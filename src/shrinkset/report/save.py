@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from shrinkset.errors import InputError
 from shrinkset.options import suggest
 from shrinkset.progress import progress
-from shrinkset.report.cells import harmless
 from shrinkset.report.document import Document
+from shrinkset.tables.cells import harmless
 from shrinkset.tables.staging import check_targets, staged, writing
 
 if TYPE_CHECKING:

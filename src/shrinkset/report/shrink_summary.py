@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkset.api.result import Summary
-from shrinkset.report.cells import format_column
 from shrinkset.shrinkage.rows import numbered
+from shrinkset.tables.cells import format_column
 
 if TYPE_CHECKING:
     from shrinkset.shrinkage.model import Prior

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkset.errors import InputError
+from shrinkset.tables.aligned import table_text
 
 BACKENDS = {
     "pandas": "pandas",
@@ -31,10 +32,7 @@ class PlainTable(dict[str, NDArray[Any]]):
     """Columns as NumPy arrays. `pandas.DataFrame` and `polars.DataFrame` take it."""
 
     def __repr__(self) -> str:
-        from shrinkset.api.result import Summary
-        from shrinkset.report.text import summary_text
-
-        return summary_text(Summary("", table=self)).strip("\n")
+        return table_text(self)
 
 
 def backend_of(value: object) -> str | None:

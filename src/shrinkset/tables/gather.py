@@ -23,7 +23,7 @@ SAME_SCALE = {"estimate", "se", "x", "lower", "upper", "truncation"}
 NO_VALUE = "(missing)"
 
 
-class Given(NamedTuple):
+class RawColumn(NamedTuple):
     """A column before conversion. Values of None are in the file, under `name`."""
 
     name: str
@@ -88,7 +88,7 @@ class _Source:
     def __init__(self, data: Any) -> None:
         self.table: Table | None = None
         self.columns: Mapping[str, Any] | None = None
-        self.seen: list[Given] = []
+        self.seen: list[RawColumn] = []
         if isinstance(data, str | os.PathLike):
             from shrinkset.tables.read import read_table
 
@@ -100,9 +100,9 @@ class _Source:
             self.columns = _named_columns(data)
         self.names = self.table.names if self.table else tuple(self.columns or ())
 
-    def one(self, spec: Any, role: str) -> Given:
+    def one(self, spec: Any, role: str) -> RawColumn:
         if isinstance(spec, Column):
-            return Given(spec.name, spec.values)
+            return RawColumn(spec.name, spec.values)
         if not isinstance(spec, str):
             name = getattr(spec, "name", None)
             return self._keep(name if name and isinstance(name, str) else role, spec)
@@ -113,18 +113,18 @@ class _Source:
             )
         name = find_name(spec, self.names)
         if self.columns is None:
-            return Given(name, None)
+            return RawColumn(name, None)
         return self._keep(name, self.columns[name])
 
-    def _keep(self, name: str, values: Any) -> Given:
+    def _keep(self, name: str, values: Any) -> RawColumn:
         if values is None:
             raise InputError(f"{name} is None. Give one value for each row.")
         if not frames.backend_of(values):
             values = convert.to_array(values, name)
-        self.seen.append(Given(name, values))
+        self.seen.append(RawColumn(name, values))
         return self.seen[-1]
 
-    def several(self, spec: Any, role: str, count: int) -> list[Given]:
+    def several(self, spec: Any, role: str, count: int) -> list[RawColumn]:
         """One column or many: names, arrays, a matrix, a frame or a dict."""
         if spec is None:
             return []
@@ -172,7 +172,7 @@ class _Source:
             return any(isinstance(v, str) or np.shape(v) == (count,) for v in items)
         return all(frames.backend_of(item) for item in items)
 
-    def categorical(self, spec: Any, covariates: list[Given]) -> set[int]:
+    def categorical(self, spec: Any, covariates: list[RawColumn]) -> set[int]:
         """Positions of the categorical covariates. A new name joins `covariates`."""
         if spec is None:
             return set()
@@ -197,7 +197,7 @@ class _Source:
 
     def stand_in(
         self, covariates: Any, labels: Mapping[str, Any] | None
-    ) -> list[Given]:
+    ) -> list[RawColumn]:
         """Any column that shows the number of rows, for a job without numbers."""
         specs = [*(self.columns or {}).values(), *(labels or {}).values(), covariates]
         spec = next((s for s in specs if s is not None), None)
@@ -205,7 +205,7 @@ class _Source:
             spec = next(iter(spec.values()), None)
         return [] if spec is None or self.table else [self.one(spec, "data")]
 
-    def rows(self, measured: Iterable[Given]) -> Rows:
+    def rows(self, measured: Iterable[RawColumn]) -> Rows:
         if self.table is not None:
             return self.table.rows
         sized = (g for g in measured if getattr(g.values, "ndim", 1))
@@ -216,23 +216,23 @@ class _Source:
         limits.enforce_shape("The table", count)
         return Rows(count)
 
-    def ids(self, given: Given, count: int) -> NDArray[Any]:
+    def ids(self, given: RawColumn, count: int) -> NDArray[Any]:
         if self.table is not None and given.values is None:
             return self.table.texts(given.name)
         return convert.to_ids(given.values, given.name, count)
 
-    def numbers(self, given: Given, rows: Rows) -> Column:
+    def numbers(self, given: RawColumn, rows: Rows) -> Column:
         name, values = given
         if self.table is not None and values is None:
             return Column(name, self.table.numbers(name, rows), rows)
         return Column(name, convert.to_numbers(values, name, rows), rows)
 
-    def labels(self, given: Given, rows: Rows) -> Labels:
+    def labels(self, given: RawColumn, rows: Rows) -> Labels:
         if self.table is not None and given.values is None:
             return self.table.labels(given.name, rows)
         return convert.to_labels(given.values, given.name, rows)
 
-    def either(self, given: Given, rows: Rows) -> Column | Labels:
+    def either(self, given: RawColumn, rows: Rows) -> Column | Labels:
         if self.table is not None and given.values is None:
             return self.table.covariate(given.name, rows)
         return convert.to_covariate(given.values, given.name, rows)

@@ -13,11 +13,11 @@ from shrinkset.tables.reading.delimited import read_delimited
 from shrinkset.tables.reading.grid import Grid
 from shrinkset.tables.reading.layout import Layout, lay_out, lay_out_parquet
 from shrinkset.tables.reading.records import read_json
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.stats_files import READERS, read_stats_file
-from shrinkset.tables.reading.totals import find_totals
 from shrinkset.tables.reading.unpack import LocalFile, explained, fetch
 from shrinkset.tables.table import Table
+from shrinkset.tables.totals import find_totals
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -81,7 +81,7 @@ def read_table(
         If the file cannot be read, is past a limit, or is ambiguous. Cells are
         checked when a job asks for their column.
     """
-    settings = Settings(
+    settings = ReadSettings(
         sheet, separator, decimal, encoding, header, totals, percent, spellings
     )
     with explained(os.path.basename(path)):
@@ -96,9 +96,9 @@ def read_table(
     return table
 
 
-def _load(connection: Connection, file: LocalFile, settings: Settings) -> Layout:
+def _load(connection: Connection, file: LocalFile, settings: ReadSettings) -> Layout:
     """By the first bytes where they tell: names are often missing or wrong."""
-    read: Callable[[Connection, LocalFile, Settings], Grid] = read_delimited
+    read: Callable[[Connection, LocalFile, ReadSettings], Grid] = read_delimited
     if _PARQUET_START.match(file.start):
         return lay_out_parquet(connection, file)
     if file.start.startswith(WORKBOOK_STARTS):

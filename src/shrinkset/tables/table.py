@@ -22,7 +22,7 @@ from shrinkset.tables.reading.grid import UNIT
 from shrinkset.tables.reading.layout import TEXT, Layout, sample_size
 from shrinkset.tables.reading.numbers import NOT_A_NUMBER, Readings, read_column, settle
 from shrinkset.tables.reading.numerals import decimal_shown, mostly_numbers
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import explained
 
 TITLE_ROWS = 5
@@ -44,7 +44,7 @@ class Table:
         name: str,
         connection: Connection,
         layout: Layout,
-        settings: Settings,
+        settings: ReadSettings,
         scratch: object,
     ) -> None:
         self.name, self.connection, self.names = name, connection, layout.names

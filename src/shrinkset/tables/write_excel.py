@@ -11,7 +11,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
-from shrinkset.report.cells import Precision, choose_precisions
+from shrinkset.tables.cells import Precision, choose_precisions
 from shrinkset.tables.sheet import Field, Sheet
 
 ROWS = 1_048_575

@@ -12,7 +12,7 @@ from shrinkset.tables.columns import quote
 from shrinkset.tables.database import Connection
 from shrinkset.tables.reading.grid import SPARE_COLUMNS, UNIT, Grid, load_text
 from shrinkset.tables.reading.numerals import kind_of, mostly_numbers
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import CHUNK, LocalFile, read_text
 
 SEPARATORS = "\t;|,"
@@ -21,7 +21,9 @@ SAMPLE_CHARACTERS = 50_000
 _QUOTED = r'"(?:[^"\n]|"")*"'
 
 
-def read_delimited(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
+def read_delimited(
+    connection: Connection, file: LocalFile, settings: ReadSettings
+) -> Grid:
     file.enforce_size(limits.UNPACKED_BYTES)
     lines = _count_lines(file)
     text, encoding = read_text(file, settings.encoding)

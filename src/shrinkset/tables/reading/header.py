@@ -20,7 +20,7 @@ _UNITS_LABEL = re.compile(r"[(\[].*[)\]]|(?i:units?|einheit|unité)")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
-class Line(NamedTuple):
+class FileLine(NamedTuple):
     place: int
     cells: Row
 
@@ -32,14 +32,14 @@ class Line(NamedTuple):
 
 
 class Header(NamedTuple):
-    line: Line | None
+    line: FileLine | None
     """None if the data have no header."""
-    above: Line | None = None
+    above: FileLine | None = None
     """A row that may name groups of columns."""
-    units: Line | None = None
+    units: FileLine | None = None
 
 
-def find_header(lines: Sequence[Line], given: int | None) -> Header:
+def find_header(lines: Sequence[FileLine], given: int | None) -> Header:
     """`lines` are the first rows that are not blank; `given` is the user's choice."""
     if given == 0:
         return Header(None)
@@ -53,7 +53,7 @@ def find_header(lines: Sequence[Line], given: int | None) -> Header:
     return Header(line, lines[index - 1] if adjacent else None, units)
 
 
-def first_data_place(lines: Sequence[Line]) -> int:
+def first_data_place(lines: Sequence[FileLine]) -> int:
     """Where a table without a header begins, below any title."""
     top = _Top(lines)
     data = (x for x in lines if top.is_wide(x) or "number" in top.kinds(x))
@@ -63,7 +63,7 @@ def first_data_place(lines: Sequence[Line]) -> int:
 class _Top:
     """The first rows, judged against the columns that the data further down fill."""
 
-    def __init__(self, lines: Sequence[Line]) -> None:
+    def __init__(self, lines: Sequence[FileLine]) -> None:
         self.lines = lines[:SEARCHED_ROWS]
         data = [x for x in lines if "number" in map(kind_of, x.cells)] or list(lines)
         body = data[len(data) // 3 :]
@@ -77,7 +77,7 @@ class _Top:
             j for j in self.numeric if _YEAR.fullmatch(body[-1].text(j)) is not None
         }
 
-    def is_wide(self, line: Line) -> bool:
+    def is_wide(self, line: FileLine) -> bool:
         filled = set(line.filled())
         first = line.text(min(filled, default=0))
         if len(filled) == 2 and first.endswith(":"):
@@ -88,7 +88,7 @@ class _Top:
         # Half of a two-column table: a header over row names, or a missing value.
         return len(self.used) == 2 and self.used[1] in filled
 
-    def kinds(self, line: Line) -> list[str]:
+    def kinds(self, line: FileLine) -> list[str]:
         return [kind_of(line.cells[j]) for j in self.numeric]
 
     def locate(self) -> int | None:
@@ -108,7 +108,7 @@ class _Top:
         named = best > 0 and "word" in self.kinds(above) and len(above.filled()) > 1
         return best - 1 if named else None
 
-    def is_header(self, line: Line) -> bool:
+    def is_header(self, line: FileLine) -> bool:
         if not self.numeric or "word" in self.kinds(line):
             return True
         texts = [line.text(j) for j in self.numeric if line.text(j)]
@@ -142,7 +142,7 @@ class _Top:
             return full and apart
         return full and (apart or (len(set(words)) > 1 and later == earlier + 1))
 
-    def is_units(self, line: Line, header: Line) -> bool:
+    def is_units(self, line: FileLine, header: FileLine) -> bool:
         def fits(j: int) -> bool:
             pattern = _UNIT if j in self.numeric else _UNITS_LABEL
             return bool(

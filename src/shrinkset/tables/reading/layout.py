@@ -15,8 +15,8 @@ from shrinkset.tables.columns import Rows
 from shrinkset.tables.database import Connection, literal
 from shrinkset.tables.reading.grid import TOO_MANY_CELLS, Grid
 from shrinkset.tables.reading.header import (
+    FileLine,
     Header,
-    Line,
     find_header,
     first_data_place,
     make_unique,
@@ -136,9 +136,9 @@ def _require_rows(count: int, name: str) -> None:
         raise InputError(f"{name} has no rows of data. Export the table again.")
 
 
-def _lines(connection: Connection, clause: str) -> list[Line]:
+def _lines(connection: Connection, clause: str) -> list[FileLine]:
     rows = connection.execute(f"FROM cells {clause}").fetchall()
-    return [Line(row[0], row[1:]) for row in rows]
+    return [FileLine(row[0], row[1:]) for row in rows]
 
 
 def _cut_top(
@@ -210,7 +210,7 @@ def _find_remarks(
 
 
 def _find_repeats(
-    connection: Connection, header: Line, places: Ints, name: str
+    connection: Connection, header: FileLine, places: Ints, name: str
 ) -> list[int]:
     """Positions of the header's copies, in files that were joined end to end."""
     # The first name may follow a byte order mark, and then keeps its quotes.

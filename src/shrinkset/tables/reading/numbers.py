@@ -18,7 +18,7 @@ from shrinkset.tables.reading.numerals import (
     is_missing,
     read_numeral,
 )
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 
 # Plain numbers are converted by DuckDB, in bulk; only the rest reach Python.
 _QUERY = r"""
@@ -164,7 +164,7 @@ Fail = Callable[[Bools, str, str], InputError]
 
 def settle(
     readings: Readings,
-    settings: Settings,
+    settings: ReadSettings,
     mark_of_file: Callable[[], str | None],
     separator: str | None,
     fail: Fail,
@@ -213,7 +213,7 @@ def _mark_by_custom(
     return "."
 
 
-def _common_unit(readings: Readings, settings: Settings, fail: Fail) -> str:
+def _common_unit(readings: Readings, settings: ReadSettings, fail: Fail) -> str:
     if len(readings.units) == 1:
         return ""
     # Zero is zero in any unit.

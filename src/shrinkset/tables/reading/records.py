@@ -11,7 +11,7 @@ from shrinkset.errors import InputError
 from shrinkset.tables.database import Connection
 from shrinkset.tables.names import find_name, list_names
 from shrinkset.tables.reading.grid import Grid, load_values
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import LocalFile, read_text
 
 Shape = tuple[list[str] | None, list[Any]]
@@ -20,7 +20,7 @@ Shape = tuple[list[str] | None, list[Any]]
 _SPACE = re.compile(r"\s*")
 
 
-def read_json(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
+def read_json(connection: Connection, file: LocalFile, settings: ReadSettings) -> Grid:
     file.enforce_size(limits.DOCUMENT_BYTES)
     try:
         document = _parse(read_text(file, settings.encoding)[0], file.name)

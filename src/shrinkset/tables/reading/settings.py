@@ -23,7 +23,7 @@ CHOICES = {
 
 
 @dataclass
-class Settings:
+class ReadSettings:
     """The keywords of `read_table`, checked. None leaves the choice to the file."""
 
     sheet: str | int | None = None

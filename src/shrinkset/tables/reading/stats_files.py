@@ -4,7 +4,7 @@ from shrinkset import limits
 from shrinkset.errors import InputError
 from shrinkset.tables.database import Connection
 from shrinkset.tables.reading.grid import Grid, load_values
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import LocalFile, damaged
 
 READERS = {
@@ -18,7 +18,7 @@ READERS = {
 
 
 def read_stats_file(
-    connection: Connection, file: LocalFile, settings: Settings
+    connection: Connection, file: LocalFile, settings: ReadSettings
 ) -> Grid:
     try:
         import pyreadstat

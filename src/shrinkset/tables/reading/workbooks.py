@@ -15,7 +15,7 @@ from shrinkset.tables.database import Connection
 from shrinkset.tables.names import find_name, list_names, match_name
 from shrinkset.tables.reading.grid import Grid, load_values
 from shrinkset.tables.reading.numerals import kind_of
-from shrinkset.tables.reading.settings import Settings
+from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import CHUNK, LocalFile, damaged, enforce_size
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
@@ -24,7 +24,9 @@ SAMPLE_ROWS = 100
 FEWEST_DATA_ROWS = 2
 
 
-def read_workbook(connection: Connection, file: LocalFile, settings: Settings) -> Grid:
+def read_workbook(
+    connection: Connection, file: LocalFile, settings: ReadSettings
+) -> Grid:
     try:
         _enforce_size(file)
         with file.path.open("rb") as stream:

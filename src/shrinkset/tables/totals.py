@@ -45,7 +45,7 @@ def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
     """Positions among the table's units. Doubt is an error, unless `drop_doubtful`."""
     if table.count < 3:
         return []
-    search = _Search(table, drop_doubtful)
+    search = _TotalsSearch(table, drop_doubtful)
     found = np.zeros(table.count, dtype=bool)
     for name in search.label_columns:
         found[search.labelled(name)] = True
@@ -54,7 +54,7 @@ def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
     return [int(position) for position in np.flatnonzero(found)]
 
 
-class _Search:
+class _TotalsSearch:
     def __init__(self, table: Table, drop_doubtful: bool) -> None:
         self.table, self.drop_doubtful = table, drop_doubtful
         numeric = [name for name in table.names if table.looks_numeric(name)]
