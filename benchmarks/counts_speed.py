@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from counts_coverage import FAMILIES, Cell, draw
 from harness import Contest, Feature, Race, main
 
 import shrinkset as ss
@@ -128,6 +127,9 @@ def option(kind, m, **keywords):
 
 
 def family(name, m):
+    # Here, since it reaches inside the package and the races must run on any version.
+    from counts_coverage import FAMILIES, Cell, draw
+
     _, total, size, x, _ = draw(
         Cell(name, "covariates", "some", m), 1, np.random.default_rng(4)
     )

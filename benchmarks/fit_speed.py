@@ -6,11 +6,25 @@ import numpy as np
 from harness import Contest, Feature, Race, main
 
 import shrinkset as ss
-from shrinkset.laws.families import FAMILIES
 
-REAL = ("normal", "laplace", "cauchy", "logistic", "student_t", "gumbel")
-POSITIVE = ("lognormal", "gamma", "weibull", "exponential", "loglogistic")
-ELEVEN = REAL + POSITIVE
+# Our names, and SciPy's.
+REAL = {
+    "normal": "norm",
+    "laplace": "laplace",
+    "cauchy": "cauchy",
+    "logistic": "logistic",
+    "student_t": "t",
+    "gumbel": "gumbel_r",
+}
+POSITIVE = {
+    "lognormal": "lognorm",
+    "gamma": "gamma",
+    "weibull": "weibull_min",
+    "exponential": "expon",
+    "loglogistic": "fisk",
+}
+ELEVEN = (*REAL, *POSITIVE)
+CONTINUOUS = (*ELEVEN, "gev", "inverse_gaussian", "rayleigh", "lomax")
 PEER_GROUPS = 100
 
 
@@ -28,24 +42,26 @@ def mixed_samples(n, count):
 
 def scipy_logliks(x):
     """SciPy's parameters and log-likelihoods. It computes no penalty."""
+    from scipy import stats
+
     logliks = []
     with warnings.catch_warnings(action="ignore"):
-        for name in ELEVEN:
-            law = FAMILIES[name].generator()
+        for name, theirs in (REAL | POSITIVE).items():
+            law = getattr(stats, theirs)
             found = law.fit(x, floc=0) if name in POSITIVE else law.fit(x)
             logliks.append(law.logpdf(x, *found).sum())
     return logliks
 
 
-def our_logliks(result):
+def scored(result):
     """Reading `admissible` makes sure that the scores have been computed."""
     assert result.admissible
-    assert result.rivals.names == ELEVEN
-    return result.rivals.loglik
+    return result
 
 
-def no_worse(ours, theirs):
-    ours, theirs = np.array(ours[: len(theirs)]), np.array(theirs)
+def no_worse(results, theirs):
+    ours = [[own[name].loglik for name in ELEVEN] for own in results[: len(theirs)]]
+    ours, theirs = np.array(ours), np.array(theirs)
     return (ours >= theirs - 1e-6 - 1e-12 * np.abs(theirs)).all()
 
 
@@ -53,7 +69,7 @@ def single(n, count):
     def prepare():
         samples = mixed_samples(n, count)
         return Contest(
-            lambda: [our_logliks(ss.fit(x, families=ELEVEN)) for x in samples],
+            lambda: [scored(ss.fit(x, families=ELEVEN)) for x in samples],
             lambda: [scipy_logliks(x) for x in samples],
             no_worse,
         )
@@ -71,7 +87,7 @@ def groups():
     parts, x, by = grouped_table(10_000)
     return Contest(
         lambda: [
-            our_logliks(result)
+            scored(result)
             for result in ss.fit(x, families=ELEVEN, by=by, n_jobs=1).values()
         ],
         lambda: [scipy_logliks(part) for part in parts[:PEER_GROUPS]],
@@ -115,11 +131,7 @@ def in_groups(read):
 LARGE, MIDDLE, SMALL = (50, 50_000, 500_000), (50, 10_000, 100_000), (50, 1000, 10_000)
 FEATURES = [
     feature("15 continuous families", LARGE),
-    *(
-        feature(name, LARGE, families=name)
-        for name, family in FAMILIES.items()
-        if not family.discrete
-    ),
+    *(feature(name, LARGE, families=name) for name in CONTINUOUS),
     feature("counts", LARGE, lambda x, rng: {"x": np.floor(x)}),
     feature("weights", LARGE, lambda x, rng: {"weights": rng.integers(1, 9, len(x))}),
     feature("right censoring", MIDDLE, right_censored),

@@ -6,11 +6,13 @@ its peers inside functions, and ends with `main(RACES, FEATURES)` under
 """
 
 import argparse
+import json
 import resource
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Feature:
     """Small, usual, and ten times the usual."""
     prepare: Callable[[int], Callable]
     """Makes the input of a size, and returns the call to time."""
+
+
+def per_unit(result):
+    """A result's arrays, so that all are computed and the rest of it is freed."""
+    names = "estimate", "lower", "upper", "sd"
+    return SimpleNamespace(**{name: getattr(result, name) for name in names})
 
 
 def cpu_clock():
@@ -128,10 +136,15 @@ def run_feature(feature):
 
 def main(races, features):
     parser = argparse.ArgumentParser()
-    parser.add_argument("kind", choices=["races", "features"])
+    parser.add_argument("kind", choices=["races", "features", "times"])
     parser.add_argument("match", nargs="?", default="", help="part of a name")
     parser.add_argument("--index", type=int, help="run this entry alone")
     options = parser.parse_args()
+    if options.kind == "times":
+        chosen = [race for race in races if options.match in race.job]
+        for race in chosen if options.index is None else [races[options.index]]:
+            print(json.dumps({race.job: measure(race.prepare().ours)[0]}))
+        return
     if options.kind == "races":
         header, run = RACE_HEADER, run_race
         chosen = [race for race in races if options.match in race.job]

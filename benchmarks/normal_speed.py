@@ -4,7 +4,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from harness import Contest, Feature, Race, main
+from harness import Contest, Feature, Race, main, per_unit
 
 import shrinkset as ss
 
@@ -54,7 +54,7 @@ def as_good(truth, ours, theirs):
 def contest(peer, m, **options):
     y, se, x = table(m)
     return Contest(
-        lambda: ss.shrink(y, se, covariates=x, **options).units,
+        lambda: per_unit(ss.shrink(y, se, covariates=x, **options)),
         partial(peer, y, se, x),
         partial(as_good, true_values(x)),
     )
@@ -95,27 +95,29 @@ EQUAL = (
 
 def shrinking(m, **options):
     y, se, x = table(m, equal=any(name in EQUAL for name in options.values()))
-    return lambda: ss.shrink(y, se, covariates=x, **options).units
+    return lambda: per_unit(ss.shrink(y, se, covariates=x, **options))
 
 
 def alike_units(m):
     rng = np.random.default_rng(m)
     se = rng.lognormal(0, 0.4, m)
     y = se * rng.normal(size=m)
-    return lambda: ss.shrink(y, se, prior="normal").units
+    return lambda: per_unit(ss.shrink(y, se, prior="normal"))
 
 
 def categories(m):
     y, se, _ = table(m, 0)
     data = {"y": y, "se": se, "state": np.arange(m) % 30}
     options = {"covariates": "state", "categorical": "state", "prior": "normal"}
-    return lambda: ss.shrink("y", "se", data=data, **options).units
+    return lambda: per_unit(ss.shrink("y", "se", data=data, **options))
 
 
 def grouped(groups):
     y, se, x = table(50 * groups, 1)
     by = np.arange(len(y)) // 50
-    return lambda: ss.shrink(y, se, covariates=x, by=by, prior="normal", n_jobs=1).units
+    return lambda: per_unit(
+        ss.shrink(y, se, covariates=x, by=by, prior="normal", n_jobs=1)
+    )
 
 
 def of_result(use, m):

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import Contest, Feature, Race, main
+from harness import Contest, Feature, Race, main, per_unit
 from normal_speed import as_good, svy_answer
 from priors_coverage import simulate
 
@@ -19,7 +19,7 @@ def table(effects, m, covariates=3):
 
 def shrinking(effects, m, **options):
     _, y, se, x = table(effects, m)
-    return lambda: ss.shrink(y, se, covariates=x, **options).units
+    return lambda: per_unit(ss.shrink(y, se, covariates=x, **options))
 
 
 def against_svy(effects):
@@ -55,7 +55,7 @@ RACES = [
 def grouped(effects, groups):
     _, y, se, _ = simulate(effects, 100, 0, groups)
     by = np.arange(y.size) // 100
-    return lambda: ss.shrink(y.ravel(), se.ravel(), by=by, n_jobs=1).units
+    return lambda: per_unit(ss.shrink(y.ravel(), se.ravel(), by=by, n_jobs=1))
 
 
 def of_result(use, m):

@@ -22,12 +22,12 @@ def logliks(n, k=MODELS):
 
 
 def against_arch(n):
-    from arch.bootstrap import MCS
-
     models = logliks(n)
     losses = -np.column_stack(list(models.values()))
 
     def peer():
+        from arch.bootstrap import MCS
+
         found = MCS(losses, 0.05, reps=1_000, block_size=1, seed=1)
         found.compute()
         return found.pvalues.sort_index().to_numpy()[:, 0]
