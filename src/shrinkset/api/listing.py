@@ -16,17 +16,17 @@ from shrinkset.plain import records
 class Listing(Result):
     """Each column is also an attribute, as a read-only array."""
 
-    title: str
-    paragraphs: tuple[str, ...]
-    contents: Columns
+    _title: str
+    _paragraphs: tuple[str, ...]
+    _contents: Columns
     _backend: str | None = None
     _per_row: bool = False
     """Whether the rows are the caller's own rows."""
-    shown: Columns | None = None
+    _shown: Columns | None = None
     """What the summary shows, if not the table as it is."""
 
     def __post_init__(self) -> None:
-        for values in self.contents.values():
+        for values in self._contents.values():
             values.flags.writeable = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -34,17 +34,17 @@ class Listing(Result):
         self.__post_init__()
 
     def __getattr__(self, name: str) -> NDArray[Any]:
-        contents: Columns = vars(self).get("contents", {})
+        contents: Columns = vars(self).get("_contents", {})
         if name not in contents:
             raise AttributeError(f"No column {name!r}; there are {list(contents)}.")
         return contents[name]
 
     def summary(self) -> Summary:
-        shown = self.contents if self.shown is None else self.shown
-        return Summary(self.title, self.paragraphs, shown)
+        shown = self._contents if self._shown is None else self._shown
+        return Summary(self._title, self._paragraphs, shown)
 
     def columns(self) -> Columns:
-        return dict(self.contents)
+        return dict(self._contents)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"title": self.title, "rows": records(self.contents)}
+        return {"title": self._title, "rows": records(self._contents)}

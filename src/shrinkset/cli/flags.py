@@ -48,7 +48,7 @@ class Grouping:
 
 @section("Reading the file", 7)
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadingFlags:
     sheet: Annotated[
         str | None, flag("NAME", "A sheet's name or number, or a key in JSON.")
     ] = None
@@ -99,7 +99,7 @@ class Output:
     ] = False
 
 
-USUAL_OUTPUT, NO_GROUPS, AS_FOUND = Output(), Grouping(), Reading()
+USUAL_OUTPUT, NO_GROUPS, AS_FOUND = Output(), Grouping(), ReadingFlags()
 
 
 def given(*sections: Any) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from shrinkset.cli.flags import (
     Level,
     Names,
     Output,
-    Reading,
+    ReadingFlags,
     Rng,
     check_needs,
     flag,
@@ -159,7 +159,7 @@ def fit(
     ] = False,
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
-    reading: Reading = AS_FOUND,
+    reading: ReadingFlags = AS_FOUND,
     messages: Speaker,
 ) -> None:
     """Fit distributions, and say which of them the data cannot tell apart."""
@@ -202,7 +202,7 @@ def compare(
     testing: Testing = Testing(),
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
-    reading: Reading = AS_FOUND,
+    reading: ReadingFlags = AS_FOUND,
     messages: Speaker,
 ) -> None:
     """Compare models from a table with a column of log-likelihoods for each."""

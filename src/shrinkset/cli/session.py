@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from shrinkset.cli.flags import Grouping, Output, Reading, check_needs, given, split
+from shrinkset.cli.flags import (
+    Grouping,
+    Output,
+    ReadingFlags,
+    check_needs,
+    given,
+    split,
+)
 from shrinkset.cli.terminal import Messages, describe, write_out
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
@@ -53,7 +60,7 @@ class Session:
         return [*(self.output.output or ()), *filter(None, [self.output.plot])]
 
     def read(
-        self, reading: Reading, grouping: Grouping
+        self, reading: ReadingFlags, grouping: Grouping
     ) -> tuple[Table, dict[str, Any]]:
         """The table, and the keywords for its groups."""
         from shrinkset.tables.read import read_table

@@ -15,7 +15,7 @@ from shrinkset.cli.flags import (
     Level,
     Names,
     Output,
-    Reading,
+    ReadingFlags,
     Rng,
     call,
     check_needs,
@@ -66,7 +66,7 @@ class Measures:
 
 @section("Model", 2)
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class ModelFlags:
     covariates: Annotated[Names, flag("A,B", "What the prior mean depends on.")] = None
     categorical: Annotated[Names, flag("A,B", "Covariates that are categories.")] = None
     level: Level = None
@@ -169,11 +169,11 @@ def shrink(
     /,
     *,
     measures: Measures = Measures(),
-    model: Model = Model(),
+    model: ModelFlags = ModelFlags(),
     questions: Questions = Questions(),
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
-    reading: Reading = AS_FOUND,
+    reading: ReadingFlags = AS_FOUND,
     messages: Speaker,
 ) -> None:
     """Shrink noisy estimates, proportions, rates or means, with intervals."""
@@ -214,7 +214,7 @@ def shrink(
 
 
 def _choose_columns(
-    table: Table, measures: Measures, model: Model, taken: list[str]
+    table: Table, measures: Measures, model: ModelFlags, taken: list[str]
 ) -> tuple[Table, dict[str, Any]]:
     from shrinkset.tables.choose import choose_shrink
 
@@ -287,5 +287,5 @@ def _chances(result: Any, side: str, threshold: float) -> Result:
         f"The chance of being {side} {threshold:g}",
         (f"{name} is the probability that a unit's true value is {side} it.",),
         contents,
-        shown={column: values[order] for column, values in shown.items()},
+        _shown={column: values[order] for column, values in shown.items()},
     )

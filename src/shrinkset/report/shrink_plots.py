@@ -218,7 +218,7 @@ def coverage_curves(curves: Listing, level: float) -> Figure:
     noise = "B, the share of the variance that is noise"
     covers.set(xlabel=noise, ylabel="coverage")
     length.set(xlabel=noise, ylabel="length over that of the direct interval")
-    figure.suptitle(curves.title)
+    figure.suptitle(curves.summary().title)
     figure.legend(loc="outside lower center", ncols=min(len(names), 6), frameon=False)
     return figure
 

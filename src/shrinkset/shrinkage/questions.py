@@ -49,7 +49,7 @@ def rank_units(result: ShrinkResult, top: int | None, lowest: bool) -> Listing:
         named(result.rows, columns),
         result._backend,
         _per_row=True,
-        shown={k: v[order] for k, v in numbered(result.rows, columns).items()},
+        _shown={k: v[order] for k, v in numbered(result.rows, columns).items()},
     )
 
 
@@ -78,5 +78,5 @@ def find_discoveries(
         named(result.rows, columns),
         result._backend,
         _per_row=True,
-        shown={name: values[order] for name, values in shown.items()},
+        _shown={name: values[order] for name, values in shown.items()},
     )
