@@ -60,7 +60,7 @@ def fit_each(samples):
 def range_covers(result, family, value):
     # The range holds that of each family in the set, so one family may settle it.
     if family in result.confidence_set:
-        contour = result.region(family, level=0.95).contour
+        contour = result.region(family, level=0.95)._contour
         lower, upper = quantile_span(contour, np.array([0.99]), truncated=False)[0]
         if lower[0] <= value <= upper[0]:
             return True

@@ -1,6 +1,6 @@
 """Checks on the keywords that several jobs share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from numbers import Real
 
@@ -10,6 +10,7 @@ from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 
 DEFAULT_SEED = 1977
+NAMED = 20
 
 
 def suggest(name: str, known: Collection[str]) -> str:
@@ -17,6 +18,13 @@ def suggest(name: str, known: Collection[str]) -> str:
     spellings = {other.lower(): other for other in known}
     nearest = get_close_matches(name.lower(), spellings, n=1)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(names: Sequence[str]) -> str:
+    """'a, b and c', cut short if there are many."""
+    if len(names) > NAMED:
+        names = [*names[:NAMED], f"{len(names) - NAMED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def check_choice(keyword: str, value: object, choices: Collection[str]) -> str:

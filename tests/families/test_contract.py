@@ -55,18 +55,18 @@ def test_derivatives_under_censoring_and_truncation(fits):
 def test_functions_agree_with_scipy(fits):
     law, x = fits.distribution(), np.r_[-1, fits.sample.x[0]]
     logpdf = law.logpmf if fits.family.discrete else law.logpdf
-    assert_allclose(fits.logpdf(x)[0], logpdf(x), rtol=1e-10)
-    assert_allclose(fits.cdf(x)[0], law.cdf(x), rtol=1e-9, atol=1e-15)
-    assert_allclose(np.exp(fits.logsf(x)[0]), law.sf(x), rtol=1e-9, atol=1e-15)
-    assert_allclose(fits.ppf(LEVELS)[0], law.ppf(LEVELS), rtol=1e-6)
+    assert_allclose(fits.law().log_likelihood(x), logpdf(x), rtol=1e-10)
+    assert_allclose(fits.law().cdf(x), law.cdf(x), rtol=1e-9, atol=1e-15)
+    assert_allclose(fits.law().sf(x), law.sf(x), rtol=1e-9, atol=1e-15)
+    assert_allclose(fits.law().quantile(LEVELS), law.ppf(LEVELS), rtol=1e-6)
     assert_allclose(fits.locate(law), fits.theta, atol=1e-12)
 
 
 def test_draws_follow_the_distribution_function(fits):
-    draws = fits.draw(np.random.default_rng(0), (1, 20_000))[0]
-    cuts = fits.ppf([0.1, 0.5, 0.9])[0]
+    draws = fits.law().draw(np.random.default_rng(0), 20_000)[:, 0]
+    cuts = fits.law().quantile(np.array([0.1, 0.5, 0.9]))
     shares = (draws[:, None] <= cuts).mean(axis=0)
-    assert_allclose(shares, fits.cdf(cuts)[0], atol=4 * 0.5 / np.sqrt(20_000))
+    assert_allclose(shares, fits.law().cdf(cuts), atol=4 * 0.5 / np.sqrt(20_000))
 
 
 def test_a_nested_family_is_located_in_the_larger_one(fits):
@@ -74,7 +74,9 @@ def test_a_nested_family_is_located_in_the_larger_one(fits):
         simpler = fit_family(FAMILIES[name], fits.sample)
         theta = fits.locate(simpler.distribution())
         assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), rtol=1e-11)
-        assert_allclose(fits.ppf(LEVELS, theta), simpler.ppf(LEVELS), rtol=1e-6)
+        assert_allclose(
+            fits.law(theta).quantile(LEVELS), simpler.law().quantile(LEVELS), rtol=1e-6
+        )
     assert fits.locate(stats.uniform()) is None
 
 
@@ -113,5 +115,5 @@ def test_stirling_remainder_against_high_precision(t):
 def test_gamma_tail_beyond_underflow(shape, x):
     fits = fit_family(FAMILIES["gamma"], Sample.of(np.array([[1.0, 2, 4, 7]])))
     wanted = mpmath.log(mpmath.gammainc(shape, x, regularized=True))
-    found = fits.logsf(x, fits.locate(stats.gamma(shape)))
+    found = fits.law(fits.locate(stats.gamma(shape))).log_between(x, np.inf)
     assert_allclose(found, float(wanted), rtol=1e-12)

@@ -105,8 +105,12 @@ def test_weights_equal_repeated_rows(kind):
     weighted = ss.fit(x, weights=weights, families=kind)
     repeated = ss.fit(np.repeat(x, weights), families=kind)
     assert (weighted.n, list(weighted)) == (repeated.n, list(repeated))
-    assert_allclose(weighted.rivals.loglik, repeated.rivals.loglik, rtol=1e-11)
-    assert_allclose(weighted.rivals.penalty, repeated.rivals.penalty, rtol=1e-7)
+    assert_allclose(
+        weighted._contest.rivals.loglik, repeated._contest.rivals.loglik, rtol=1e-11
+    )
+    assert_allclose(
+        weighted._contest.rivals.penalty, repeated._contest.rivals.penalty, rtol=1e-7
+    )
 
 
 @pytest.mark.parametrize("censored", [False, True])
@@ -117,14 +121,16 @@ def test_the_sketch_of_a_large_sample_changes_no_answer(monkeypatch, censored):
     quick = ss.fit(x, event=event)
     monkeypatch.setattr(maxima, "SKETCH_FROM", np.inf)
     exact = ss.fit(x, event=event)
-    assert quick.rivals.names == exact.rivals.names
+    assert quick._contest.rivals.names == exact._contest.rivals.names
     assert_allclose(
-        quick.rivals.loglik,
-        exact.rivals.loglik,
+        quick._contest.rivals.loglik,
+        exact._contest.rivals.loglik,
         rtol=0,
         atol=1e-5 if censored else 1e-8,
     )
-    assert_allclose(quick.rivals.penalty, exact.rivals.penalty, rtol=1e-5)
+    assert_allclose(
+        quick._contest.rivals.penalty, exact._contest.rivals.penalty, rtol=1e-5
+    )
 
 
 def test_large_counts_keep_their_digits():

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
+from shrinkset.selection.fitting.maxima import refit
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
 from shrinkset.selection.ranges.empirical import empirical_law
-from shrinkset.selection.ranges.quantiles import quantile_between
 
 
 def draw(law, n, seed=0):
@@ -179,9 +179,8 @@ def test_quantiles_keep_their_digits_deep_in_a_truncated_tail():
     mean, sd = result["normal"].params.values()
     q = np.array([[0.01, 0.5, 0.999]])
     for ends in ([12, np.inf], [7, 7.5], [-np.inf, -40]):
-        found = quantile_between(
-            result.fits["normal"], q, tuple(mean + sd * np.array(ends))
-        )
+        law = result["normal"]._fits.law().within(tuple(mean + sd * np.array(ends)))
+        found = law.quantile(q)
         assert_allclose(found, stats.truncnorm.ppf(q, *ends, mean, sd), rtol=1e-9)
 
 
@@ -312,27 +311,27 @@ def test_cox_agrees_with_its_closed_form():
 @pytest.mark.parametrize("way", ["censored", "intervals", "late entry"])
 def test_simulated_samples_are_observed_as_the_data_were(way):
     result = ss.fit(**WAYS[way] | {"families": "gamma"})
-    fits, sample = result.fits["gamma"], result.sample
+    fits, sample = result["gamma"]._fits, result._families.sample
     drawn = simulate_like(
         fits, one_row_each(sample, 999), 200, np.random.default_rng(0)
     )
     if sample.upper is not None:
         shares = [np.mean(s.upper > s.x) for s in (drawn, sample)]
         assert_allclose(*shares, atol=0.03)
-    shapes = fits.refit(drawn).params()["shape"]
+    shapes = refit(fits, drawn).params()["shape"]
     assert_allclose(np.median(shapes), result["gamma"].params["shape"], rtol=0.06)
 
 
 def test_the_empirical_law_is_kaplan_and_meiers():
     x, event = WAYS["censored"].values()
     values, mass = empirical_law(
-        ss.fit(x, event=event, families="gamma").sample, discrete=False
+        ss.fit(x, event=event, families="gamma")._families.sample, discrete=False
     )
     expected = stats.ecdf(stats.CensoredData.right_censored(x, ~event)).cdf
     finite = np.isfinite(values)
     assert_allclose(mass.cumsum()[finite], expected.evaluate(values[finite]), atol=1e-4)
     values, mass = empirical_law(
-        ss.fit([1, 1, 1.5, 4], truncation=1, families="exponential").sample,
+        ss.fit([1, 1, 1.5, 4], truncation=1, families="exponential")._families.sample,
         discrete=False,
     )
     assert_allclose([values, mass], [[1, 1.5, 4], [0.5, 0.25, 0.25]])

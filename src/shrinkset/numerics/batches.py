@@ -12,12 +12,19 @@ CACHED_CELLS = 32_768
 """So many doubles, with a few temporaries, stay in a core's own cache."""
 NARROWEST = 64
 """In a shorter block, NumPy's overhead outweighs the cache."""
+SOLVED_CELLS = 262_144
+"""Each step of a solver has a fixed cost, which takes about so many values to hide."""
 
 
 def blocks(count: int, depth: int = 1, *, least: int = NARROWEST) -> Iterator[slice]:
     """Ranges of items whose work, `depth` values an item, stays in the cache."""
     width = max(CACHED_CELLS // max(depth, 1), least)
     return (slice(at, min(at + width, count)) for at in range(0, count, width))
+
+
+def solver_batches(count: int, depth: int) -> Iterator[slice]:
+    """Ranges of problems, `depth` values each, for an iterative solver to take on."""
+    return blocks(count, CACHED_CELLS, least=max(SOLVED_CELLS // max(depth, 1), 1))
 
 
 def pad(arrays: Sequence[NDArray[Any]], fill: Floats | float) -> Floats:

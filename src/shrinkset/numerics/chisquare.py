@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import chdtri
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.numerics.roots import find_root
 
 # The trapezoid rule on a hyperbola through the saddle point converges
 # geometrically: these nodes give a relative error below 1e-8 in the upper tail.
@@ -34,13 +35,16 @@ def weighted_chi2_quantile(level: float, weights: Floats) -> float:
     weights = weights / largest
     scale = (weights @ weights) / weights.sum()
     x = scale * float(chdtri(weights.sum() / scale, 1 - level))
+
+    def probe(at: Floats, _: Index) -> tuple[Floats, Floats, Bools]:
+        tail, density = _tail_and_density(at[0], weights)
+        gap = np.log([tail / (1 - level)])
+        step = gap * tail / density
+        return gap, step, abs(step) < 1e-6 * at
+
     if weights.min() < 1:
-        for _ in range(30):
-            tail, density = _tail_and_density(x, weights)
-            step = np.log(tail / (1 - level)) * tail / density
-            x = max(x + step, x / 4)
-            if abs(step) < 1e-6 * x:
-                break
+        low, high = chdtri([[1], [len(weights)]], 1 - level)
+        x = find_root(probe, np.clip([x], low, high), low, high)[0]
     return float(x * largest)
 
 

@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from shrinkset.api.fit.region import Region
+from shrinkset.api.fit.result import FitResult
+from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
+from shrinkset.laws.law import Law
 from shrinkset.report.figures import ACCENT, COLOURS, MAIN, MUTED, as_label, new_figure
-from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.report.fit_words import set_name
 from shrinkset.selection.ranges.empirical import empirical_law
-from shrinkset.selection.ranges.quantiles import log_mass, quantile_between
-
-if TYPE_CHECKING:
-    from shrinkset.api.fit.inference import FamilyInference
-    from shrinkset.api.sets import SetResult
-    from shrinkset.selection.ranges.regions import Region
 
 SHOWN = 4
 MOST_SCORES = 30
@@ -38,7 +36,7 @@ class Scene:
     label: str
     values: Floats
     mass: Floats
-    fits: dict[str, Fits]
+    laws: dict[str, Law]
     limits: tuple[float, float]
     discrete: bool
     n: float
@@ -67,13 +65,8 @@ class Scene:
         x = (np.geomspace if self.logarithmic else np.linspace)(least, most, count)
         return np.unique(np.round(x)) if self.discrete else x
 
-    @quietly
-    def share(self, fits: Fits, logs: Floats) -> Floats:
-        """A log-probability or log-density, as a share of what truncation leaves."""
-        return np.asarray(np.exp(logs - log_mass(fits, *self.limits))[0])
 
-
-def draw_fits(result: FamilyInference, kind: str, names: Sequence[str]) -> Figure:
+def draw_fits(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
     """The named families; by default the best few of the confidence set."""
     if kind == "region":
         if len(names) > 1:
@@ -83,14 +76,16 @@ def draw_fits(result: FamilyInference, kind: str, names: Sequence[str]) -> Figur
         return draw_regions(regions)
     ranked = [*result.confidence_set, *result.p_values]
     names = names or list(dict.fromkeys(ranked))[:SHOWN]
-    sample, fits = result.sample, {name: result.fits[name] for name in names}
-    discrete = fits[names[0]].family.discrete
+    sample, fits = result._families.sample, result._families.fits
+    discrete = fits[0].family.discrete
     limits = -np.inf, np.inf
     if sample.low is not None and sample.high is not None:
         limits = sample.low.min(), sample.high.max()
     values, mass = empirical_law(sample, discrete=discrete)
-    label = as_label(result.column)
-    scene = Scene(label, values, mass, fits, limits, discrete, result.n)
+    label = as_label(result._data.name)
+    cut = None if sample.low is None else limits
+    laws = {name: fits[result._index(name)].law().within(cut) for name in names}
+    scene = Scene(label, values, mass, laws, limits, discrete, result.n)
     figure = {"density": _density, "qq": _quantiles, "tails": _tails}[kind](scene)
     if sample.upper is not None:
         note = "The data are shown by their estimate under censoring (Turnbull's)."
@@ -136,8 +131,8 @@ def _density(scene: Scene) -> Figure:
     x = scene.grid(*unwarp(edges[[0, -1]] + [-margin, margin]))
     x = x[x >= 0] if scene.discrete and least >= 0 else x
     top = heights.max()
-    for i, (name, fits) in enumerate(scene.fits.items()):
-        density = scene.share(fits, fits.logpdf(x))
+    for i, (name, law) in enumerate(scene.laws.items()):
+        density = law.mass(x) if scene.discrete else np.exp(law.logpdf(x))
         density = density * x * np.log(10) if scene.logarithmic else density
         marker = "o" if scene.discrete and len(x) <= 40 else None
         panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))
@@ -159,12 +154,11 @@ def _density(scene: Scene) -> Figure:
 def _quantiles(scene: Scene) -> Figure:
     figure, (panel,) = new_figure(width=5.8, height=5.2)
     observed = scene.finite
-    below = scene.below[None, : len(observed)]
-    limits = scene.limits if np.isfinite(scene.limits).any() else None
-    for i, (name, fits) in enumerate(scene.fits.items()):
+    below = scene.below[: len(observed)]
+    for i, (name, law) in enumerate(scene.laws.items()):
         style = _line(i, name)
         style.update(linestyle="", marker=MARKERS[i % len(MARKERS)])
-        fitted = quantile_between(fits, below, limits)[0]
+        fitted = law.quantile(below)
         panel.plot(
             fitted, observed, markersize=4, fillstyle="none", zorder=9 - i, **style
         )
@@ -185,16 +179,15 @@ def _tails(scene: Scene) -> Figure:
     at_least = 1 - at_most + scene.mass
     if not scene.discrete:
         at_most, at_least = scene.below, 1 - scene.below
-    low, high = scene.limits
     for panel, chances in ((left, at_most), (right, at_least)):
         lower = panel is left
         side = observed <= middle if lower else observed >= middle
         values, chances = observed[side], chances[: len(observed)][side]
         panel.plot(values, chances, ".", color="#404040", markersize=4, label=" data")
         x = scene.grid(values[0], values[-1])
-        for i, (name, fits) in enumerate(scene.fits.items()):
-            logs = log_mass(fits, low, x) if lower else log_mass(fits, x, high)
-            panel.plot(x, scene.share(fits, logs), **_line(i, name))
+        for i, (name, law) in enumerate(scene.laws.items()):
+            fitted = law.cdf(x) if lower else law.sf(x) + law.mass(x)
+            panel.plot(x, fitted, **_line(i, name))
         panel.set(yscale="log", ylim=(min(chances.min() / 5, 0.05), 1.1))
         panel.set_ylabel(f"Chance of this value or {'less' if lower else 'more'}")
         panel.set_xlabel(scene.label)
@@ -252,13 +245,13 @@ def draw_scores(result: SetResult) -> Figure:
 def draw_regions(regions: Sequence[Region]) -> Figure:
     """Regions of one family, the largest first."""
     first = regions[0]
-    fits, regions = first.contour.fits, [r for r in regions if not r.empty]
+    fits, regions = first._contour.fits, [r for r in regions if not r.empty]
     if not fits.family.size:
         raise InputError(f"{first.family} is one fixed distribution: it has no region.")
     if not regions:
         raise InputError(
-            f"{first.family} is not in the {first.kind} set, so its region is empty. "
-            "To take the family as given, fit it alone."
+            f"{first.family} is not in the {set_name(first.level)} set, so its "
+            "region is empty. To take the family as given, fit it alone."
         )
     names = fits.family.parameters[:4]
     pairs = list(combinations(names, 2))
@@ -277,10 +270,8 @@ def draw_regions(regions: Sequence[Region]) -> Figure:
     for panel, pair in zip(panels, pairs, strict=False):
         for region, edge in zip(regions, edges, strict=True):
             colour = ACCENT if region.level is None else MAIN
-            points = (
-                place(edge, pair) if len(names) == 2 else _outline(place(edge, pair))
-            )
-            panel.fill(*points, color=colour, alpha=0.3, label=region.kind)
+            points = place(edge, pair) if len(names) == 2 else _hull(place(edge, pair))
+            panel.fill(*points, color=colour, alpha=0.3, label=set_name(region.level))
         panel.plot(*place(centre, pair), "+", color="black", markersize=9, label="fit")
         xlabel, ylabel = (as_label(f"1 / {k}" if k in inverted else k) for k in pair)
         panel.set(xlabel=xlabel, ylabel=ylabel)
@@ -294,7 +285,7 @@ def draw_regions(regions: Sequence[Region]) -> Figure:
     return figure
 
 
-def _outline(points: Floats) -> Floats:
+def _hull(points: Floats) -> Floats:
     """The convex hull of a region's shadow on two of its parameters."""
     from scipy.spatial import ConvexHull
 
@@ -308,7 +299,7 @@ def _outline(points: Floats) -> Floats:
 
 def _draw_interval(panel: Axes, regions: Sequence[Region]) -> None:
     """With one parameter, a region is where the log-likelihood clears a line."""
-    contour = regions[0].contour
+    contour = regions[0]._contour
     fits, (name,) = contour.fits, contour.fits.family.parameters
     ends = contour.edge(2) - fits.theta
     theta = fits.theta + 1.3 * np.linspace(ends[0], ends[1], 400)
@@ -324,6 +315,6 @@ def _draw_interval(panel: Axes, regions: Sequence[Region]) -> None:
             inside,
             color=colour,
             alpha=0.3,
-            label=region.kind,
+            label=set_name(region.level),
         )
     panel.set(xlabel=as_label(name), ylabel="Mean log-likelihood")

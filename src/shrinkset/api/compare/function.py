@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkset.api.blocks import check_block_length
 from shrinkset.api.compare.result import (
     PENALTIES,
     CompareGroups,
@@ -17,16 +18,14 @@ from shrinkset.api.compare.result import (
     CompareResult,
 )
 from shrinkset.api.groups import Groups, run_job
-from shrinkset.api.sets import listed
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
-from shrinkset.options import check_choice, check_level, fix_seed, suggest
+from shrinkset.options import check_choice, check_level, fix_seed, listed, suggest
 from shrinkset.selection.fitting.regression import (
     check_same_rows,
     is_fitted_model,
     read_regression,
 )
-from shrinkset.selection.sets.spread import check_block_length
 from shrinkset.tables import frames
 from shrinkset.tables.columns import Inputs
 from shrinkset.tables.gather import gather

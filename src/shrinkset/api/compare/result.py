@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from shrinkset.api.blocks import check_blocks
 from shrinkset.api.fit.observations import check_frequencies
 from shrinkset.api.groups import Groups
 from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.selection.fitting.penalties import count_penalty
-from shrinkset.selection.fitting.regression import Regression
+from shrinkset.selection.fitting.regression import FittedModel
+from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.given import GivenModels
 from shrinkset.selection.sets.rivals import Rivals
-from shrinkset.selection.sets.spread import check_blocks
-from shrinkset.selection.tests.pairwise import CoxSide, Nesting
-from shrinkset.selection.tests.regression_pairs import cox_side, nested_at_boundary
+from shrinkset.selection.tests.pairwise import CoxSide
+from shrinkset.selection.tests.regression_pairs import cox_side
 from shrinkset.tables.columns import Inputs
 
 PENALTIES = ("aic", "aicc", "bic", "tic", "none")
@@ -41,61 +43,33 @@ class ModelScore:
 class CompareResult(SetResult):
     """Models fitted elsewhere, and which of them the data cannot tell apart."""
 
-    rivals: Rivals
-    pointwise: Floats
-    """Each model's log-likelihood of each row that was used, (k, rows)."""
-    weights: Floats | None
-    regressions: Mapping[str, Regression]
-    notes: tuple[str, ...] = ()
-    _backend: str | None = None
-    skipped: Mapping[str, str] = field(default_factory=dict)
+    _contest: Contest[GivenModels]
+    _input_notes: tuple[str, ...]
+    _backend: str | None
+
+    _account = "compare"
 
     def __getitem__(self, name: str) -> ModelScore:
-        i, rivals = self._index(name), self.rivals
+        i, contest = self._index(name), self._contest
         return ModelScore(
-            rivals.names[i],
-            float(rivals.loglik[i]),
-            int(rivals.parameters[i]),
-            float(rivals.penalty[i]),
-            float(self._admission.score[i]),
-            bool(self._admission.admissible[i]),
-            float(self._p_values[i]),
+            contest.rivals.names[i],
+            float(contest.rivals.loglik[i]),
+            int(contest.rivals.parameters[i]),
+            float(contest.rivals.penalty[i]),
+            float(contest.admission.score[i]),
+            bool(contest.admission.admissible[i]),
+            float(contest.p_values[i]),
         )
 
-    def _row_logliks(self, chosen: Sequence[int]) -> Floats:
-        everyone = chosen == range(len(self.pointwise))
-        return self.pointwise if everyone else self.pointwise[list(chosen)]
-
-    def _row_weights(self) -> Floats | None:
-        return self.weights
-
-    def _regression(self, i: int) -> Regression | None:
-        return self.regressions.get(self.rivals.names[i])
-
-    def _influence(self, i: int) -> Floats | None:
-        model = self._regression(i)
-        if model is None or model.influence is None:
-            return None
-        if model.weights is None:
-            return model.influence
-        return model.influence[:, model.weights > 0]
-
-    def _nesting(self, i: int, j: int) -> Nesting | None:
-        counts = self.rivals.parameters
-        i, j = (i, j) if counts[i] < counts[j] else (j, i)
-        smaller, larger = self._regression(i), self._regression(j)
-        if smaller is None or larger is None or counts[i] == counts[j]:
-            return None
-        boundary = nested_at_boundary(smaller, larger)
-        if boundary is None:
-            return None
-        return Nesting(i, j, int(counts[j] - counts[i]), boundary)
-
     def _cox_side(self, null: int, other: int, draws: int | None) -> CoxSide:
-        ours, theirs = self._regression(null), self._regression(other)
+        models = self._contest.evidence
+        ours, theirs = models.regression(null), models.regression(other)
         if ours is None or theirs is None:
-            return super()._cox_side(null, other, draws)
-        return cox_side(ours, theirs, draws, self.rivals.seed)
+            raise InputError(
+                "Cox's test refits the models, which log-likelihoods alone do not "
+                "allow. Pass the fitted models, or use method 'vuong'."
+            )
+        return cox_side(ours, theirs, draws, models.rivals.seed)
 
 
 class CompareGroups(Groups[CompareResult]):
@@ -114,7 +88,7 @@ class CompareJob:
     level: float
     seed: int
     block_length: int | None
-    regressions: Mapping[str, Regression]
+    regressions: Mapping[str, FittedModel]
 
     def __call__(self, batch: Sequence[Inputs]) -> list[CompareResult | InputError]:
         answers: list[CompareResult | InputError] = []
@@ -126,7 +100,7 @@ class CompareJob:
         return answers
 
     def _compare(self, inputs: Inputs) -> CompareResult:
-        notes = [*inputs.notes, *(m.note for m in self.regressions.values() if m.note)]
+        notes = list(inputs.notes)
         rows, weights = self._usable_rows(inputs, notes)
         n = float(rows.shape[1] if weights is None else weights.sum())
         if n < 2:
@@ -137,25 +111,20 @@ class CompareJob:
         with np.errstate(over="ignore"):
             loglik = rows.sum(axis=1) if weights is None else rows @ weights
         counts = np.array(self.parameters)
-        penalty = self._penalties(counts, n, weights, notes)
-        for name in np.array(self.names, dtype=object)[np.isinf(loglik)]:
-            notes.append(f"{name} calls an observed row impossible, and is ruled out.")
+        penalty = self._penalties(counts, n, weights)
         if np.isinf(loglik).all():
             raise InputError(
                 "Every model gives some row a log-likelihood of minus infinity. "
                 "Check those rows, or add a model that allows them."
             )
-        if n < 20:
-            notes.append(f"With only {n:g} rows, the p-values are rough.")
         fitted = np.ones(len(counts), dtype=bool)
         for array in (rows, weights, loglik, penalty, counts, fitted):
             if array is not None:
                 array.flags.writeable = False
         settings = self.penalty, self.level, self.seed, self.block_length
         rivals = Rivals(self.names, loglik, penalty, counts, fitted, n, *settings)
-        return CompareResult(
-            rivals, rows, weights, self.regressions, tuple(notes), inputs.backend
-        )
+        models = GivenModels(rivals, rows, weights, self.regressions)
+        return CompareResult(Contest(models), tuple(notes), inputs.backend)
 
     def _usable_rows(
         self, inputs: Inputs, notes: list[str]
@@ -191,9 +160,7 @@ class CompareJob:
             weights = weights[used]
         return (rows if used.all() else rows[:, used]), weights
 
-    def _penalties(
-        self, counts: Any, n: float, weights: Floats | None, notes: list[str]
-    ) -> Floats:
+    def _penalties(self, counts: Any, n: float, weights: Floats | None) -> Floats:
         if self.penalty == "aicc" and n <= counts.max() + 1:
             raise InputError(
                 f"Penalty 'aicc' needs more than {counts.max() + 1} rows for these "
@@ -202,13 +169,8 @@ class CompareJob:
         if self.penalty != "tic":
             return np.array(count_penalty(self.penalty, counts, n), dtype=float)
         penalty = np.array(counts, dtype=float)
-        for i, (name, model) in enumerate(self.regressions.items()):
-            if model.influence is None:
-                notes.append(
-                    f"The penalty of {name} is its number of parameters, because its "
-                    "information matrix is singular or not available."
-                )
-            else:
+        for i, model in enumerate(self.regressions.values()):
+            if model.influence is not None:
                 squares = np.sum(model.influence**2, axis=0)
                 penalty[i] = np.sum(squares * (1 if weights is None else model.weights))
         return penalty

@@ -7,6 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from shrinkset.api.blocks import check_block_length
 from shrinkset.api.fit.candidates import choose_families
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.fit.job import FitJob
@@ -17,8 +18,7 @@ from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.selection.fitting.penalties import PENALTIES
 from shrinkset.selection.fitting.resampling import DRAWS, FOLDS, Resampling
-from shrinkset.selection.fitting.scoreboard import Settings
-from shrinkset.selection.sets.spread import check_block_length
+from shrinkset.selection.fitting.scoreboard import FitSettings
 from shrinkset.tables.gather import gather
 
 MOST_REFITS = 100_000
@@ -122,7 +122,7 @@ def fit(  # type: ignore[misc]
     """
     penalty = check_choice("penalty", penalty, PENALTIES)
     seed = fix_seed(rng)
-    settings = Settings(
+    settings = FitSettings(
         penalty,
         check_level(level),
         seed,

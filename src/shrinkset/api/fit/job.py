@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from shrinkset.api.blocks import check_blocks
 from shrinkset.api.fit.candidates import KINDS
 from shrinkset.api.fit.observations import Observations, observe
-from shrinkset.api.fit.result import FitResult, find_quantile_ranges
+from shrinkset.api.fit.result import FitResult
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
 from shrinkset.selection.fitting.maxima import SKETCH_FROM
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import Scoreboard, Settings, score
-from shrinkset.selection.ranges.quantiles import shared_limits
-from shrinkset.selection.sets.spread import check_blocks
+from shrinkset.selection.fitting.scoreboard import FitSettings, Scoreboard, score
+from shrinkset.selection.ranges.quantiles import quantile_tables
+from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.tables.columns import Inputs
 
 FEWEST_TO_COMPARE = 5
@@ -34,7 +38,7 @@ class Member(NamedTuple):
 class FitJob:
     families: Mapping[str, Family] | None
     """None takes those for counts or the continuous ones, as the data suggest."""
-    settings: Settings
+    settings: FitSettings
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
         answers: dict[int, FitResult | InputError] = {}
@@ -53,7 +57,7 @@ class FitJob:
             if counts or sample.upper is not None:
                 sample = sample.merged()
             alone = g if sample.x.shape[1] > SKETCH_FROM else None
-            cut = sample.low is None, shared_limits(sample) is None
+            cut = sample.low is None, sample.shared_limits() is None
             key = (counts, sample.upper is None, cut, alone)
             batches.setdefault(key, []).append(Member(g, data, sample, notes))
         for (discrete, *_), members in batches.items():
@@ -62,12 +66,23 @@ class FitJob:
             board = score(families, stacked, self.settings)
             for row, (g, data, _, notes) in enumerate(members):
                 answers[g] = _result(board, row, data, notes, groups[g].backend)
-            if self.settings.quantiles:
-                own = (answers[member.position] for member in members)
-                find_quantile_ranges(
-                    board, [a for a in own if isinstance(a, FitResult)]
-                )
+            own = {member.position: answers[member.position] for member in members}
+            answers |= self._with_quantiles(
+                {g: a for g, a in own.items() if isinstance(a, FitResult)}
+            )
         return [answers[g] for g in range(len(groups))]
+
+    def _with_quantiles(self, results: dict[int, FitResult]) -> dict[int, FitResult]:
+        """For the results of one batch, which is far quicker than in turn."""
+        if not (self.settings.quantiles and results):
+            return results
+        contests = [result._contest for result in results.values()]
+        levels = np.array(self.settings.quantiles)
+        tables = quantile_tables(contests, levels, self.settings.level)
+        return {
+            g: replace(result, _quantiles=table)
+            for (g, result), table in zip(results.items(), tables, strict=True)
+        }
 
     def _choose_kind(self, data: Observations) -> tuple[bool, tuple[str, ...]]:
         """Whether the values are counts, and a note if that had to be guessed."""
@@ -119,9 +134,12 @@ def _result(
     notes: tuple[str, ...],
     backend: str | None,
 ) -> FitResult | InputError:
+    result = FitResult(
+        Contest(FittedFamilies(board, row, data.sample)), data, notes, backend
+    )
     if board.any_kept[row]:
-        return FitResult(board, row, data, notes, backend)
-    reasons = (f"{name}: {why}" for name, why in board.reasons(row, data).items())
+        return result
+    reasons = (f"{name}: {why}" for name, why in result.skipped.items())
     return InputError(
         f"No family could be fitted to column {data.name!r}. {' '.join(reasons)} "
         "Choose other families."

@@ -2,160 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.api.fit.inference import FamilyInference
+from shrinkset.api.fit.family_fit import FamilyFit
 from shrinkset.api.fit.observations import Observations
-from shrinkset.api.result import Summary
-from shrinkset.api.sets import listed
-from shrinkset.arrays import Columns, Floats, Ints
-from shrinkset.options import suggest
+from shrinkset.api.fit.quantiles import Quantiles, check_probabilities
+from shrinkset.api.fit.region import Region
+from shrinkset.api.listing import Listing
+from shrinkset.api.sets import SetResult
+from shrinkset.arrays import Columns
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice, check_level, suggest
 from shrinkset.plain import plain, records
-from shrinkset.report.accounts import fit as account
 from shrinkset.selection.fitting.fits import Fits
-from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import Scoreboard
-from shrinkset.selection.ranges.contour import Contour
-from shrinkset.selection.ranges.quantiles import quantile_between, quantile_span
-from shrinkset.selection.sets.rivals import Rivals
+from shrinkset.selection.fitting.maxima import fit_family
+from shrinkset.selection.ranges.quantiles import fitted_quantiles, quantile_tables
+from shrinkset.selection.ranges.regions import contour_of, holds
+from shrinkset.selection.sets.admissible import reaches
+from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.families import FittedFamilies
+from shrinkset.selection.sets.rivals import Nesting
+from shrinkset.selection.tests.adequacy import Adequacy
+from shrinkset.selection.tests.cox import cox_side
+from shrinkset.selection.tests.pairwise import CoxSide
 
-
-@dataclass(frozen=True, eq=False)
-class FamilyFit:
-    """One family's fit, as `result[name]`."""
-
-    name: str
-    params: dict[str, float]
-    """At a limit, `df`, `size`, or Lomax's `shape` and `scale` are infinite."""
-    loglik: float
-    """Summed over the observations."""
-    penalty: float
-    score: float
-    """(loglik - penalty) / n: the estimated mean log-density of new data."""
-    admissible: bool
-    misspecification: float
-    """Kullback-Leibler risk from the family's form, above that of the closest rival."""
-    estimation: float
-    """Kullback-Leibler risk from estimating the parameters: tr(J⁻¹I) / 2n."""
-    limit: str | None
-    """The simpler family that this one turned into, if it did."""
-    note: str
-    _fits: Fits = field(repr=False)
-
-    @property
-    def distribution(self) -> Any:
-        """A frozen SciPy distribution, as it would be without truncation."""
-        return self._fits.distribution()
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitResult(FamilyInference):
+class FitResult(SetResult):
     """Families fitted to one sample, and which of them the data cannot rule out."""
 
-    _board: Scoreboard
-    _row: int
+    _contest: Contest[FittedFamilies]
     _data: Observations
     _kind_notes: tuple[str, ...]
     _backend: str | None
+    _quantiles: Columns = field(default_factory=dict)
+    """The table of the quantiles that `fit` was asked for, if any."""
 
-    @cached_property
-    def _kept(self) -> Ints:
-        return np.flatnonzero(self._board.kept[self._row])
-
-    def _of_kept(self, values: Any) -> Any:
-        chosen = values[self._row, self._kept]
-        chosen.flags.writeable = False
-        return chosen
-
-    @cached_property
-    def rivals(self) -> Rivals:  # type: ignore[override]
-        board, settings = self._board, self._board.settings
-        sizes = board.sizes[self._kept]
-        return Rivals(
-            tuple(board.names[j] for j in self._kept.tolist()),
-            self._of_kept(board.loglik),
-            self._of_kept(board.penalty),
-            sizes,
-            sizes > 0,
-            float(board.sample.total[self._row]),
-            settings.penalty,
-            settings.level,
-            settings.seed,
-            settings.block_length,
-        )
-
-    @cached_property
-    def sample(self) -> Sample:  # type: ignore[override]
-        whole = self._board.sample
-        return whole if len(whole.x) == 1 else whole.one(self._row)
-
-    @cached_property
-    def fits(self) -> Mapping[str, Fits]:  # type: ignore[override]
-        board, rows = self._board, slice(self._row, self._row + 1)
-        return {
-            board.names[j]: board.fits[j].take(rows, self.sample) for j in self._kept
-        }
+    _account = "fit"
+    _noun = "family"
 
     @property
-    def observed(self) -> Sample:  # type: ignore[override]
-        return self._data.sample
-
-    @property
-    def column(self) -> str:  # type: ignore[override]
-        return self._data.name
+    def _families(self) -> FittedFamilies:
+        return self._contest.evidence
 
     @cached_property
-    def skipped(self) -> dict[str, str]:  # type: ignore[override]
-        """Why each family that was left out could not be compared."""
-        return self._board.reasons(self._row, self._data)
-
-    @property
-    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        alike: dict[str, list[str]] = {}
-        for name, remark in zip(self.rivals.names, self._remarks, strict=True):
-            if remark:
-                alike.setdefault(remark, []).append(name)
-        own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
-        return (*self._data.notes, *self._kind_notes, *own)
+    def _adequacy(self) -> Adequacy:
+        return Adequacy(self._contest)
 
     @cached_property
     def _remarks(self) -> list[str]:
-        return [self._board.remark(self._row, j) for j in self._kept.tolist()]
+        return list(self._told("remarks"))
 
     @cached_property
-    def _risks(self) -> tuple[Floats, Floats]:
-        """Misspecification and estimation. A fit flatters itself by the latter."""
-        n = self.rivals.n
-        estimation = self._of_kept(self._board.trace) / (2 * n)
-        closeness = self.rivals.loglik / n - estimation
-        return closeness.max() - closeness, estimation
-
-    def _params(self, i: int) -> dict[str, float]:
-        values = self._board.params[self._kept[i]]
-        return {name: float(value[self._row]) for name, value in values.items()}
+    def skipped(self) -> dict[str, str]:
+        """Why each family that was left out could not be compared."""
+        return dict(self._told("reasons"))
 
     def __getitem__(self, name: str) -> FamilyFit:
         if name in self.skipped:
             raise KeyError(f"{name!r} was left out. {self.skipped[name]}")
-        rivals = self.rivals
+        families, rivals = self._families, self._contest.rivals
         if name not in rivals.names:
             hint = suggest(str(name), rivals.names)
             raise KeyError(f"{name!r} was not among the families.{hint}")
-        i, fits = rivals.names.index(name), self.fits[name]
+        i = rivals.names.index(name)
+        fits = families.fits[i]
         return FamilyFit(
             name,
-            self._params(i),
+            families.params(i),
             float(rivals.loglik[i]),
             float(rivals.penalty[i]),
-            float(self._admission.score[i]),
-            bool(self._admission.admissible[i]),
-            float(self._risks[0][i]),
-            float(self._risks[1][i]),
+            float(self._contest.admission.score[i]),
+            bool(self._contest.admission.admissible[i]),
+            float(families.risks[0][i]),
+            float(families.risks[1][i]),
             fits.family.limit if fits.at_limit[0] else None,
             self._remarks[i],
             fits,
@@ -163,42 +91,149 @@ class FitResult(FamilyInference):
 
     def __iter__(self) -> Iterator[str]:
         """The names of the families that were compared, best first."""
-        return (self.rivals.names[i] for i in self._ranking)
+        return (self._contest.rivals.names[i] for i in self._contest.ranking)
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return len(self._families.kept)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.rivals.names
+        return name in self._contest.rivals.names
 
-    def _row_logliks(self, chosen: Any) -> Floats:
-        board = self._board
-        if len(board.loglik) == 1 or board.settings.block_length:
-            return super()._row_logliks(chosen)
-        width = self.sample.x.shape[1]
-        return np.asarray(board.pointwise[self._kept[list(chosen)], self._row, :width])
+    def _stated_nesting(self, i: int, j: int, boundary: bool | None) -> Nesting:
+        if boundary is None:
+            names = self._contest.rivals.names
+            raise InputError(
+                f"Neither of {names[i]!r} and {names[j]!r} is "
+                "known to contain the other, which the likelihood-ratio test needs. "
+                "Use method 'vuong', or state the nesting with boundary=False or True."
+            )
+        return super()._stated_nesting(i, j, boundary)
 
-    @cached_property
-    def _quantiles(self) -> Columns:
-        """The table of the quantiles that `fit` was asked for, if any."""
-        if not (levels := self._board.settings.quantiles):
-            return {}
-        return self._quantile_table(np.array(levels), self.level, truncated=True)
+    def _cox_side(self, null: int, other: int, draws: int | None) -> CoxSide:
+        fits = self._families.fits
+        return cox_side(fits[null], fits[other], draws, self._contest.rivals.seed)
 
-    def _span(self, i: int, levels: Floats, level: float, *, truncated: bool) -> Floats:
-        board, key = self._board, (self._row, int(self._kept[i]))
-        asked = (board.settings.quantiles, self.level, True)
-        if key in board.spans and (tuple(levels), level, truncated) == asked:
-            return board.spans[key]
-        return super()._span(i, levels, level, truncated=truncated)
+    def _fixed(self, distribution: Any) -> Fits:
+        from shrinkset.laws.families.outside import Fixed
+
+        fixed = Fixed(distribution)
+        if fixed.discrete != self._families.fits[0].family.discrete:
+            raise InputError(
+                "Probabilities of counts cannot be ranked against a density. Give a "
+                f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
+                "the families that were fitted."
+            )
+        return fit_family(fixed, self._families.sample)
+
+    def loglik_of(self, distribution: Any) -> float:
+        """The mean log-likelihood of the sample under a frozen SciPy distribution."""
+        return float(np.fmax(self._fixed(distribution).loglik[0], -np.inf) / self.n)
+
+    def region(self, family: str, *, level: float | None = None) -> Region:
+        """The members of a family that are in the set.
+
+        Without a level these are the admissible ones, whose mean log-likelihood
+        reaches the threshold. With one, it is the likelihood-ratio region of a family
+        in the confidence set, widened where the family is not quite right.
+        """
+        i, level = self._index(family), None if level is None else check_level(level)
+        contest = self._contest
+        empty, contour = not contest.members(level)[i], contour_of(contest, i, level)
+        return Region(contest.rivals.names[i], level, empty, contour, self._backend)
+
+    def contains(self, distribution: Any, *, level: float | None = None) -> bool:
+        """Whether a frozen SciPy distribution is in the set.
+
+        Without a level: whether its mean log-likelihood reaches the threshold. With
+        one: whether it lies in the `region` of a family in the confidence set. A
+        distribution outside all the families is tested as one more rival.
+        """
+        level = None if level is None else check_level(level)
+        contest, guest = self._contest, self._fixed(distribution)
+        loglik = float(np.fmax(guest.loglik[0], -np.inf))
+        if level is None or not np.isfinite(loglik):
+            return bool(reaches(loglik / self.n, self.threshold))
+        places = [fits.locate(distribution) for fits in self._families.fits]
+        if homes := [i for i, theta in enumerate(places) if theta is not None]:
+            kept = (i for i in homes if contest.members(level)[i])
+            return any(holds(contour_of(contest, i, level), places[i]) for i in kept)
+        rows = guest.pointwise(self._families.rows)[0]
+        return contest.guest_p_value(loglik, rows) >= 1 - level
+
+    def quantile(
+        self, q: Any, *, level: float | None = None, truncated: bool = True
+    ) -> Quantiles:
+        """Quantiles, with a range that allows for the choice of family.
+
+        Parameters
+        ----------
+        q : float or array_like
+            Probabilities. For annual maxima, 0.99 gives the 100-year level.
+        level : float, optional
+            The level of the range; by default the result's.
+        truncated : bool, default True
+            Where all rows share their truncation limits, give quantiles of the values
+            within them. False extrapolates to the values that were never recorded.
+
+        Returns
+        -------
+        Quantiles
+            `best`, the value of the best fit; `average`, over the confidence set with
+            Akaike weights; `lower` and `upper`, the extremes over the regions of all
+            families in that set; `lower_family` and `upper_family`, which give them.
+            An end is infinite where the data set no limit.
+
+        Notes
+        -----
+        If one of the families is true, the range covers with probability close to
+        `level` or more, for all q at once. Beyond the range of the data it rests on
+        the families alone: no test can check a tail that was not observed.
+        """
+        levels, level = check_probabilities(q), self._level(level)
+        table = self._quantiles
+        if not (
+            truncated
+            and level == self.level
+            and np.array_equal(levels, table.get("q", []))
+        ):
+            (table,) = quantile_tables(
+                [self._contest], levels, level, truncated=truncated
+            )
+        title, paragraphs = self._told("quantile_words", table, level, truncated)
+        single = np.ndim(q) == 0
+        return Quantiles(title, paragraphs, table, self._backend, _single=single)
+
+    def goodness(self) -> Listing:
+        """Each family's Anderson-Darling test, allowing for its fitted parameters.
+
+        A small `p_value` says that the data do not look like a sample from the family.
+        With very many rows, even a departure too small to matter will show.
+        """
+        ranking = self._contest.ranking
+        found = np.array([self._adequacy.test_of(int(i)) for i in ranking])
+        table = {
+            "family": np.array(list(self), dtype=object),
+            "statistic": found[:, 0],
+            "p_value": found[:, 1],
+            "rejected": found[:, 1] < 1 - self.level,
+        }
+        title, paragraphs = self._told("goodness_words")
+        return Listing(title, paragraphs, table, self._backend)
+
+    @property
+    def any_fits(self) -> bool:
+        """Whether some family of the confidence set passes the goodness-of-fit test."""
+        return self._adequacy.first_to_fit is not None
 
     def _quantile_columns(self) -> Columns:
         """Each family's own quantiles, beside the range over the confidence set."""
         table: Columns = {}
         if asked := self._quantiles:
-            levels = asked["q"][None]
-            own = [quantile_between(self.fits[k], levels, self.limits) for k in self]
-            for j, values in enumerate(np.vstack(own).T):
+            own = [
+                fitted_quantiles(self._families, i, asked["q"], truncated=True)
+                for i in self._contest.ranking
+            ]
+            for j, values in enumerate(np.transpose(own)):
                 name = f"q{asked['q'][j]:.15g}"
                 table[name] = values
                 for side in ("lower", "upper"):
@@ -206,11 +241,15 @@ class FitResult(FamilyInference):
         return table
 
     def columns(self) -> Columns:
-        order = self._ranking
-        texts = [account.describe_params(self._params(i)) for i in order]
+        order, families = self._contest.ranking, self._families
+        # With the digits that a later computation needs.
+        texts = [
+            "; ".join(f"{name}={v:.12g}" for name, v in families.params(i).items())
+            for i in order
+        ]
         return super().columns() | {
-            "misspecification": self._risks[0][order],
-            "estimation": self._risks[1][order],
+            "misspecification": families.risks[0][order],
+            "estimation": families.risks[1][order],
             "params": np.array(texts, dtype=object),
             **self._quantile_columns(),
             "note": np.array(self._remarks, dtype=object)[order],
@@ -218,37 +257,23 @@ class FitResult(FamilyInference):
 
     def to_dict(self) -> dict[str, Any]:
         found = super().to_dict()
-        for record, i in zip(found["families"], self._ranking, strict=True):
-            record["params"] = plain(self._params(i))
+        found["any_fits"] = self.any_fits
+        for record, i in zip(found["families"], self._contest.ranking, strict=True):
+            record["params"] = plain(self._families.params(i))
         if self._quantiles:
             found["quantiles"] = records(self._quantiles)
         return found
 
-    def _score_paragraphs(self) -> tuple[str, ...]:
-        return account.describe_scores(self)
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        regions = ("region",) if self._contest.rivals.fitted[self._contest.best] else ()
+        return ("density", "qq", "tails", "scores", *regions)
 
-    def summary(self) -> Summary:
-        summary = super().summary()
-        title = f"Distributions for {self.column}: {summary.title}"
-        paragraphs = summary.paragraphs
-        if self._quantiles:
-            paragraphs += (account.describe_quantiles(self._quantiles, self),)
-        return replace(summary, title=title, paragraphs=paragraphs)
-
-    def method(self) -> str:
-        fitting = account.describe_fitting(self, self._board.settings)
-        return f"{fitting} {super().method()}".strip()
-
-
-def find_quantile_ranges(board: Scoreboard, results: Sequence[FitResult]) -> None:
-    """Search the regions of a batch at once, which is far quicker than in turn."""
-    levels, level = np.array(board.settings.quantiles), board.settings.level
-    drops = np.full(board.loglik.shape, np.nan)
-    for result in results:
-        for i in np.flatnonzero(result._ranged(level)).tolist():
-            drops[result._row, result._kept[i]] = result._drop(i, level)
-    for j, fits in enumerate(board.fits):
-        if len(rows := np.flatnonzero(~np.isnan(drops[:, j]))):
-            contour = Contour(fits.take(rows), drops[rows, j])
-            spans = quantile_span(contour, levels, truncated=True)
-            board.spans.update(zip(((r, j) for r in rows.tolist()), spans, strict=True))
+    def plot(self, kind: str | None = None, *, families: Any = None) -> Figure:
+        """Draw one of `plot_kinds`, for the best few families or for those named."""
+        kind = check_choice("plot", kind or self.plot_kinds[0], self.plot_kinds)
+        if isinstance(families, str):
+            families = [families]
+        named = [self._contest.rivals.names[self._index(k)] for k in families or ()]
+        figure: Figure = self._told("plot", kind, named)
+        return figure

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from enum import Enum
+from enum import Enum, auto
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.special import log1mexp
 
 Terms: TypeAlias = list[Floats]
@@ -26,10 +26,10 @@ PLACED = MappingProxyType({"loc": 0.0, "scale": 1.0})
 
 
 class Support(Enum):
-    REAL = "any number"
-    POSITIVE = "values above zero"
-    NON_NEGATIVE = "values from zero up"
-    COUNTS = "whole numbers from zero up"
+    REAL = auto()
+    POSITIVE = auto()
+    NON_NEGATIVE = auto()
+    COUNTS = auto()
 
 
 def split(theta: Floats) -> Floats:
@@ -40,6 +40,13 @@ def split(theta: Floats) -> Floats:
 def join(*columns: Any) -> Floats:
     """The inverse of `split`."""
     return np.concatenate(columns, axis=-1)
+
+
+def cells(y: Floats, theta: Floats) -> tuple[Floats, Floats]:
+    """Each value with its own coordinates, as a batch of single values."""
+    y = y + np.zeros((len(theta), 1))
+    wide = np.broadcast_to(theta, (len(y), theta.shape[1]))
+    return y.reshape(-1, 1), wide.repeat(y.shape[1], axis=0)
 
 
 def shape_names(law: Any) -> tuple[str, ...]:
@@ -72,7 +79,6 @@ class Family(ABC):
     """Simpler families that this one holds, and whether only as a limit."""
     limit: str | None = None
     """The family that this one becomes when its last coordinate is zero."""
-    no_maximum = "No maximum of the likelihood was found on these data."
 
     def __init__(self) -> None:
         self.size = len(self.parameters)
@@ -102,7 +108,7 @@ class Family(ABC):
         """The quantile function."""
 
     @abstractmethod
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         """A first guess at theta."""
 
     @abstractmethod
@@ -163,7 +169,23 @@ class Family(ABC):
         """The parameters of a member of `nests`, other than a limit, in this family."""
         raise KeyError(simpler)
 
-    def spare_starts(self, data: Outline) -> Floats | None:
+    def solve(self, points: AxisSample, data: StartData) -> Floats | None:
+        """The maximum of the likelihood, where it takes no general search."""
+        known = self.closed_form and (points.complete or not self.size)
+        return self.start(data) if known else None
+
+    def mend_information(
+        self,
+        points: AxisSample,
+        data: StartData,
+        theta: Floats,
+        hessian: Floats,
+        outer: Floats,
+    ) -> tuple[Floats, Floats]:
+        """J and I at the maximum, given what the derivatives make of them."""
+        return hessian, outer
+
+    def spare_starts(self, data: StartData) -> Floats | None:
         """Guesses (guesses, batch, p) at other maxima, if there can be several."""
         return None
 

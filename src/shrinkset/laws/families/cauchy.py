@@ -5,7 +5,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import join
 from shrinkset.laws.families.location_scale import SMALLEST_LOG_SCALE, LocationScale
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 
 LOG_PI = float(np.log(np.pi))
 
@@ -14,7 +14,6 @@ class Cauchy(LocationScale):
     name = "cauchy"
     scipy_name = "cauchy"
     lower = np.array([-np.inf, SMALLEST_LOG_SCALE])
-    no_maximum = "The likelihood is unbounded: the scale collapses onto tied values."
 
     def kernel(self, z: Floats) -> Floats:
         return -LOG_PI - np.log1p(z * z)
@@ -29,5 +28,5 @@ class Cauchy(LocationScale):
     def quantile(self, q: Floats) -> Floats:
         return np.where(q < 0.5, -1 / np.tan(np.pi * q), 1 / np.tan(np.pi * (1 - q)))
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return join(data.median, np.log(0.9 * data.half_width))

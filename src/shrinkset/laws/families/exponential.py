@@ -5,7 +5,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Ratio
 from shrinkset.laws.families.base import Support, Terms
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.scale import Scaled
 from shrinkset.laws.families.special import log1mexp
 
@@ -32,5 +32,5 @@ class Exponential(Scaled):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return -np.log1p(-q) * np.exp(theta)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return np.log(data.mean)

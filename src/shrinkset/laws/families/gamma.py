@@ -9,7 +9,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis, Logarithmic
 from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI, stirling, stirling_slopes
 
 
@@ -79,7 +79,7 @@ class Gamma(MeanPrecision):
         k = np.exp(theta[:, 1:])
         return theta[:, :1] + np.log(rng.standard_gamma(k, shape) / k)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         """The exact mean, and Minka's approximation to the shape."""
         log_mean = data.log_mean_exp(data.y)
         gap = data.y - log_mean

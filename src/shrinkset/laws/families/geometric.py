@@ -9,7 +9,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join
 from shrinkset.laws.families.counts import Counts
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1mexp
 
 
@@ -39,7 +39,7 @@ class Geometric(Counts):
             np.maximum(np.ceil(np.log1p(-q) / special.log_expit(theta)) - 1, 0.0)
         )
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return np.log(data.mean)
 
     def unit(self, theta: Floats) -> Floats:

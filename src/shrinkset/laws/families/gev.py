@@ -15,7 +15,7 @@ from shrinkset.laws.families.location_scale import (
     chain,
     standardise,
 )
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import expm1_ratio, log1p_ratio, log1p_ratio_terms
 
 TRIED_SHAPES = np.array([-0.7, -0.35, 0.3, 0.7, 1.4, 2.5])[:, None, None]
@@ -30,10 +30,6 @@ class Gev(Placed):
     upper = np.array([np.inf, np.inf, 4.0])
     max_step = np.array([np.inf, 1.0, 0.3])
     nests = MappingProxyType({"gumbel": False})
-    no_maximum = (
-        "The likelihood has no interior maximum: it is unbounded as the end of "
-        "its range closes in on the largest or smallest value."
-    )
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         _, log_scale, shape = split(theta)
@@ -72,7 +68,7 @@ class Gev(Placed):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return self.unstandardise(_quantile(q, theta[:, 2:]), theta)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         """The likeliest of the spare starts."""
         starts = self.spare_starts(data)
         heights = np.array([data.average(self.logpdf(data.y, s))[:, 0] for s in starts])
@@ -80,7 +76,7 @@ class Gev(Placed):
         likeliest: Floats = starts[best, np.arange(len(best))]
         return likeliest
 
-    def spare_starts(self, data: Outline) -> Floats:
+    def spare_starts(self, data: StartData) -> Floats:
         """Gumbel's, and others that match the median and the value nearest the end."""
         shape, edge = TRIED_SHAPES, 0.6 / data.total
         extreme = np.where(shape > 0, data.y[:, :1], data.y[:, -1:])

@@ -5,11 +5,11 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import join
 from shrinkset.laws.families.location_scale import LocationScale
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1mexp
 
 
-def extreme_start(data: Outline, sign: float) -> Floats:
+def extreme_start(data: StartData, sign: float) -> Floats:
     """A guess for maxima (`sign` 1) or minima (-1), with the best location for it."""
     # The short tail falls so fast that one far value there sets the scale.
     farthest = data.mean - data.y[:, :1] if sign > 0 else data.y[:, -1:] - data.mean
@@ -44,5 +44,5 @@ class Gumbel(LocationScale):
     def quantile(self, q: Floats) -> Floats:
         return -np.log(-np.log(q))
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return extreme_start(data, 1.0)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Terms, Values, join, split
+from shrinkset.laws.families.base import Terms, Values, cells, join, split
 from shrinkset.laws.families.gamma import MeanPrecision
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1mexp
+from shrinkset.numerics.roots import find_root
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 
@@ -44,16 +45,23 @@ class InverseGaussian(MeanPrecision):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         """Newton's method on the log of the nearer tail, which is concave in y."""
         width = np.exp(-theta[:, 1:] / 2)
-        y: Floats = theta[:, :1] + 2 * np.arcsinh(special.ndtri(q) * width / 2)
-        left, target = q < 0.5, np.log(np.minimum(q, 1 - q))
-        for _ in range(50):
-            tail = np.where(left, self.logcdf(y, theta), self.logsf(y, theta))
-            miss = np.where(np.isfinite(y), target - tail, 0.0)
-            step = np.where(left, miss, -miss) * np.exp(tail - self.logpdf(y, theta))
-            y += np.where(np.isfinite(step), step, 0.0)
-            if not (np.abs(miss) > 1e-8).any():
-                break
-        return y
+        # The distribution function lies between the deviate's and twice that.
+        low, high = (
+            theta[:, :1] + 2 * np.arcsinh(special.ndtri(p) * width / 2)
+            for p in (q / 2, q)
+        )
+        chances, thetas = cells(q, theta)
+
+        def probe(y: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
+            q, at = chances[rows], (y[:, None], thetas[rows])
+            tail = np.where(q < 0.5, self.logcdf(*at), self.logsf(*at))
+            miss = np.log(np.minimum(q, 1 - q)) - tail
+            miss = np.where(q < 0.5, miss, -miss)[:, 0]
+            step = miss * np.exp(tail - self.logpdf(*at))[:, 0]
+            return miss, step, np.abs(miss) < 1e-8
+
+        found = find_root(probe, high.ravel(), low.ravel(), high.ravel())
+        return np.where(np.isfinite(high), found.reshape(high.shape), high)
 
     def draw(
         self, rng: np.random.Generator, shape: tuple[int, ...], theta: Floats
@@ -63,7 +71,7 @@ class InverseGaussian(MeanPrecision):
         kept = rng.random(shape) < special.expit(-gap)
         return theta[:, :1] + np.where(kept, gap, -gap)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         log_mean = data.log_mean_exp(data.y)
         spread = data.average(np.square(2 * np.sinh((data.y - log_mean) / 2)))
         return join(log_mean, -np.log(spread))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Index
 from shrinkset.laws.families.base import Family, Terms, join
+from shrinkset.laws.families.likelihood import mean_derivatives
 from shrinkset.laws.families.location_scale import LocationScale
-from shrinkset.laws.families.points import GRID, Outline
+from shrinkset.laws.families.points import GRID, AxisSample, StartData
+from shrinkset.numerics.newton import maximise
 
 LOG_TWO = float(np.log(2))
 
@@ -28,13 +30,42 @@ class Laplace(LocationScale):
     def quantile(self, q: Floats) -> Floats:
         return np.where(q < 0.5, np.log(2 * q), -np.log(2 - 2 * q))
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return join(data.median, np.log(data.deviation))
 
-    def spare_starts(self, data: Outline) -> Floats:
+    def spare_starts(self, data: StartData) -> Floats:
         """Under truncation the likelihood can peak at several of its corners."""
         places = data.quantiles[:, :: GRID // 8].T[:, :, None]
         return join(places, np.log(data.average(np.abs(data.y - places))))
+
+    def solve(self, points: AxisSample, data: StartData) -> Floats | None:
+        if points.upper is None and points.low is not None and points.low.shape[1] == 1:
+            return _best_corner(self, points)
+        return super().solve(points, data)
+
+    def mend_information(
+        self,
+        points: AxisSample,
+        data: StartData,
+        theta: Floats,
+        hessian: Floats,
+        outer: Floats,
+    ) -> tuple[Floats, Floats]:
+        """The curvature in the location is 2 h(median) / scale, h the true density.
+
+        It is estimated from a spacing of the sample. Censoring or truncation hides
+        that spacing, and the family is then taken to be right, so that J equals I.
+        """
+        if not points.complete:
+            return outer.copy(), outer
+        n, rate = data.total, np.exp(-theta[:, 1])
+        first = np.floor((n - 1) * (1 - n ** (-1 / 3)) / 2)
+        last = n - 1 - first
+        spacing = data.ranked(last) - data.ranked(first)
+        density = ((last - first) / (n + 1) / spacing)[:, 0]
+        hessian[:, 0, 0], outer[:, 0, 0] = 2 * density * rate, rate * rate
+        hessian[:, 0, 1] = hessian[:, 1, 0] = 0.0
+        return hessian, outer
 
     def stages(self) -> tuple[Family, ...]:
         return tuple(_Rounded(10.0**-digits) for digits in range(1, 10))
@@ -59,3 +90,32 @@ class _Rounded(Laplace):
     def slopes(self, z: Floats) -> tuple[Floats, Floats]:
         slope = np.tanh(z / self.radius)
         return slope, (slope * slope - 1) / self.radius
+
+
+def _best_corner(family: Family, points: AxisSample) -> Floats:
+    """The fit under shared truncation, where any value or limit can be a local maximum.
+
+    Between two of them the likelihood is convex in the location, so all are tried. At
+    each, the sample acts as one value that lies at the mean distance from it.
+    """
+    y, low, high = points.y, points.low, points.high
+    assert low is not None and high is not None
+    below, sums = points.share.cumsum(axis=1), (points.share * y).cumsum(axis=1)
+    mean = sums[:, -1:]
+    ends = np.hstack([low, high])
+    ends = np.where(np.isfinite(ends), ends, y[:, [0, -1]])
+    places = np.hstack([y, ends])
+    distances = np.hstack([y * (2 * below - 1) + mean - 2 * sums, np.abs(ends - mean)])
+    low, high = (a.repeat(places.shape[1], axis=0) for a in (low, high))
+    loc, distance = places.reshape(-1, 1), distances.reshape(-1, 1)
+    alone = AxisSample(loc + distance, np.ones_like(loc), None, low, high)
+
+    def objective(log_scale: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
+        theta = np.hstack([loc[rows], log_scale])
+        found = mean_derivatives(family, alone.take(rows), theta)
+        return found[0], found[1][:, 1:], found[2][:, 1:, 1:]
+
+    peaks = maximise(objective, np.log(distance), max_step=1.5, tolerance=1e-9)
+    best = np.fmax(peaks.value, -np.inf).reshape(places.shape).argmax(axis=1)
+    best += np.arange(len(y)) * places.shape[1]
+    return np.hstack([loc[best], peaks.theta[best]])

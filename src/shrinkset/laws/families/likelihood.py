@@ -8,16 +8,17 @@ import numpy as np
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families.axes import Ratio
 from shrinkset.laws.families.base import Family, Terms
-from shrinkset.laws.families.points import Points
+from shrinkset.laws.families.points import AxisSample
+from shrinkset.numerics.batches import CACHED_CELLS, blocks
 
-CHUNK = 8192
-"""Values worked on at a time, so that the intermediate arrays stay in cache."""
+TEMPORARIES = 4
+"""About so many times as many arrays are alive in a derivative as in plain sums."""
 NARROW = 1e-4
 """Across a shorter interval, a difference of probabilities has lost more digits than
 the density at its middle, which is good to about NARROW² / 24."""
 
 
-def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
+def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
     values: Floats = _observed(
         lambda y, t: [family.logpdf(y, t)],
@@ -29,12 +30,12 @@ def row_logliks(family: Family, points: Points, theta: Floats) -> Floats:
     return values
 
 
-def row_terms(family: Family, points: Points, theta: Floats) -> Floats:
+def row_terms(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """The same with its derivatives, stacked in the order of `Terms`."""
     return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
 
 
-def mean_loglik(family: Family, points: Points, theta: Floats) -> Floats:
+def mean_loglik(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """The mean log-likelihood, (batch,)."""
     total = np.zeros(len(theta))
     for rows, piece in _pieces(points, len(theta)):
@@ -43,22 +44,18 @@ def mean_loglik(family: Family, points: Points, theta: Floats) -> Floats:
 
 
 def mean_derivatives(
-    family: Family, points: Points, theta: Floats
+    family: Family, points: AxisSample, theta: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The mean log-likelihood, its gradient and its Hessian."""
     size = family.size
-    if len(theta) * points.y.shape[1] <= CHUNK:
-        total = np.vecdot(row_terms(family, points, theta), points.share).T
-    else:
-        total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
-        for rows, piece in _pieces(points, len(theta)):
-            terms = row_terms(family, piece, theta[rows])
-            total[rows] += np.vecdot(terms, piece.share).T
+    total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
+    for rows, piece in _pieces(points, len(theta)):
+        total[rows] += np.vecdot(row_terms(family, piece, theta[rows]), piece.share).T
     return total[:, 0], total[:, 1 : size + 1], total.take(_hessian_index(size), 1)
 
 
 def information(
-    family: Family, points: Points, theta: Floats
+    family: Family, points: AxisSample, theta: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The mean log-likelihood, negative Hessian and outer product of the scores."""
     size = family.size
@@ -76,7 +73,7 @@ def _observed(
     density: Callable[[Floats, Floats], Terms],
     mass: Callable[[Floats, Floats, Floats], Terms],
     family: Family,
-    points: Points,
+    points: AxisSample,
     theta: Floats,
 ) -> Floats:
     """An exact row gives its density, and a censored one its probability."""
@@ -116,16 +113,14 @@ def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
     return y if family.axis is Ratio else family.unit(theta)[:, :1]
 
 
-def _pieces(points: Points, batch: int) -> Iterator[tuple[Index, Points]]:
+def _pieces(points: AxisSample, batch: int) -> Iterator[tuple[Index, AxisSample]]:
     width = points.y.shape[1]
-    if batch * width <= CHUNK:
+    if batch * width * TEMPORARIES <= CACHED_CELLS:
         yield slice(None), points
         return
-    height = max(CHUNK // width, 1)
-    for top in range(0, batch, height):
-        rows = slice(top, top + height)
-        for left in range(0, width, CHUNK):
-            yield rows, points.take(rows, slice(left, left + CHUNK))
+    for rows in blocks(batch, width * TEMPORARIES, least=1):
+        for part in blocks(width, TEMPORARIES):
+            yield rows, points.take(rows, part)
 
 
 @cache

@@ -6,7 +6,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import join
 from shrinkset.laws.families.location_scale import LocationScale
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 
 
 class Logistic(LocationScale):
@@ -27,5 +27,5 @@ class Logistic(LocationScale):
     def quantile(self, q: Floats) -> Floats:
         return special.logit(q)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return join(0.6 * data.mean + 0.4 * data.median, np.log(0.72 * data.deviation))

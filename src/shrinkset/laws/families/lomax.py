@@ -8,7 +8,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis, Ratio
 from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import (
     expm1_ratio,
     log1mexp,
@@ -29,7 +29,6 @@ class Lomax(Family):
     max_step = np.array([2.0, 2.0])
     nests = MappingProxyType({"exponential": True})
     limit = "exponential"
-    no_maximum = "The likelihood is unbounded: the scale collapses onto the zeros."
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         log_size, tail = split(theta)
@@ -58,14 +57,14 @@ class Lomax(Family):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return np.exp(theta[:, :1]) * expm1_ratio(theta[:, 1:], -np.log1p(-q))
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         """The exponential limit, or the best shape for a scale from the moments."""
         excess = np.square(data.sd / data.mean) - 1
         scale = np.where(excess < 3, data.mean * (1 + 2 / excess), 1.0)
         limit = join(np.log(data.mean), np.zeros_like(excess))
         return np.where(excess > 0, _given_scale(data, scale), limit)
 
-    def spare_starts(self, data: Outline) -> Floats:
+    def spare_starts(self, data: StartData) -> Floats:
         """The limit, and the highest peak over scales that span the data."""
         least = np.log(np.where(data.y > 0, data.y, np.inf).min(axis=1, keepdims=True))
         scales = np.exp(least + TRIED_SCALES * (np.log(data.y[:, -1:]) + 1 - least))
@@ -96,7 +95,7 @@ class Lomax(Family):
         return given["c"], given["scale"]
 
 
-def _given_scale(data: Outline, scale: Floats) -> Floats:
+def _given_scale(data: StartData, scale: Floats) -> Floats:
     """theta with the shape that is best for this scale."""
     tail = data.average(np.log1p(data.y / scale))
     return join(np.log(scale * tail), tail)

@@ -10,7 +10,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join, split
 from shrinkset.laws.families.counts import Counts, log_saturated
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1p_ratio, log1p_ratio_terms, nonzero
 from shrinkset.numerics.stirling import stirling, stirling_slopes
 
@@ -72,7 +72,7 @@ class NegativeBinomial(Counts):
         means = rng.gamma(1 / spread, np.exp(theta[:, :1]) * spread, shape)
         return rng.poisson(means).astype(float)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         excess = np.maximum(np.square(data.sd) - data.mean, 0.0)
         return join(np.log(data.mean), excess / np.square(data.mean))
 

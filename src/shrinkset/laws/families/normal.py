@@ -6,7 +6,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import join
 from shrinkset.laws.families.location_scale import LocationScale
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 
@@ -27,5 +27,5 @@ class Normal(LocationScale):
     def quantile(self, q: Floats) -> Floats:
         return special.ndtri(q)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return join(data.mean, np.log(data.sd))

@@ -20,7 +20,7 @@ from shrinkset.laws.families.base import (
     shape_names,
     split,
 )
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 
 START_POINTS = 200
 
@@ -41,7 +41,6 @@ class Fixed(Family):
     parameters = ()
     axis = Axis
     closed_form = True
-    no_maximum = "It gives some of the values no probability at all."
 
     def __init__(self, frozen: Any) -> None:
         super().__init__()
@@ -78,7 +77,7 @@ class Fixed(Family):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return self._call(("ppf", "icdf"), q, theta)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return np.empty((len(data.y), 0))
 
     def unit(self, theta: Floats) -> Floats:
@@ -148,7 +147,7 @@ class Borrowed(Family):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return self._call("ppf", q, theta)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         guess = self._count_start if self.discrete else self._scipy_start
         return np.array(list(map(guess, data.y, data.share)))
 

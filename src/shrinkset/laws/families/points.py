@@ -10,11 +10,11 @@ import numpy as np
 from shrinkset.arrays import Floats, Index
 
 GRID = 32
-"""`Points.quantiles` are at 0, 1/GRID, ..., 1."""
+"""`StartData.quantiles` are at 0, 1/GRID, ..., 1."""
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class AxisSample:
     """Arrays are (batch, n); truncation limits may be (batch, 1)."""
 
     y: Floats
@@ -29,7 +29,7 @@ class Points:
     def complete(self) -> bool:
         return self.upper is None and self.low is None
 
-    def take(self, rows: Index, part: Index = slice(None)) -> Points:
+    def take(self, rows: Index, part: Index = slice(None)) -> AxisSample:
         """Some samples of the batch, and some of their values."""
 
         def cut(values: Floats) -> Floats:
@@ -37,11 +37,11 @@ class Points:
             return values[rows] if len(values) > 1 else values
 
         rest = (a if a is None else cut(a) for a in (self.upper, self.low, self.high))
-        return Points(cut(self.y), cut(self.share), *rest)
+        return AxisSample(cut(self.y), cut(self.share), *rest)
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class StartData:
     """Exact, ascending values to guess parameters from. Summaries are (batch, 1)."""
 
     y: Floats
@@ -52,6 +52,12 @@ class Outline:
     def average(self, values: Floats) -> Floats:
         mean: Floats = np.vecdot(values, self.share)[..., None]
         return mean
+
+    def ranked(self, rank: Floats) -> Floats:
+        """The value with this many observations before it."""
+        reached = np.round(self.share * self.total).cumsum(axis=1)
+        place = np.count_nonzero(reached <= rank, axis=1, keepdims=True)
+        return np.take_along_axis(self.y, place, axis=1)
 
     @property
     def median(self) -> Floats:

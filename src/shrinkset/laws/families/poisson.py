@@ -9,7 +9,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join
 from shrinkset.laws.families.counts import Counts, log_saturated
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 
 
 class Poisson(Counts):
@@ -39,7 +39,7 @@ class Poisson(Counts):
     ) -> Floats:
         return rng.poisson(np.exp(theta), shape).astype(float)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return np.log(data.mean)
 
     def unit(self, theta: Floats) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Logarithmic
 from shrinkset.laws.families.base import Support, Terms
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.scale import Scaled
 from shrinkset.laws.families.special import log1mexp
 
@@ -33,6 +33,6 @@ class Rayleigh(Scaled):
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return np.asarray(theta + np.log(-2 * np.log1p(-q)) / 2)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         start: Floats = (data.log_mean_exp(2 * data.y) - np.log(2)) / 2
         return start

@@ -14,7 +14,7 @@ from shrinkset.laws.families.location_scale import (
     chain,
     standardise,
 )
-from shrinkset.laws.families.points import GRID, Outline
+from shrinkset.laws.families.points import GRID, StartData
 from shrinkset.laws.families.special import log1p_ratio, log1p_ratio_terms
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
@@ -35,10 +35,6 @@ class StudentT(Placed):
     max_step = np.array([np.inf, 1.5, 0.3])
     nests = MappingProxyType({"normal": True, "cauchy": False})
     limit = "normal"
-    no_maximum = (
-        "The likelihood has no interior maximum: it is unbounded as the scale "
-        "collapses onto tied or close values and the tails grow ever heavier."
-    )
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         _, log_scale, tail = split(theta)
@@ -84,7 +80,7 @@ class StudentT(Placed):
     ) -> Floats:
         return self.unstandardise(rng.standard_t(_df(theta), shape), theta)
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         """Match the kurtosis, unless a few far values rule the moments."""
         excess = np.maximum(data.kurtosis - 3, 0.0)
         tail = excess / (3 * excess + 4)
@@ -100,7 +96,7 @@ class StudentT(Placed):
         by_quartiles = join(data.median, np.log(data.half_width) + 0.1, tail)
         return np.where(heavy, by_quartiles, by_moments)
 
-    def spare_starts(self, data: Outline) -> Floats:
+    def spare_starts(self, data: StartData) -> Floats:
         """The normal limit, mild tails, and heavy ones about the densest stretches."""
         starts = np.zeros((2 + len(STRETCHES), len(data.y), 3))
         starts[0, :, :2] = join(data.mean, np.log(data.sd))

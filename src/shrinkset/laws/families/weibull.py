@@ -8,7 +8,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import Values
 from shrinkset.laws.families.gumbel import extreme_start, log_exceedance
 from shrinkset.laws.families.location_scale import ShapeScale
-from shrinkset.laws.families.points import Outline
+from shrinkset.laws.families.points import StartData
 
 
 class Weibull(ShapeScale):
@@ -32,7 +32,7 @@ class Weibull(ShapeScale):
     def quantile(self, q: Floats) -> Floats:
         return np.log(-np.log1p(-q))
 
-    def start(self, data: Outline) -> Floats:
+    def start(self, data: StartData) -> Floats:
         return extreme_start(data, -1.0)
 
     def widen(self, simpler: str, values: Values) -> Values:

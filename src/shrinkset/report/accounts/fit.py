@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkset.api.sets import listed
+from shrinkset.api.fit.result import FitResult
+from shrinkset.api.result import Summary
 from shrinkset.arrays import Columns
+from shrinkset.options import listed
+from shrinkset.report import family_notes
+from shrinkset.report.accounts import sets
+from shrinkset.report.fit_words import NO_LIMIT, p_text
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import Settings
-from shrinkset.selection.ranges.quantiles import NO_LIMIT
+from shrinkset.selection.ranges.quantiles import ranged
 
 if TYPE_CHECKING:
-    from shrinkset.api.fit.result import FitResult
+    from matplotlib.figure import Figure
 
+NOUNS = "family", "families"
 PENALTY_TITLES = {
     "tic": "Takeuchi's criterion, tr(J⁻¹I)",
     "aic": "Akaike's criterion",
@@ -27,14 +32,114 @@ PENALTY_TITLES = {
 }
 
 
-def describe_params(params: Mapping[str, float]) -> str:
-    """For a table cell, with the digits that a later computation needs."""
-    return "; ".join(f"{name}={value:.12g}" for name, value in params.items())
+def summary(result: FitResult) -> Summary:
+    found = sets.summary(result, NOUNS, describe_scores(result))
+    adequacy, paragraphs, said = result._adequacy, found.paragraphs, found.notes
+    if (first := adequacy.first_to_fit) is None:
+        # Beside a CSV table, the notes are all that is shown.
+        said = ("No family fits: the best is only the least bad.", *said)
+        paragraphs = _fit_warning(result) + paragraphs
+    else:
+        text = f"finds nothing against {_with_p(result, first)}"
+        if adequacy.rejects(best := result._contest.best):
+            text = f"rejects {_with_p(result, best)}, but {text}"
+        paragraphs += (f"A goodness-of-fit test {text}.",)
+    if result._quantiles:
+        paragraphs += (describe_quantiles(result._quantiles, result),)
+    title = f"Distributions for {result._data.name}: {found.title}"
+    return Summary(title, paragraphs, found.table, said)
+
+
+def method(result: FitResult) -> str:
+    return (
+        f"{describe_fitting(result)} {sets.method(result, NOUNS)} Goodness of fit was "
+        "tested with the Legendre components of the Anderson-Darling statistic, "
+        "against a null law that allows for the fitted parameters."
+    ).strip()
+
+
+def plot(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
+    from shrinkset.report.fit_plots import draw_fits, draw_scores
+
+    return draw_scores(result) if kind == "scores" else draw_fits(result, kind, names)
+
+
+def reasons(result: FitResult) -> dict[str, str]:
+    board, row = result._families.board, result._families.row
+    return {
+        board.names[j]: family_notes.reason(board, row, j, result._data)
+        for j in np.flatnonzero(~board.kept[row]).tolist()
+    }
+
+
+def remarks(result: FitResult) -> list[str]:
+    own = result._families
+    return [family_notes.remark(own.board, own.row, j) for j in own.kept.tolist()]
+
+
+def notes(result: FitResult) -> tuple[str, ...]:
+    alike: dict[str, list[str]] = {}
+    for name, remark in zip(result._contest.rivals.names, result._remarks, strict=True):
+        if remark:
+            alike.setdefault(remark, []).append(name)
+    own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
+    return (*result._data.notes, *result._kind_notes, *own)
+
+
+def goodness_words(result: FitResult) -> tuple[str, tuple[str, ...]]:
+    text = (
+        "The Anderson-Darling test, allowing for the fitted parameters. A small "
+        "p-value says that the data do not look like a sample from that family."
+    )
+    return f"Goodness of fit to {result._data.name}", (text, *_fit_warning(result))
+
+
+def quantile_words(
+    result: FitResult, table: Columns, level: float, truncated: bool
+) -> tuple[str, tuple[str, ...]]:
+    contest, sample = result._contest, result._families.sample
+    names = contest.names(ranged(contest, level))
+    choice = f" and for the choice among {listed(names)}"
+    if len(names) == 1:
+        choice = f" in {result.best}, the only family in the set"
+    paragraphs = [
+        f"'best' is from the best fit, {result.best}, and 'average' weights each "
+        f"family by its score. The {100 * level:g}% range, 'lower' to 'upper', "
+        f"allows for sampling error{choice}."
+    ]
+    if np.isinf([table["lower"], table["upper"]]).any():
+        paragraphs.append(NO_LIMIT)
+    if truncated and (limits := sample.shared_limits()):
+        paragraphs.append(
+            "These are quantiles of the values between the truncation limits, "
+            f"{limits[0]:g} and {limits[1]:g}."
+        )
+    elif sample.low is not None:
+        paragraphs.append("These are quantiles of all values, before truncation.")
+    return f"Quantiles of {result._data.name}", (*paragraphs, *_fit_warning(result))
+
+
+def _with_p(result: FitResult, i: int) -> str:
+    p_value = result._adequacy.test_of(i).p_value
+    return f"{result._contest.rivals.names[i]} ({p_text(p_value)})"
+
+
+def _fit_warning(result: FitResult) -> tuple[str, ...]:
+    if result.any_fits:
+        return ()
+    top = result.confidence_set[0]
+    p_value = result._adequacy.test_of(result._index(top)).p_value
+    return (
+        "Warning: no family fits. Every family in the confidence set fails the "
+        f"goodness-of-fit test ({top}: {p_text(p_value)}), so the best is only the "
+        "least bad, and its quantiles may be wrong. Look at the Q-Q plot for "
+        "rounding, a pile of zeros, outliers, truncation or a mix of groups.",
+    )
 
 
 def _figure(value: float, result: FitResult) -> str:
     """Five digits, or more for a value among data that lie far from zero."""
-    axis = result.fits[result.best].axis
+    axis = result._families.fits[result._contest.best].axis
     centre, spread = float(axis.centre[0, 0]), float(axis.spread[0, 0])
     among_data = abs(value - centre) < abs(centre) / 10 and spread > 0
     needed = 3 + np.ceil(np.log10(abs(centre) / spread)) if among_data else 0
@@ -43,10 +148,12 @@ def _figure(value: float, result: FitResult) -> str:
 
 def describe_scores(result: FitResult) -> tuple[str, ...]:
     """What was fitted, which fit is best, and which are admissible."""
-    best, penalty = result[result.best], result.rivals.penalty_name
+    best, penalty = result[result.best], result._contest.rivals.penalty_name
     values = listed([f"{k} {_figure(v, result)}" for k, v in best.params.items()])
     named = f"{best.name}, with {values}" if values else best.name
-    assumed = describe_sample(result.sample, result.rivals.block_length)
+    assumed = describe_sample(
+        result._families.sample, result._contest.rivals.block_length
+    )
     if len(result) == 1:
         return (f"The distribution is {named}. {assumed}",)
     if penalty == "none":
@@ -105,7 +212,7 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
 
 def describe_quantiles(table: Columns, result: FitResult) -> str:
     rows = zip(*(table[k] for k in ("q", "best", "lower", "upper")), strict=True)
-    values = "recorded values" if result.limits else "values"
+    values = "recorded values" if result._families.sample.shared_limits() else "values"
     said = (
         f"{100 * q:.10g}% of {values} lie at or below {_figure(best, result)} "
         f"(range {_figure(lower, result)} to {_figure(upper, result)})"
@@ -119,9 +226,9 @@ def describe_quantiles(table: Columns, result: FitResult) -> str:
     )
 
 
-def describe_fitting(result: FitResult, settings: Settings) -> str:
+def describe_fitting(result: FitResult) -> str:
     """How the families were fitted and penalised, for a paper."""
-    rivals, sample = result.rivals, result.sample
+    rivals, sample = result._contest.rivals, result._families.sample
     fitted = [
         name for name, free in zip(rivals.names, rivals.fitted, strict=True) if free
     ]
@@ -132,6 +239,7 @@ def describe_fitting(result: FitResult, settings: Settings) -> str:
         for word, present in (("censoring", sample.upper), ("truncation", sample.low))
         if present is not None
     ]
+    settings = result._families.board.settings
     penalty = PENALTY_TITLES[settings.penalty]
     if plan := settings.resampling:
         count = plan.count(rivals.n)
@@ -142,7 +250,7 @@ def describe_fitting(result: FitResult, settings: Settings) -> str:
         else:
             penalty += f" ({count:,} random splits, fitting to {plan.train:,} values)"
     return (
-        f"We fitted {listed(fitted)} to {result.column} by maximum likelihood"
+        f"We fitted {listed(fitted)} to {result._data.name} by maximum likelihood"
         f"{', allowing for ' + listed(allowed) if allowed else ''}, and penalised each "
         f"log-likelihood by {penalty}. Where a likelihood was unbounded we took its "
         "highest interior maximum, or left the family out."

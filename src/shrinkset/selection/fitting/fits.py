@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families import FAMILIES, Family, likelihood
 from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.law import FamilyLaw, quietly
 from shrinkset.selection.fitting.penalties import takeuchi
 from shrinkset.selection.fitting.sample import Sample, View
-
-quietly = np.errstate(all="ignore")
 
 
 class Status(IntEnum):
@@ -76,15 +73,6 @@ class Fits:
         return Fits(self.family, sample, theta, loglik, status, hessian, outer, axis)  # type: ignore[arg-type]
 
     @quietly
-    def refit(self, sample: Sample) -> Fits:
-        """The same family fitted to samples that resemble this one."""
-        from shrinkset.selection.fitting.maxima import fit_family
-
-        alike = len(self.theta) in (1, len(sample.x))
-        near = self.family.values(self.theta, self.axis) if alike else None
-        return fit_family(self.family, sample, near)
-
-    @quietly
     def params(self, theta: Floats | None = None) -> dict[str, Floats]:
         values = self.family.values(self._at(theta), self.axis)
         return {k: v[:, 0] for k, v in zip(self.family.parameters, values, strict=True)}
@@ -124,49 +112,10 @@ class Fits:
         value = likelihood.mean_loglik(self.family, points.take(rows), theta)
         return np.fmax(value + (offset[rows] if len(offset) > 1 else offset), -np.inf)
 
-    def laws(self, rows: Index) -> Fits:
-        """Like `take`, for densities and quantiles alone: no sample is copied."""
-        return replace(self, theta=self.theta[rows], axis=self.axis.take(rows))
-
-    @quietly
-    def _on_axis(
-        self, f: Callable[[Floats, Floats], Floats], x: ArrayLike, theta: Floats | None
-    ) -> Floats:
-        y = self.axis.forward(np.atleast_2d(np.asarray(x, dtype=float)))
-        return f(y, self._at(theta))
-
-    def logpdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
-        """The log-density or log-probability, as if there were no truncation."""
-
-        def in_units(y: Floats, theta: Floats) -> Floats:
-            value = self.family.logpdf(y, theta) + self.axis.log_slope(y)
-            return np.fmax(value, -np.inf)
-
-        return self._on_axis(in_units, x, theta)
-
-    def logcdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
-        return self._on_axis(self.family.log_below, x, theta)
-
-    def logsf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
-        return self._on_axis(self.family.log_above, x, theta)
-
-    def cdf(self, x: ArrayLike, theta: Floats | None = None) -> Floats:
-        return np.exp(self.logcdf(x, theta))
-
-    @quietly
-    def ppf(self, q: ArrayLike, theta: Floats | None = None) -> Floats:
-        levels = np.atleast_2d(np.asarray(q, dtype=float))
-        return self.axis.back(self.family.ppf(levels, self._at(theta)))
-
-    @quietly
-    def draw(
-        self,
-        rng: np.random.Generator,
-        shape: tuple[int, ...],
-        theta: Floats | None = None,
-    ) -> Floats:
-        """Values that are neither censored nor truncated."""
-        return self.axis.back(self.family.draw(rng, shape, self._at(theta)))
+    def law(self, theta: Floats | None = None, rows: Index = slice(None)) -> FamilyLaw:
+        """The fitted laws before truncation; or those at `theta`, for these samples."""
+        theta = self.theta[rows] if theta is None else theta
+        return FamilyLaw(self.family, theta, self.axis.take(rows))
 
     @quietly
     def distribution(self, theta: Floats | None = None) -> Any:

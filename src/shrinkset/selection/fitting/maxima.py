@@ -12,12 +12,11 @@ import numpy as np
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import FAMILIES, Family, likelihood
 from shrinkset.laws.families.base import Support, Values
-from shrinkset.laws.families.points import Outline, Points
+from shrinkset.laws.families.law import quietly
+from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.newton import Maximum, maximise
-from shrinkset.selection.fitting.fits import Fits, Status, quietly
+from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.sample import Sample
-
-__all__ = ["Fits", "Status", "fit_families", "fit_family"]
 
 # Plain numbers: reading an enumeration is slow enough to show in a small fit.
 INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
@@ -56,7 +55,7 @@ def fit_families(families: Mapping[str, Family], sample: Sample) -> dict[str, Fi
 @quietly
 def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fits:
     """Fit by maximum likelihood. `near` helps a family that has no good start."""
-    axis, points, outline, offset = sample.view(family.axis)
+    axis, points, start_data, offset = sample.view(family.axis)
     batch, size = len(offset), family.size
     held = None
     if family.support is not Support.REAL:
@@ -68,19 +67,16 @@ def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fi
                 family, sample, blank[:, 0], offset * np.nan, status, blank, blank, axis
             )
 
-    if family.closed_form and (points.complete or not size):
-        theta, status = family.start(outline), np.zeros(batch, dtype=np.intp)
-    elif not family.smooth and family.exact and _only_truncated(points):
-        theta, status = _best_corner(family, points), np.zeros(batch, dtype=np.intp)
+    if (theta := family.solve(points, start_data)) is not None:
+        status = np.zeros(batch, dtype=np.intp)
     else:
         guess = None if near is None or family.exact else family.theta(near, axis)
-        peaks = _search(family, points, outline, guess)
+        peaks = _search(family, points, start_data, guess)
         if not points.complete:
             _improve_on_nested(family, sample, peaks)
         theta, _, status = peaks
     mean, hessian, outer = likelihood.information(family, points, theta)
-    if not family.smooth:
-        _add_corner(sample, axis.spread[:, 0], theta, hessian, outer)
+    hessian, outer = family.mend_information(points, start_data, theta, hessian, outer)
     loglik = (mean + offset) * sample.total
     found = np.isfinite(loglik) & (status < NO_MAXIMUM)
     if held is not None:
@@ -94,6 +90,14 @@ def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fi
 
 
 @quietly
+def refit(fits: Fits, sample: Sample) -> Fits:
+    """The same family fitted to samples that resemble the one of `fits`."""
+    alike = len(fits.theta) in (1, len(sample.x))
+    near = fits.family.values(fits.theta, fits.axis) if alike else None
+    return fit_family(fits.family, sample, near)
+
+
+@quietly
 def stop_short(fits: Fits, drop: Floats) -> Fits:
     """Move each fit that ran off along a ridge back to where it came within `drop`.
 
@@ -102,7 +106,7 @@ def stop_short(fits: Fits, drop: Floats) -> Fits:
     family, (owners,) = fits.family, (fits.status == EDGE).nonzero()
     if not (len(owners) and family.exact and family.smooth):
         return fits
-    _, points, outline, offset = fits.sample.view(family.axis)
+    _, points, start_data, offset = fits.sample.view(family.axis)
 
     def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         value, gradient, hessian = fits.objective(theta, owners[rows])
@@ -111,7 +115,7 @@ def stop_short(fits: Fits, drop: Floats) -> Fits:
 
     near = maximise(
         objective,
-        family.start(outline)[owners],
+        family.start(start_data)[owners],
         lower=family.lower,
         upper=family.upper,
         max_step=family.max_step,
@@ -126,27 +130,27 @@ def stop_short(fits: Fits, drop: Floats) -> Fits:
 
 
 def _search(
-    family: Family, points: Points, outline: Outline, guess: Floats | None
+    family: Family, points: AxisSample, start_data: StartData, guess: Floats | None
 ) -> Peaks:
     if points.y.shape[1] > SKETCH_FROM:
         # Most steps are taken on a sketch; only the last few need all the data.
-        rough = _search(family, *_sketch(points, outline), guess)
+        rough = _search(family, *_sketch(points, start_data), guess)
         if points.complete and family.exact:
             rough.theta[rough.status == NO_MAXIMUM] = np.nan
         return _climb(family, points, rough.theta)
     if guess is not None:
         return _climb(
-            family, points, np.broadcast_to(guess, (len(outline.y), family.size))
+            family, points, np.broadcast_to(guess, (len(start_data.y), family.size))
         )
-    best = _climb(family, points, family.start(outline))
-    spares = family.spare_starts(outline)
+    best = _climb(family, points, family.start(start_data))
+    spares = family.spare_starts(start_data)
     if spares is None:
         return best
 
     starts = spares.reshape(-1, family.size)
-    owners = np.arange(len(starts)) % len(outline.y)
+    owners = np.arange(len(starts)) % len(start_data.y)
     heights = likelihood.mean_loglik(family, points.take(owners), starts)
-    margin = SPARE_MARGIN + 2 / outline.total[owners, 0]
+    margin = SPARE_MARGIN + 2 / start_data.total[owners, 0]
     promising = heights > best.height[owners] - margin
     if family.limit and points.complete:
         # A start at the limit is already the best there, so it must win outright.
@@ -188,7 +192,7 @@ def _keep_higher(best: Peaks, owners: Ints, others: Peaks) -> None:
         kept[owners[order]] = other[order]
 
 
-def _climb(family: Family, points: Points, start: Floats) -> Peaks:
+def _climb(family: Family, points: AxisSample, start: Floats) -> Peaks:
     """Newton's method from each start, and a verdict on where it ended."""
     if not family.exact:
         from shrinkset.selection.fitting.simplex import climb_without_derivatives
@@ -240,7 +244,7 @@ def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
     return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
 
 
-def _sketch(points: Points, outline: Outline) -> tuple[Points, Outline]:
+def _sketch(points: AxisSample, start_data: StartData) -> tuple[AxisSample, StartData]:
     """One weighted value for each run of sorted values, and every extreme one."""
     n = points.y.shape[1]
     odds = np.exp(np.linspace(-1, 1, SKETCH_BINS) * np.log(2 * n))
@@ -249,59 +253,5 @@ def _sketch(points: Points, outline: Outline) -> tuple[Points, Outline]:
     pooled = partial(np.add.reduceat, indices=edges[:-1], axis=1)
     return (
         replace(points.take(slice(None), middles), share=pooled(points.share)),
-        replace(outline, y=outline.y[:, middles], share=pooled(outline.share)),
+        replace(start_data, y=start_data.y[:, middles], share=pooled(start_data.share)),
     )
-
-
-def _only_truncated(points: Points) -> bool:
-    """Whether all values are exact, and share their truncation limits."""
-    return points.upper is None and points.low is not None and points.low.shape[1] == 1
-
-
-def _best_corner(family: Family, points: Points) -> Floats:
-    """Laplace's fit under truncation, where any value or limit can be a local maximum.
-
-    Between two of them the likelihood is convex in the location, so all are tried. At
-    each, the sample acts as one value that lies at the mean distance from it.
-    """
-    y, low, high = points.y, points.low, points.high
-    assert low is not None and high is not None
-    below, sums = points.share.cumsum(axis=1), (points.share * y).cumsum(axis=1)
-    mean = sums[:, -1:]
-    ends = np.hstack([low, high])
-    ends = np.where(np.isfinite(ends), ends, y[:, [0, -1]])
-    places = np.hstack([y, ends])
-    distances = np.hstack([y * (2 * below - 1) + mean - 2 * sums, np.abs(ends - mean)])
-    low, high = (a.repeat(places.shape[1], axis=0) for a in (low, high))
-    loc, distance = places.reshape(-1, 1), distances.reshape(-1, 1)
-    alone = Points(loc + distance, np.ones_like(loc), None, low, high)
-
-    def objective(log_scale: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
-        theta = np.hstack([loc[rows], log_scale])
-        found = likelihood.mean_derivatives(family, alone.take(rows), theta)
-        return found[0], found[1][:, 1:], found[2][:, 1:, 1:]
-
-    peaks = maximise(objective, np.log(distance), max_step=1.5, tolerance=TOLERANCE)
-    best = np.fmax(peaks.value, -np.inf).reshape(places.shape).argmax(axis=1)
-    best += np.arange(len(y)) * places.shape[1]
-    return np.hstack([loc[best], peaks.theta[best]])
-
-
-def _add_corner(
-    sample: Sample, spread: Floats, theta: Floats, hessian: Floats, outer: Floats
-) -> None:
-    """Laplace's curvature in its location is 2 h(median) / scale, h the true density.
-
-    It is estimated from a spacing of the sample. Censoring or truncation hides that
-    spacing, and the family is then taken to be right, so that J equals I.
-    """
-    if not sample.complete:
-        hessian[:] = outer
-        return
-    n, rate = sample.total, np.exp(-theta[:, 1])
-    first = np.floor((n - 1) * (1 - n ** (-1 / 3)) / 2)
-    last = n - 1 - first
-    ends = sample.ranked(np.array([first, last]).T)
-    density = (last - first) / (n + 1) * spread / (ends[:, 1] - ends[:, 0])
-    hessian[:, 0, 0], outer[:, 0, 0] = 2 * density * rate, rate * rate
-    hessian[:, 0, 1] = hessian[:, 1, 0] = 0.0

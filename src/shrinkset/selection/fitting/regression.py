@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.selection.sets.spread import whiten
+from shrinkset.numerics.spread import whiten
 
 WITHOUT_LIKELIHOOD = {"GEE", "GLMGam", "PenalizedMixin", "QuantReg", "RLM"}
 DISPERSED = {"Gaussian", "Gamma", "InverseGaussian", "Tweedie"}
@@ -24,7 +24,7 @@ USE_ARRAYS = "Pass the log-likelihood of each row instead, with parameters=."
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class FittedModel:
     """One fitted model."""
 
     result: Any
@@ -38,7 +38,9 @@ class Regression:
     scale: float = 1.0
     weights: Floats | None = None
     influence: Floats | None = None
-    note: str = ""
+    converged: bool = True
+    alpha_given: bool = False
+    """Whether it is a negative binomial whose dispersion was not fitted."""
 
     @property
     def loglik(self) -> float:
@@ -51,7 +53,7 @@ def is_fitted_model(value: object) -> bool:
     return any(kind.__module__.startswith("statsmodels.") for kind in kinds)
 
 
-def read_regression(name: str, result: Any, *, scores: bool = True) -> Regression:
+def read_regression(name: str, result: Any, *, scores: bool = True) -> FittedModel:
     """Each row's log-likelihood at the maximum, with every parameter counted."""
     if not hasattr(result, "model") or not hasattr(result, "params"):
         raise InputError(f"Model {name!r} has not been fitted. Pass its .fit().")
@@ -81,12 +83,11 @@ def read_regression(name: str, result: Any, *, scores: bool = True) -> Regressio
         read = replace(read, influence=None)
     report = getattr(result, "mle_retvals", None) or {}
     if not (report.get("converged", True) and getattr(result, "converged", True)):
-        note = f"The fit of {name} did not converge, so its score may be too low."
-        return replace(read, note=note)
+        return replace(read, converged=False)
     return read
 
 
-def _linear(name: str, result: Any, scores: bool) -> Regression:
+def _linear(name: str, result: Any, scores: bool) -> FittedModel:
     model = result.model
     residual = np.asarray(model.wendog - model.wexog @ np.asarray(result.params))
     n, variance = len(residual), float(np.mean(residual**2))
@@ -104,10 +105,10 @@ def _linear(name: str, result: Any, scores: bool) -> Regression:
         influence = np.vstack([slopes, (squares - 1) / np.sqrt(2 * n)])
     count = round(n - result.df_resid) + 1
     law = ("Gaussian", "identity")
-    return Regression(result, rows, count, "densities", law, variance, None, influence)
+    return FittedModel(result, rows, count, "densities", law, variance, None, influence)
 
 
-def _generalised(name: str, result: Any, scores: bool) -> Regression:
+def _generalised(name: str, result: Any, scores: bool) -> FittedModel:
     model, family = result.model, result.model.family
     kind, mean = type(family).__name__, np.asarray(result.mu)
     weights = np.asarray(model.freq_weights, dtype=float)
@@ -147,13 +148,7 @@ def _generalised(name: str, result: Any, scores: bool) -> Regression:
     link = f"{type(family.link).__name__.lower()}"
     if link == "power":
         link += str(family.link.power)
-    note = ""
-    if kind == "NegativeBinomial":
-        note = (
-            f"{name} takes alpha as given, so it was not counted as a parameter. If "
-            "alpha came from these data, fit statsmodels' NegativeBinomial instead."
-        )
-    return Regression(
+    return FittedModel(
         result,
         rows,
         round(weights.sum() - result.df_resid) + free,
@@ -162,7 +157,7 @@ def _generalised(name: str, result: Any, scores: bool) -> Regression:
         scale,
         None if (weights == 1).all() else weights,
         influence,
-        note,
+        alpha_given=kind == "NegativeBinomial",
     )
 
 
@@ -178,7 +173,7 @@ def _glm_influence(model: Any, mean: Floats, scale: float, weights: Floats) -> F
     return whiten(design * (precision * slope * residual), design * bend @ design.T)
 
 
-def _general(name: str, result: Any, kinds: set[str], scores: bool) -> Regression:
+def _general(name: str, result: Any, kinds: set[str], scores: bool) -> FittedModel:
     model, params = result.model, np.asarray(result.params)
     if "MLEModel" in kinds:
         rows, count = np.array(result.llf_obs, dtype=float), int(result.df_model)
@@ -208,10 +203,10 @@ def _general(name: str, result: Any, kinds: set[str], scores: bool) -> Regressio
     if kind in ("NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson"):
         form = getattr(model, "loglike_method", getattr(model, "parameterization", ""))
         law = ("Geometric" if form == "geometric" else f"{kind} {form}", "log")
-    return Regression(result, rows, count, measure, law, influence=influence)
+    return FittedModel(result, rows, count, measure, law, influence=influence)
 
 
-def check_same_rows(models: dict[str, Regression]) -> None:
+def check_same_rows(models: dict[str, FittedModel]) -> None:
     """Refuse likelihoods that do not describe the same observations."""
     (first, one), *others = models.items()
     for name, other in others:
@@ -239,7 +234,7 @@ def check_same_rows(models: dict[str, Regression]) -> None:
         )
 
 
-def _difference(one: Regression, other: Regression) -> str:
+def _difference(one: FittedModel, other: FittedModel) -> str:
     used = [np.count_nonzero(~np.isnan(m.rows)) for m in (one, other)]
     if used[0] != used[1] or len(one.rows) != len(other.rows):
         return f"{used[0]:,} and {used[1]:,} of them."

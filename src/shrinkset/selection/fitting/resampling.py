@@ -9,12 +9,13 @@ from itertools import islice
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.batches import solver_batches
 from shrinkset.progress import progress
 from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.maxima import refit
 
 FOLDS = 10
 DRAWS = 200
-BATCH_CELLS = 200_000
 LARGEST_URN = 10**9
 """NumPy draws without replacement from fewer items than this."""
 
@@ -86,8 +87,10 @@ def resampled_penalties(fits: Sequence[Fits], plan: Resampling) -> Floats:
         )
         for weights in plan.weights(own[own > 0], marks)
     )
-    with progress("Refitting", sum(map(plan.count, sample.total))) as advance:
-        while some := list(islice(pending, max(BATCH_CELLS // width, 1))):
+    count = sum(map(plan.count, sample.total))
+    with progress("Refitting", count) as advance:
+        for turn in solver_batches(count, width):
+            some = list(islice(pending, turn.stop - turn.start))
             owners, weights = map(np.array, zip(*some, strict=True))
             whole = sample.take(owners) if batch > 1 else sample
             resamples = whole.reweighted(weights)
@@ -98,9 +101,9 @@ def resampled_penalties(fits: Sequence[Fits], plan: Resampling) -> Floats:
             for j, (fit, at_fit) in enumerate(zip(fits, fitted, strict=True)):
                 if at_fit is None or np.isnan(fit.loglik).all():
                     continue
-                refit = (fit.take(owners, whole) if batch > 1 else fit).refit(resamples)
-                loss = _loss(at_fit[owners], refit.pointwise(whole), short)
-                good = np.isfinite(refit.loglik if plan.method == "cv" else loss)
+                again = refit(fit.take(owners, whole) if batch > 1 else fit, resamples)
+                loss = _loss(at_fit[owners], again.pointwise(whole), short)
+                good = np.isfinite(again.loglik if plan.method == "cv" else loss)
                 np.add.at(bias[:, j], owners[good], loss[good])
                 np.add.at(used[:, j], owners[good], size[good])
             advance(len(some))

@@ -12,7 +12,8 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families.axes import Axis, Linear
 from shrinkset.laws.families.base import Support
-from shrinkset.laws.families.points import GRID, Outline, Points
+from shrinkset.laws.families.points import GRID, AxisSample, StartData
+from shrinkset.numerics.batches import pad
 
 LEVELS = np.linspace(0, 1, GRID + 1)
 
@@ -21,8 +22,8 @@ class View(NamedTuple):
     """A sample on one kind of axis."""
 
     axis: Axis
-    points: Points
-    outline: Outline
+    points: AxisSample
+    start_data: StartData
     offset: Floats
     """What turns a mean log-likelihood on the axis into one in the data's units."""
 
@@ -72,34 +73,22 @@ class Sample:
         """Pad single samples to one length, and sort them."""
         if len(samples) == 1:
             return cls.of(*samples[0]._arrays())
-        sizes = np.array([s.x.shape[1] for s in samples])
-        real = np.arange(sizes.max()) < sizes[:, None]
 
-        def padded(field: str, default: Callable[[Floats], Floats]) -> Floats:
-            table = np.zeros(real.shape)
-            parts = (
-                default(s.x)
-                if a is None
-                else a
-                if a.size > 1
-                else a + np.zeros_like(s.x)
-                for s in samples
-                for a in [getattr(s, field)]
-            )
-            table[real] = np.concatenate(list(parts), axis=1)[0]
-            return table if field == "weights" else np.where(real, table, table[:, :1])
+        def padded(parts: list[Any]) -> Floats:
+            rows = [
+                a[0] + np.zeros(s.x.shape[1])
+                for a, s in zip(parts, samples, strict=True)
+            ]
+            return pad(rows, np.array([a[0, :1] for a in parts]))
 
-        def given(field: str) -> bool:
-            return any(getattr(s, field) is not None for s in samples)
-
-        weights = None if real.all() else real.astype(float)
-        return cls.of(
-            padded("x", np.asarray),
-            padded("upper", np.asarray) if given("upper") else None,
-            padded("weights", np.ones_like) if given("weights") else weights,
-            padded("low", lambda x: np.full_like(x, -np.inf)) if given("low") else None,
-            padded("high", lambda x: np.full_like(x, np.inf)) if given("low") else None,
+        # Samples share a batch only if all or none are censored, and truncated.
+        x, upper, _, low, high = (
+            None if any(a is None for a in parts) else padded(list(parts))
+            for parts in zip(*(s._arrays() for s in samples), strict=True)
         )
+        assert x is not None
+        weights = pad([s.counts[0] for s in samples], 0.0)
+        return cls.of(x, upper, None if (weights == 1).all() else weights, low, high)
 
     def _arrays(self) -> list[Any]:
         return [self.x, self.upper, self.weights, self.low, self.high]
@@ -170,6 +159,15 @@ class Sample:
     def complete(self) -> bool:
         """Whether there is neither censoring nor truncation."""
         return self.upper is None and self.low is None
+
+    def shared_limits(self) -> tuple[float, float] | None:
+        """The truncation limits of a single sample, if all its rows have the same."""
+        low, high = self.low, self.high
+        if low is None or high is None:
+            return None
+        if (low != low[0, 0]).any() or (high != high[0, 0]).any():
+            return None
+        return float(low[0, 0]), float(high[0, 0])
 
     @cached_property
     def total(self) -> Floats:
@@ -245,20 +243,20 @@ class Sample:
             held = np.isfinite(y) & (kind is Linear or typical.x >= 0)
             floor = np.where(held, y, np.inf).min(axis=1, keepdims=True)
             y, quantiles = np.maximum(y, floor), np.maximum(quantiles, floor)
-        outline = Outline(y, typical.share, self.total[:, None], quantiles)
+        start_data = StartData(y, typical.share, self.total[:, None], quantiles)
         offset = np.vecdot(self.log_slopes(axis, points), self.share)
-        return View(axis, points, outline, offset)
+        return View(axis, points, start_data, offset)
 
-    def points(self, axis: Axis) -> Points:
+    def points(self, axis: Axis) -> AxisSample:
         """The sample on any axis, such as that of a fit to other data."""
         y, upper, low, high = (
             a if a is None else axis.forward(a)
             for a in (self.x, self.upper, self.low, self.high)
         )
         assert y is not None
-        return Points(y, self.share, upper, low, high)
+        return AxisSample(y, self.share, upper, low, high)
 
-    def log_slopes(self, axis: Axis, points: Points) -> Floats:
+    def log_slopes(self, axis: Axis, points: AxisSample) -> Floats:
         """Each row's change of variable. A probability needs none."""
         slopes = axis.log_slope(points.y)
         if points.upper is not None:

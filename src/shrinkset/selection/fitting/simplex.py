@@ -6,7 +6,7 @@ from scipy import optimize
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.axes import Linear
-from shrinkset.laws.families.points import Points
+from shrinkset.laws.families.points import AxisSample
 from shrinkset.numerics.newton import maximise
 from shrinkset.selection.fitting.fits import Status
 
@@ -16,7 +16,7 @@ ENDS = np.array([[1e-10, 1e-5, 0.25, 0.75, 1 - 1e-5, 1 - 1e-10]])
 
 
 def climb_without_derivatives(
-    family: Family, points: Points, start: Floats
+    family: Family, points: AxisSample, start: Floats
 ) -> tuple[Floats, Floats, Ints]:
     """Newton's method on differences; where that fails, the simplex method.
 
@@ -36,7 +36,7 @@ def climb_without_derivatives(
 
 
 def _newton(
-    family: Family, points: Points, start: Floats
+    family: Family, points: AxisSample, start: Floats
 ) -> tuple[Floats, Floats, Bools]:
     found = maximise(
         lambda theta, rows: likelihood.mean_derivatives(
@@ -52,7 +52,7 @@ def _newton(
     return found.theta, height, smooth & np.isfinite(height)
 
 
-def _simplex(family: Family, points: Points, start: Floats) -> Floats:
+def _simplex(family: Family, points: AxisSample, start: Floats) -> Floats:
     """Nelder and Mead's method, with a walk over any whole-number parameter."""
 
     def loss(theta: Floats) -> float:

@@ -5,7 +5,6 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.ranges.quantiles import quantile_between
 
 
 def one_row_each(sample: Sample, most: int) -> Sample:
@@ -30,10 +29,10 @@ def simulate_like(
     The design has no weights: see `one_row_each`.
     """
     shape = count, design.x.shape[1]
-    if design.low is None:
-        x = fits.draw(rng, shape)
+    if design.low is None or design.high is None:
+        x = fits.law().draw(rng, shape[0] * shape[1]).reshape(shape)
     else:
-        x = quantile_between(fits, rng.random(shape), (design.low, design.high))
+        x = fits.law().within((design.low, design.high)).quantile(rng.random(shape))
     upper = None
     if design.upper is not None:
         x, upper = _censor(fits, design.x, design.upper, x, rng)
@@ -52,9 +51,8 @@ def _censor(
     """
     hidden = np.flatnonzero(upper[0] > lower[0])
     values = np.repeat(lower, len(x), axis=0)
-    values[:, hidden] = quantile_between(
-        fits, rng.random((len(x), len(hidden))), (lower[:, hidden], upper[:, hidden])
-    )
+    within = fits.law().within((lower[:, hidden], upper[:, hidden]))
+    values[:, hidden] = within.quantile(rng.random((len(x), len(hidden))))
     places = x
     if fits.family.discrete:
         values, places = values + rng.random(x.shape), x + rng.random(x.shape)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families.law import quietly
+from shrinkset.numerics.roots import find_root
+from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import stop_short
 
 FARTHEST = 1e4
@@ -107,32 +109,31 @@ class Contour:
     ) -> Floats:
         """Where rays along `steps` have used up `share` of the drop, or end."""
         centres, found = self.core.theta[owners], np.zeros(len(steps))
-        live = np.arange(len(steps))
-        low, high = np.zeros(len(steps)), np.full(len(steps), np.inf)
-        radius, last, last_height = np.full(len(steps), share**0.5), low, low
-        for _ in range(60):
-            own = owners[live]
-            theta = box.clip(centres[live] + radius[:, None] * steps[live], own)
+        # The root of the fall is nearly linear in the radius, so secants suit it.
+        last, last_height = np.zeros((2, len(steps)))
+
+        def probe(log_radius: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
+            own, radius = owners[rows], np.exp(log_radius)
+            theta = box.clip(centres[rows] + radius[:, None] * steps[rows], own)
             # A likelihood well above the fit's belongs to a spike, which never counts.
             fall = np.abs(self.top[own] - self.fits.mean_loglik(theta, own))
-            # The root of the fall is nearly linear in the radius, so secants suit it.
             height = np.sqrt(fall / (share * self.drop[own]))
-            inside = height <= 1
-            low, high = np.where(inside, radius, low), np.where(inside, high, radius)
-            found[live] = low
-            going = ~inside | (height < 1 - EDGE_TOLERANCE)
-            going &= (high - low > EDGE_TOLERANCE * low / 100) & (low < FARTHEST)
-            if not going.any():
-                break
+            inside, near = height <= 1, height < 4
+            found[rows] = np.where(inside, radius, found[rows])
+            done = inside & ((height >= 1 - EDGE_TOLERANCE) | (radius >= FARTHEST))
             # Aim a little inside, so that the point returned belongs to the region.
-            aim = 1 - EDGE_TOLERANCE / 2
-            guess = radius + (aim - height) * (radius - last) / (height - last_height)
-            trusted = (guess > low) & (guess < np.minimum(high, 8 * radius))
-            trusted &= (height < 4) & (last_height < 4) | (low == 0) & (height < 4)
-            halfway = np.where(np.isinf(high), 8 * radius, (low + high) / 2)
-            last, last_height = radius[going], height[going]
-            radius = np.where(trusted, guess, halfway)[going]
-            live, low, high = live[going], low[going], high[going]
+            slope = (height - last_height[rows]) / (radius - last[rows])
+            ratio = 1 + (1 - EDGE_TOLERANCE / 2 - height) / slope / radius
+            ratio = np.where(inside & ~((ratio > 1) & (ratio < 8)), 8.0, ratio)
+            between = np.where(found[rows] > 0, np.nan, 0.25)
+            ratio = np.where(near & (radius * ratio > found[rows]), ratio, between)
+            last[rows] = np.where(near, radius, last[rows])
+            last_height[rows] = np.where(near, height, last_height[rows])
+            step = np.where(done, 0.0, np.log(ratio))
+            return np.where(inside, 1.0, -1.0), step, done
+
+        start = np.full(len(steps), np.log(share) / 2)
+        find_root(probe, start, start - 40, start + np.log(8 * FARTHEST), 1e-6)
         return box.clip(centres + found[:, None] * steps, owners)
 
     def edge(self, count: int) -> Floats:

@@ -14,8 +14,10 @@ from typing import TypeAlias
 import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.laws.families.law import quietly
+from shrinkset.numerics.batches import solver_batches
 from shrinkset.numerics.newton import Maximum, maximise
-from shrinkset.selection.fitting.fits import Status, quietly
+from shrinkset.selection.fitting.fits import Status
 from shrinkset.selection.ranges.contour import Box, Contour, directions
 
 Functions: TypeAlias = Callable[[Floats, Ints, Ints], Floats]
@@ -27,7 +29,6 @@ Targets: TypeAlias = Callable[[Floats, Ints], Floats]
 MOST_RAYS = 48
 RAY_CELLS = 50_000
 """Rays times rows. A large sample needs few, as its region is nearly an ellipsoid."""
-BATCH_CELLS = 500_000
 BARRIER = 0.004
 """The share of an extreme's distance from the fit that the barrier holds back. The
 last ray regains all but about its square."""
@@ -62,10 +63,10 @@ def extremes(contour: Contour, functions: Functions, count: int) -> Floats:
     for number in np.unique(rays[wide]).tolist():
         alike = targets.reshape(batch, each)[wide & (rays == number)]
         cells = (number + each) * (widths.max() + each)
-        for part in np.array_split(alike, len(alike) * cells // BATCH_CELLS + 1):
-            if len(flat := part.ravel()):
-                found = _greatest(contour, signed, part, number)
-                best[flat] = np.fmax(best[flat], found)
+        for some in solver_batches(len(alike), int(cells) // 2):
+            flat = alike[some].ravel()
+            found = _greatest(contour, signed, alike[some], number)
+            best[flat] = np.fmax(best[flat], found)
     return np.reshape(sign * best, (batch, 2, count))
 
 
@@ -86,7 +87,7 @@ def _greatest(contour: Contour, function: Targets, targets: Ints, rays: int) -> 
     middle = np.sort(np.abs(values - origin[:, None]), axis=1)[:, values.shape[1] // 2]
     distance = np.fmin(np.abs(best - origin), 3 * middle)
     distance = np.where(distance > 0, distance, np.abs(least - origin))
-    search = _Search(contour, function, flat, owners, origin, distance)
+    search = _RidgeSearch(contour, function, flat, owners, origin, distance)
 
     hard = contour.cut_off(starts, owners, contour.inner)
     if size > 1:
@@ -122,7 +123,7 @@ def _cast_rays(contour: Contour, function: Targets, targets: Ints, rays: int) ->
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _RidgeSearch:
     """Some targets, each with its region, and a scale for its function."""
 
     contour: Contour
@@ -132,10 +133,10 @@ class _Search:
     origin: Floats
     distance: Floats
 
-    def take(self, rows: Index) -> _Search:
+    def take(self, rows: Index) -> _RidgeSearch:
         places = self.targets[rows], self.owners[rows]
         scale = self.origin[rows], self.distance[rows]
-        return _Search(self.contour, self.function, *places, *scale)
+        return _RidgeSearch(self.contour, self.function, *places, *scale)
 
     def value(self, theta: Floats) -> Floats:
         """The function, or -inf outside the region."""

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from shrinkset.api.result import Result, Summary
-from shrinkset.arrays import Columns, Floats, Ints
+from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.chisquare import weighted_chi2_quantile
-from shrinkset.plain import plain, records
+from shrinkset.numerics.spread import covariance_of_sums, independent_rows, whiten
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.ranges.contour import Contour
 from shrinkset.selection.ranges.extremes import extremes
 from shrinkset.selection.sets.admissible import reaches
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.families import FittedFamilies, free_coordinates
 
 
 def calibrated_drop(fits: Fits, eigenvalues: Floats, n: float, level: float) -> float:
@@ -44,99 +40,36 @@ def holds(contour: Contour, theta: Floats | None) -> bool:
     return bool(reaches(contour.fits.mean_loglik(theta)[0], contour.floor[0]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Region(Result):
-    """The members of one family that belong to the set."""
+def region_drop(contest: Contest[FittedFamilies], i: int, level: float | None) -> float:
+    """How far below a fit's mean log-likelihood its region reaches."""
+    families, rivals = contest.evidence, contest.rivals
+    fits = families.fits[i]
+    if level is None:
+        return float(max(rivals.loglik[i] / rivals.n - contest.admission.threshold, 0))
+    eigenvalues: Any = np.empty(0)
+    if fits.family.size and (free := free_coordinates(fits)) is not None:
+        hessian, outer = fits.J[0, free, free], fits.I[0, free, free]
+        if blocks := rivals.block_length:
+            scores = fits.scores(families.rows)[free, 0]
+            outer = covariance_of_sums(scores, None, blocks) / rivals.n
+        if len(half := whiten(outer, hessian)):
+            eigenvalues = np.linalg.eigvalsh(whiten(half.T, hessian))
+    n = independent_rows(rivals.n, rivals.block_length)
+    return calibrated_drop(fits, eigenvalues, n, level)
 
-    family: str
-    level: float | None
-    """None for the admissible set, which has no level."""
-    empty: bool
-    """Whether the family as a whole is outside the set."""
-    contour: Contour
-    _backend: str | None = None
 
-    @property
-    def threshold(self) -> float:
-        """The mean log-likelihood that a member must reach."""
-        return float(self.contour.floor[0])
+def contour_of(
+    contest: Contest[FittedFamilies], i: int, level: float | None
+) -> Contour:
+    return Contour(contest.evidence.fits[i], np.array([region_drop(contest, i, level)]))
 
-    def contains(self, distribution: Any) -> bool:
-        """Whether a frozen SciPy distribution is a member that lies in the region."""
-        theta = self.contour.fits.locate(distribution)
-        return not self.empty and holds(self.contour, theta)
 
-    __contains__ = contains
+def parameter_span(contour: Contour) -> Floats:
+    """The least and greatest value of each parameter in one region, (2, p)."""
+    fits = contour.fits
 
-    @cached_property
-    def _span(self) -> Floats:
-        fits, size = self.contour.fits, self.contour.fits.family.size
-        if self.empty or not size:
-            return np.full((2, size), np.nan)
+    def parameters(theta: Floats, _: Ints, which: Ints) -> Floats:
+        values = np.array(list(fits.params(theta).values()))
+        return np.asarray(values[which, np.arange(len(which))])
 
-        def parameters(theta: Floats, _: Ints, which: Ints) -> Floats:
-            values = np.array(list(fits.params(theta).values()))
-            return np.asarray(values[which, np.arange(len(which))])
-
-        return np.asarray(extremes(self.contour, parameters, size)[0])
-
-    @property
-    def bounds(self) -> dict[str, tuple[float, float]]:
-        """The range of each parameter. The region fills only part of this box."""
-        ends = zip(*(end.tolist() for end in self._span), strict=True)
-        return dict(zip(self.contour.fits.family.parameters, ends, strict=True))
-
-    def boundary(self, points: int = 200) -> dict[str, Floats]:
-        """Parameters on the edge of the region; with two, in order round it."""
-        fits = self.contour.fits
-        if self.empty or not fits.family.size:
-            return {name: np.empty(0) for name in fits.family.parameters}
-        return fits.params(self.contour.edge(int(np.clip(points, 4, 10_000))))
-
-    def columns(self) -> Columns:
-        fitted = self.contour.fits.params()
-        return {
-            "parameter": np.array(list(fitted), dtype=object),
-            "fit": np.array([value[0] for value in fitted.values()]),
-            "lower": self._span[0].copy(),
-            "upper": self._span[1].copy(),
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "family": self.family,
-            "level": self.level,
-            "empty": self.empty,
-            "threshold": None if self.empty else plain(self.threshold),
-            "parameters": records(self.columns()),
-        }
-
-    @property
-    def kind(self) -> str:
-        level = self.level
-        return "admissible" if level is None else f"{100 * level:g}% confidence"
-
-    def summary(self) -> Summary:
-        if self.empty:
-            text = (
-                f"The region is empty: {self.family} is not in the {self.kind} set. "
-                "To take the family as given, fit it alone."
-            )
-        else:
-            text = (
-                f"Every member with a mean log-likelihood of at least "
-                f"{self.threshold:.6g}. The table gives the range of each parameter; "
-                "not every combination within those ranges belongs to the region."
-            )
-        title = f"The {self.kind} region of {self.family}"
-        return Summary(title, (text,), self.columns())
-
-    @property
-    def plot_kinds(self) -> tuple[str, ...]:
-        return ("region",)
-
-    def plot(self, kind: str | None = None) -> Figure:
-        """Draw the region, for each pair of parameters."""
-        from shrinkset.report.fit_plots import draw_regions
-
-        return draw_regions([self])
+    return np.asarray(extremes(contour, parameters, fits.family.size)[0])

@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.spread import covariance_of_sums, independent_rows
 from shrinkset.selection.sets.rivals import Rivals
-from shrinkset.selection.sets.spread import covariance_of_sums, independent_rows
 
 Singles: TypeAlias = NDArray[np.float32]
 
 STATISTICS = ("range", "max")
 DRAWS = 4_000
 """A p-value near 0.05 then has a standard error of 0.0034."""
-CELLS = 1 << 17
-"""Draws are worked through in pieces of this many numbers."""
 ROUNDING = 1e-10
 """A variance this small, against those it was computed from, counts as zero."""
 TIE = 1e-7
@@ -178,9 +177,9 @@ def _range_maxima(sums: Singles, covariance: Floats) -> Singles:
     own = covariance.diagonal()
     scale = _reciprocal_sd(_pair_variances(covariance), own + own[:, None])
     largest = np.zeros((k, draws), dtype=np.float32)
-    width = max(CELLS // k, 256)
-    for start in range(0, draws, width):
-        part, found = sums[:, start : start + width], largest[:, start : start + width]
+    # Singles take half the room, and only the first rows of a block are in use.
+    for some in blocks(draws, k // 4, least=256):
+        part, found = sums[:, some], largest[:, some]
         ratios = np.empty_like(part)
         for i in range(1, k):
             np.subtract(part[:i], part[i], out=ratios[:i])

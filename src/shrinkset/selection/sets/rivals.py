@@ -1,6 +1,8 @@
 """What the set and the tests need to know about the models that were compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from shrinkset.arrays import Bools, Floats, Ints
 
@@ -22,3 +24,34 @@ class Rivals:
     level: float
     seed: int
     block_length: int | None = None
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """One model is another with `df` parameters held fixed."""
+
+    smaller: int
+    larger: int
+    df: int
+    boundary: bool = False
+    """Whether one of them is held at the edge of its range."""
+
+
+class Evidence(Protocol):
+    """What each row says of each rival."""
+
+    @property
+    def rivals(self) -> Rivals: ...
+
+    @property
+    def row_weights(self) -> Floats | None:
+        """How often each row was observed; None if each once."""
+
+    def row_logliks(self, chosen: Sequence[int]) -> Floats:
+        """These rivals' log-likelihoods of each row, (rivals, rows)."""
+
+    def influence(self, i: int) -> Floats | None:
+        """A rival's row scores (p, rows), scaled so that its total Hessian is -1."""
+
+    def nesting(self, i: int, j: int) -> Nesting | None:
+        """How one of two rivals contains the other, if that is known."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkset.errors import InputError
+from shrinkset.numerics.batches import solver_batches
 from shrinkset.progress import progress
 from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.maxima import refit
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
 from shrinkset.selection.tests.pairwise import CoxSide, cox_from_draws
 
 MOST_OBSERVATIONS = 1_000_000
-CELLS = 1 << 17
 SMALL_SAMPLE = 1_000
 
 
@@ -29,13 +30,13 @@ def cox_side(null: Fits, other: Fits, draws: int | None, seed: int) -> CoxSide:
     rng, design = np.random.default_rng(seed), one_row_each(null.sample, n)
     ratios, scores = np.empty(draws), np.empty((draws, null.family.size))
     with progress("Refitting", draws) as advance:
-        for start in range(0, draws, height := max(CELLS // n, 1)):
-            count = min(height, draws - start)
+        for some in solver_batches(draws, n):
+            count = some.stop - some.start
             samples = simulate_like(null, design, count, rng)
-            ours, theirs = null.refit(samples), other.refit(samples)
+            ours, theirs = refit(null, samples), refit(other, samples)
             # Samples on which either family has no fit are left out: the data have one.
-            ratios[start : start + count] = ours.loglik - theirs.loglik
-            scores[start : start + count] = null.scores(samples).sum(axis=2).T
+            ratios[some] = ours.loglik - theirs.loglik
+            scores[some] = null.scores(samples).sum(axis=2).T
             advance(count)
     scores -= null.scores(design).sum(axis=2).T
     return cox_from_draws(float(null.loglik[0] - other.loglik[0]), ratios, scores)

@@ -15,16 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.laws.families.law import quietly
 from shrinkset.numerics.chisquare import weighted_chi2_sf
-from shrinkset.selection.fitting.fits import Fits, quietly
+from shrinkset.numerics.spread import covariance_of_sums, row_blocks, whiten
+from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
-from shrinkset.selection.ranges.quantiles import (
-    log_mass,
-    quantile_between,
-    shared_limits,
-)
-from shrinkset.selection.sets.spread import CHUNK, covariance_of_sums, whiten
 
 COMPONENTS = 24
 """Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
@@ -47,19 +43,15 @@ def goodness_of_fit(
     sample: Sample,
     block_length: int | None,
     seed: int,
-    enough: float = 1.0,
 ) -> Goodness:
-    """Test one fit. `sample` holds its rows, in time order if there are blocks.
-
-    A p-value of `enough` or more may be returned as a lower bound, which is quicker.
-    """
+    """Test one fit. `sample` holds its rows, in time order if there are blocks."""
     n = float(sample.total[0])
     mean, covariance = _moments(fits, sample, block_length)
     statistic = float(n * mean[:COMPONENTS] @ mean[:COMPONENTS])
     p_value = _p_value(statistic, covariance, fits)
     # A small sample, or one whose rare counts are missing, shows too low a covariance.
     # The fit's own errs where a rare value did occur. Take the larger p-value.
-    if (n < LARGE_SAMPLE or fits.family.discrete) and not p_value >= enough:
+    if n < LARGE_SAMPLE or fits.family.discrete:
         expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
         p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
     return Goodness(statistic, p_value)
@@ -71,9 +63,8 @@ def _moments(
     """The mean, and mean product, of each row's components followed by its scores."""
     rows, size = sample.x.shape[1], COMPONENTS + fits.family.size
     sums, products = np.zeros(size), np.zeros((size, size))
-    chunk = rows if block_length else CHUNK
-    for start in range(0, rows, chunk):
-        part = sample.part(slice(start, start + chunk))
+    for some in row_blocks(rows, size, block_length):
+        part = sample.part(some)
         scores = fits.scores(part)[:, 0]
         scores[~np.isfinite(scores)] = 0.0
         terms = np.vstack([_components(*_shares_below(fits, part)), scores])
@@ -89,7 +80,7 @@ def _moments(
 def _ideal_sample(fits: Fits, seed: int) -> Sample:
     """Weighted rows whose averages are expectations under the fit."""
     sample, low, high = fits.sample, fits.sample.low, fits.sample.high
-    if sample.upper is not None or (low is not None and not shared_limits(sample)):
+    if sample.upper is not None or (low is not None and not sample.shared_limits()):
         design = one_row_each(sample, most=SIMULATED_ROWS)
         copies = SIMULATED_ROWS // design.x.shape[1]
         drawn = simulate_like(fits, design, copies, np.random.default_rng(seed))
@@ -99,12 +90,14 @@ def _ideal_sample(fits: Fits, seed: int) -> Sample:
         )
         assert x is not None
         return Sample(x, upper, None, low, high)
-    if limits := shared_limits(sample):
+    if limits := sample.shared_limits():
         low, high = np.reshape(limits, (2, 1, 1))
     if not fits.family.discrete:
         shares, weights = _gauss_rule()
-        return Sample(quantile_between(fits, shares, limits), None, weights, low, high)
-    x = np.unique(quantile_between(fits, COUNT_SHARES[None], limits))[None]
+        return Sample(
+            fits.law().within(limits).quantile(shares), None, weights, low, high
+        )
+    x = np.unique(fits.law().within(limits).quantile(COUNT_SHARES))[None]
     below = _shares_below(fits, Sample(x, None, None, low, high))[1]
     return Sample(x, None, np.diff(below, prepend=0.0)[None], low, high)
 
@@ -130,14 +123,11 @@ def _p_value(statistic: float, covariance: Floats, fits: Fits) -> float:
 
 def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
     """The fitted distribution function, within truncation, at both ends of each row."""
-    if sample.low is not None:
-        inside = log_mass(fits, sample.low, sample.high)
+    low, high = sample.low, sample.high
+    law = fits.law().within(None if low is None or high is None else (low, high))
 
     def share(x: Floats) -> Floats:
-        if sample.low is None:
-            return np.asarray(fits.cdf(x)[0])
-        logs = log_mass(fits, sample.low, x) - inside
-        return np.asarray(np.exp(np.minimum(np.fmax(logs, -np.inf), 0.0))[0])
+        return np.asarray(law.cdf(x)[0])
 
     if sample.upper is None and not fits.family.discrete:
         return (exact := share(sample.x)), exact

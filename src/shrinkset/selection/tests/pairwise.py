@@ -2,88 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri
 
-from shrinkset.api.result import Result, Summary
-from shrinkset.arrays import Columns, Floats
+from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.numerics.chisquare import weighted_chi2_sf
-from shrinkset.plain import plain
+from shrinkset.numerics.spread import covariance_of_sums
 from shrinkset.selection.sets.confidence import TIE
-from shrinkset.selection.sets.rivals import Rivals
+from shrinkset.selection.sets.rivals import Evidence, Nesting, Rivals
 
-TITLES = {
-    "vuong": "Vuong's test",
-    "linhart": "Linhart's test",
-    "tracking": "Tracking interval",
-    "lr": "Likelihood-ratio test",
-    "cox": "Cox's test",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PairTest(Result):
-    """The outcome of a test of `first` against `second`.
-
-    A positive `statistic` favours `first`, except under the likelihood-ratio test,
-    where it is never negative. Each key of `details` is also an attribute.
-    """
-
-    name: str
-    first: str
-    second: str
-    statistic: float
-    p_value: float
-    preferred: str | None
-    """The model that the test chooses at `level`, if it chooses one."""
-    level: float
-    verdict: str
-    details: dict[str, float] = field(default_factory=dict)
-    _backend: str | None = None
-
-    def __getattr__(self, name: str) -> float:
-        if name not in self.__dict__.get("details", ()):
-            raise AttributeError(f"This test has no {name!r}.")
-        return self.details[name]
-
-    def _fields(self) -> dict[str, Any]:
-        names = ("first", "second", "statistic", "p_value", "preferred")
-        shared = {name: getattr(self, name) for name in names}
-        return {"test": self.name, **shared, **self.details}
-
-    def columns(self) -> Columns:
-        return {
-            name: np.array([value], dtype=float if isinstance(value, float) else object)
-            for name, value in self._fields().items()
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        more = {"level": self.level, "verdict": self.verdict}
-        return dict(plain(self._fields() | more))
-
-    def summary(self) -> Summary:
-        figures = {"statistic": self.statistic, "p_value": self.p_value, **self.details}
-        table = {
-            "figure": np.array(list(figures), dtype=object),
-            "value": np.array([f"{v:.4g}" for v in figures.values()], dtype=object),
-        }
-        title = f"{TITLES[self.name]}: {self.first} against {self.second}"
-        return Summary(title, (self.verdict,), table)
+METHODS = ("vuong", "linhart", "tracking", "lr", "cox")
 
 
 @dataclass(frozen=True)
-class Nesting:
-    """One model is another with `df` parameters held fixed."""
-
-    smaller: int
-    larger: int
-    df: int
-    boundary: bool = False
-    """Whether one of them is held at the edge of its range."""
+class PairOutcome:
+    statistic: float
+    p_value: float
+    preferred: str | None
+    details: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -112,30 +52,36 @@ class Pair:
     def rejects(self, p_value: float) -> bool:
         return p_value < 1 - self.level
 
-    def conclude(
-        self,
-        name: str,
-        statistic: float,
-        p_value: float,
-        preferred: str | None,
-        verdict: str,
-        **details: float,
-    ) -> PairTest:
-        figures = {key: float(value) for key, value in details.items()}
-        first, second = self.names
-        outcome = float(statistic), float(p_value), preferred
-        return PairTest(name, first, second, *outcome, self.level, verdict, figures)
-
-    def choose(self, z: float, p_value: float) -> tuple[str | None, str]:
-        """The model that a two-sided test prefers, and a sentence that says so."""
-        level = f"At the {100 * self.level:g}% level,"
-        if not self.rejects(p_value):
-            return None, f"{level} the data do not show that either model is better."
-        better, worse = self.names if z > 0 else self.names[::-1]
-        return better, f"{level} {better} describes the data better than {worse}."
+    def preferred(self, z: float, p_value: float) -> str | None:
+        """The model that a two-sided test chooses, if it chooses one."""
+        return self.names[0 if z > 0 else 1] if self.rejects(p_value) else None
 
 
-def vuong(pair: Pair, eigenvalues: Floats | None) -> PairTest:
+def _outcome(
+    statistic: float, p_value: float, preferred: str | None, **details: float
+) -> PairOutcome:
+    figures = {key: float(value) for key, value in details.items()}
+    return PairOutcome(float(statistic), float(p_value), preferred, figures)
+
+
+def pair_of(evidence: Evidence, i: int, j: int, level: float) -> Pair:
+    rivals, gaps = evidence.rivals, np.diff(evidence.row_logliks((i, j)), axis=0)
+    variance = covariance_of_sums(gaps, evidence.row_weights, rivals.block_length)
+    return Pair(rivals, i, j, float(variance[0, 0]), level)
+
+
+def vuong_eigenvalues(evidence: Evidence, i: int, j: int) -> Floats | None:
+    first, second = evidence.influence(i), evidence.influence(j)
+    if first is None or second is None:
+        return None
+    signs = np.repeat([1.0, -1.0], [len(first), len(second)])
+    covariance = covariance_of_sums(
+        np.vstack([first, second]), evidence.row_weights, evidence.rivals.block_length
+    )
+    return np.asarray(np.linalg.eigvals(signs[:, None] * covariance).real)
+
+
+def vuong(pair: Pair, eigenvalues: Floats | None) -> PairOutcome:
     """Vuong (1989, Econometrica 57, 307-333): the variance test, then the z-test.
 
     `eigenvalues` are those of his matrix W. Without them, each is taken as 1 in
@@ -148,20 +94,12 @@ def vuong(pair: Pair, eigenvalues: Floats | None) -> PairTest:
     variance_p = weighted_chi2_sf(variance, eigenvalues**2)
     z = pair.z(pair.gap(rivals.penalty))
     p_value = 2 * ndtr(-abs(z))
-    preferred, verdict = pair.choose(z, p_value)
-    if not pair.rejects(variance_p):
-        preferred = None
-        verdict = (
-            "The variance test cannot tell the two fitted distributions apart, "
-            "so neither is preferred, whatever the value of the statistic."
-        )
+    preferred = pair.preferred(z, p_value) if pair.rejects(variance_p) else None
     extra = pair.gap(rivals.parameters)
-    return pair.conclude(
-        "vuong",
+    return _outcome(
         z,
         p_value,
         preferred,
-        verdict,
         variance_statistic=variance,
         variance_p_value=variance_p,
         sd=np.sqrt(pair.variance / rivals.n),
@@ -171,18 +109,16 @@ def vuong(pair: Pair, eigenvalues: Floats | None) -> PairTest:
     )
 
 
-def linhart(pair: Pair) -> PairTest:
+def linhart(pair: Pair) -> PairOutcome:
     """Linhart (1988, South African Statistical Journal 22): do two AICs differ?"""
     extra = pair.gap(pair.rivals.parameters)
     z = pair.z(extra)
     p_value = 2 * ndtr(-abs(z))
     difference = -2 * (pair.gap(pair.rivals.loglik) - extra)
-    return pair.conclude(
-        "linhart", z, p_value, *pair.choose(z, p_value), aic_difference=difference
-    )
+    return _outcome(z, p_value, pair.preferred(z, p_value), aic_difference=difference)
 
 
-def tracking(pair: Pair, nesting: Nesting | None) -> PairTest:
+def tracking(pair: Pair, nesting: Nesting | None) -> PairOutcome:
     """Commenges et al. (2008, Annals of Applied Statistics 2, 1123-1142).
 
     The interval is for the Kullback-Leibler risk of the first model less that of
@@ -198,14 +134,9 @@ def tracking(pair: Pair, nesting: Nesting | None) -> PairTest:
         p_value = float(2 * ndtr(-abs(z)))
     else:
         lower, upper, p_value = _nested_tracking(pair, nesting, tail)
-    preferred, verdict = pair.choose(-(lower + upper), p_value)
-    verdict += (
-        f" The risk of {pair.names[0]} less that of {pair.names[1]} lies between "
-        f"{lower:.3g} and {upper:.3g} for each observation. A difference of 0.001 is "
-        "small, 0.01 moderate and 0.1 large."
-    )
+    preferred = pair.preferred(-(lower + upper), p_value)
     limits = {"estimate": estimate, "lower": lower, "upper": upper}
-    return pair.conclude("tracking", z, p_value, preferred, verdict, **limits)
+    return _outcome(z, p_value, preferred, **limits)
 
 
 def _nested_tracking(
@@ -234,23 +165,14 @@ def _nested_tracking(
     return float(lower), float(upper), 2 * min(below, above)
 
 
-def likelihood_ratio(pair: Pair, nesting: Nesting) -> PairTest:
+def likelihood_ratio(pair: Pair, nesting: Nesting) -> PairOutcome:
     """Wilks's test; at a boundary, the mixture of Self and Liang (1987, JASA 82)."""
     ratio, df = _likelihood_ratio(pair.rivals, nesting), nesting.df
     p_value = float(chdtrc(df, ratio))
     if nesting.boundary and ratio > 0:
         p_value = (p_value + (float(chdtrc(df - 1, ratio)) if df > 1 else 0.0)) / 2
-    smaller, larger = (pair.rivals.names[i] for i in (nesting.smaller, nesting.larger))
-    rejected = pair.rejects(p_value)
-    verdict = (
-        f"At the {100 * pair.level:g}% level, {smaller} is "
-        f"{'' if rejected else 'not '}rejected in favour of {larger}, of which it is "
-        f"a {'limiting' if nesting.boundary else 'special'} case."
-    )
-    if nesting.boundary:
-        verdict += " The p-value allows for the limit being at the edge of the range."
-    preferred = larger if rejected else None
-    return pair.conclude("lr", ratio, p_value, preferred, verdict, df=df)
+    preferred = pair.rivals.names[nesting.larger] if pair.rejects(p_value) else None
+    return _outcome(ratio, p_value, preferred, df=df)
 
 
 def _likelihood_ratio(rivals: Rivals, nesting: Nesting) -> float:
@@ -304,32 +226,14 @@ def cox_from_draws(observed: float, simulated: Floats, shifts: Floats) -> CoxSid
     return CoxSide(estimate, float(left.std()), float(p_value))
 
 
-def cox(pair: Pair, forward: CoxSide, reverse: CoxSide) -> PairTest:
+def cox(pair: Pair, forward: CoxSide, reverse: CoxSide) -> PairOutcome:
     """Cox (1961): can each model explain how well the other one fits?"""
     sides = list(zip(pair.names, (forward, reverse), strict=True))
     kept = [name for name, side in sides if not pair.rejects(side.p_value)]
-    verdict = f"At the {100 * pair.level:g}% level, "
-    if len(kept) == 1:
-        (other,) = set(pair.names) - set(kept)
-        verdict += f"{other} is rejected and {kept[0]} is not."
-    else:
-        verdict += "neither model is rejected." if kept else "both models are rejected."
-    verdict += (
-        f" The statistic takes {pair.names[0]} as true, and the reverse one "
-        f"{pair.names[1]}."
-    )
-    for name, side in sides:
-        if np.isnan(side.p_value):
-            verdict += (
-                f" The test of {name} could not be made: the other model cannot be "
-                "fitted to most samples drawn from it."
-            )
-    return pair.conclude(
-        "cox",
+    return _outcome(
         forward.z,
         forward.p_value,
         kept[0] if len(kept) == 1 else None,
-        verdict,
         estimate=forward.estimate,
         std_error=forward.std_error,
         reverse_statistic=reverse.z,

@@ -1,42 +1,11 @@
 """How much sums over the rows would vary from sample to sample."""
 
-from numbers import Integral
+from collections.abc import Iterable
 
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.errors import InputError
-
-CHUNK = 4_096
-FEWEST_BLOCKS = 4
-
-
-def check_block_length(block_length: object, *, weighted: bool = False) -> int | None:
-    """A whole number of rows above 1, or None where rows are independent."""
-    if block_length is None:
-        return None
-    if not isinstance(block_length, Integral) or int(block_length) < 1:
-        raise InputError(
-            f"block_length is {block_length!r}, but must be a whole number from 1 up: "
-            "how many neighbouring rows depend on each other."
-        )
-    if int(block_length) == 1:
-        return None
-    if weighted:
-        raise InputError(
-            "block_length needs rows in their order in time, which frequency weights "
-            "do not record. Give one row for each observation, or leave one out."
-        )
-    return int(block_length)
-
-
-def check_blocks(block_length: int | None, n: float) -> None:
-    """Refuse blocks so long that their spread cannot be estimated."""
-    if block_length and n < FEWEST_BLOCKS * block_length:
-        raise InputError(
-            f"block_length is {block_length:,}, but there are only {n:,.0f} rows. "
-            f"It can be at most 1/{FEWEST_BLOCKS} of them."
-        )
+from shrinkset.numerics.batches import blocks
 
 
 def covariance_of_sums(
@@ -54,19 +23,24 @@ def covariance_of_sums(
     """
     k, rows = terms.shape
     mean = terms.mean(axis=1) if weights is None else terms @ weights / weights.sum()
-    chunk = rows if block_length else CHUNK
     total = np.zeros((k, k))
-    for start in range(0, rows, chunk):
-        part = terms[:, start : start + chunk] - mean[:, None]
+    for some in row_blocks(rows, k, block_length):
+        part = terms[:, some] - mean[:, None]
         if baseline is not None:
             part -= part[baseline].copy()
         if weights is not None:
-            part *= np.sqrt(weights[start : start + chunk])
+            part *= np.sqrt(weights[some])
         if block_length:
             running = np.hstack([part, part[:, :block_length]]).cumsum(axis=1)
             part = (running[:, block_length:] - running[:, :rows]) / block_length**0.5
         total += part @ part.T
     return total
+
+
+def row_blocks(rows: int, depth: int, block_length: int | None) -> Iterable[slice]:
+    """Rows to work on at a time: all of them, if they depend on their neighbours."""
+    # A product of matrices needs a long inner axis, however many rows it has.
+    return [slice(None)] if block_length else blocks(rows, min(depth, 8))
 
 
 def independent_rows(n: float, block_length: int | None) -> float:

@@ -1,0 +1,56 @@
+"""A comparison of models in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shrinkset.api.compare.result import CompareResult
+from shrinkset.api.result import Summary
+from shrinkset.options import listed
+from shrinkset.report.accounts import sets
+from shrinkset.report.accounts.sets import plot
+
+__all__ = ["method", "notes", "plot", "summary"]
+
+NOUNS = "model", "models"
+FEW_ROWS = 20
+
+
+def summary(result: CompareResult) -> Summary:
+    scores = (
+        f"The best score is that of {result.best}. A score estimates the mean "
+        "log-density of new data, so higher is better "
+        f"(penalty: {result._contest.rivals.penalty_name}).",
+        f"Admissible, with a mean log-density of at least {result.threshold:.6g}: "
+        f"{listed(result.admissible)}.",
+    )
+    return sets.summary(result, NOUNS, scores)
+
+
+def method(result: CompareResult) -> str:
+    return sets.method(result, NOUNS)
+
+
+def notes(result: CompareResult) -> Iterator[str]:
+    models, rivals = result._contest.evidence, result._contest.rivals
+    yield from result._input_notes
+    for name, model in models.regressions.items():
+        if not model.converged:
+            yield f"The fit of {name} did not converge, so its score may be too low."
+        elif model.alpha_given:
+            yield (
+                f"{name} takes alpha as given, so it was not counted as a parameter. "
+                "If alpha came from these data, fit statsmodels' NegativeBinomial "
+                "instead."
+            )
+        if rivals.penalty_name == "tic" and model.influence is None:
+            yield (
+                f"The penalty of {name} is its number of parameters, because its "
+                "information matrix is singular or not available."
+            )
+    for i in np.flatnonzero(np.isinf(rivals.loglik)):
+        yield f"{rivals.names[i]} calls an observed row impossible, and is ruled out."
+    if rivals.n < FEW_ROWS:
+        yield f"With only {rivals.n:g} rows, the p-values are rough."

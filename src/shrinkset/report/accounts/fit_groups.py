@@ -1,0 +1,28 @@
+"""What the fits of many groups would point out, once for all of them."""
+
+from shrinkset.api.fit.groups import FitGroups
+from shrinkset.api.groups import NAMED_GROUPS
+from shrinkset.options import listed
+
+
+def notes(groups: FitGroups) -> list[str]:
+    checked = groups._checks
+
+    def among(chosen: list[object]) -> str:
+        names = [str(label) for label in chosen[:NAMED_GROUPS]]
+        names += ["others"] * (len(chosen) > NAMED_GROUPS)
+        some = " that were checked" if len(checked) < len(groups) else ""
+        return f"{len(chosen)} of {len(checked)} groups{some} ({listed(names)})"
+
+    said = []
+    if bad := [k for k, own in checked.items() if not own.any_fits]:
+        said.append(
+            f"No family fits in {among(bad)}: there the best is only the least "
+            "bad, and its quantiles may be wrong. By chance alone, this happens "
+            f"in about {100 * (1 - checked[bad[0]].level):.2g}% of groups."
+        )
+    guesses: dict[str, list[object]] = {}
+    for label, own in checked.items():
+        for note in own.kind_notes:
+            guesses.setdefault(note, []).append(label)
+    return said + [f"In {among(own)}: {note}" for note, own in guesses.items()]

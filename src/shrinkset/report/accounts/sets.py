@@ -1,0 +1,70 @@
+"""The admissible set and the confidence set in words, for families or for models."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shrinkset.api.result import Summary
+from shrinkset.api.sets import SetResult
+from shrinkset.options import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def summary(
+    result: SetResult, nouns: tuple[str, str], scores: tuple[str, ...]
+) -> Summary:
+    one, many = nouns
+    k, kept = len(result._contest.rivals.names), result.confidence_set
+    title = f"{k} {one if k == 1 else many} compared on {result.n:,} observations"
+    level = f"At the {100 * result.level:g}% level the data"
+    if len(kept) == 1:
+        confidence = f"{level} rule out every {one} but {kept[0]}."
+    elif len(kept) == k:
+        confidence = f"{level} cannot rule out any of the {many}."
+    else:
+        confidence = (
+            f"{level} cannot tell {len(kept)} {many} apart: {listed(kept)}. "
+            f"They rule out {k - len(kept)} of the {k}."
+        )
+    paragraphs = scores + (confidence,) * (k > 1)
+    table = result.columns()
+    shown = {one: table["family"]} | {
+        name: table[name] for name in ("loglik", "penalty", "score", "admissible")
+    }
+    shown |= {"in set": table["in_confidence_set"], "p_value": table["p_value"]}
+    return Summary(title, paragraphs, shown, result.notes + _skipped_notes(result))
+
+
+def _skipped_notes(result: SetResult) -> tuple[str, ...]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in result.skipped.items():
+        by_reason.setdefault(reason, []).append(name)
+    return tuple(
+        f"Left out: {listed(names)}. {reason}" for reason, names in by_reason.items()
+    )
+
+
+def method(result: SetResult, nouns: tuple[str, str]) -> str:
+    rivals, (one, many) = result._contest.rivals, nouns
+    rows = "independent"
+    if rivals.block_length:
+        rows = f"dependent within blocks of {rivals.block_length}"
+    return (
+        f"We compared {len(rivals.names)} {many} on {result.n:,} observations, "
+        f"taken as {rows}. Each was scored by its mean log-likelihood less the "
+        f"penalty '{rivals.penalty_name}' over the sample size. A {one} is "
+        "admissible if its mean log-likelihood reaches the highest score. The "
+        f"{100 * result.level:g}% confidence set steps down through the largest "
+        "studentised difference between two scores (Hansen, Lunde and Nason "
+        "2011), with its null distribution drawn from the normal law with the "
+        "estimated covariance, and with a floor under the variance for nested "
+        f"{many}."
+    )
+
+
+def plot(result: SetResult, kind: str) -> Figure:
+    from shrinkset.report.fit_plots import draw_scores
+
+    return draw_scores(result)

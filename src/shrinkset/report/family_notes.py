@@ -1,0 +1,88 @@
+"""Why a family was left out, and what is unusual about one that was kept."""
+
+import numpy as np
+
+from shrinkset.api.fit.observations import Observations
+from shrinkset.laws.families.axes import Linear
+from shrinkset.laws.families.base import Family, Support
+from shrinkset.selection.fitting.fits import Status
+from shrinkset.selection.fitting.scoreboard import Scoreboard, too_few
+
+WIDEST_SPAN = 1e150
+"""In interquartile ranges. Beyond it, squares overflow."""
+SUPPORTS = {
+    Support.POSITIVE: "values above zero",
+    Support.NON_NEGATIVE: "values from zero up",
+    Support.COUNTS: "whole numbers from zero up",
+}
+UNBOUNDED = {
+    "cauchy": "The likelihood is unbounded: the scale collapses onto tied values.",
+    "gev": "The likelihood has no interior maximum: it is unbounded as the end of "
+    "its range closes in on the largest or smallest value.",
+    "lomax": "The likelihood is unbounded: the scale collapses onto the zeros.",
+    "student_t": "The likelihood has no interior maximum: it is unbounded as the "
+    "scale collapses onto tied or close values and the tails grow ever heavier.",
+}
+
+
+def _no_maximum(family: Family) -> str:
+    if not family.size:
+        return "It gives some of the values no probability at all."
+    return UNBOUNDED.get(
+        family.name, "No maximum of the likelihood was found on these data."
+    )
+
+
+def reason(board: Scoreboard, row: int, j: int, data: Observations) -> str:
+    family, status = board.fits[j].family, board.status[row, j]
+    if status == Status.OUTSIDE_SUPPORT:
+        bad = data.sample.outside(family.support)[0]
+        values = data.sample.x[0, bad]
+        count, zeros = len(values), not values.any()
+        kind = "zero" if zeros else "negative value"
+        if not zeros and not values.all():
+            kind = "zero or negative value"
+        return (
+            f"Only for {SUPPORTS[family.support]}, but the data hold {count:,} "
+            f"{kind}{'s' * (count > 1)} ({data.rows.describe(bad)})."
+        )
+    n = board.sample.total[row]
+    if too_few(family.size, n) or (
+        board.settings.penalty == "aicc" and n <= family.size + 1
+    ):
+        return f"{n:.0f} values are too few for {family.size} parameters."
+    if status == Status.NO_MAXIMUM:
+        with np.errstate(all="ignore"):
+            y = board.sample.view(Linear).start_data.y[row]
+        if not np.abs(y).max() < WIDEST_SPAN:
+            return "The values span too many orders of magnitude to compute with."
+        return _no_maximum(family)
+    if board.penalty[row, j] == np.inf:
+        return (
+            "Under cross-validation, a fit to part of the data gave a held-out "
+            "value no probability at all."
+        )
+    return "Under cross-validation, most parts of the data could not be fitted."
+
+
+def remark(board: Scoreboard, row: int, j: int) -> str:
+    """What is unusual about a fit that was kept."""
+    family, status = board.fits[j].family, board.status[row, j]
+    said = []
+    if not status and not board.counted[row, j]:
+        return ""
+    if status == Status.LIMIT:
+        said.append(f"Best at its limit, where it is the {family.limit} fit.")
+    elif status == Status.EDGE:
+        said.append(
+            "Best on the boundary of its parameters, so their values mean little."
+            if family.exact
+            else "Best on a boundary or corner of its likelihood."
+        )
+    if board.counted[row, j]:
+        if board.settings.penalty == "eic":
+            said.append("Most bootstrap refits failed.")
+        elif not said:
+            said.append("Its curvature (J) is singular or cannot be estimated.")
+        said.append("The penalty is the number of parameters.")
+    return " ".join(said)

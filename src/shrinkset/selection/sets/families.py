@@ -1,0 +1,122 @@
+"""The families that were fitted to one sample of a batch, as rivals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.spread import whiten
+from shrinkset.selection.fitting.fits import Fits, Status
+from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.fitting.scoreboard import Scoreboard
+from shrinkset.selection.sets.rivals import Nesting, Rivals
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFamilies:
+    """Rival i is the family `kept[i]` of the board."""
+
+    board: Scoreboard
+    row: int
+    observed: Sample
+    """The sample in the order of its rows."""
+
+    @cached_property
+    def kept(self) -> Ints:
+        return np.flatnonzero(self.board.kept[self.row])
+
+    def _of_kept(self, values: Floats) -> Floats:
+        chosen: Floats = values[self.row, self.kept]
+        chosen.flags.writeable = False
+        return chosen
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        board, settings = self.board, self.board.settings
+        sizes = board.sizes[self.kept]
+        return Rivals(
+            tuple(board.names[j] for j in self.kept.tolist()),
+            self._of_kept(board.loglik),
+            self._of_kept(board.penalty),
+            sizes,
+            sizes > 0,
+            float(board.sample.total[self.row]),
+            settings.penalty,
+            settings.level,
+            settings.seed,
+            settings.block_length,
+        )
+
+    @cached_property
+    def sample(self) -> Sample:
+        whole = self.board.sample
+        return whole if len(whole.x) == 1 else whole.one(self.row)
+
+    @cached_property
+    def fits(self) -> tuple[Fits, ...]:
+        rows = slice(self.row, self.row + 1)
+        return tuple(self.board.fits[j].take(rows, self.sample) for j in self.kept)
+
+    def params(self, i: int) -> dict[str, float]:
+        values = self.board.params[self.kept[i]]
+        return {name: float(value[self.row]) for name, value in values.items()}
+
+    @cached_property
+    def risks(self) -> tuple[Floats, Floats]:
+        """Misspecification and estimation. A fit flatters itself by the latter."""
+        n = self.rivals.n
+        estimation = self._of_kept(self.board.trace) / (2 * n)
+        closeness = self.rivals.loglik / n - estimation
+        return closeness.max() - closeness, estimation
+
+    @property
+    def rows(self) -> Sample:
+        """The sample, in time order where its rows depend on each other."""
+        return self.observed if self.board.settings.block_length else self.sample
+
+    @property
+    def row_weights(self) -> Floats | None:
+        return None if self.rows.weights is None else self.rows.weights[0]
+
+    def row_logliks(self, chosen: Sequence[int]) -> Floats:
+        board, width = self.board, self.rows.x.shape[1]
+        if len(board.loglik) > 1 and not board.settings.block_length:
+            wanted = self.kept[list(chosen)]
+            return np.asarray(board.pointwise[wanted, self.row, :width])
+        rows = np.empty((len(chosen), width))
+        for row, i in zip(rows, chosen, strict=True):
+            row[:] = self.fits[i].pointwise(self.rows)[0]
+        return rows
+
+    def influence(self, i: int) -> Floats | None:
+        fits = self.fits[i]
+        if not fits.family.size:
+            return np.empty((0, self.rows.x.shape[1]))
+        if (free := free_coordinates(fits)) is None:
+            return None
+        scores = fits.scores(None if self.rows is self.sample else self.rows)
+        return whiten(scores[free, 0], self.rivals.n * fits.J[0, free, free])
+
+    def nesting(self, i: int, j: int) -> Nesting | None:
+        i, j = sorted((i, j), key=lambda index: self.fits[index].family.size)
+        smaller, larger = self.fits[i], self.fits[j]
+        df = larger.family.size - smaller.family.size
+        if smaller.family.name in larger.family.nests:
+            return Nesting(i, j, df, larger.family.nests[smaller.family.name])
+        if df and not smaller.family.size:
+            theta = larger.locate(smaller.distribution())
+            if theta is not None:
+                return Nesting(i, j, df, bool((theta <= larger.family.lower).any()))
+        return None
+
+
+def free_coordinates(fits: Fits) -> slice | None:
+    """Those in which the likelihood peaks; None if it has no regular peak."""
+    if fits.status[0] == Status.LIMIT:
+        # At its limit a family is the simpler one, which lacks the last coordinate.
+        return slice(-1)
+    return slice(None) if fits.regular[0] else None

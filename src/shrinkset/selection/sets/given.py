@@ -1,0 +1,46 @@
+"""Models that were fitted elsewhere, as rivals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from shrinkset.arrays import Floats
+from shrinkset.selection.fitting.regression import FittedModel
+from shrinkset.selection.fitting.regression_nesting import nested_at_boundary
+from shrinkset.selection.sets.rivals import Nesting, Rivals
+
+
+@dataclass(frozen=True, eq=False)
+class GivenModels:
+    rivals: Rivals
+    pointwise: Floats
+    """Each model's log-likelihood of each row that was used, (k, rows)."""
+    row_weights: Floats | None
+    regressions: Mapping[str, FittedModel]
+
+    def row_logliks(self, chosen: Sequence[int]) -> Floats:
+        everyone = chosen == range(len(self.pointwise))
+        return self.pointwise if everyone else self.pointwise[list(chosen)]
+
+    def regression(self, i: int) -> FittedModel | None:
+        return self.regressions.get(self.rivals.names[i])
+
+    def influence(self, i: int) -> Floats | None:
+        model = self.regression(i)
+        if model is None or model.influence is None:
+            return None
+        if model.weights is None:
+            return model.influence
+        return model.influence[:, model.weights > 0]
+
+    def nesting(self, i: int, j: int) -> Nesting | None:
+        counts = self.rivals.parameters
+        i, j = (i, j) if counts[i] < counts[j] else (j, i)
+        smaller, larger = self.regression(i), self.regression(j)
+        if smaller is None or larger is None or counts[i] == counts[j]:
+            return None
+        boundary = nested_at_boundary(smaller, larger)
+        if boundary is None:
+            return None
+        return Nesting(i, j, int(counts[j] - counts[i]), boundary)
