@@ -30,7 +30,8 @@ def cox_side(null: Fits, other: Fits, draws: int | None, seed: int) -> CoxSide:
     rng, design = np.random.default_rng(seed), one_row_each(null.sample, n)
     ratios, scores = np.empty(draws), np.empty((draws, null.family.size))
     with progress("Refitting", draws) as advance:
-        for some in solver_batches(draws, n):
+        # Each sample is fitted twice.
+        for some in solver_batches(draws, 2 * n):
             count = some.stop - some.start
             samples = simulate_like(null, design, count, rng)
             ours, theirs = refit(null, samples), refit(other, samples)
