@@ -261,7 +261,8 @@ def test_the_goodness_p_value_allows_for_fitted_parameters():
 def test_no_family_fits_two_humps():
     x = np.r_[draw(stats.norm(5), 100), draw(stats.norm(11), 100)]
     for options in ({}, {"event": x < np.inf, "truncation": 1.0}):
-        result = ss.fit(x, **options)
+        assert ss.fit(x, **options).any_fits
+        result = ss.fit(x, families=["normal", "gamma", "gev"], **options)
         assert "no family fits" in repr(result) and "no family fits" in repr(
             result.quantile(0.5)
         )

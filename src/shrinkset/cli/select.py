@@ -68,6 +68,10 @@ class SampleFlags:
         ),
     ] = None
     weights: Weights = None
+    rounding: Annotated[
+        float | None,
+        flag("STEP", "The values' rounding, or 0 for none. Default: found from them."),
+    ] = None
     block_length: BlockLength = None
 
 
@@ -78,8 +82,8 @@ class Fitting:
         Names,
         flag(
             "A,B",
-            "Such as gamma,weibull; counts or continuous; a SciPy name; or a fixed "
-            "distribution, such as 'norm(0, 1)'. Default: all that suit the data.",
+            "Such as gamma,normal_mixture; counts or continuous; a SciPy name; or a "
+            "fixed distribution, such as 'norm(0, 1)'. Default: all that suit.",
         ),
     ] = None
     penalty: Annotated[

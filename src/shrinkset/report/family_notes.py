@@ -1,12 +1,26 @@
 """Why a family was left out, and what is unusual about one that was kept."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from shrinkset.api.fit.observations import Observations
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Linear
 from shrinkset.laws.families.base import Family, Support
+from shrinkset.laws.families.richer import (
+    Cured,
+    Mixed,
+    ParetoTail,
+    Spline,
+    ZeroInflated,
+)
+from shrinkset.laws.families.richer.pareto_tail import FEWEST_BEYOND
+from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Status
 from shrinkset.selection.fitting.scoreboard import Scoreboard, too_few
+from shrinkset.selection.sets.families import FittedFamilies
 
 WIDEST_SPAN = 1e150
 """In interquartile ranges. Beyond it, squares overflow."""
@@ -28,9 +42,72 @@ UNBOUNDED = {
 def _no_maximum(family: Family) -> str:
     if not family.size:
         return "It gives some of the values no probability at all."
+    match family:
+        case Anchored():
+            return _no_maximum(family.family)
+        case Cured() | ZeroInflated():
+            return _no_maximum(family.first)
+        case Mixed():
+            return "No maximum was found at which each component holds several values."
+        case ParetoTail():
+            return (
+                f"No threshold with {FEWEST_BEYOND} distinct values on each side gave "
+                "a maximum of the likelihood."
+            )
+        case Spline():
+            return "There are too few distinct values to place its knots."
     return UNBOUNDED.get(
         family.name, "No maximum of the likelihood was found on these data."
     )
+
+
+def gloss(family: Family) -> str:
+    """What a richer family is, in a few words; nothing for a plain one."""
+    match family:
+        case Anchored():
+            return gloss(family.family)
+        case Cured() | ZeroInflated():
+            own = (
+                "a share that never fails"
+                if isinstance(family, Cured)
+                else "a mass at zero"
+            )
+            return f"{own}, and for the rest {gloss(family.first) or family.first.name}"
+        case Mixed():
+            return f"{family.count} groups, each {family.second.name}"
+        case ParetoTail():
+            return f"{family.body.name} up to a threshold, and a Pareto tail beyond"
+        case Spline():
+            return f"a smooth curve with {family.size} knots"
+    return ""
+
+
+def choices(families: FittedFamilies, kind: KindChoice | None) -> Iterator[str]:
+    """What was decided for the user."""
+    if kind is not None:
+        taken, other, choice = (
+            ("counts", "rounded measurements", "continuous")
+            if kind.counts
+            else ("measurements (continuous)", "counts", "counts")
+        )
+        why = ", which fit them clearly better" * kind.overturned
+        yield (
+            f"The values are whole numbers, and were taken as {taken}{why}. If they "
+            f"are {other}, set families to '{choice}'."
+        )
+    board = families.board
+    if board.sample.step is not None:
+        yield (
+            f"The values were taken as rounded to steps of "
+            f"{board.sample.step[families.row, 0]:.6g}; the fits describe them before "
+            "rounding. If they are exact, set rounding to 0."
+        )
+    if not board.settings.named and any(fits.family.rich for fits in board.fits):
+        yield (
+            "The best plain family failed the goodness-of-fit test, so richer rivals "
+            "were tried, and those that beat it were added. To leave them out, name "
+            "the families."
+        )
 
 
 def reason(board: Scoreboard, row: int, j: int, data: Observations) -> str:
@@ -65,6 +142,11 @@ def reason(board: Scoreboard, row: int, j: int, data: Observations) -> str:
     return "Under cross-validation, most parts of the data could not be fitted."
 
 
+def _coincide(family: Mixed, theta: Floats) -> bool:
+    gaps = np.diff(family.components(theta[None])[0], axis=0)
+    return bool((np.abs(gaps).max(axis=2) < 1e-3).any())
+
+
 def remark(board: Scoreboard, row: int, j: int) -> str:
     """What is unusual about a fit that was kept."""
     family, status = board.fits[j].family, board.status[row, j]
@@ -73,6 +155,8 @@ def remark(board: Scoreboard, row: int, j: int) -> str:
         return ""
     if status == Status.LIMIT:
         said.append(f"Best at its limit, where it is the {family.limit} fit.")
+    elif isinstance(family, Mixed) and _coincide(family, board.fits[j].theta[row]):
+        said.append(f"Two components coincide: it is the {family.first.name} fit.")
     elif status == Status.EDGE:
         said.append(
             "Best on the boundary of its parameters, so their values mean little."

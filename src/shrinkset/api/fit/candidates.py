@@ -8,16 +8,28 @@ from typing import Any
 
 from shrinkset.errors import InputError
 from shrinkset.laws.families import FAMILIES, Family
+from shrinkset.laws.families.richer import richer_family
 from shrinkset.options import check_choice
+from shrinkset.selection.defaults import KINDS
 
-KINDS = {
-    kind: {name: f for name, f in FAMILIES.items() if f.discrete == discrete}
-    for kind, discrete in (("continuous", False), ("counts", True))
-}
 # SciPy's geometric law starts at 1, so it is another family than ours.
 TWINS = {f.scipy_name: f for f in FAMILIES.values() if f.name != "geometric"}
+EXAMPLES = (
+    "zero_inflated_poisson",
+    "normal_mixture",
+    "cured_weibull",
+    "lognormal_pareto_tail",
+    "spline",
+)
 MOST_FAMILIES = 200
 WITH_ARGUMENTS = re.compile(r"(\w+)\(([^()]*)\)")
+
+
+def names_a_kind(families: Any) -> bool:
+    """Whether `families` only says what the values are, and leaves the rest open."""
+    if isinstance(families, list | tuple) and len(families) == 1:
+        (families,) = families
+    return isinstance(families, str) and families.strip().lower() in KINDS
 
 
 def choose_families(
@@ -69,10 +81,12 @@ def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Famil
         spelled = re.sub(r"[\s-]+", "_", item.strip().lower())
         if spelled in FAMILIES:
             return spelled, FAMILIES[spelled]
+        if rich := richer_family(spelled, lambda k: _resolve(k, are_proportions)[1]):
+            return spelled, rich
         item = _from_scipy(item.strip())
     from scipy import stats
 
-    from shrinkset.laws.families.outside import Borrowed, Fixed
+    from shrinkset.laws.families.outside import Borrowed, BorrowedPareto, Fixed
 
     family: Family
     if not isinstance(item, stats.rv_continuous | stats.rv_discrete):
@@ -81,6 +95,8 @@ def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Famil
         return item.name, TWINS[item.name]
     elif isinstance(item, stats.rv_discrete) and not item.shapes:
         family = Fixed(item())
+    elif item is stats.genpareto:
+        family = BorrowedPareto(item)
     else:
         family = Borrowed(item, proportions=are_proportions())
     return family.name, family
@@ -99,7 +115,7 @@ def _from_scipy(text: str) -> Any:
                 f"SciPy has no distribution called {name!r}. Write a fixed "
                 "distribution with SciPy's name and arguments, as in norm(0, 1)."
             )
-        check_choice("family", text, (*FAMILIES, *KINDS))
+        check_choice("family", text, (*FAMILIES, *KINDS, *EXAMPLES))
     if not call:
         return law
     try:

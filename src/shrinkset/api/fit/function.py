@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, overload
 
 import numpy as np
 
 from shrinkset.api.blocks import check_block_length
-from shrinkset.api.fit.candidates import choose_families
+from shrinkset.api.fit.candidates import choose_families, names_a_kind
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.fit.job import FitJob
 from shrinkset.api.fit.result import FitResult
@@ -40,6 +40,7 @@ def fit(  # type: ignore[misc]
     upper: Any = None,
     truncation: Any = None,
     weights: Any = None,
+    rounding: float | None = None,
     quantiles: Any = None,
     folds: int | None = None,
     train: int | None = None,
@@ -58,9 +59,11 @@ def fit(  # type: ignore[misc]
         The values, or their column in `data`. Missing ones are left out and counted.
     data : table, dict of columns or path, optional
     families : str, SciPy distribution, or a list or dict of them, optional
-        By default, every built-in family that can hold the data. 'continuous' and
-        'counts' say what whole numbers are. A SciPy family is fitted; a frozen
-        distribution is judged as it stands. A dict names them.
+        By default, every plain family that can hold the data, and richer rivals such
+        as 'zero_inflated_gamma', 'normal_mixture', 'cured_weibull',
+        'lognormal_pareto_tail' and 'spline' where the best of those does not fit.
+        'continuous' and 'counts' say what whole numbers are. A SciPy family is
+        fitted; a frozen distribution is judged as it stands. A dict names them.
     penalty : {'tic', 'aic', 'aicc', 'bic', 'none', 'cv', 'eic'}
         What each fit pays for its parameters. 'tic' does not assume that any
         family is right.
@@ -75,6 +78,9 @@ def fit(  # type: ignore[misc]
         Values below this limit, or outside the pair, would not have been recorded.
     weights : array_like or str, optional
         How many times each row was observed.
+    rounding : float, optional
+        The step to which the values were rounded, or 0 to fit them as exact. By
+        default it is found from the values.
     quantiles : float or list of floats, optional
         Probabilities whose quantiles join the table and the summary.
     folds : int, default 10
@@ -129,6 +135,7 @@ def fit(  # type: ignore[misc]
         _plan_resampling(penalty, folds, train, draws, seed),
         check_block_length(block_length, weighted=weights is not None),
         _check_quantiles(quantiles),
+        named=families is not None and not names_a_kind(families),
     )
     if settings.block_length and settings.resampling:
         raise InputError(
@@ -150,7 +157,7 @@ def fit(  # type: ignore[misc]
     )
     values = inputs.numbers["x"].values
     chosen = choose_families(families, lambda: not ((values < 0) | (values > 1)).any())
-    job = FitJob(chosen, settings)
+    job = FitJob(chosen, settings, _check_rounding(rounding))
     return run_job(job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=FitGroups)
 
 
@@ -192,6 +199,18 @@ def _plan_resampling(
         given.get("draws", DRAWS),
         seed,
     )
+
+
+def _check_rounding(rounding: Any) -> float | None:
+    if rounding is None:
+        return None
+    number = type(rounding) is not bool and isinstance(rounding, Real)
+    if not (number and 0 <= rounding < np.inf):
+        raise InputError(
+            f"rounding is {rounding!r}, but must be the step to which the values were "
+            "rounded, such as 0.5, or 0 for none. Leave it out to have it found."
+        )
+    return float(rounding)
 
 
 def _check_quantiles(quantiles: Any) -> tuple[float, ...]:

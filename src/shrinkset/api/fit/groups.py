@@ -20,7 +20,7 @@ CHECKED_ROWS = 500_000
 class GroupCheck(NamedTuple):
     any_fits: bool
     level: float
-    kind_notes: tuple[str, ...]
+    choices: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +55,6 @@ class FitGroups(Groups[FitResult]):
         checked = {k: self[k] for k in labels[:: ceil(step)]}
 
         return {
-            k: GroupCheck(own.any_fits, own.level, own._kind_notes)
+            k: GroupCheck(own.any_fits, own.level, own._told("choices"))
             for k, own in checked.items()
         }

@@ -9,29 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.api.blocks import check_blocks
-from shrinkset.api.fit.candidates import KINDS
 from shrinkset.api.fit.observations import Observations, observe
 from shrinkset.api.fit.result import FitResult
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
-from shrinkset.selection.fitting.maxima import SKETCH_FROM
+from shrinkset.selection import defaults
+from shrinkset.selection.defaults import KINDS, Entry, KindChoice
+from shrinkset.selection.fitting.maxima import needs_own_batch
+from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, find_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import FitSettings, Scoreboard, score
+from shrinkset.selection.fitting.scoreboard import FitSettings, score
 from shrinkset.selection.ranges.quantiles import quantile_tables
 from shrinkset.selection.sets.contest import Contest
-from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.tables.columns import Inputs
 
 FEWEST_TO_COMPARE = 5
 
 
-class Member(NamedTuple):
-    """One group in a batch."""
+class Reading(NamedTuple):
+    """A sample, in the order of its rows, as counts or as measurements."""
 
-    position: int
-    data: Observations
+    counts: bool
     sample: Sample
-    notes: tuple[str, ...]
+    repeats: bool = True
+    """Whether it is worth merging the rows that are equal."""
 
 
 @dataclass(frozen=True)
@@ -39,38 +40,65 @@ class FitJob:
     families: Mapping[str, Family] | None
     """None takes those for counts or the continuous ones, as the data suggest."""
     settings: FitSettings
+    rounding: float | None = None
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
         answers: dict[int, FitResult | InputError] = {}
-        batches: dict[tuple[object, ...], list[Member]] = {}
+        data: dict[int, Observations] = {}
+        readings: dict[int, list[Reading]] = {}
         for g, inputs in enumerate(groups):
             try:
-                data = observe(inputs)
-                counts, notes = self._choose_kind(data)
-                self._require_enough(data)
+                data[g] = observe(inputs)
+                own = self._readings(data[g])
+                self._require_enough(data[g])
+                readings[g] = own
             except InputError as error:
                 answers[g] = error
-                continue
-            # Only samples that take the same path share a batch, so that no answer
-            # depends on the other groups.
-            sample = data.sample
-            if counts or sample.upper is not None:
-                sample = sample.merged()
-            alone = g if sample.x.shape[1] > SKETCH_FROM else None
-            cut = sample.low is None, sample.shared_limits() is None
-            key = (counts, sample.upper is None, cut, alone)
-            batches.setdefault(key, []).append(Member(g, data, sample, notes))
-        for (discrete, *_), members in batches.items():
-            families = self.families or KINDS["counts" if discrete else "continuous"]
-            stacked = Sample.stack([member.sample for member in members])
-            board = score(families, stacked, self.settings)
-            for row, (g, data, _, notes) in enumerate(members):
-                answers[g] = _result(board, row, data, notes, groups[g].backend)
-            own = {member.position: answers[member.position] for member in members}
-            answers |= self._with_quantiles(
-                {g: a for g, a in own.items() if isinstance(a, FitResult)}
-            )
+        entries = self._enter({g: own[0] for g, own in readings.items()})
+        others = self._enter(
+            {
+                g: own[1]
+                for g, own in readings.items()
+                if len(own) > 1 and entries[g].doubted
+            }
+        )
+        boards: dict[int, dict[int, FitResult]] = {}
+        for g, entry in entries.items():
+            kind = None
+            overturned = g in others and defaults.overturns(others[g], entry)
+            if self.families is None and data[g].could_be_counts():
+                kind = KindChoice(readings[g][overturned].counts, overturned)
+            entry = others[g] if overturned else entry
+            families = (entry if self.settings.named else entry.enriched).families
+            result = FitResult(Contest(families), data[g], kind, groups[g].backend)
+            if families.board.any_kept[families.row]:
+                boards.setdefault(id(families.board), {})[g] = result
+            else:
+                answers[g] = _refusal(result, data[g].name)
+        for results in boards.values():
+            answers |= self._with_quantiles(results)
         return [answers[g] for g in range(len(groups))]
+
+    def _enter(self, readings: Mapping[int, Reading]) -> dict[int, Entry]:
+        """Score the samples, in as few batches as leave each answer its own."""
+        batches: dict[tuple[object, ...], dict[int, Sample]] = {}
+        for g, (counts, sample, repeats) in readings.items():
+            exact = sample.upper is None, sample.step is None
+            if repeats or not all(exact):
+                sample = sample.merged()
+            alone = needs_own_batch(self._of_kind(counts).values(), sample.x.shape[1])
+            cut = sample.low is None, sample.shared_limits() is None
+            batches.setdefault((counts, exact, cut, alone and (g,)), {})[g] = sample
+        entries = {}
+        for (discrete, *_), samples in batches.items():
+            stacked = Sample.stack(list(samples.values()))
+            board = score(self._of_kind(bool(discrete)), stacked, self.settings)
+            for row, g in enumerate(samples):
+                entries[g] = Entry(board, row, readings[g].sample)
+        return entries
+
+    def _of_kind(self, counts: bool) -> Mapping[str, Family]:
+        return self.families or KINDS["counts" if counts else "continuous"]
 
     def _with_quantiles(self, results: dict[int, FitResult]) -> dict[int, FitResult]:
         """For the results of one batch, which is far quicker than in turn."""
@@ -84,30 +112,37 @@ class FitJob:
             for (g, result), table in zip(results.items(), tables, strict=True)
         }
 
-    def _choose_kind(self, data: Observations) -> tuple[bool, tuple[str, ...]]:
-        """Whether the values are counts, and a note if that had to be guessed."""
-        if self.families is not None:
-            counts = next(iter(self.families.values())).discrete
-            if counts and (fractions := data.fractions()).any():
+    def _readings(self, data: Observations) -> list[Reading]:
+        """The likelier reading first; a second if whole numbers may be either kind."""
+        sample = data.sample
+        counted = Reading(True, sample)
+        if self.families is not None and next(iter(self.families.values())).discrete:
+            if (fractions := data.fractions()).any():
                 raise data.rows.error(
                     data.name,
                     fractions,
                     "the value is not a whole number",
                     "The families chosen are for counts: choose continuous ones.",
                 )
-            return counts, ()
-        if not data.could_be_counts():
-            return False, ()
-        counts, why = data.look_like_counts()
-        taken, other, choice = (
-            ("counts", "rounded measurements", "continuous")
-            if counts
-            else ("measurements (continuous)", "counts", "counts")
+            if self.rounding:
+                raise InputError(
+                    "rounding is for measurements, but the families chosen are for "
+                    "counts. Leave it out, or choose continuous families."
+                )
+            return [counted]
+        either = self.families is None and not self.rounding and data.could_be_counts()
+        either = either and sample.upper is None
+        grid = find_grid(sample)
+        if (step := self.rounding) is None:
+            # To be set against counts, measurements must be given probabilities.
+            step = grid.step * (grid.coarse if either else grid.matters)
+        measured = Reading(
+            False, with_step(sample, step), grid.repeats > FEWEST_REPEATS
         )
-        return counts, (
-            f"The values are whole numbers, and were taken as {taken} because {why}. "
-            f"If they are {other}, set families to '{choice}'.",
-        )
+        if not either:
+            return [measured]
+        both = [counted, measured][:: 1 if defaults.look_like_counts(sample) else -1]
+        return both if self.rounding is None and grid.step else both[:1]
 
     def _require_enough(self, data: Observations) -> None:
         weights, settings = data.sample.weights, self.settings
@@ -127,20 +162,9 @@ class FitJob:
             )
 
 
-def _result(
-    board: Scoreboard,
-    row: int,
-    data: Observations,
-    notes: tuple[str, ...],
-    backend: str | None,
-) -> FitResult | InputError:
-    result = FitResult(
-        Contest(FittedFamilies(board, row, data.sample)), data, notes, backend
-    )
-    if board.any_kept[row]:
-        return result
+def _refusal(result: FitResult, column: str) -> InputError:
     reasons = (f"{name}: {why}" for name, why in result.skipped.items())
     return InputError(
-        f"No family could be fitted to column {data.name!r}. {' '.join(reasons)} "
+        f"No family could be fitted to column {column!r}. {' '.join(reasons)} "
         "Choose other families."
     )

@@ -11,8 +11,6 @@ from shrinkset.errors import InputError
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.tables.columns import Column, Inputs, Rows
 
-SMALL_COUNT = 20
-LEAST_DISPERSION = 0.7
 MOST_OBSERVATIONS = 1e12
 
 
@@ -36,24 +34,6 @@ class Observations:
         if x[0] != round(x[0], 0) or self.fractions().any():
             return False
         return not ((x < 0) & np.isfinite(x)).any()
-
-    def look_like_counts(self) -> tuple[bool, str]:
-        """Whether whole numbers from zero up are taken as counts, and why."""
-        if self.sample.upper is not None:
-            return False, "some are censored, as times and doses are"
-        distinct = Sample(self.sample.x, None, self.sample.weights).merged()
-        x, counts = distinct.x[0], distinct.counts[0]
-        n = counts.sum()
-        if counts[x <= SMALL_COUNT].sum() >= n / 2:
-            return True, "they are small"
-        if len(x) > n / 2:
-            return False, "they are large and seldom repeat"
-        if np.median(np.diff(x)) > 1 and x[0] > 0:
-            return False, "they are large and move in steps above 1"
-        mean = x @ counts / n
-        if np.square(x - mean) @ counts / n < LEAST_DISPERSION * mean:
-            return False, "they are large and vary less than counts do"
-        return True, "they often repeat"
 
 
 def observe(inputs: Inputs) -> Observations:

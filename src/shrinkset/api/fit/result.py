@@ -19,6 +19,7 @@ from shrinkset.arrays import Columns
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, suggest
 from shrinkset.plain import plain, records
+from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import fit_family
 from shrinkset.selection.ranges.quantiles import fitted_quantiles, quantile_tables
@@ -41,7 +42,7 @@ class FitResult(SetResult):
 
     _contest: Contest[FittedFamilies]
     _data: Observations
-    _kind_notes: tuple[str, ...]
+    _kind: KindChoice | None
     _backend: str | None
     _quantiles: Columns = field(default_factory=dict)
     """The table of the quantiles that `fit` was asked for, if any."""

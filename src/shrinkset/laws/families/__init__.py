@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from shrinkset.laws.families.base import Family
+from shrinkset.laws.families.base import BUILT_IN, Family
 from shrinkset.laws.families.cauchy import Cauchy
 from shrinkset.laws.families.exponential import Exponential
 from shrinkset.laws.families.gamma import Gamma
@@ -47,3 +47,4 @@ FAMILIES: Mapping[str, Family] = {
         Geometric(),
     )
 }
+BUILT_IN.update(FAMILIES)

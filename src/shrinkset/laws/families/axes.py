@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,6 +16,18 @@ class Axis:
 
     centre: Floats
     spread: Floats
+    signed: ClassVar[bool] = False
+    """Whether the families on this axis can hold negative values."""
+
+    @classmethod
+    def of(cls, quantiles: Floats, limit: Floats | float = -np.inf) -> Self:
+        """For evenly spaced quantiles (batch, 4k + 1) and a lower truncation limit."""
+        quartiles = quantiles[:, :: quantiles.shape[1] // 4]
+        least, first, centre, third, most = quartiles.T[:, :, None]
+        if not cls.signed:
+            centre = np.where(centre > 0, centre, most)
+        spread = np.where(third > first, third - first, most - least)
+        return cls(centre, np.where(spread > 0, spread, np.abs(centre)))
 
     def take(self, rows: Index) -> Self:
         if len(self.centre) == 1:
@@ -33,8 +45,16 @@ class Axis:
         return np.zeros_like(self.centre)
 
 
+class Raw(Axis):
+    """For families that hold their own change of variable."""
+
+    signed = True
+
+
 class Linear(Axis):
     """y = (x - centre) / spread."""
+
+    signed = True
 
     def forward(self, x: Floats) -> Floats:
         return (x - self.centre) / self.spread
@@ -44,6 +64,15 @@ class Linear(Axis):
 
     def log_slope(self, y: Floats) -> Floats:
         return -np.log(self.spread)
+
+
+class Excess(Linear):
+    """Measures from the lower truncation limit, or from zero if there is none."""
+
+    @classmethod
+    def of(cls, quantiles: Floats, limit: Floats | float = -np.inf) -> Self:
+        origin = np.where(np.isfinite(limit), limit, np.zeros_like(quantiles[:, :1]))
+        return cls(origin, Axis.of(quantiles - origin).centre)
 
 
 class Ratio(Axis):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.special import log1mexp
@@ -23,6 +23,8 @@ Values: TypeAlias = tuple[Any, ...]
 
 DIFFERENCE = 1e-4
 PLACED = MappingProxyType({"loc": 0.0, "scale": 1.0})
+BUILT_IN: dict[str, Family] = {}
+"""The plain families by name, filled in once they are all defined."""
 
 
 class Support(Enum):
@@ -72,9 +74,15 @@ class Family(ABC):
     """Whether the derivatives are exact, and the starts known to be good."""
     closed_form = False
     """Whether `start` is already the maximum, for uncensored, untruncated data."""
+    rich = False
+    """Whether this is one of the richer rivals, which SciPy does not have."""
+    tailored = False
+    """Whether this only stands for its `variants`, which are made for one sample."""
     lower: Floats
     upper: Floats
     max_step: Floats
+    resting: Bools
+    """The coordinates whose lower bound is a member like any other."""
     nests: Mapping[str, bool] = MappingProxyType({})
     """Simpler families that this one holds, and whether only as a limit."""
     limit: str | None = None
@@ -87,6 +95,9 @@ class Family(ABC):
             self.lower = np.full(self.size, -np.inf)
         if not hasattr(self, "upper"):
             self.upper = np.full(self.size, np.inf)
+        if not hasattr(self, "resting"):
+            self.resting = np.zeros(self.size, dtype=bool)
+        self.resting[-1:] |= self.limit is not None
 
     def __repr__(self) -> str:
         return f"<family {self.name}>"
@@ -144,6 +155,16 @@ class Family(ABC):
         """The member with these parameters, as a frozen SciPy distribution."""
         return self.generator()(**self.to_scipy(values))
 
+    def distribution(self, theta: Floats, axis: Axis) -> Any:
+        """The same for one row of coordinates, which may be at the `limit`."""
+        if self.limit and theta[0, -1] == 0:
+            return self.simpler(self.limit).distribution(theta[:, :-1], axis)
+        return self.freeze(tuple(float(v[0, 0]) for v in self.values(theta, axis)))
+
+    def moment(self, order: int, theta: Floats, axis: Axis) -> float:
+        """The mean of a power of the value, for one row of coordinates."""
+        return float(self.distribution(theta, axis).moment(order))
+
     def recognise(self, frozen: Any) -> Values | None:
         """The inverse of `freeze`; None for a distribution that it cannot give."""
         if type(getattr(frozen, "dist", None)) is not type(self.generator()):
@@ -157,8 +178,31 @@ class Family(ABC):
         same = all(np.isclose(again[k], given[k], atol=0) for k in PLACED)
         return values if same else None
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for families that have the same members."""
+        return self.name, self.parameters
+
+    def simpler(self, name: str) -> Family:
+        """One of `nests`."""
+        return BUILT_IN[name]
+
+    @property
+    def contained(self) -> tuple[Family, ...]:
+        """The families that a fit of this one must not fall below."""
+        return tuple(map(self.simpler, self.nests))
+
+    def nesting(self, name: str) -> bool | None:
+        """As `nests`, through any number of steps; None if it does not hold `name`."""
+        if name in self.nests:
+            return self.nests[name]
+        for between, at_limit in self.nests.items():
+            if (further := self.simpler(between).nesting(name)) is not None:
+                return at_limit or further
+        return None
+
     def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
-        """The coordinates of a member of one of `nests`."""
+        """The coordinates of a member of one of `contained`."""
         if simpler.name != self.limit:
             wide = np.broadcast_arrays(*self.widen(simpler.name, values))
             return self.theta(tuple(wide), axis)
@@ -189,6 +233,18 @@ class Family(ABC):
         """Guesses (guesses, batch, p) at other maxima, if there can be several."""
         return None
 
+    def variants(self, data: StartData) -> Iterator[Family]:
+        """Forms of this family for one sample, in its own units; simplest first."""
+        yield self
+
+    def tidy(self, theta: Floats) -> Floats:
+        """The usual form of coordinates that can be written in several ways."""
+        return theta
+
+    def sound(self, points: AxisSample, total: Floats, theta: Floats) -> Bools:
+        """Which local maxima, on `total` observations, are no artefact of a few."""
+        return np.ones(len(theta), dtype=bool)
+
     def stages(self) -> tuple[Family, ...]:
         """Smooth stand-ins to maximise in turn, the last as good as this family."""
         return (self,)
@@ -197,6 +253,18 @@ class Family(ABC):
         self, rng: np.random.Generator, shape: tuple[int, ...], theta: Floats
     ) -> Floats:
         return self.ppf(rng.random(shape), theta)
+
+    def before(self, y: Floats) -> Floats:
+        """Where `logcdf` gives log P(Y < y)."""
+        return y - 1 if self.discrete else y
+
+    def atom(self, y: Floats, theta: Floats) -> Floats:
+        """P(Y = y), for a continuous family."""
+        return np.zeros(np.broadcast_shapes(y.shape, (len(theta), 1)))
+
+    def log_density(self, y: Floats, theta: Floats) -> Floats:
+        """`logpdf`, less any `atom`."""
+        return self.logpdf(y, theta)
 
     def log_below(self, y: Floats, theta: Floats) -> Floats:
         """`logcdf` for any y."""
@@ -208,7 +276,7 @@ class Family(ABC):
 
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         """log P(a <= Y <= b), from whichever tail keeps its digits."""
-        a = a - 1 if self.discrete else a
+        a = self.before(a)
         if np.isneginf(a).all():
             return self.log_below(b, theta)
         past_a = self.log_above(a, theta)

@@ -56,7 +56,7 @@ class FamilyLaw(Law):
         """The log of the density, or for counts of the probability."""
 
         def in_units(y: Floats, theta: Floats) -> Floats:
-            value = self.family.logpdf(y, theta) + self.axis.log_slope(y)
+            value = self.family.log_density(y, theta) + self.axis.log_slope(y)
             return np.fmax(value, -np.inf)
 
         return self._on_axis(in_units, x)
@@ -75,7 +75,7 @@ class FamilyLaw(Law):
     def mass(self, x: Numbers) -> Floats:
         if self.family.discrete:
             return np.exp(self.log_likelihood(x))
-        return super().mass(x)
+        return self._on_axis(self.family.atom, x)
 
     def cdf(self, x: Numbers) -> Floats:
         return np.exp(self._on_axis(self.family.log_below, self._whole(x)))
@@ -123,19 +123,24 @@ class TruncatedFamilyLaw(Truncated):
 
     @quietly
     def mass(self, x: Numbers) -> Floats:
-        return np.where(self.law.family.discrete, np.exp(self._log_likelihood(x)), 0.0)
+        if self.law.family.discrete:
+            return np.exp(self._log_likelihood(x))
+        held = (self.law.mass(x) > 0) & (x >= self.low) & (x <= self.high)
+        return np.where(held, np.exp(np.log(self.law.mass(x)) - self._log_inside), 0.0)
 
     def cdf(self, x: Numbers) -> Floats:
         return self._share(self.low, x)
 
     def sf(self, x: Numbers) -> Floats:
-        after = np.floor(x) + 1 if self.law.family.discrete else x
+        after = np.floor(x) + 1 if self.law.family.discrete else np.nextafter(x, np.inf)
         return self._share(after, self.high)
 
     @quietly
     def quantile(self, q: Numbers) -> Floats:
         law, inside = self.law, self._log_inside
         before = law.cdf(np.ceil(self.low) - 1 if law.family.discrete else self.low)
+        if law.family.rich and not law.family.discrete:
+            before = before - law.mass(self.low)
         share = np.minimum(before + q * np.exp(inside), 1.0)
         x = np.clip(law.quantile(share), self.low, self.high)
         lost = ((1 - share < DEEP_TAIL) & (before > 0.5)) | (inside < UNDERFLOW)

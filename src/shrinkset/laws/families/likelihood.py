@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
-from shrinkset.laws.families.axes import Ratio
+from shrinkset.laws.families.axes import Excess, Ratio, Raw
 from shrinkset.laws.families.base import Family, Terms
 from shrinkset.laws.families.points import AxisSample
 from shrinkset.numerics.batches import CACHED_CELLS, blocks
@@ -108,9 +108,11 @@ def _observed(
 
 def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
     """A distance over which the density changes markedly; 0 if that is unknown."""
-    if family.discrete or not (family.exact and family.size):
+    if family.discrete or family.rich or not (family.exact and family.size):
         return 0.0
-    return y if family.axis is Ratio else family.unit(theta)[:, :1]
+    if family.axis is Raw:
+        return 0.0
+    return y if family.axis in (Ratio, Excess) else family.unit(theta)[:, :1]
 
 
 def _pieces(points: AxisSample, batch: int) -> Iterator[tuple[Index, AxisSample]]:

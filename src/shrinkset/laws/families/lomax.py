@@ -26,7 +26,7 @@ class Lomax(Family):
     axis = Ratio
     support = Support.NON_NEGATIVE
     lower = np.array([-np.inf, 0.0])
-    max_step = np.array([2.0, 2.0])
+    max_step = np.array([2.0, np.inf])
     nests = MappingProxyType({"exponential": True})
     limit = "exponential"
 

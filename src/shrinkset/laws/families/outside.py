@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
-from shrinkset.laws.families.axes import Axis, Linear, Ratio
+from shrinkset.laws.families.axes import Axis, Excess, Linear, Ratio
 from shrinkset.laws.families.base import (
     Family,
     Support,
@@ -20,9 +20,13 @@ from shrinkset.laws.families.base import (
     shape_names,
     split,
 )
-from shrinkset.laws.families.points import StartData
+from shrinkset.laws.families.points import GRID, StartData
+from shrinkset.laws.families.scipy_nests import SCIPY_NESTS
 
 START_POINTS = 200
+TRIED_SHAPES = (0.3, 3.0, 30.0), (-2.0, -0.3, 0.3, 2.0)
+"""Spare starts for a shape that must be positive, and for any other."""
+MOST_STARTS = 16
 
 
 def is_discrete(distribution: Any) -> bool:
@@ -107,7 +111,8 @@ def _describe(frozen: Any) -> str:
 class Borrowed(Family):
     """A SciPy family; theta = (shapes, location, log scale), less what is fixed.
 
-    Like the built-in families, a law on the positive numbers gets no location.
+    Like the built-in families, a law on the positive numbers gets no location. A
+    shape that may be any positive number is held as its logarithm.
     """
 
     exact = False
@@ -124,12 +129,40 @@ class Borrowed(Family):
             self.support = Support.NON_NEGATIVE
         else:
             self.axis, free = Linear, ("loc", "scale")
-        self.parameters = (*self.shapes, *free)
+        self.parameters = self.free = (*self.shapes, *free)
         super().__init__()
-        self.max_step = np.full(self.size, np.inf)
+        self.logged = np.r_[self._positive_shapes(), np.zeros(len(free), dtype=bool)]
+        self.max_step = np.where(self.logged, 3.0, np.inf)
+        ours = type(law).__module__.startswith("scipy.")
+        nested = SCIPY_NESTS.get(self.name, {}) if ours else {}
+        self.nests = {name: nest.at_limit for name, nest in nested.items()}
+
+    def _positive_shapes(self) -> Bools:
+        """Those that SciPy accepts when tiny or huge, but not when negative."""
+        count = len(self.shapes)
+        if self.discrete or not count:
+            return np.zeros(count, dtype=bool)
+        tried = np.array([1e-6, 1e6, -1e-6])[:, None, None]
+        shapes = np.where(np.eye(count, dtype=bool), tried, 1.0)
+        with warnings.catch_warnings(action="ignore"):
+            valid = ~np.isnan(self.law.support(*shapes.T)[0] + np.zeros((count, 3)))
+        return np.asarray((valid == [True, True, False]).all(axis=1))
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.name, id(self.law)
+
+    def widen(self, simpler: str, values: Values) -> Values:
+        return SCIPY_NESTS[self.name][simpler].widen(*values)
+
+    def _natural(self, theta: Floats) -> Floats:
+        return np.where(self.logged, np.exp(theta), theta)
+
+    def _working(self, natural: Floats) -> Floats:
+        return np.where(self.logged, np.log(natural), natural)
 
     def _call(self, method: str, y: Floats, theta: Floats) -> Floats:
-        given = dict(zip(self.parameters, split(theta), strict=True))
+        given = dict(zip(self.free, split(self._natural(theta)), strict=True))
         if "scale" in given:
             given["scale"] = np.exp(given["scale"])
         with warnings.catch_warnings(action="ignore"):
@@ -149,13 +182,30 @@ class Borrowed(Family):
 
     def start(self, data: StartData) -> Floats:
         guess = self._count_start if self.discrete else self._scipy_start
-        return np.array(list(map(guess, data.y, data.share)))
+        return self._working(np.array(list(map(guess, data.y, data.share))))
+
+    def spare_starts(self, data: StartData) -> Floats | None:
+        """A grid of shapes, each placed to match the sample's quartiles."""
+        if self.axis is Axis or not self.shapes:
+            return None
+        count = len(self.shapes)
+        grid = list(product(*(TRIED_SHAPES[not k] for k in self.logged[:count])))
+        shapes = np.array(grid[:: -(-len(grid) // MOST_STARTS)])
+        theta = self._working(np.pad(shapes, ((0, 0), (0, self.size - count))))
+        first, middle, third = self.ppf(np.array([[0.25, 0.5, 0.75]]), theta).T[
+            ..., None, None
+        ]
+        placing = [np.log(data.quantiles[:, 3 * GRID // 4, None] / third)]
+        if self.axis is Linear:
+            scale = 2 * data.half_width / (third - first)
+            placing = [data.median - scale * middle, np.log(scale)]
+        return join(theta[:, None, :count] + np.zeros_like(data.total), *placing)
 
     def _scipy_start(self, y: Floats, share: Floats) -> Floats:
         """SciPy's own fit to evenly spaced quantiles, the two extremes among them."""
         picks = np.searchsorted(share.cumsum(), np.linspace(0, 1 - 1e-9, START_POINTS))
         held = {"floc": 0, "fscale": 1}
-        held = {k: v for k, v in held.items() if k[1:] not in self.parameters}
+        held = {k: v for k, v in held.items() if k[1:] not in self.free}
         start = np.full(self.size, np.nan)
         with (
             warnings.catch_warnings(action="ignore"),
@@ -163,7 +213,7 @@ class Borrowed(Family):
         ):
             *shapes, loc, scale = self.law.fit(np.r_[y[picks], y[-1]], **held)
             placing = {"loc": loc, "scale": np.log(scale)}
-            start[:] = [*shapes, *map(placing.get, self.parameters[len(shapes) :])]
+            start[:] = [*shapes, *map(placing.get, self.free[len(shapes) :])]
         return start
 
     def _count_start(self, y: Floats, share: Floats) -> Floats:
@@ -176,7 +226,7 @@ class Borrowed(Family):
         return start
 
     def unit(self, theta: Floats) -> Floats:
-        unit = np.maximum(np.abs(theta), 0.1)
+        unit = np.where(self.logged, 1.0, np.maximum(np.abs(theta), 0.1))
         if self.axis is not Axis:
             unit[:, -1] = 1.0
         if self.axis is Linear:
@@ -184,7 +234,7 @@ class Borrowed(Family):
         return unit
 
     def values(self, theta: Floats, axis: Axis) -> Values:
-        values = list(split(theta))
+        values = list(split(self._natural(theta)))
         if self.axis is Linear:
             values[-2:] = axis.back(values[-2]), axis.spread * np.exp(values[-1])
         elif self.axis is Ratio:
@@ -197,7 +247,26 @@ class Borrowed(Family):
             theta[-2:] = axis.forward(theta[-2]), np.log(theta[-1] / axis.spread)
         elif self.axis is Ratio:
             theta[-1] = np.log(axis.forward(theta[-1]))
-        return join(*np.broadcast_arrays(*theta))
+        return self._working(join(*np.broadcast_arrays(*theta)))
 
     def generator(self) -> Any:
         return self.law
+
+
+class BorrowedPareto(Borrowed):
+    """SciPy's `genpareto`, whose `loc` is the lower truncation limit, or 0."""
+
+    def __init__(self, law: Any) -> None:
+        super().__init__(law)
+        self.axis, self.parameters = Excess, ("c", "loc", "scale")
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        shape, log_scale = split(theta)
+        return shape, axis.centre + 0 * shape, axis.spread * np.exp(log_scale)
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        shape, loc, scale = values
+        # Above any threshold, the law is again of this family and shape.
+        scale = np.where((loc == 0) | (loc == axis.centre), scale, np.nan)
+        log_scale = np.log((scale + shape * (axis.centre - loc)) / axis.spread)
+        return join(*np.broadcast_arrays(shape, log_scale))

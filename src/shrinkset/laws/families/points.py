@@ -7,10 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Index
+from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.laws.families.axes import Axis
 
 GRID = 32
 """`StartData.quantiles` are at 0, 1/GRID, ..., 1."""
+LEVELS = np.linspace(0, 1, GRID + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,39 @@ class StartData:
         reached = np.round(self.share * self.total).cumsum(axis=1)
         place = np.count_nonzero(reached <= rank, axis=1, keepdims=True)
         return np.take_along_axis(self.y, place, axis=1)
+
+    def on(self, axis: Axis) -> StartData:
+        """On another axis. What lies below its reach counts as the least value."""
+        y = axis.forward(self.y)
+        held = np.isfinite(y) & (axis.signed or self.y >= 0)
+        floor = np.where(held, y, np.inf).min(axis=1, keepdims=True)
+        y, quantiles = (np.maximum(a, floor) for a in (y, axis.forward(self.quantiles)))
+        return StartData(y, self.share, self.total, quantiles)
+
+    @cached_property
+    def _upto(self) -> Floats:
+        return self.share.cumsum(axis=1)
+
+    def at(self, levels: Floats) -> Floats:
+        """The least values at which the shares reach `levels`, (batch, levels)."""
+        apart = 2 * np.arange(len(self.y))[:, None]
+        wanted = np.clip(levels, 1e-13, self._upto[:, -1:] - 1e-13) + apart
+        places = (self._upto + apart).ravel().searchsorted(wanted)
+        return np.asarray(self.y.take(places, mode="clip"))
+
+    def reweighted(self, factor: Floats | Bools) -> StartData:
+        """With each share multiplied by `factor`, which may be zero."""
+        share = self.share * factor
+        part = share.sum(axis=1, keepdims=True)
+        rough = StartData(self.y, share / part, self.total * part, self.quantiles)
+        quantiles = rough.at(LEVELS)
+        y = np.clip(self.y, quantiles[:, :1], quantiles[:, -1:])
+        return StartData(y, rough.share, rough.total, quantiles)
+
+    def between(self, low: float, high: float) -> StartData:
+        """The part between two levels, with a trace of the rest to give it a spread."""
+        inside = np.diff(np.clip(self._upto, low, high), prepend=max(low, 0.0))
+        return self.reweighted(np.nan_to_num(inside / self.share) + 1e-3)
 
     @property
     def median(self) -> Floats:

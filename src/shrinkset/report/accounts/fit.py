@@ -83,7 +83,11 @@ def notes(result: FitResult) -> tuple[str, ...]:
         if remark:
             alike.setdefault(remark, []).append(name)
     own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
-    return (*result._data.notes, *result._kind_notes, *own)
+    return (*result._data.notes, *choices(result), *own)
+
+
+def choices(result: FitResult) -> tuple[str, ...]:
+    return tuple(family_notes.choices(result._families, result._kind))
 
 
 def goodness_words(result: FitResult) -> tuple[str, tuple[str, ...]]:
@@ -133,7 +137,7 @@ def _fit_warning(result: FitResult) -> tuple[str, ...]:
         "Warning: no family fits. Every family in the confidence set fails the "
         f"goodness-of-fit test ({top}: {p_text(p_value)}), so the best is only the "
         "least bad, and its quantiles may be wrong. Look at the Q-Q plot for "
-        "rounding, a pile of zeros, outliers, truncation or a mix of groups.",
+        "piles of tied values, outliers, truncation or a mix of groups.",
     )
 
 
@@ -151,6 +155,8 @@ def describe_scores(result: FitResult) -> tuple[str, ...]:
     best, penalty = result[result.best], result._contest.rivals.penalty_name
     values = listed([f"{k} {_figure(v, result)}" for k, v in best.params.items()])
     named = f"{best.name}, with {values}" if values else best.name
+    if told := family_notes.gloss(result._families.fits[result._contest.best].family):
+        named = f"{best.name} ({told})" + f", with {values}" * ("knots" not in told)
     assumed = describe_sample(
         result._families.sample, result._contest.rivals.block_length
     )
@@ -236,7 +242,11 @@ def describe_fitting(result: FitResult) -> str:
         return ""
     allowed = [
         word
-        for word, present in (("censoring", sample.upper), ("truncation", sample.low))
+        for word, present in (
+            ("censoring", sample.upper),
+            ("truncation", sample.low),
+            ("rounding", sample.step),
+        )
         if present is not None
     ]
     settings = result._families.board.settings

@@ -23,6 +23,6 @@ def notes(groups: FitGroups) -> list[str]:
         )
     guesses: dict[str, list[object]] = {}
     for label, own in checked.items():
-        for note in own.kind_notes:
+        for note in own.choices:
             guesses.setdefault(note, []).append(label)
     return said + [f"In {among(own)}: {note}" for note, own in guesses.items()]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
-from shrinkset.laws.families import FAMILIES, Family, likelihood
+from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.law import FamilyLaw, quietly
 from shrinkset.selection.fitting.penalties import takeuchi
@@ -120,12 +120,7 @@ class Fits:
     @quietly
     def distribution(self, theta: Floats | None = None) -> Any:
         """The first row of `theta` as a frozen SciPy distribution."""
-        family, theta = self.family, self._at(theta)[:1]
-        if family.limit and theta[0, -1] == 0:
-            family, theta = FAMILIES[family.limit], theta[:, :-1]
-        return family.freeze(
-            tuple(float(v[0, 0]) for v in family.values(theta, self.axis))
-        )
+        return self.family.distribution(self._at(theta)[:1], self.axis)
 
     @quietly
     def locate(self, distribution: Any) -> Floats | None:
@@ -133,7 +128,7 @@ class Fits:
         family = self.family
         if (values := family.recognise(distribution)) is not None:
             return family.theta(_as_columns(values), self.axis)
-        for simpler in map(FAMILIES.__getitem__, family.nests):
+        for simpler in family.contained:
             if (values := simpler.recognise(distribution)) is not None:
                 return family.embed(simpler, _as_columns(values), self.axis)
         return None

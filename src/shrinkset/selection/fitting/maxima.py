@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
-from shrinkset.laws.families import FAMILIES, Family, likelihood
+from shrinkset.laws.families import Family, likelihood
+from shrinkset.laws.families.axes import Raw
 from shrinkset.laws.families.base import Support, Values
 from shrinkset.laws.families.law import quietly
 from shrinkset.laws.families.points import AxisSample, StartData
@@ -31,8 +32,16 @@ SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
 CLOSE_ENOUGH = 0.1
 """As a share of the fall that a region allows."""
-SKETCH_FROM = 6000
+SKETCH_FROM = 3
+"""Rows for each bin."""
 SKETCH_BINS = 2000
+RICH_SKETCH_BINS = 400
+"""Richer families climb from many starts, each step at a higher cost."""
+MISSES = 2
+"""The variants of a family are tried until so many in a row bring no gain."""
+
+Known: TypeAlias = dict[tuple[object, ...], Fits]
+"""The fits that one sample has had so far, by each family's identity."""
 
 
 class Peaks(NamedTuple):
@@ -42,51 +51,104 @@ class Peaks(NamedTuple):
     status: Ints
 
 
-def fit_families(families: Mapping[str, Family], sample: Sample) -> dict[str, Fits]:
-    """Fit each family. One that ends at its limit takes over that family's value."""
-    fits = {name: fit_family(family, sample) for name, family in families.items()}
-    by_family = {fit.family.name: fit for fit in fits.values()}
-    for fit in fits.values():
-        if simpler := by_family.get(fit.family.limit or ""):
-            np.copyto(fit.loglik, simpler.loglik, where=fit.status == LIMIT)
-    return fits
+def fit_families(
+    families: Mapping[str, Family], sample: Sample, earlier: Iterable[Fits] = ()
+) -> dict[str, Fits]:
+    """Fit each family, making use of the `earlier` fits to this sample."""
+    known = {fits.family.identity: fits for fits in earlier}
+    return {name: _fit_once(family, sample, known) for name, family in families.items()}
+
+
+def needs_own_batch(families: Iterable[Family], rows: int) -> bool:
+    """Whether a sample's answer would depend on the others in its batch."""
+    return any(f.tailored or rows > SKETCH_FROM * _bins(f) for f in families)
+
+
+def _bins(family: Family) -> int:
+    return RICH_SKETCH_BINS if family.rich else SKETCH_BINS
+
+
+def _fit_once(family: Family, sample: Sample, known: Known) -> Fits:
+    if not family.size:
+        return fit_family(family, sample)
+    if (identity := family.identity) not in known:
+        known[identity] = fit_family(family, sample, None, known)
+    return known[identity]
 
 
 @quietly
-def fit_family(family: Family, sample: Sample, near: Values | None = None) -> Fits:
+def fit_family(
+    family: Family,
+    sample: Sample,
+    near: Values | None = None,
+    known: Known | None = None,
+) -> Fits:
     """Fit by maximum likelihood. `near` helps a family that has no good start."""
-    axis, points, start_data, offset = sample.view(family.axis)
-    batch, size = len(offset), family.size
-    held = None
+    known, held, peaks = {} if known is None else known, None, None
     if family.support is not Support.REAL:
         held = ~sample.outside(family.support).any(axis=1)
         if not np.count_nonzero(held):
-            blank = np.full((batch, size, size), np.nan)
-            status = np.full(batch, OUTSIDE_SUPPORT)
-            return Fits(
-                family, sample, blank[:, 0], offset * np.nan, status, blank, blank, axis
-            )
+            return _no_fit(family, sample, OUTSIDE_SUPPORT)
+    if family.tailored:
+        if (chosen := _best_variant(family, sample)) is None:
+            return _no_fit(family, sample, NO_MAXIMUM)
+        family, peaks = chosen
+    axis, points, start_data, offset = sample.view(family.axis)
 
     if (theta := family.solve(points, start_data)) is not None:
-        status = np.zeros(batch, dtype=np.intp)
+        status = np.zeros(len(offset), dtype=np.intp)
     else:
-        guess = None if near is None or family.exact else family.theta(near, axis)
-        peaks = _search(family, points, start_data, guess)
-        if not points.complete:
-            _improve_on_nested(family, sample, peaks)
-        theta, _, status = peaks
+        if peaks is None:
+            helped = near is not None and (family.rich or not family.exact)
+            guess = family.theta(near, axis) if near and helped else None
+            peaks = _search(family, points, start_data, guess)
+        _improve_on_nested(family, sample, peaks, known)
+        theta, status = family.tidy(peaks.theta), peaks.status
     mean, hessian, outer = likelihood.information(family, points, theta)
     hessian, outer = family.mend_information(points, start_data, theta, hessian, outer)
     loglik = (mean + offset) * sample.total
+    if family.limit and np.count_nonzero(at_limit := status == LIMIT):
+        # One fit has one value, to the last digit.
+        simpler = _fit_once(family.simpler(family.limit), sample, known)
+        np.copyto(loglik, simpler.loglik, where=at_limit & np.isfinite(simpler.loglik))
     found = np.isfinite(loglik) & (status < NO_MAXIMUM)
     if held is not None:
         found &= held
-    if np.count_nonzero(found) < batch:
+    if np.count_nonzero(found) < len(found):
         status = np.where(found, status, NO_MAXIMUM)
         status = status if held is None else np.where(held, status, OUTSIDE_SUPPORT)
         for values in (theta, loglik, hessian, outer):
             values[~found] = np.nan
     return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
+
+
+def _no_fit(family: Family, sample: Sample, why: int) -> Fits:
+    blank = np.full((len(sample.x), family.size, family.size), np.nan)
+    status, axis = np.full(len(blank), why), sample.view(family.axis).axis
+    return Fits(
+        family, sample, blank[:, 0], status * np.nan, status, blank, blank, axis
+    )
+
+
+def _best_variant(family: Family, sample: Sample) -> tuple[Family, Peaks] | None:
+    """By Akaike's criterion, for a single sample."""
+    _, points, start_data, _ = sample.view(Raw)
+    rough, located = _sketch(points, start_data, _bins(family)), start_data
+    if sample.upper is not None and (ended := np.isfinite(sample.upper)).any():
+        # Knots and thresholds belong where values were seen, not where watching ended.
+        located = sample.reweighted(sample.counts * ended).view(Raw).start_data
+    best, highest, misses = None, -np.inf, 0
+    for variant in family.variants(located):
+        peaks = _search(variant, *rough, None)
+        height = likelihood.mean_loglik(variant, points, peaks.theta)
+        score = (height * sample.total).item() - variant.size
+        if peaks.status[0] < NO_MAXIMUM and score > highest:
+            best, highest, misses = (variant, peaks), score, 0
+        elif (misses := misses + 1) >= MISSES and best and variant.size > best[0].size:
+            break
+    if best is None or rough[0] is points:
+        return best
+    return best[0], _climb(best[0], points, best[1].theta, start_data.total[:, 0])
 
 
 @quietly
@@ -132,56 +194,77 @@ def stop_short(fits: Fits, drop: Floats) -> Fits:
 def _search(
     family: Family, points: AxisSample, start_data: StartData, guess: Floats | None
 ) -> Peaks:
-    if points.y.shape[1] > SKETCH_FROM:
+    total = start_data.total[:, 0]
+    if (sketch := _sketch(points, start_data, _bins(family)))[0] is not points:
         # Most steps are taken on a sketch; only the last few need all the data.
-        rough = _search(family, *_sketch(points, start_data), guess)
-        if points.complete and family.exact:
+        rough = _search(family, *sketch, guess)
+        if (points.complete or family.rich) and family.exact:
             rough.theta[rough.status == NO_MAXIMUM] = np.nan
-        return _climb(family, points, rough.theta)
+        return _climb(family, points, rough.theta, total)
     if guess is not None:
-        return _climb(
-            family, points, np.broadcast_to(guess, (len(start_data.y), family.size))
-        )
-    best = _climb(family, points, family.start(start_data))
-    spares = family.spare_starts(start_data)
-    if spares is None:
-        return best
-
-    starts = spares.reshape(-1, family.size)
-    owners = np.arange(len(starts)) % len(start_data.y)
-    heights = likelihood.mean_loglik(family, points.take(owners), starts)
-    margin = SPARE_MARGIN + 2 / start_data.total[owners, 0]
-    promising = heights > best.height[owners] - margin
-    if family.limit and points.complete:
-        # A start at the limit is already the best there, so it must win outright.
-        promising &= (starts[:, -1] > 0) | (heights > best.height[owners] + TOLERANCE)
-    if np.count_nonzero(promising):
-        owners = owners[promising]
-        _keep_higher(
-            best, owners, _climb(family, points.take(owners), starts[promising])
-        )
+        start = np.broadcast_to(guess, (len(total), family.size))
+        return _climb(family, points, start, total)
+    start, spares = family.start(start_data), family.spare_starts(start_data)
+    if spares is None or not len(spares):
+        return _climb(family, points, start, total)
+    if family.rich and family.exact:
+        # No start is likelier than another to lead to the top, so all climb at once.
+        best = Peaks(start.copy(), total * -np.inf, np.full(len(total), NO_MAXIMUM))
+        starts = np.concatenate([start, *spares])
+        owners = np.arange(len(starts)) % len(total)
+    else:
+        best, starts = _climb(family, points, start, total), np.concatenate(spares)
+        owners, starts = _promising(family, points, total, starts, best.height)
+    if len(owners):
+        climbed = _climb(family, points.take(owners), starts, total[owners])
+        _keep_higher(best, owners, climbed)
     return best
 
 
-def _improve_on_nested(family: Family, sample: Sample, best: Peaks) -> None:
-    """Starts ignore censoring and truncation, so a simpler family may be ahead."""
+def _promising(
+    family: Family, points: AxisSample, total: Floats, starts: Floats, best: Floats
+) -> tuple[Ints, Floats]:
+    """The spare starts that may lead higher than `best`, and their samples."""
+    owners = np.arange(len(starts)) % len(total)
+    if not family.exact:
+        from shrinkset.selection.fitting.simplex import scout
+
+        starts, heights = scout(family, points.take(owners), starts)
+        highest = heights.reshape(-1, len(total)).max(axis=0)
+        kept = (heights == highest[owners]) & (heights > best[owners] + TOLERANCE)
+        return owners[kept], starts[kept]
+    heights = likelihood.mean_loglik(family, points.take(owners), starts)
+    kept = heights > best[owners] - SPARE_MARGIN - 2 / total[owners]
+    if family.limit and points.complete:
+        # A start at the limit is already the best there, so it must win outright.
+        kept &= (starts[:, -1] > 0) | (heights > best[owners] + TOLERANCE)
+    return owners[kept], starts[kept]
+
+
+def _improve_on_nested(
+    family: Family, sample: Sample, best: Peaks, known: Known
+) -> None:
+    """No family may end below one that it contains."""
     axis, points, _, offset = sample.view(family.axis)
-    for name in family.nests:
-        simpler = fit_family(FAMILIES[name], sample)
-        heights = simpler.loglik / sample.total - offset
-        (owners,) = (heights > best.height + TOLERANCE).nonzero()
-        if len(owners):
-            values = simpler.family.values(simpler.theta, simpler.axis)
-            starts = family.embed(simpler.family, values, axis)[owners]
-            some = points.take(owners)
-            status = np.full(len(owners), LIMIT if name == family.limit else EDGE)
-            heights = likelihood.mean_loglik(family, some, starts)
-            climbed = _climb(family, some, starts)
-            if family.bounded and name != family.limit:
-                # From there the likelihood may climb for ever, and then nothing stands.
-                heights[climbed.status == NO_MAXIMUM] = -np.inf
-            _keep_higher(best, owners, Peaks(starts, heights, status))
-            _keep_higher(best, owners, climbed)
+    for inner in family.contained:
+        simpler = _fit_once(inner, sample, known)
+        floors = simpler.loglik / sample.total - offset
+        (owners,) = (floors > best.height + TOLERANCE).nonzero()
+        if not len(owners):
+            continue
+        values = simpler.family.values(simpler.theta, simpler.axis)
+        starts = family.embed(simpler.family, values, axis)[owners]
+        some, at_limit = points.take(owners), inner.name == family.limit
+        status = np.full(len(owners), LIMIT if at_limit else EDGE)
+        heights = likelihood.mean_loglik(family, some, starts)
+        climbed = _climb(family, some, starts, sample.total[owners])
+        if family.bounded and not family.rich:
+            # From there the likelihood climbs for ever, so no lower peak stands.
+            lost = climbed.status == NO_MAXIMUM
+            heights[lost] = best.height[owners[lost]] = -np.inf
+            best.status[owners[lost]] = NO_MAXIMUM
+        _keep_higher(best, owners, Peaks(starts, np.fmax(heights, -np.inf), status))
+        _keep_higher(best, owners, climbed)
 
 
 def _keep_higher(best: Peaks, owners: Ints, others: Peaks) -> None:
@@ -192,13 +275,27 @@ def _keep_higher(best: Peaks, owners: Ints, others: Peaks) -> None:
         kept[owners[order]] = other[order]
 
 
-def _climb(family: Family, points: AxisSample, start: Floats) -> Peaks:
-    """Newton's method from each start, and a verdict on where it ended."""
-    if not family.exact:
+def _climb(family: Family, points: AxisSample, start: Floats, total: Floats) -> Peaks:
+    """From each start to a maximum, with a verdict on where it ended."""
+    if family.exact:
+        theta, height, status = _newton(family, points, start)
+    else:
         from shrinkset.selection.fitting.simplex import climb_without_derivatives
 
-        return Peaks(*climb_without_derivatives(family, points, start))
+        theta, height, status = climb_without_derivatives(family, points, start)
+    if family.bounded:
+        pinned = (theta <= family.lower) | (theta >= family.upper)
+        if np.count_nonzero(pinned):
+            if family.limit:
+                status[(theta[:, -1] == 0) & (status < NO_MAXIMUM)] = LIMIT
+            pinned &= ~family.resting | (theta >= family.upper)
+            status[pinned.any(axis=1)] = NO_MAXIMUM
+    if family.rich:
+        status[~family.sound(points, total, theta)] = NO_MAXIMUM
+    return Peaks(theta, np.where(status < NO_MAXIMUM, height, -np.inf), status)
 
+
+def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
     def objective(
         stage: Family, theta: Floats, rows: Index
     ) -> tuple[Floats, Floats, Floats]:
@@ -218,18 +315,11 @@ def _climb(family: Family, points: AxisSample, start: Floats) -> Peaks:
     theta, height = found.theta, found.value
     short = np.abs(found.step) < LONG_STEP * family.unit(theta)
     status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
-    if not points.complete:
+    if family.rich or not points.complete:
         status = _allow_edges(family, found, status)
         # The last step rests on differences, so what it promised is checked.
         height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
-    if family.bounded:
-        pinned = (theta <= family.lower) | (theta >= family.upper)
-        if np.count_nonzero(pinned):
-            if family.limit:
-                status[(theta[:, -1] == 0) & (status == INTERIOR)] = LIMIT
-                pinned[:, -1] &= theta[:, -1] > 0
-            status[pinned.any(axis=1)] = NO_MAXIMUM
-    return Peaks(theta, np.where(status < NO_MAXIMUM, height, -np.inf), status)
+    return Peaks(theta, height, status)
 
 
 def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
@@ -244,14 +334,35 @@ def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
     return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
 
 
-def _sketch(points: AxisSample, start_data: StartData) -> tuple[AxisSample, StartData]:
+def _sketch(
+    points: AxisSample, start_data: StartData, bins: int
+) -> tuple[AxisSample, StartData]:
     """One weighted value for each run of sorted values, and every extreme one."""
-    n = points.y.shape[1]
-    odds = np.exp(np.linspace(-1, 1, SKETCH_BINS) * np.log(2 * n))
-    edges = np.unique(np.r_[0, np.round(n * odds / (1 + odds)), n]).astype(np.intp)
-    middles = (edges[:-1] + edges[1:] - 1) // 2
-    pooled = partial(np.add.reduceat, indices=edges[:-1], axis=1)
-    return (
-        replace(points.take(slice(None), middles), share=pooled(points.share)),
-        replace(start_data, y=start_data.y[:, middles], share=pooled(start_data.share)),
-    )
+    if points.y.shape[1] <= SKETCH_FROM * bins:
+        return points, start_data
+    kinds = [np.arange(points.y.shape[1])]
+    if points.upper is not None:
+        # A row can stand only for rows that are censored in the same way.
+        y, upper = points.y[0], points.upper[0]
+        codes = (upper > y) + 2 * np.isinf(upper) + 4 * np.isinf(y)
+        kinds = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    rows, share = _pool(points.share, kinds, bins)
+    rough = replace(points.take(slice(None), rows), share=share)
+    if start_data.share is not points.share:
+        every = np.arange(start_data.y.shape[1])
+        rows, share = _pool(start_data.share, [every], bins)
+    return rough, replace(start_data, y=start_data.y[:, rows], share=share)
+
+
+def _pool(share: Floats, kinds: list[Ints], bins: int) -> tuple[Ints, Floats]:
+    """The middle row of each run, by the first sample's weights, and the runs' sums."""
+    middles, sums = [], []
+    for rows in kinds:
+        upto = (share[0, rows] + 1e-9 / len(rows)).cumsum()
+        odds = np.exp(np.linspace(-1, 1, bins) * np.log(2 * len(rows)))
+        marks = upto.searchsorted(upto[-1] * odds / (1 + odds))
+        edges = np.unique(np.r_[0, 1, marks, len(rows) - 1, len(rows)])
+        ends = np.r_[0, upto][edges]
+        middles.append(rows[upto.searchsorted((ends[:-1] + ends[1:]) / 2)])
+        sums.append(np.add.reduceat(share[:, rows], edges[:-1], axis=1))
+    return np.concatenate(middles), np.hstack(sums)

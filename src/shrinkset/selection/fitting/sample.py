@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
-from shrinkset.laws.families.axes import Axis, Linear
+from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Support
-from shrinkset.laws.families.points import GRID, AxisSample, StartData
+from shrinkset.laws.families.points import LEVELS, AxisSample, StartData
 from shrinkset.numerics.batches import pad
 
-LEVELS = np.linspace(0, 1, GRID + 1)
+ON_GRID = 1e-3
+"""How far from a multiple of the step a value may lie, in steps."""
 
 
 class View(NamedTuple):
@@ -40,6 +41,8 @@ class Sample:
     low: Floats | None = None
     high: Floats | None = None
     """Truncation: values outside these limits would have gone unrecorded."""
+    step: Floats | None = None
+    """Rounding, (batch, 1): each exact value stands for the cell of this width."""
 
     @classmethod
     def of(
@@ -49,6 +52,7 @@ class Sample:
         weights: Floats | None = None,
         low: Floats | None = None,
         high: Floats | None = None,
+        step: Floats | None = None,
     ) -> Sample:
         """Sort each sample, and move rows without weight to its end."""
         if low is not None or high is not None:
@@ -58,15 +62,16 @@ class Sample:
         keys = [a for a in (weights, high, low, upper) if a is not None]
         keys = [np.broadcast_to(a, x.shape) for a in keys if a.shape[1] > 1]
         if not keys:
-            return cls(np.sort(x), upper, weights, low, high)
+            return cls(np.sort(x), upper, weights, low, high, step)
         if weights is None:
-            return cls(x, upper, None, low, high)._reordered(np.lexsort([*keys, x]))
+            unsorted = cls(x, upper, None, low, high, step)
+            return unsorted._reordered(np.lexsort([*keys, x]))
         weights = np.broadcast_to(weights, x.shape)
         if len(keys) == 1 and weights.max() == 1:
             order = np.where(weights > 0, x, np.inf).argsort()
         else:
             order = np.lexsort([*keys, x, weights == 0])
-        return cls(x, upper, weights, low, high)._reordered(order)
+        return cls(x, upper, weights, low, high, step)._reordered(order)
 
     @classmethod
     def stack(cls, samples: Sequence[Sample]) -> Sample:
@@ -81,17 +86,20 @@ class Sample:
             ]
             return pad(rows, np.array([a[0, :1] for a in parts]))
 
-        # Samples share a batch only if all or none are censored, and truncated.
-        x, upper, _, low, high = (
+        # Samples share a batch only if all or none are censored, truncated, rounded.
+        x, upper, _, low, high, step = (
             None if any(a is None for a in parts) else padded(list(parts))
             for parts in zip(*(s._arrays() for s in samples), strict=True)
         )
         assert x is not None
         weights = pad([s.counts[0] for s in samples], 0.0)
-        return cls.of(x, upper, None if (weights == 1).all() else weights, low, high)
+        counts = None if (weights == 1).all() else weights
+        return cls.of(
+            x, upper, counts, low, high, step if step is None else step[:, :1]
+        )
 
     def _arrays(self) -> list[Any]:
-        return [self.x, self.upper, self.weights, self.low, self.high]
+        return [self.x, self.upper, self.weights, self.low, self.high, self.step]
 
     def _map(self, change: Callable[[Floats], Floats]) -> Sample:
         x, *rest = self._arrays()
@@ -111,11 +119,11 @@ class Sample:
                 np.take_along_axis(order, kept, 1),
                 weights[:, : kept.shape[1]],
             )
-        x, upper, _, low, high = (
+        x, upper, _, *rest = (
             a if a is None or a.shape[1] == 1 else np.take_along_axis(a, order, 1)
             for a in self._arrays()
         )
-        return Sample(x, upper, weights, low, high)
+        return Sample(x, upper, weights, *rest)
 
     def take(self, rows: Index) -> Sample:
         return self._map(lambda a: a[rows])
@@ -128,10 +136,10 @@ class Sample:
         single = self.take(slice(row, row + 1))
         if single.weights is None:
             return single
-        x, upper, weights, low, high = single.part(
+        x, upper, weights, *rest = single.part(
             slice(np.count_nonzero(single.weights))
         )._arrays()
-        return Sample(x, upper, None if weights.max() == 1 else weights, low, high)
+        return Sample(x, upper, None if weights.max() == 1 else weights, *rest)
 
     def merged(self) -> Sample:
         """A single sample, sorted, with equal rows as one weighted row."""
@@ -149,16 +157,35 @@ class Sample:
 
     def reweighted(self, weights: Floats) -> Sample:
         """Resamples with these weights; a single sample gives one for each row."""
-        x, upper, _, low, high = self._map(
+        x, upper, _, *rest = self._map(
             lambda a: np.broadcast_to(a, (len(weights), a.shape[1]))
         )._arrays()
         order = np.argsort(weights == 0, axis=1, kind="stable")
-        return Sample(x, upper, weights.astype(float), low, high)._reordered(order)
+        return Sample(x, upper, weights.astype(float), *rest)._reordered(order)
 
     @property
     def complete(self) -> bool:
-        """Whether there is neither censoring nor truncation."""
-        return self.upper is None and self.low is None
+        """Whether there is no censoring, truncation or rounding."""
+        return self.upper is None and self.low is None and self.step is None
+
+    @cached_property
+    def cells(self) -> Sample:
+        """The same rows, with each rounded value as the interval that it stands for."""
+        x, upper, weights, low, high, step = self._arrays()
+        if step is None:
+            return self
+        half = step / 2 if upper is None else np.where(upper == x, step / 2, 0.0)
+        bottom, top = x - half, (x if upper is None else upper) + half
+        if low is not None:
+            # A limit that can be recorded lets in all that is rounded to it.
+            with np.errstate(invalid="ignore"):
+                off = (np.abs((x - end) / step % 1 - 0.5) for end in (low, high))
+                wider = [(gap > 0.5 - ON_GRID) * step / 2 for gap in off]
+            if low.shape[1] == 1:
+                wider = [a.max(axis=1, keepdims=True) for a in wider]
+            low, high = low - wider[0], high + wider[1]
+            bottom, top = np.maximum(bottom, low), np.minimum(top, high)
+        return Sample(bottom, top, weights, low, high)
 
     def shared_limits(self) -> tuple[float, float] | None:
         """The truncation limits of a single sample, if all its rows have the same."""
@@ -231,19 +258,13 @@ class Sample:
 
     def _make_view(self, kind: type[Axis]) -> View:
         quantiles, typical = self._quantiles, self._typical
-        least, first, centre, third, most = quantiles[:, :: GRID // 4].T[:, :, None]
-        if kind is not Linear:
-            centre = np.where(centre > 0, centre, most)
-        axis = kind(centre, np.where(third > first, third - first, most - least))
-        points = self.points(axis)
-        y, quantiles = points.y, axis.forward(quantiles)
-        if self.upper is not None:
-            y = axis.forward(typical.x)
-            # An interval may reach below the least value that a family can hold.
-            held = np.isfinite(y) & (kind is Linear or typical.x >= 0)
-            floor = np.where(held, y, np.inf).min(axis=1, keepdims=True)
-            y, quantiles = np.maximum(y, floor), np.maximum(quantiles, floor)
-        start_data = StartData(y, typical.share, self.total[:, None], quantiles)
+        least = -np.inf if self.low is None else self.low.min(axis=1, keepdims=True)
+        axis = kind.of(quantiles, least)
+        points, total = self.points(axis), self.total[:, None]
+        if points.upper is None:
+            start_data = StartData(points.y, self.share, total, axis.forward(quantiles))
+        else:
+            start_data = StartData(typical.x, typical.share, total, quantiles).on(axis)
         offset = np.vecdot(self.log_slopes(axis, points), self.share)
         return View(axis, points, start_data, offset)
 
@@ -251,13 +272,20 @@ class Sample:
         """The sample on any axis, such as that of a fit to other data."""
         y, upper, low, high = (
             a if a is None else axis.forward(a)
-            for a in (self.x, self.upper, self.low, self.high)
+            for a in (self.cells.x, self.cells.upper, self.cells.low, self.cells.high)
         )
         assert y is not None
         return AxisSample(y, self.share, upper, low, high)
 
     def log_slopes(self, axis: Axis, points: AxisSample) -> Floats:
-        """Each row's change of variable. A probability needs none."""
+        """Each row's change of variable. A probability needs none.
+
+        That of a rounded value is divided by the step, so that as the step shrinks
+        the likelihood becomes that of exact values.
+        """
+        if self.step is not None:
+            exact = self.x == (self.x if self.upper is None else self.upper)
+            return np.where(exact, -np.log(self.step), 0.0)
         slopes = axis.log_slope(points.y)
         if points.upper is not None:
             return np.where(points.upper > points.y, 0.0, slopes)
@@ -265,6 +293,8 @@ class Sample:
 
     def outside(self, support: Support) -> Bools:
         """Which rows a continuous support cannot hold."""
+        if self.step is not None:
+            return self.cells.outside(support)
         top = self.x if self.upper is None else self.upper
         if support is Support.POSITIVE:
             return top <= 0

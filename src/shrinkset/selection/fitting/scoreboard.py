@@ -25,6 +25,8 @@ class FitSettings:
     resampling: Resampling | None = None
     block_length: int | None = None
     quantiles: tuple[float, ...] = ()
+    named: bool = True
+    """Whether the user chose the families, and not only their kind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,13 @@ def score(
     families: Mapping[str, Family], sample: Sample, settings: FitSettings
 ) -> Scoreboard:
     """Fit each family to each sample, and charge it the penalty."""
-    fits = tuple(fit_families(families, sample).values())
+    return charge(fit_families(families, sample), settings)
+
+
+def charge(named: Mapping[str, Fits], settings: FitSettings) -> Scoreboard:
+    """The board for fits to one batch of samples."""
+    fits = tuple(named.values())
+    sample = fits[0].sample
     sizes = np.array([fit.family.size for fit in fits])
     status = np.array([fit.status for fit in fits]).T
     loglik = np.array([fit.loglik for fit in fits]).T
@@ -92,7 +100,7 @@ def score(
     loglik = np.where(np.isfinite(penalty) & ~too_few(sizes, n), loglik, np.nan)
     return Scoreboard(
         settings,
-        tuple(families),
+        tuple(named),
         fits,
         sample,
         sizes,

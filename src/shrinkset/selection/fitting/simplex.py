@@ -35,6 +35,13 @@ def climb_without_derivatives(
     return theta, height, status
 
 
+def scout(family: Family, points: AxisSample, starts: Floats) -> tuple[Floats, Floats]:
+    """Where Newton's method alone gets to from each start, and how high that is."""
+    theta, height, smooth = _newton(family, points, starts)
+    lost = ~np.isfinite(height) | (~smooth & _spiked(family, theta))
+    return theta, np.where(lost, -np.inf, height)
+
+
 def _newton(
     family: Family, points: AxisSample, start: Floats
 ) -> tuple[Floats, Floats, Bools]:
@@ -43,6 +50,9 @@ def _newton(
             family, points.take(rows), theta
         ),
         start,
+        lower=family.lower if family.bounded else None,
+        upper=family.upper if family.bounded else None,
+        max_step=family.max_step,
         tolerance=1e-11,
         iterations=30,
     )
@@ -57,7 +67,8 @@ def _simplex(family: Family, points: AxisSample, start: Floats) -> Floats:
 
     def loss(theta: Floats) -> float:
         value = likelihood.mean_loglik(family, points, theta[None])[0]
-        return -float(value) if np.isfinite(value) else np.inf
+        inside = ((theta >= family.lower) & (theta <= family.upper)).all()
+        return -float(value) if inside and np.isfinite(value) else np.inf
 
     def settle(theta: Floats, free: Bools) -> Floats:
         theta = theta.copy()
@@ -102,7 +113,7 @@ def _simplex(family: Family, points: AxisSample, start: Floats) -> Floats:
 
 def _spiked(family: Family, theta: Floats) -> Bools:
     """Whether the density can pile up without limit on one value."""
-    if family.discrete:
+    if family.discrete or family.rich:
         return np.zeros(len(theta), dtype=bool)
     y = family.ppf(ENDS, theta)
     collapsed: Bools = y[:, 3] - y[:, 2] < 1e-9

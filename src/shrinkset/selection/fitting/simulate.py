@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.rounding import to_grid
 from shrinkset.selection.fitting.sample import Sample
 
 
@@ -18,7 +19,7 @@ def one_row_each(sample: Sample, most: int) -> Sample:
         for a in (sample.x, sample.upper, sample.low, sample.high)
     )
     assert x is not None
-    return Sample(x, upper, None, low, high)
+    return Sample(x, upper, None, low, high, sample.step)
 
 
 def simulate_like(
@@ -38,7 +39,12 @@ def simulate_like(
         x, upper = _censor(fits, design.x, design.upper, x, rng)
         if design.low is not None and design.high is not None:
             x, upper = np.maximum(x, design.low), np.minimum(upper, design.high)
-    return Sample.of(x, upper, None, design.low, design.high)
+    step = design.step
+    if step is not None:
+        exact = x == (x if upper is None else upper)
+        x, step = np.where(exact, to_grid(x, design), x), step.repeat(count, axis=0)
+        upper = None if upper is None else np.where(exact, x, upper)
+    return Sample.of(x, upper, None, design.low, design.high, step)
 
 
 def _censor(
@@ -56,6 +62,12 @@ def _censor(
     places = x
     if fits.family.discrete:
         values, places = values + rng.random(x.shape), x + rng.random(x.shape)
+    elif np.isinf(values).any():
+        # Units that never fail are all alike, so each takes a donor among them by lot.
+        values, places = (
+            np.where(a == np.inf, 1e300 * (1 + rng.random(x.shape)), a)
+            for a in (values, x)
+        )
     donors = np.empty((2, *x.shape), dtype=np.intp)
     for b, order in enumerate(values.argsort(axis=1)):
         ordered = values[b, order]
@@ -73,4 +85,8 @@ def _censor(
     shift[regular] = (x - low)[regular] // width[regular] * width[regular]
     low, high = low + shift, high + shift
     covered = (low <= x) & (x <= high)
+    # With no such donor, it is seen to outlast the longest time on record.
+    never = (x == np.inf) & ~covered
+    low, high = np.where(never, lower.max(), low), np.where(never, np.inf, high)
+    covered |= never
     return np.where(covered, low, x), np.where(covered, high, x)

@@ -105,8 +105,8 @@ class FittedFamilies:
         i, j = sorted((i, j), key=lambda index: self.fits[index].family.size)
         smaller, larger = self.fits[i], self.fits[j]
         df = larger.family.size - smaller.family.size
-        if smaller.family.name in larger.family.nests:
-            return Nesting(i, j, df, larger.family.nests[smaller.family.name])
+        if (at_limit := larger.family.nesting(smaller.family.name)) is not None:
+            return Nesting(i, j, df, at_limit)
         if df and not smaller.family.size:
             theta = larger.locate(smaller.distribution())
             if theta is not None:

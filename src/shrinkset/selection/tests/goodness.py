@@ -1,14 +1,15 @@
-"""Does a fitted family fit? One test for exact, censored, truncated and count data.
+"""Does a fitted family fit? One test for every kind of sample.
 
 The Anderson-Darling statistic is a weighted sum of squares of Legendre components of
-the values F(x) (Durbin and Knott 1972, JRSS B 34, 290-307). A censored value or a
-count gives an interval of F, and so each component's mean over that interval. Fitting
-takes from the components whatever the scores explain; the covariance of the rest
-gives the null law, a weighted sum of chi-squares.
+the values F(x) (Durbin and Knott 1972, JRSS B 34, 290-307). A censored or rounded
+value, a count or an atom gives an interval of F, and so each component's mean over
+that interval. Fitting takes from the components whatever the scores explain; the
+covariance of the rest gives the null law, a weighted sum of chi-squares.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from shrinkset.laws.families.law import quietly
 from shrinkset.numerics.chisquare import weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums, row_blocks, whiten
 from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.rounding import find_grid, to_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
 
@@ -26,6 +28,10 @@ COMPONENTS = 24
 """Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
 ORDERS = np.arange(1.0, COMPONENTS + 1)[:, None]
 LOADINGS = np.sqrt((2 * ORDERS + 1) / (ORDERS * (ORDERS + 1)))
+MOST_EXPLAINED = 6
+"""A spline can explain nearly every component, and would then be rejected for ripples
+far smaller than sampling error. It need only come as close as a right family would
+with so many parameters."""
 NARROW = 1e-6
 LARGE_SAMPLE = 1_000
 SIMULATED_ROWS = 4_000
@@ -43,22 +49,31 @@ def goodness_of_fit(
     sample: Sample,
     block_length: int | None,
     seed: int,
+    enough: float = 1.0,
 ) -> Goodness:
-    """Test one fit. `sample` holds its rows, in time order if there are blocks."""
+    """Test one fit. `sample` holds its rows, in time order if there are blocks.
+
+    A p-value of `enough` or more may be returned as a lower bound, which is quicker.
+    """
     n = float(sample.total[0])
-    mean, covariance = _moments(fits, sample, block_length)
+    discrete = fits.family.discrete
+    # A step too fine to matter to the fit still shows in a large sample's test.
+    step = 0.0 if discrete or sample.step is not None else find_grid(sample).step
+    mean, covariance = _moments(fits, sample, block_length, step)
     statistic = float(n * mean[:COMPONENTS] @ mean[:COMPONENTS])
     p_value = _p_value(statistic, covariance, fits)
     # A small sample, or one whose rare counts are missing, shows too low a covariance.
     # The fit's own errs where a rare value did occur. Take the larger p-value.
-    if n < LARGE_SAMPLE or fits.family.discrete:
+    if (
+        n < LARGE_SAMPLE or discrete or sample.step is not None
+    ) and not p_value >= enough:
         expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
         p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
     return Goodness(statistic, p_value)
 
 
 def _moments(
-    fits: Fits, sample: Sample, block_length: int | None
+    fits: Fits, sample: Sample, block_length: int | None, step: float = 0.0
 ) -> tuple[Floats, Floats]:
     """The mean, and mean product, of each row's components followed by its scores."""
     rows, size = sample.x.shape[1], COMPONENTS + fits.family.size
@@ -67,7 +82,8 @@ def _moments(
         part = sample.part(some)
         scores = fits.scores(part)[:, 0]
         scores[~np.isfinite(scores)] = 0.0
-        terms = np.vstack([_components(*_shares_below(fits, part)), scores])
+        shares = _shares_below(fits, with_step(part, step))
+        terms = np.vstack([_components(*shares), scores])
         weighted = terms if part.weights is None else terms * part.weights
         sums += weighted.sum(axis=1)
         if block_length:
@@ -89,17 +105,18 @@ def _ideal_sample(fits: Fits, seed: int) -> Sample:
             for a in (drawn.x, drawn.upper, drawn.low, drawn.high)
         )
         assert x is not None
-        return Sample(x, upper, None, low, high)
+        return Sample(x, upper, None, low, high, sample.step)
     if limits := sample.shared_limits():
         low, high = np.reshape(limits, (2, 1, 1))
-    if not fits.family.discrete:
+    if not (fits.family.discrete or fits.family.rich or sample.step is not None):
         shares, weights = _gauss_rule()
         return Sample(
             fits.law().within(limits).quantile(shares), None, weights, low, high
         )
-    x = np.unique(fits.law().within(limits).quantile(COUNT_SHARES))[None]
-    below = _shares_below(fits, Sample(x, None, None, low, high))[1]
-    return Sample(x, None, np.diff(below, prepend=0.0)[None], low, high)
+    x = np.unique(to_grid(fits.law().within(limits).quantile(COUNT_SHARES), sample))
+    ideal = Sample(x[None, np.isfinite(x)], None, None, low, high, sample.step)
+    below = _shares_below(fits, ideal)[1]
+    return replace(ideal, weights=np.diff(below, prepend=0.0)[None])
 
 
 @cache
@@ -117,22 +134,29 @@ def _p_value(statistic: float, covariance: Floats, fits: Fits) -> float:
     family, theta = fits.family, fits.theta[0]
     free = COMPONENTS + np.flatnonzero((theta > family.lower) & (theta < family.upper))
     explained = whiten(covariance[free, :COMPONENTS], covariance[free][:, free])
+    if len(explained) > MOST_EXPLAINED:
+        _, sizes, directions = np.linalg.svd(explained, full_matrices=False)
+        explained = (sizes[:, None] * directions)[:MOST_EXPLAINED]
     left = covariance[:COMPONENTS, :COMPONENTS] - explained.T @ explained
     return weighted_chi2_sf(statistic, np.maximum(np.linalg.eigvalsh(left), 0.0))
 
 
 def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
     """The fitted distribution function, within truncation, at both ends of each row."""
+    sample = sample.cells
     low, high = sample.low, sample.high
     law = fits.law().within(None if low is None or high is None else (low, high))
 
     def share(x: Floats) -> Floats:
         return np.asarray(law.cdf(x)[0])
 
-    if sample.upper is None and not fits.family.discrete:
-        return (exact := share(sample.x)), exact
-    upper = sample.x if sample.upper is None else sample.upper
-    return share(sample.x - fits.family.discrete), share(upper)
+    top = share(sample.x if sample.upper is None else sample.upper)
+    if fits.family.discrete:
+        return share(sample.x - 1), top
+    bottom = top if sample.upper is None else share(sample.x)
+    if fits.family.rich:
+        bottom = bottom - law.mass(sample.x)[0]
+    return bottom, top
 
 
 def _components(low: Floats, high: Floats) -> Floats:

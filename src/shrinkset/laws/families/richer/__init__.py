@@ -1,0 +1,31 @@
+"""Families for data that no plain one fits. Most wrap another family."""
+
+import re
+from collections.abc import Callable
+
+from shrinkset.laws.families.base import Family
+from shrinkset.laws.families.richer.cured import Cured
+from shrinkset.laws.families.richer.mixed import Mixed
+from shrinkset.laws.families.richer.pareto_tail import ParetoTail
+from shrinkset.laws.families.richer.spline import Spline
+from shrinkset.laws.families.richer.zero_inflated import ZeroInflated
+
+__all__ = ["Cured", "Mixed", "ParetoTail", "Spline", "ZeroInflated", "richer_family"]
+
+PATTERNS: dict[str, Callable[..., Family]] = {
+    r"zero_inflated_(\w+)": ZeroInflated,
+    r"cured_(\w+)": Cured,
+    r"(\w+)_mixture(?:_(\d+))?": lambda base, count: Mixed(base, int(count or 2)),
+    r"(\w+)_pareto_tail": ParetoTail,
+}
+
+
+def richer_family(name: str, find: Callable[[str], Family]) -> Family | None:
+    """The family that a name describes, if any; `find` gives the one that it wraps."""
+    if name == Spline.name:
+        return Spline()
+    for pattern, wrap in PATTERNS.items():
+        if match := re.fullmatch(pattern, name):
+            inner, *rest = match.groups()
+            return wrap(find(inner), *rest)
+    return None

@@ -1,0 +1,88 @@
+"""A member of a richer family, as a frozen SciPy distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Family, Support
+
+
+class Member(NamedTuple):
+    family: Family
+    theta: Floats
+    axis: Axis
+
+    @np.errstate(all="ignore")
+    def at(self, function: Callable[[Floats, Floats], Floats], x: Floats) -> Floats:
+        y = self.axis.forward(np.reshape(x, (1, -1)).astype(float))
+        return function(y, self.theta).reshape(np.shape(x))
+
+    def log_density(self, y: Floats, theta: Floats) -> Floats:
+        logs = self.family.log_density(y, theta) + self.axis.log_slope(y)
+        return np.fmax(logs, -np.inf)
+
+
+class _Methods:
+    """What SciPy asks of a new distribution, for densities and counts alike."""
+
+    member: Member
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return self.member.at(self.member.log_density, x)
+
+    def _logcdf(self, x: Floats) -> Floats:
+        return self.member.at(self.member.family.log_below, x)
+
+    def _logsf(self, x: Floats) -> Floats:
+        return self.member.at(self.member.family.log_above, x)
+
+    def _pdf(self, x: Floats) -> Floats:
+        return np.exp(self._logpdf(x))
+
+    def _cdf(self, x: Floats) -> Floats:
+        return np.exp(self._logcdf(x))
+
+    def _sf(self, x: Floats) -> Floats:
+        return np.exp(self._logsf(x))
+
+    @np.errstate(all="ignore")
+    def _ppf(self, q: Floats) -> Floats:
+        family, theta, axis = self.member
+        return axis.back(family.ppf(np.reshape(q, (1, -1)), theta)).reshape(np.shape(q))
+
+    @np.errstate(all="ignore")
+    def _munp(self, order: int) -> float:
+        family, theta, axis = self.member
+        return family.moment(order, theta, axis)
+
+    def _stats(self) -> tuple[float, float, None, None]:
+        mean, square = self._munp(1), self._munp(2)
+        return mean, square - mean**2 if square < np.inf else square, None, None
+
+
+class _Continuous(_Methods, stats.rv_continuous):  # type: ignore[misc]
+    pass
+
+
+class _Discrete(_Methods, stats.rv_discrete):  # type: ignore[misc]
+    _logpmf, _pmf = _Methods._logpdf, _Methods._pdf
+
+    def _rvs(self, *_: Any, size: Any = None, random_state: Any = None) -> Any:
+        return self._ppf(random_state.uniform(size=size))
+
+
+def freeze(family: Family, theta: Floats, axis: Axis) -> Any:
+    least = -np.inf if family.support is Support.REAL else 0.0
+    # SciPy gives the lower end of a density no probability, so an atom must lie above.
+    if least == 0 and not family.discrete and family.before(np.array(least)) < 0:
+        least = -np.finfo(float).smallest_subnormal
+    kind = _Discrete if family.discrete else _Continuous
+    frozen: Any = kind(a=int(least) if family.discrete else least, name=family.name)()
+    frozen.dist.member = Member(family, theta, axis)
+    return frozen

@@ -1,0 +1,140 @@
+"""What the richer families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Family, Terms, Values
+from shrinkset.numerics.quadrature import panel_rule
+from shrinkset.numerics.roots import find_root
+
+FAR_TAILS = np.array([1e-9, 1e-12])
+"""The quantiles at these chances show how heavy a tail is."""
+
+
+class Rich(Family):
+    """SciPy has no such family, so its members are built from its own functions."""
+
+    rich = True
+
+    def freeze(self, values: Values) -> Any:
+        raise TypeError(f"{self.name} needs its axis: call distribution().")
+
+    def distribution(self, theta: Floats, axis: Axis) -> Any:
+        from shrinkset.laws.families.richer.frozen import freeze
+
+        if self.limit and theta[0, -1] == 0:
+            return super().distribution(theta, axis)
+        return freeze(self, theta, axis)
+
+    def recognise(self, frozen: Any) -> Values | None:
+        member = getattr(getattr(frozen, "dist", None), "member", None)
+        if member is None or member.family.identity != self.identity:
+            return None
+        values = member.family.values(member.theta, member.axis)
+        return tuple(float(v[0, 0]) for v in values)
+
+    def moment(self, order: int, theta: Floats, axis: Axis) -> float:
+        """By quadrature over the quantiles, and as a power law beyond `FAR_TAILS`."""
+        z, weights = panel_rule(np.linspace(-1, 1, 141) * 7.034, 6)
+        q = np.r_[ndtr(z), FAR_TAILS, 1 - FAR_TAILS]
+        powers = axis.back(self.ppf(q[None], theta))[0] ** order
+        total = powers[:-4] @ (weights * np.exp(-z * z / 2)) / np.sqrt(2 * np.pi)
+        for near, far in powers[-4:].reshape(2, 2):
+            index = np.log(abs(far / near)) / np.log(FAR_TAILS[0] / FAR_TAILS[1])
+            total += far * (
+                np.inf if index >= 1 else FAR_TAILS[1] / (1 - np.fmax(index, 0))
+            )
+        return float(total)
+
+
+@cache
+def pairs(size: int) -> tuple[Ints, Ints]:
+    """The row and column of each second derivative in `Terms`."""
+    rows, columns = np.tril_indices(size)
+    return rows, columns
+
+
+@cache
+def block(start: int, size: int) -> Ints:
+    """Where the second derivatives of some adjacent coordinates stand among all."""
+    rows, columns = (start + index for index in pairs(size))
+    return rows * (rows + 1) // 2 + columns
+
+
+def unpack(terms: Terms) -> tuple[Floats, Floats, Floats]:
+    """The value, which is -inf where it was not a number, and both derivatives."""
+    size = round((np.sqrt(8 * len(terms) + 1) - 3) / 2)
+    stacked = np.array(terms)
+    return possible(stacked[0]), stacked[1 : size + 1], stacked[size + 1 :]
+
+
+def possible(logs: Floats) -> Floats:
+    """A part that cannot hold a value, or is unbounded there, adds nothing."""
+    return np.where(logs < np.inf, logs, -np.inf)
+
+
+def sum_of_parts(size: int, *parts: tuple[Floats | float, float, int, Terms]) -> Terms:
+    """The terms of a weighted sum of likelihoods, from the terms of each.
+
+    A part is its weight, that weight's slope in the last coordinate, the place of
+    its own first coordinate, and its terms.
+    """
+    unpacked = [unpack(part[-1]) for part in parts]
+    logs = (np.log(part[0]) + own[0] for part, own in zip(parts, unpacked, strict=True))
+    value = np.logaddexp(*logs)
+    rows, columns = pairs(size)
+    first, second = np.zeros((size, *value.shape)), np.zeros((len(rows), *value.shape))
+    for (weight, pull, start, _), (own, slopes, bends) in zip(
+        parts, unpacked, strict=True
+    ):
+        ratio, count = np.exp(own - value), len(slopes)
+        if (
+            np.count_nonzero(absent := np.broadcast_to(ratio == 0, value.shape))
+            and count
+        ):
+            slopes, bends = (np.where(absent, 0.0, a) for a in (slopes, bends))
+        first[-1] += pull * ratio
+        if count:
+            scaled = ratio * slopes
+            i, j = pairs(count)
+            first[start : start + count] += weight * scaled
+            second[block(start, count)] += weight * (
+                ratio * bends + scaled[i] * slopes[j]
+            )
+            second[-size:][start : start + count] += pull * scaled
+    second -= first[rows] * first[columns]
+    return [value, *first, *second]
+
+
+def solve_rising(
+    miss: Callable[[Floats, Floats, Floats], tuple[Floats, Floats]],
+    target: Floats,
+    theta: Floats,
+    low: Floats,
+    high: Floats,
+) -> Floats:
+    """Roots in y of `miss(y, target, theta)`, which rises and also gives its slope."""
+    target, low, high, owner = np.broadcast_arrays(
+        target, low, high, np.arange(len(theta))[:, None]
+    )
+    roots = np.where(np.isinf(low), low, high)
+    open_ = np.isfinite(high - low) & (high > low)
+    target, owner = target[open_], owner[open_]
+
+    def probe(y: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
+        own = theta[owner[rows]] if len(theta) > 1 else theta
+        gap, slope = (a[:, 0] for a in miss(y[:, None], target[rows, None], own))
+        return -gap, -gap / slope, np.abs(gap) < 1e-7
+
+    if len(target):
+        low, high = low[open_], high[open_]
+        roots[open_] = find_root(probe, (low + high) / 2, low, high)
+    return roots

@@ -1,0 +1,180 @@
+"""Which families a sample is given when the user names none.
+
+The plain families of one kind come first. Only where the best of them fails its test
+of fit do richer rivals join them, the simplest first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families import FAMILIES, Family
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Support
+from shrinkset.laws.families.richer import (
+    Cured,
+    Mixed,
+    ParetoTail,
+    Spline,
+    ZeroInflated,
+)
+from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.maxima import fit_families
+from shrinkset.selection.fitting.rounding import exact_values
+from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.fitting.scoreboard import Scoreboard, charge
+from shrinkset.selection.sets.families import FittedFamilies
+from shrinkset.selection.tests.goodness import goodness_of_fit
+
+KINDS = {
+    kind: {name: f for name, f in FAMILIES.items() if f.discrete == discrete}
+    for kind, discrete in (("continuous", False), ("counts", True))
+}
+REJECTED = 0.05
+"""The p-value below which richer rivals are tried, whatever the user's level."""
+DOUBTED = 0.25
+"""The p-value below which whole numbers are also fitted as the other kind."""
+CLEAR_LEAD = 4.0
+"""In penalised log-likelihood: what the other kind must win by. As small numbers are
+mostly counts, measurements need `SMALL_COUNT` / (1 + the median) more."""
+SMALL_COUNT = 20
+LIFETIMES = ("weibull", "lognormal", "loglogistic")
+WRAPPED = 2
+"""So many of the best plain families get a mass at zero."""
+
+
+class Entry:
+    """One sample's row of a scoreboard, with the test of its best family."""
+
+    def __init__(self, board: Scoreboard, row: int, observed: Sample) -> None:
+        self.families = FittedFamilies(board, row, observed)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        board, row = self.families.board, self.families.row
+        return np.asarray(np.fmax(board.loglik[row] - board.penalty[row], -np.inf))
+
+    @property
+    def score(self) -> float:
+        return float(self._scores.max())
+
+    @cached_property
+    def p_value(self) -> float:
+        """Or a lower bound on it, where that is above `DOUBTED`."""
+        own, settings = self.families, self.families.board.settings
+        if self.score == -np.inf:
+            return 0.0
+        fits = own.board.fits[self._scores.argmax()].take(
+            slice(own.row, own.row + 1), own.sample
+        )
+        options = settings.block_length, settings.seed, DOUBTED
+        return goodness_of_fit(fits, own.rows, *options).p_value
+
+    @property
+    def rejected(self) -> bool:
+        return self.p_value < REJECTED
+
+    @property
+    def doubted(self) -> bool:
+        return self.p_value < DOUBTED
+
+    @cached_property
+    def enriched(self) -> Entry:
+        """With the richer rivals that beat every plain family, until one passes."""
+        if not self.rejected:
+            return self
+        own, entry = self.families, self
+        board, rows = own.board, slice(own.row, own.row + 1)
+        fits = {
+            name: fit.take(rows, own.sample)
+            for name, fit in zip(board.names, board.fits, strict=True)
+        }
+        to_beat = max(map(_akaike, fits.values()))
+        for rivals in _rounds(own.sample, fits):
+            found = fit_families({f.name: f for f in rivals}, own.sample, fits.values())
+            if found := {k: f for k, f in found.items() if _akaike(f) > to_beat}:
+                fits |= found
+                entry = Entry(charge(fits, board.settings), 0, own.observed)
+                if not entry.rejected:
+                    break
+        return entry
+
+
+def _akaike(fits: Fits) -> float:
+    return float(np.fmax(fits.loglik[0] - fits.family.size, -np.inf))
+
+
+def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]:
+    """The rivals of each round. `fits` gains each round's before the next."""
+    values, _ = exact_values(sample)
+    plain = [fit.family for fit in fits.values()]
+    zeros, signed = 0 in values, bool(sample.outside(Support.NON_NEGATIVE).any())
+    if plain[0].discrete:
+        plain = [FAMILIES["poisson"], FAMILIES["negative_binomial"]]
+        yield list(map(ZeroInflated, plain)) if zeros else []
+        yield list(map(Mixed, plain))
+        return
+    leaders = _leaders(fits)
+    if zeros:
+        top = sample.x if sample.upper is None else sample.upper
+        rest = sample.counts * ((sample.x != 0) | (top != 0))
+        leaders = _leaders(fit_families(KINDS["continuous"], sample.reweighted(rest)))
+        yield list(map(ZeroInflated, leaders[:WRAPPED]))
+    if sample.upper is not None and np.isposinf(sample.upper).any() and not signed:
+        cured = [Cured(FAMILIES[name]) for name in LIFETIMES]
+        yield list(map(ZeroInflated, cured)) if zeros else cured
+    humps = ["normal"] if signed else ["normal", "lognormal"]
+    rivals = [*(Mixed(FAMILIES[name]) for name in humps), *map(ParetoTail, leaders[:1])]
+    rivals.append(Spline())
+    # Among values of both signs, zero is special only if a mass there has helped.
+    piled = zeros and (not signed or _ranked(fits)[0].rich)
+    yield list(map(ZeroInflated, rivals)) if piled else rivals
+
+
+def _ranked(fits: dict[str, Fits]) -> list[Family]:
+    ranked = sorted(fits.values(), key=_akaike, reverse=True)
+    return [fit.family for fit in ranked if np.isfinite(fit.loglik[0])]
+
+
+def _leaders(fits: dict[str, Fits]) -> list[Family]:
+    return [family for family in _ranked(fits) if family.smooth]
+
+
+class KindChoice(NamedTuple):
+    """What whole numbers were taken to be."""
+
+    counts: bool
+    overturned: bool = False
+    """Whether the likelihood went against the look of the values."""
+
+
+def look_like_counts(sample: Sample) -> bool:
+    """Whether whole numbers are mostly small or repeats, which settles a close call."""
+    values, counts = exact_values(sample)
+    half = counts.sum() / 2
+    return bool(counts[values <= SMALL_COUNT].sum() >= half or len(values) <= half)
+
+
+def overturns(other: Entry, presumed: Entry) -> bool:
+    """Whether whole numbers are clearly likelier as the other kind."""
+    own, lead = presumed.families, CLEAR_LEAD
+    if own.board.fits[0].family.discrete:
+        lead += SMALL_COUNT / (1 + own.sample.view(Axis).start_data.median.item())
+    if presumed.enriched.rejected or _chance(other) > _chance(presumed) + lead:
+        other = other.enriched
+    return _chance(other) > _chance(presumed.enriched) + lead
+
+
+def _chance(entry: Entry) -> float:
+    """The best score as a probability: for measurements, that of their cells."""
+    own = entry.families
+    if own.board.fits[0].family.discrete:
+        return entry.score
+    gaps = np.diff(exact_values(own.sample)[0])
+    step = np.gcd.reduce(gaps[gaps < 2.0**62].astype(np.int64))
+    return float(entry.score + own.sample.total[0] * np.log(max(step, 1)))

@@ -1,0 +1,91 @@
+"""Recognising the step to which values were rounded."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.selection.fitting.sample import ON_GRID, Sample
+
+COARSE = 0.025
+"""The chance that one value lies a step above another. For a normal law the step is
+then 0.09 SD, and ignoring it adds 0.03% to the SD: half its standard error in a
+million values."""
+FEWEST_REPEATS = 20
+"""With fewer, ignoring a step of up to one SD moves the SD by under a third of its
+standard error."""
+FINEST = 1e-4
+"""A step is sought down to this share of the least gap between values."""
+
+
+class Grid(NamedTuple):
+    step: float
+    """Zero where the values show no grid."""
+    coarse: bool = False
+    """Whether the step is wide enough to matter to a fit."""
+    repeats: float = 0
+
+    @property
+    def matters(self) -> bool:
+        return self.coarse and self.repeats >= FEWEST_REPEATS
+
+
+def exact_values(sample: Sample) -> tuple[Floats, Floats]:
+    """The distinct values of one sample that are not censored, and their counts."""
+    exact = slice(None) if sample.upper is None else sample.upper[0] == sample.x[0]
+    if sample.weights is None:
+        values, counts = np.unique(sample.x[0, exact], return_counts=True)
+        return values, counts.astype(float)
+    values, codes = np.unique(sample.x[0, exact], return_inverse=True)
+    return values, np.bincount(codes, sample.weights[0, exact]).astype(float)
+
+
+def find_grid(sample: Sample) -> Grid:
+    """The widest grid that holds the exact values of one sample, if some repeat."""
+    values, counts = exact_values(sample)
+    n = counts.sum()
+    if n == len(values):
+        return Grid(0.0)
+    # Arithmetic can leave two copies of one rounded value a few bits apart.
+    gaps = np.diff(values)
+    apart = gaps > 1e-14 * np.abs(values[1:])
+    firsts = np.flatnonzero(np.r_[True, apart])
+    values, counts, gaps = values[firsts], np.add.reduceat(counts, firsts), gaps[apart]
+    if len(values) < 3 or not (step := _common_step(gaps)):
+        return Grid(0.0, False, n - len(values))
+    # Neighbours, not ties, which a mass at one value would give on any grid.
+    beside = gaps < 1.5 * step
+    coarse = (counts[:-1] * counts[1:]) @ beside >= COARSE * n * n
+    # Zeros that are rounded small values must not rule out the positive families.
+    coarse |= values[0] == 0 and beside[0]
+    return Grid(step, bool(coarse), n - len(values))
+
+
+def _common_step(gaps: Floats) -> float:
+    """Euclid's algorithm, for numbers that are multiples only to rounding."""
+    step = least = float(gaps.min())
+    while step > FINEST * least:
+        multiples = np.round(gaps / step)
+        rests = np.abs(gaps - multiples * step)
+        if not np.count_nonzero(off := rests > ON_GRID * step):
+            return float(f"{gaps.sum() / multiples.sum():.12g}")
+        step = float(rests[off].min())
+    return 0.0
+
+
+def with_step(sample: Sample, step: float) -> Sample:
+    """One sample, taken as rounded to `step` unless that is zero."""
+    return replace(sample, step=np.full((1, 1), step)) if step else sample
+
+
+def to_grid(x: Floats, sample: Sample) -> Floats:
+    """Values rounded as those of one sample were."""
+    if sample.step is None:
+        return x
+    origin = sample.x[
+        0, 0 if sample.upper is None else (sample.upper == sample.x).argmax()
+    ]
+    return np.asarray(origin + np.round((x - origin) / sample.step) * sample.step)
