@@ -13,6 +13,7 @@ nav:
       - intervals.md
       - counts.md
       - priors.md
+      - saved.md
       - ranking.md
       - theory.md
   - Fit:
@@ -28,6 +29,7 @@ nav:
       - api.md
       - coming-from.md
       - speed.md
+      - contributing.md
 plugins:
   - search
   - mkdocstrings:

@@ -21,11 +21,11 @@ import numpy as np
 from scipy.special import ndtri
 
 import shrinkset as ss
-from shrinkset.shrinkage.conjugate.families.binomial import Binomial
-from shrinkset.shrinkage.conjugate.families.gamma import Gamma
-from shrinkset.shrinkage.conjugate.families.hyperbolic_secant import HyperbolicSecant
-from shrinkset.shrinkage.conjugate.families.negative_binomial import NegativeBinomial
-from shrinkset.shrinkage.conjugate.families.poisson import Poisson, Rates
+from shrinkset.laws.conjugate.binomial import Proportions
+from shrinkset.laws.conjugate.gamma import GammaMeans
+from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
+from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
+from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 
 LEAST_COVERAGE, MOST_LENGTH = 0.945, 1.05
 SHAPE = 2.0
@@ -67,12 +67,12 @@ def means(family, **keywords):
 # The law, the public function, and a usual prior mean.
 FAMILIES = {
     "normal": (Normal(), means("normal", variance=1), 1.0),
-    "binomial": (Binomial(), ss.shrink_proportions, 0.25),
+    "binomial": (Proportions(), ss.shrink_proportions, 0.25),
     "poisson, as rates": (Rates(), ss.shrink_rates, 0.5),
-    "poisson": (Poisson(), means("poisson"), 0.5),
-    "gamma": (Gamma(SHAPE), means("gamma", shape=SHAPE), 3.0),
+    "poisson": (PoissonMeans(), means("poisson"), 0.5),
+    "gamma": (GammaMeans(SHAPE), means("gamma", shape=SHAPE), 3.0),
     "negative binomial": (
-        NegativeBinomial(SHAPE),
+        NegativeBinomialMeans(SHAPE),
         means("negative_binomial", shape=SHAPE),
         1.0,
     ),

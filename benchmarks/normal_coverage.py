@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 import shrinkset as ss
-from shrinkset.shrinkage.normal.data import Data
-from shrinkset.shrinkage.normal.fit import NormalFit
-from shrinkset.shrinkage.normal.method import PAIRINGS, choose_method
-from shrinkset.shrinkage.normal.simulate import simulate
+from shrinkset.api.shrink.methods import choose_method
+from shrinkset.shrinkage.engines.normal.data import Data
+from shrinkset.shrinkage.engines.normal.fit import NormalFit
+from shrinkset.shrinkage.engines.normal.simulate import simulate
+from shrinkset.shrinkage.intervals.table import OF_ESTIMATES, normal_units
 
 TAU2 = (1e-4, 0.03, 0.3, 3, 100)
 TABLES = {6: 10_000, 10: 10_000, 30: 4_000, 100: 2_000, 1_000: 1_000}
@@ -30,7 +31,7 @@ def unit_coverage(se, p, tau2, tables, rng):
     method, kept = choose_method(None, "calibrated", 0.95, 0), tau2 / (tau2 + se**2)
     chances = []
     for _, data in simulate(design, design.y, tau2, tables, rng):
-        units = NormalFit(data, method).units
+        units = normal_units(NormalFit(data, method), data)
         below = ndtr(([units.lower, units.upper] - kept * data.y) / (se * kept**0.5))
         chances.append(below[1] - below[0])
     chances = np.concatenate(chances)
@@ -63,7 +64,7 @@ def intervals():
     heads += [f"Length at B = {B}" for B in (0.5, 0.975)]
     print(f"| Interval | {' | '.join(heads)} |\n|---|{'---|' * len(heads)}")
     B, lowest, error = [0.025, 0.2, 0.5, 0.65, 0.8, 0.9, 0.975], {}, 0
-    for name in PAIRINGS:
+    for name in OF_ESTIMATES:
         refits = name.startswith(("bootstrap", "carlin"))
         curves = {
             m: ss.coverage(name, m=m, B=B, draws=200, tables=200 if refits else None)

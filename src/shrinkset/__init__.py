@@ -10,14 +10,15 @@ from shrinkset.report.progress_bar import progress_bar
 if TYPE_CHECKING:
     from shrinkset.api.compare.function import compare
     from shrinkset.api.fit.function import fit
-    from shrinkset.shrinkage.conjugate.api import (
+    from shrinkset.api.shrink.counts import (
         shrink_means,
         shrink_proportions,
         shrink_rates,
     )
-    from shrinkset.shrinkage.coverage import coverage
-    from shrinkset.shrinkage.normal.api import shrink
-    from shrinkset.shrinkage.risk import risk
+    from shrinkset.api.shrink.estimates import shrink
+    from shrinkset.api.shrink.saved import load_prior
+    from shrinkset.api.theory.coverage import coverage
+    from shrinkset.api.theory.risk import risk
     from shrinkset.tables.read import read_table
 
 watchers.append(progress_bar)
@@ -25,14 +26,15 @@ watchers.append(progress_bar)
 # Each job loads on first use, so that the command line starts quickly.
 _HOMES = {
     "compare": "api.compare.function",
-    "coverage": "shrinkage.coverage",
+    "coverage": "api.theory.coverage",
     "fit": "api.fit.function",
+    "load_prior": "api.shrink.saved",
     "read_table": "tables.read",
-    "risk": "shrinkage.risk",
-    "shrink": "shrinkage.normal.api",
-    "shrink_means": "shrinkage.conjugate.api",
-    "shrink_proportions": "shrinkage.conjugate.api",
-    "shrink_rates": "shrinkage.conjugate.api",
+    "risk": "api.theory.risk",
+    "shrink": "api.shrink.estimates",
+    "shrink_means": "api.shrink.counts",
+    "shrink_proportions": "api.shrink.counts",
+    "shrink_rates": "api.shrink.counts",
 }
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "compare",
     "coverage",
     "fit",
+    "load_prior",
     "read_table",
     "risk",
     "shrink",

@@ -25,7 +25,7 @@ def test_the_unit_of_exposure_changes_nothing(estimator, unit):
         ss.shrink_rates(COUNT, SIZE * k, covariates=X, estimator=estimator, per=k)
         for k in (1, unit)
     )
-    assert_allclose(scaled.units, base.units, rtol=1e-8)
+    assert_allclose(scaled._units, base._units, rtol=1e-8)
     assert_allclose(scaled.loglik, base.loglik, rtol=1e-10)
     assert_allclose(scaled.probability_above(0.3), base.probability_above(0.3), 1e-7)
 
@@ -46,13 +46,13 @@ def test_row_order_changes_nothing(name, interval):
     law, order = LAWS[name], np.array([3, 7, 0, 5, 1, 6, 2, 4])
     base = law.shrink(interval=interval, draws=30)
     mixed = law.shrink(np.array(law.mean)[order], N[order], interval=interval, draws=30)
-    assert_allclose(mixed.units, np.array(base.units)[:, order], rtol=1e-7)
+    assert_allclose(mixed._units, np.array(base._units)[:, order], rtol=1e-7)
 
 
 def test_poisson_means_are_rates_without_covariates():
     rates = ss.shrink_rates(COUNT, SIZE)
     means = ss.shrink_means(COUNT / SIZE, SIZE, family="poisson")
-    assert_allclose(means.units, rates.units)
+    assert_allclose(means._units, rates._units)
     assert_allclose(means.prior_strength * means.prior_mean[0], rates.prior_strength)
 
 
@@ -85,7 +85,7 @@ def test_groups_equal_separate_fits(call, estimator):
     for label in range(4):
         own = group == label
         alone = call(count[own], size[own], covariates=x[own], estimator=estimator)
-        assert_allclose(np.array(together.units)[:, own], alone.units, rtol=1e-5)
+        assert_allclose(np.array(together._units)[:, own], alone._units, rtol=1e-5)
         assert_allclose(together[label].loglik, alone.loglik)
         assert_allclose(
             together.probability_above(0.02)[own], alone.probability_above(0.02), 1e-5
@@ -103,11 +103,19 @@ def test_merging_equal_rows_changes_nothing(call, monkeypatch):
     size = rng.integers(0, 30, 3000)
     count = rng.binomial(size, rng.beta(2, 9, 3000))
     merged = call(count, size)
-    monkeypatch.setattr("shrinkset.shrinkage.conjugate.job.MERGE_FROM", np.inf)
+    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.MERGE_FROM", np.inf)
     plain = call(count, size)
-    assert merged.model.fit.tables.size.size < 500 < plain.model.fit.tables.size.size
-    assert_allclose(merged.units, plain.units, rtol=1e-5)
-    assert_allclose(merged.model.residuals(), plain.model.residuals(), atol=1e-6)
+    assert (
+        merged._analysis.solution.batch.fit.tables.size.size
+        < 500
+        < plain._analysis.solution.batch.fit.tables.size.size
+    )
+    assert_allclose(merged._units, plain._units, rtol=1e-5)
+    assert_allclose(
+        merged._analysis.solution.residuals(),
+        plain._analysis.solution.residuals(),
+        atol=1e-6,
+    )
     assert_allclose(merged.check(tables=2).columns()["coverage"][0], 0.95, atol=0.015)
 
 
@@ -138,7 +146,7 @@ def test_raw_observations_equal_their_summary():
     )
     raw = ss.shrink_proportions("sold", unit="shop", covariates="floor", data=rows)
     summary = ss.shrink_proportions("hits", "trials", covariates="floor", data=shops)
-    assert_allclose(raw.units, summary.units)
+    assert_allclose(raw._units, summary._units)
     assert list(raw.table()["shop"]) == list(shops.index)
     for keywords in (
         {"family": "gamma", "shape": 2},
@@ -146,7 +154,7 @@ def test_raw_observations_equal_their_summary():
     ):
         raw = ss.shrink_means("amount", unit="shop", data=rows, **keywords)
         summary = ss.shrink_means("mean", "n", data=shops, **keywords)
-        assert_allclose(raw.units, summary.units)
+        assert_allclose(raw._units, summary._units)
         assert "Left out for a missing value: row 397." in raw.notes
 
 
@@ -155,13 +163,13 @@ def test_units_are_pooled_within_groups_and_a_bad_row_fails_its_group_alone():
     both = ss.shrink_rates("sold", unit="shop", by="year", data=rows, per=1000)
     assert len(both.estimate) == 16
     alone = ss.shrink_rates("sold", unit="shop", data=rows[rows.year == 2021], per=1000)
-    assert_allclose(both[2021].units, alone.units, rtol=1e-6)
+    assert_allclose(both[2021]._units, alone._units, rtol=1e-6)
     position = np.flatnonzero(rows.year == 2020)[50]
     rows.iloc[position, rows.columns.get_loc("sold")] = -1
     with pytest.warns(ss.ShrinksetWarning):
         broken = ss.shrink_rates("sold", unit="shop", by="year", data=rows, per=1000)
     assert f"row {position + 1} " in broken.failed[2020]
-    assert_allclose(broken[2021].units, alone.units, rtol=1e-6)
+    assert_allclose(broken[2021]._units, alone._units, rtol=1e-6)
 
 
 def test_an_id_names_a_unit_only_if_its_rows_share_it():
@@ -189,7 +197,7 @@ def test_a_row_without_data_is_a_prediction_and_changes_no_other(call, interval)
         covariates=np.vstack([X, [[0.7], [-2]]]),
         interval=interval,
     )
-    assert_allclose(np.array(more.units)[:, :10], base.units, rtol=1e-5)
+    assert_allclose(np.array(more._units)[:, :10], base._units, rtol=1e-5)
     predicted = base.predict([0.7, -2]).columns()
     for name in ("estimate", "lower", "upper"):
         assert_allclose(getattr(more, name)[10:], predicted[name], rtol=1e-5)
@@ -234,12 +242,12 @@ def test_results_print_pickle_plot_rank_and_check(name):
     result = LAWS[name].shrink(interval="score")
     assert "Shrunk means for 8 units" in repr(result) and "score" in result.method()
     json.dumps(result.to_dict(), allow_nan=False)
-    assert_allclose(pickle.loads(pickle.dumps(result)).units, result.units)
+    assert_allclose(pickle.loads(pickle.dumps(result))._units, result._units)
     assert_allclose(result.ranks().columns()["expected_rank"].sum(), 36, rtol=0.02)
     checked = result.check(tables=150).columns()
     assert list(checked["interval"]) == ["score", "calibrated", "naive", "direct"]
     assert checked["coverage"][1] > 0.93
-    draws = result.posterior.draw(np.random.default_rng(0), 500)
+    draws = result._analysis.posterior.draw(np.random.default_rng(0), 500)
     assert abs(np.mean(draws > LAWS[name].shrink().upper) - 0.025) < 0.012
 
 
@@ -252,7 +260,7 @@ def test_every_plot_draws():
 def test_means_may_have_been_rounded_for_print():
     exact = ss.shrink_means(COUNT / SIZE, SIZE, family="binomial")
     printed = ss.shrink_means(np.round(COUNT / SIZE, 2), SIZE, family="binomial")
-    assert_allclose(printed.units, exact.units)
+    assert_allclose(printed._units, exact._units)
 
 
 @pytest.mark.parametrize(
@@ -269,7 +277,7 @@ def test_means_may_have_been_rounded_for_print():
         (ss.shrink_rates, 2, 1, {"prior_mean": 0}, "prior mean is 0"),
         (ss.shrink_rates, 2, 1, {"prior_mean": 1e300}, "between 1e-50 and 1e.50"),
         (ss.shrink_proportions, 1, 2, {"prior_mean": 1e-300}, "between 1e-50 and 1"),
-        (ss.shrink_rates, 2, 1, {"prior": "skewed"}, "auto, conjugate"),
+        (ss.shrink_rates, 2, 1, {"prior": "beta"}, "conjugate, auto"),
         (ss.shrink_rates, 2, 1, {"estimator": "reml"}, "adjusted, ml, moments"),
         (ss.shrink_rates, 2, 1, {"interval": "morris"}, "calibrated, score"),
         (ss.shrink_means, 0, 1, {"family": "gamma", "shape": 2}, "row 3.*positive"),

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.conjugate import nodes
+from shrinkset.shrinkage.engines.conjugate import nodes
 
 BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks/counts_coverage.py")
 
@@ -90,9 +90,9 @@ def test_large_tables_agree_with_the_path_for_small_ones(kind, monkeypatch):
     size, x = rng.integers(1, 3000, 5000), rng.normal(size=(5000, 2))
     count = rng.binomial(size, rng.beta(3 * np.exp(0.3 * x[:, 0]), 60))
     call = getattr(ss, f"shrink_{kind}")
-    quick = call(count, size, covariates=x).units
+    quick = call(count, size, covariates=x)._units
     monkeypatch.setattr(nodes, "NARROW", 0)
-    walked = call(count, size, covariates=x).units
+    walked = call(count, size, covariates=x)._units
     error = np.abs(np.subtract(quick[:3], walked[:3])) / (quick.upper - quick.lower)
     assert 0 < error.max() < 1e-3
 
@@ -100,8 +100,10 @@ def test_large_tables_agree_with_the_path_for_small_ones(kind, monkeypatch):
 @pytest.mark.parametrize("name", LAWS)
 def test_probabilities_agree_with_the_limits(name):
     result = LAWS[name].shrink()
-    assert_allclose(result.posterior.probability_above(result.upper), 0.025, atol=2e-4)
-    assert_allclose(result.posterior.probability_below(result.lower), 0.025, atol=2e-4)
+    assert_allclose(result._analysis.posterior.law().sf(result.upper), 0.025, atol=2e-4)
+    assert_allclose(
+        result._analysis.posterior.law().cdf(result.lower), 0.025, atol=2e-4
+    )
     assert (result.probability_above(-1e300) == 1).all()
     assert_allclose(result.probability_above(np.inf), 0, atol=1e-100)
 
@@ -166,7 +168,7 @@ def test_a_billion_trials_give_the_normal_models_answer(spread):
     normal = ss.shrink(share, np.sqrt(share * (1 - share) / trials), prior="normal")
     ours = ss.shrink_proportions(hits, trials)
     assert_allclose(ours.estimate, normal.estimate, atol=1e-3 * se, rtol=0)
-    assert_allclose(ours.units[1:3], normal.units[1:3], atol=0.01 * se, rtol=0)
+    assert_allclose(ours._units[1:3], normal._units[1:3], atol=0.01 * se, rtol=0)
 
 
 @pytest.mark.parametrize("m", [60, 6000])

@@ -8,13 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.conjugate.families.binomial import Binomial
-from shrinkset.shrinkage.conjugate.families.gamma import Gamma
-from shrinkset.shrinkage.conjugate.families.hyperbolic_secant import HyperbolicSecant
-from shrinkset.shrinkage.conjugate.families.negative_binomial import NegativeBinomial
-from shrinkset.shrinkage.conjugate.families.poisson import Poisson, Rates
-from shrinkset.shrinkage.conjugate.mixture import Mixture
-from shrinkset.shrinkage.conjugate.quantiles import (
+from shrinkset.laws.conjugate.binomial import Proportions
+from shrinkset.laws.conjugate.gamma import GammaMeans
+from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
+from shrinkset.laws.conjugate.mixture import ConjugateMixture
+from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
+from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
+from shrinkset.numerics.quantiles import (
     log_gamma_quantile,
     logit_beta_quantile,
 )
@@ -24,11 +24,11 @@ every_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
 every_family = pytest.mark.parametrize(
     "family",
     [
-        Binomial(),
-        Poisson(),
+        Proportions(),
+        PoissonMeans(),
         Rates(),
-        Gamma(R),
-        NegativeBinomial(R),
+        GammaMeans(R),
+        NegativeBinomialMeans(R),
         HyperbolicSecant(R),
     ],
     ids=repr,
@@ -256,7 +256,7 @@ def test_the_normal_family_is_the_normal_model():
     law = LAWS["normal"]
     ours = law.shrink()
     theirs = ss.shrink(law.mean, np.sqrt(2 / N), prior="normal")
-    assert_allclose(ours.units, theirs.units)
+    assert_allclose(ours._units, theirs._units)
     assert_allclose(ours.prior_strength, 2 / theirs.prior_variance)
 
 
@@ -287,8 +287,8 @@ def test_ml_finds_the_higher_of_two_peaks():
 def test_a_mixtures_quick_tails_agree_with_the_exact_ones(family, mean):
     strength = np.geomspace(1, 1e6, 200)
     means = np.full(200, mean)
-    alone = Mixture(family, np.ones((1, 200)), means[None], strength[None])
+    alone = ConjugateMixture.of(family, np.ones((1, 200)), means[None], strength[None])
     for q in (0.001, 0.025, 0.2, 0.5, 0.9):
         x = family.quantile(means * strength, strength, q)
         exact = family.tail(means * strength, strength, x, False)
-        assert_allclose(alone.tail(x, above=False), exact, atol=1e-4)
+        assert_allclose(alone.cdf(x), exact, atol=1e-4)

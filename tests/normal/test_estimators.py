@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.normal import likelihood
+from shrinkset.shrinkage.engines.normal import marginal as likelihood
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -91,7 +91,7 @@ def test_pooling_a_large_table_agrees_with_the_exact_path(monkeypatch, tau):
     y, se, covariates = random_table(np.random.default_rng(4), m, 2, tau)
     y[::97] = np.nan
     pooled = ss.shrink(y, se, covariates=covariates, prior="normal")
-    _ = pooled.units
+    _ = pooled._units
     monkeypatch.setattr(likelihood, "POOL_FROM", 10 * m)
     exact = ss.shrink(y, se, covariates=covariates, prior="normal")
     assert pooled.prior_variance != exact.prior_variance

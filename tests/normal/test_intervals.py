@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.numerics.mixture import quantiles
+from shrinkset.laws.normal import quantiles
 
 ANY_SE = ["calibrated", "hierarchical", "direct", "morris", "mse", "robust"]
 BOOTSTRAPS = ["bootstrap", "carlin-gelfand", "carlin-gelfand-conditional"]
@@ -71,7 +71,7 @@ def test_shift_scale_and_order(name):
         covariates=9 + 1e7 * x[order],
         **options,
     )
-    assert np.isfinite(base.units).all()
+    assert np.isfinite(base._units).all()
     for field in ("estimate", "lower", "upper"):
         back = (getattr(moved, field) - 3e-3) / 1e-6
         assert_allclose(back, getattr(base, field)[order], atol=1e-6)
@@ -87,7 +87,7 @@ def test_each_group_equals_its_own_fit(name):
     for label in "abc":
         own = by == label
         alone = ss.shrink(y[own], se[own], covariates=x[own], **options)
-        assert_allclose(np.array(together.units)[:, own], alone.units, atol=1e-8)
+        assert_allclose(np.array(together._units)[:, own], alone._units, atol=1e-8)
         assert_allclose(
             together[label].predict([[1]]).upper, alone.predict([[1]]).upper
         )
@@ -144,5 +144,5 @@ def test_carlin_gelfand_covers_under_the_fitted_prior(conditional):
 def test_draws_follow_the_posterior():
     y, se, x = random_table(np.random.default_rng(10), 12, 1)
     result = ss.shrink(y, se, covariates=x, prior="normal")
-    draws = result.posterior.draw(np.random.default_rng(0), 40_000)
+    draws = result._analysis.posterior.draw(np.random.default_rng(0), 40_000)
     assert_allclose((draws < result.lower).mean(axis=0), 0.025, atol=4 * 0.00078)

@@ -34,7 +34,7 @@ def test_every_kind_of_table_gives_the_same_numbers():
         datasets.path("milk"),
     ):
         result = ss.shrink("estimate", "se", data=data, **MILK)
-        assert_array_equal(result.units, expected.units)
+        assert_array_equal(result._units, expected._units)
         if hasattr(data, "columns"):
             assert type(result.table()) is type(data)
 
@@ -42,7 +42,7 @@ def test_every_kind_of_table_gives_the_same_numbers():
 def test_unobserved_row_gets_the_prediction_and_changes_nothing_else():
     result = ss.shrink(changed(Y, 0, np.nan), SE, covariates=X)
     without = ss.shrink(Y[1:], SE[1:], covariates=X[1:])
-    assert_allclose(np.array(result.units)[:, 1:], without.units, atol=1e-6)
+    assert_allclose(np.array(result._units)[:, 1:], without._units, atol=1e-6)
     new = without.predict(X[:1])
     assert_allclose([result.lower[0], result.upper[0]], [*new.lower, *new.upper], 1e-4)
     assert result.row_notes[0] == "no estimate; predicted from the prior"
@@ -111,10 +111,10 @@ def test_identical_estimates_still_get_intervals():
 
 
 def test_variances_and_limits_stand_for_standard_errors():
-    expected = ss.shrink(Y, SE).units
-    assert_allclose(ss.shrink(Y, variance=SE**2).units, expected)
+    expected = ss.shrink(Y, SE)._units
+    assert_allclose(ss.shrink(Y, variance=SE**2)._units, expected)
     limits = {"lower": Y - 1.6448536 * SE, "upper": Y + 1.6448536 * SE}
-    assert_allclose(ss.shrink(Y, **limits, input_level=0.9).units, expected, atol=1e-6)
+    assert_allclose(ss.shrink(Y, **limits, input_level=0.9)._units, expected, atol=1e-6)
 
 
 def test_ratios_are_shrunk_on_the_log_scale():
@@ -219,7 +219,7 @@ def test_many_coarsely_rounded_limits_are_accepted():
 
 def test_largest_float_stands_for_an_infinite_error():
     result = ss.shrink(Y, changed(SE, 0, np.finfo(float).max))
-    assert_array_equal(result.units, ss.shrink(Y, changed(SE, 0, np.inf)).units)
+    assert_array_equal(result._units, ss.shrink(Y, changed(SE, 0, np.inf))._units)
     assert "no usable standard error" in repr(result)
 
 
@@ -238,13 +238,13 @@ def test_known_value_has_no_density_when_units_do_not_differ():
     result = ss.shrink(Y / 100, changed(SE, 0, 0), estimator="reml")
     assert result.prior_variance == 0
     assert result.to_dict()["model"]["loglik"] is None
-    assert np.nanmax(np.abs(result.model.residuals())) < 1
+    assert np.nanmax(np.abs(result._analysis.solution.residuals())) < 1
 
 
 def test_unobserved_units_among_few_are_ranked_by_their_posterior():
     result = ss.shrink([0, 10, 19, 30, 45, np.nan, np.nan], 1)
     assert np.isinf(result.sd[5:]).all()
-    draws = result.posterior.draw(np.random.default_rng(0), 20_000)
+    draws = result._analysis.posterior.draw(np.random.default_rng(0), 20_000)
     expected = (-draws).argsort(axis=1).argsort(axis=1).mean(axis=0) + 1
     assert_allclose(result.ranks().expected_rank, expected, atol=0.06)
 

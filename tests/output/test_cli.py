@@ -16,8 +16,8 @@ from scipy import stats
 import shrinkset as ss
 from shrinkset import datasets
 from shrinkset.api.sets import SetResult
+from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.cli.app import build_app
-from shrinkset.shrinkage.result import ShrinkResult
 from shrinkset.tables.read import read_table
 
 PROGRAM = [sys.executable, "-m", "shrinkset"]
@@ -35,7 +35,7 @@ APPENDED = [
 
 
 def assert_same_units(run, result):
-    for name, values in zip(APPENDED, result.units, strict=False):
+    for name, values in zip(APPENDED, result._units, strict=False):
         assert_allclose(run.column(name), values, rtol=1e-9, err_msg=name)
 
 

@@ -163,7 +163,7 @@ def test_what_a_group_would_point_out_is_not_lost(cli, write_table):
     estimate = rng.normal(np.repeat([0, 3], 200) * se, np.hypot(1, se))
     estimate[[2, 300]] = np.nan
     write_table("a.csv", g=np.repeat(["a", "b"], 200), estimate=estimate, se=se)
-    alone = ss.shrink(estimate[200:], se[200:]).fitted_prior.notes[0]
+    alone = ss.shrink(estimate[200:], se[200:]).notes[-1]
     notes = ss.shrink("estimate", "se", by="g", data="a.csv").notes
     assert f"Group 'b': {alone}" in notes
     assert any(note.startswith("Rows 4 and 302: no estimate") for note in notes)
@@ -178,7 +178,7 @@ def test_rows_without_a_label_form_a_group():
         "b": 4,
         None: 10,
     }
-    assert "rows 2 and 4" in result.notes[0]
+    assert "rows 2 and 4" in result.notes[-1]
     assert result.columns()["by"].tolist() == ["a", "b", None]
 
 

@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 from scipy.stats import logistic, norm
 
 import shrinkset as ss
-from shrinkset.shrinkage.priors import fitting, lookup, points
+from shrinkset.shrinkage.engines.mixtures import fitting, lookup, points
+from shrinkset.shrinkage.engines.mixtures.trend import regress
 from shrinkset.shrinkage.priors.shapes import NORMAL, SHAPES, flexible
-from shrinkset.shrinkage.priors.trend import regress
 
 
 def loglik(shape, theta, data):
@@ -45,7 +45,7 @@ def test_likelihood_and_gradient(shape):
 def test_importance_sampling_matches_quadrature():
     data = exact_points("normal", 40)
     freedom = np.array([[1.0, fitting.PINNED]])
-    tables = fitting.Tables(points.stack([data]), np.zeros(1), freedom)
+    tables = fitting.PointBatch(points.stack([data]), np.zeros(1), freedom)
     (cloud,) = fitting.explore(
         fitting.climb(NORMAL, tables, np.zeros((1, 1, 3))), tables
     )
@@ -69,7 +69,9 @@ def test_condensed_likelihood_is_within_1e_4_for_each_unit(effects):
     few = points.condense(*data[:3], points.find_core(*data[:2]))
     assert len(few.value) < 1500
     assert few.tally.sum() == 60_000
-    for mode in ss.shrink(data.value, np.sqrt(data.noise)).model.average.verdict.modes:
+    for mode in ss.shrink(
+        data.value, np.sqrt(data.noise)
+    )._analysis.solution.verdict.modes:
         exact = loglik(mode.shape, mode.theta, data)
         assert loglik(mode.shape, mode.theta, few) == pytest.approx(exact, abs=6)
 
@@ -78,7 +80,7 @@ def test_condensed_likelihood_is_within_1e_4_for_each_unit(effects):
 def test_lookup_is_within_a_fiftieth_of_an_sd(effects, monkeypatch):
     _, y, se = simulate(effects, 100_000)
     x = np.random.default_rng(0).normal(size=(len(y), 3))
-    model = ss.shrink(y, se, covariates=x).model
+    model = ss.shrink(y, se, covariates=x)._analysis.solution
     fast = model.units()
     monkeypatch.setattr(lookup, "EXACT_UP_TO", np.inf)
     exact = model.units()
@@ -99,4 +101,4 @@ def test_left_out_residuals_are_those_of_refitting_without_the_unit():
         covariance = np.linalg.inv(others @ slopes.T)
         own = slopes[:, i]
         assert trend.left_out[i] == pytest.approx(y[i] - own @ covariance @ others @ y)
-        assert trend.blur[i] == pytest.approx(own @ covariance @ own)
+        assert trend.slope_error[i] == pytest.approx(own @ covariance @ own)

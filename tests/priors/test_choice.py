@@ -48,7 +48,7 @@ def test_a_trend_in_few_units_is_not_passed_over_in_silence(read_shared):
 def test_the_true_shape_is_kept_and_covers_the_extremes(effects):
     truth, y, se = simulate(effects, 12_000)
     result = ss.shrink(y, se)
-    rivals = result.model.prior().rivals
+    rivals = result._analysis.facts.rivals
     kept = dict(zip(rivals["prior"], rivals["admissible"], strict=True))
     assert kept[effects]
     assert kept["normal"] == (effects == "normal")
@@ -160,10 +160,10 @@ def test_shift_scale_sign_and_row_order(effects, m):
 def test_each_prior_can_be_named(prior, m):
     _, y, se = simulate(prior, m)
     result = ss.shrink(y, se, prior=prior, level=0.9)
-    assert result.model.prior().name == prior
+    assert result._analysis.facts.name == prior
     assert prior in result.method()
-    assert_allclose(result.model.probability_above(result.lower), 0.95, atol=1e-4)
-    assert_allclose(result.model.probability_above(result.upper), 0.05, atol=1e-4)
+    assert_allclose(result._analysis.posterior.law().sf(result.lower), 0.95, atol=1e-4)
+    assert_allclose(result._analysis.posterior.law().sf(result.upper), 0.05, atol=1e-4)
 
 
 def test_a_group_gets_the_answer_that_it_would_get_alone():
@@ -185,7 +185,7 @@ def test_units_without_an_observation_are_predicted():
     assert covered(result, truth)[:1500].mean() == pytest.approx(0.95, abs=0.025)
     assert_allclose(result.predict(x[:1500]).lower, result.lower[:1500])
     assert_allclose(
-        result.model.probability_above(result.upper)[:1500], 0.025, atol=1e-4
+        result._analysis.posterior.law().sf(result.upper)[:1500], 0.025, atol=1e-4
     )
     assert_array_equal([result.lower[-1], result.estimate[-1], result.upper[-1]], y[-1])
     assert_allclose(result.coefficients, [0, 2], atol=0.15)
@@ -215,7 +215,7 @@ def test_summary_densities_draws_and_loglik_tell_one_story():
     result = ss.shrink(-100 * y, 100 * se)
     json.dumps(result.to_dict(), allow_nan=False)
     assert "two-humped" in repr(result)
-    points, density = result.model.prior_densities()["two-humped"]
+    points, density = result._analysis.solution.densities()["two-humped"]
     assert np.trapezoid(density, points) == pytest.approx(1, abs=0.01)
     mean = np.trapezoid(points * density, points)
     assert mean == pytest.approx(0, abs=12)
@@ -225,9 +225,9 @@ def test_summary_densities_draws_and_loglik_tell_one_story():
         density * norm.pdf(-100 * y[:, None], points, 100 * se[:, None]), points
     )
     assert result.loglik == pytest.approx(np.log(marginal).sum(), abs=5)
-    draws = result.model.draw(np.random.default_rng(0), 400)
+    draws = result._analysis.solution.draw(np.random.default_rng(0), 400)
     assert np.mean(draws < result.lower) == pytest.approx(0.025, abs=0.002)
-    assert np.std(result.model.residuals()) == pytest.approx(1, abs=0.1)
+    assert np.std(result._analysis.solution.residuals()) == pytest.approx(1, abs=0.1)
 
 
 def test_check_simulates_from_the_kept_priors():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +26,7 @@ from shrinkset.report import save
 from shrinkset.report.document import Document
 from shrinkset.report.text import summary_text
 from shrinkset.tables.aligned import first_rows
-from shrinkset.tables.staging import check_targets, writing
+from shrinkset.tables.staging import check_targets, staged, writing
 
 if TYPE_CHECKING:
     from shrinkset.tables.table import Table
@@ -43,6 +43,8 @@ class Session:
     output: Output
     file: str | None = None
     whole_table: bool = False
+    further: Sequence[Path] = ()
+    """Text files that the command writes beside the results."""
 
     def __post_init__(self) -> None:
         output = self.output
@@ -53,7 +55,7 @@ class Session:
             save.check_suffix(path, save.FORMATS)
         if output.plot:
             save.check_suffix(output.plot, save.PICTURES)
-        check_targets(self.targets, self.file)
+        check_targets([*self.targets, *self.further], self.file)
 
     @property
     def targets(self) -> list[Path]:
@@ -81,7 +83,7 @@ class Session:
 
             check_size(rows)
 
-    def deliver(self, document: Document) -> None:
+    def deliver(self, document: Document, texts: Sequence[str] = ()) -> None:
         """Files first: a reader that leaves early must not stop them."""
         from shrinkset.api.groups import Groups
 
@@ -89,13 +91,17 @@ class Session:
         document = replace(document, reword=describe)
         with progress("Computing"):
             summary, sections = document.summary, document.sections
-        save.save(
-            document,
-            self.targets,
-            plot_kind=output.plot_kind,
-            verbatim=output.verbatim,
-            tell=messages.note,
-        )
+        with staged(self.further) as drafts:
+            for target, draft, text in zip(self.further, drafts, texts, strict=True):
+                with writing(target):
+                    draft.write_text(text, "utf-8")
+            save.save(
+                document,
+                self.targets,
+                plot_kind=output.plot_kind,
+                verbatim=output.verbatim,
+                tell=messages.note,
+            )
         if output.format == "table":
             rows = output.rows
             if rows is None and self.whole_table and not self.targets:
@@ -116,7 +122,7 @@ class Session:
                 if key not in document.in_table:
                     for line in summary_text(section, rows=output.rows).splitlines():
                         messages.say(line)
-        for target in self.targets:
+        for target in [*self.targets, *self.further]:
             messages.say(f"Wrote {target}.")
 
     def _csv(self, document: Document) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import shrinkset
@@ -30,6 +31,7 @@ from shrinkset.cli.session import Session, Speaker, column_names
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
+from shrinkset.tables.staging import check_targets
 
 if TYPE_CHECKING:
     from shrinkset.api.result import Result
@@ -72,7 +74,14 @@ class ModelFlags:
     level: Level = None
     prior: Annotated[
         str | None,
-        flag("NAME", "The shape of the true values, such as normal. Default: auto."),
+        flag(
+            "NAME|FILE",
+            "The shape of the true values, such as normal, or a .json file from "
+            "--save-prior. Default: auto.",
+        ),
+    ] = None
+    save_prior: Annotated[
+        Path | None, flag("PATH", "Write the fitted prior to a .json file.")
     ] = None
     estimator: Annotated[
         str | None, flag("NAME", "Of the prior, such as reml. Default: adjusted.")
@@ -177,17 +186,26 @@ def shrink(
     messages: Speaker,
 ) -> None:
     """Shrink noisy estimates, proportions, rates or means, with intervals."""
-    from shrinkset.shrinkage.rows import UNIT_FIELDS
+    from shrinkset.api.shrink.rows import UNIT_FIELDS
+    from shrinkset.api.shrink.saved import check_prior_path
 
     check_needs(given(measures, model, questions), NEEDS)
-    session = Session(messages, output, file)
+    saved = (model.prior or "").lower().endswith(".json")
+    kept = [check_prior_path(model.save_prior)] if model.save_prior else []
+    session = Session(messages, output, file, further=kept)
+    if saved:
+        check_targets(session.targets + kept, model.prior)
     table, keywords = session.read(reading, grouping)
     keywords |= given(model)
+    keywords.pop("save_prior", None)
     for name in ("covariates", "categorical"):
         if name in keywords:
             keywords[name] = column_names(table, keywords[name])
     labels = [*keywords.get("by", ()), *keywords.get("categorical", ())]
     taken = [*labels, *keywords.get("covariates", ())]
+    if saved:
+        keywords["prior"] = prior = shrinkset.load_prior(str(model.prior))
+        taken += [name for name in prior._record.covariates if name in table.names]
     if model.prior_mean is not None:
         keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
         taken += [mean] if isinstance(mean, str) else []
@@ -210,7 +228,7 @@ def shrink(
         appended=() if pooled else UNIT_FIELDS,
         labels=labels + ([table.find(columns["id"])] if "id" in columns else []),
     )
-    session.deliver(document)
+    session.deliver(document, [result.export_prior()._text() for _ in kept])
 
 
 def _choose_columns(
@@ -268,17 +286,17 @@ def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Resul
 def _leading(result: Any) -> int:
     """How many columns of labels and identifiers come before the values."""
     by = result._inputs.labels["by"].parts if hasattr(result, "_inputs") else ()
-    return len(by) + (result.rows.ids is not None)
+    return len(by) + (result._rows.ids is not None)
 
 
 def _chances(result: Any, side: str, threshold: float) -> Result:
     from shrinkset.api.listing import Listing
-    from shrinkset.shrinkage.rows import named, numbered
+    from shrinkset.api.shrink.rows import named, numbered
 
     name = f"probability_{side}"
     chances = {name: getattr(result, name)(threshold)}
-    contents = named(result.rows, chances)
-    shown = numbered(result.rows, {"shrunk": result.estimate, **chances})
+    contents = named(result._rows, chances)
+    shown = numbered(result._rows, {"shrunk": result.estimate, **chances})
     if hasattr(result, "_inputs"):
         codes = result._inputs.labels["by"].codes
         contents, shown = (result._with_labels(t, codes) for t in (contents, shown))

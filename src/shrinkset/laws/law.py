@@ -67,7 +67,7 @@ class Law(ABC):
     def expect(
         self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
     ) -> Floats:
-        """The integral of a function over the lowest share `up_to` of each law."""
+        """The integral of an elementwise function over each law's lowest `up_to`."""
         probabilities, weights = _probit_rule()
         share = np.broadcast_to(up_to, self.shape_with(up_to))
         q = np.multiply.outer(probabilities, np.where(share > 0, share, 0.5))
@@ -77,8 +77,10 @@ class Law(ABC):
         return self.expect(lambda x: x)
 
     def variance(self) -> Floats:
-        mean = self.mean()
-        return self.expect(lambda x: (x - mean) ** 2)
+        probabilities, weights = _probit_rule()
+        values = self.quantiles(probabilities.tolist())
+        centred = values - np.tensordot(weights, values, 1)
+        return np.tensordot(weights, centred * centred, 1)
 
     def partial_mean(self, x: Numbers) -> Floats:
         """E[X; X <= x]."""

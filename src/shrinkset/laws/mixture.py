@@ -96,3 +96,12 @@ def choose(weight: Floats, uniform: Floats) -> Ints:
     for below in weight[:-1].cumsum(axis=0) / weight.sum(axis=0):
         chosen += uniform > below
     return chosen
+
+
+def shares_of(weight: Floats, logs: Floats) -> Floats:
+    """The weights of components, given the log-likelihood of each."""
+    with np.errstate(divide="ignore"):
+        logs = logs + np.log(weight)
+    shares: Floats = np.exp(logs - logs.max(axis=0))
+    shares /= shares.sum(axis=0)
+    return shares

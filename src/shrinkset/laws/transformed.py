@@ -74,6 +74,9 @@ class Logit(Link):
         return expit(t) * expit(-t)
 
 
+LINKS = {link.name: link for link in (Identity(), Log(), Logit())}
+
+
 @dataclass(frozen=True, eq=False)
 class Transformed(Law):
     """The law of `link.value(T)`, where T has `law`."""

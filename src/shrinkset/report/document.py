@@ -66,7 +66,7 @@ class Document:
 
     def json(self) -> Iterator[str]:
         """Pieces of strict JSON. Units are streamed, since there may be millions."""
-        model: Callable[[], Any] | None = getattr(self.result, "model_dict", None)
+        model: Callable[[], Any] | None = getattr(self.result, "_model_dict", None)
         content = self.result.to_dict() if model is None else {"model": model()}
         content |= {
             key: extra.to_dict()

@@ -133,9 +133,9 @@ def _main_columns(document: Document) -> Columns:
     columns = dict(sorted(document.columns.items(), key=lambda c: c[0] == "note"))
     rows = getattr(document.result, "rows", None)
     if getattr(rows, "ids", ()) is None:
-        from shrinkset.shrinkage.rows import numbered
+        from shrinkset.api.shrink.rows import numbered
 
-        return numbered(document.result.rows, columns)  # type: ignore[attr-defined]
+        return numbered(document.result._rows, columns)  # type: ignore[attr-defined]
     return columns
 
 

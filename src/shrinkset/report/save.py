@@ -13,7 +13,7 @@ from shrinkset.options import suggest
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
 from shrinkset.tables.cells import harmless
-from shrinkset.tables.staging import check_targets, staged, writing
+from shrinkset.tables.staging import check_new, staged, writing
 
 if TYPE_CHECKING:
     from shrinkset.api.result import Result
@@ -35,11 +35,7 @@ def save_result(result: Result, path: str | os.PathLike[str], overwrite: bool) -
     """A result does not know its input file, so by default it replaces no file."""
     target = Path(path).expanduser()
     check_suffix(target, FORMATS + PICTURES)
-    if os.path.lexists(target) and not overwrite:
-        raise InputError(
-            f"{target} exists. Choose another name, or give overwrite=True."
-        )
-    check_targets([target])
+    check_new(target, overwrite)
     save(Document(result), [target])
 
 

@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.special import ndtri
 
+from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.arrays import Floats, Ints
 from shrinkset.report.figures import ACCENT, MAIN, MUTED, as_label, new_figure
-from shrinkset.shrinkage.rows import RowResult, numbered
 
 if TYPE_CHECKING:
     from shrinkset.api.listing import Listing
-    from shrinkset.shrinkage.result import ShrinkResult
+    from shrinkset.api.shrink.result import ShrinkResult
 
 NAMED_UNITS = 60
 DRAWN_INTERVALS = 250
@@ -58,7 +58,7 @@ def _is_wide(values: Floats) -> bool:
 
 def _has_ratios(result: Any) -> bool:
     one = next(iter(result.values())) if isinstance(result, Mapping) else result
-    return bool(one.task.observed.log)
+    return bool(one._analysis.reader.kind.log)
 
 
 def _plain_ticks(axis: Axis) -> None:
@@ -106,7 +106,7 @@ def caterpillar(result: RowResult) -> Figure:
     axes.invert_yaxis()
     title = "Shrunk estimates with their intervals"
     if few:
-        ((heading, names),) = numbered(result.rows, {}).items()
+        ((heading, names),) = numbered(result._rows, {}).items()
         axes.set_yticks(rank, [as_label(name) for name in names[shown]], fontsize=8)
         axes.set_ylabel(as_label(heading))
     else:
@@ -135,10 +135,10 @@ def shrinkage(result: RowResult) -> Figure:
 
 def _departures(result: ShrinkResult) -> tuple[Floats, Floats, Floats]:
     """Each unit's distance from its prior mean, its expected SD, and their ratio."""
-    task, model = result.task, result.require_model("to plot")
-    direct = task.observed.direct.units()
-    mean = np.log(result.prior_mean) if task.observed.log else result.prior_mean
-    departure, residual = task.select(direct.estimate - mean), model.residuals()
+    raw, mean = result.raw.estimate, result.prior_mean
+    departure = np.log(raw / mean) if _has_ratios(result) else raw - mean
+    departure = result._analysis.task.select(departure)
+    residual = result._solution("to plot").residuals()
     with np.errstate(divide="ignore", invalid="ignore"):
         # The marginal SD grows with the noise in every model, counts included.
         spread = np.where(abs(residual) > 1e-6, departure / residual, np.nan)
@@ -164,7 +164,7 @@ def funnel(result: ShrinkResult) -> Figure:
     axes.axhline(0, color=MUTED, lw=1)
     axes.set(
         xlabel="expected spread: noise and real differences together (SD)",
-        ylabel="raw minus prior mean" + " (log scale)" * result.task.observed.log,
+        ylabel="raw minus prior mean" + " (log scale)" * _has_ratios(result),
         title="Funnel plot",
     )
     axes.legend(frameon=False, loc="upper left")
@@ -192,7 +192,7 @@ def residuals(result: ShrinkResult) -> Figure:
 
 def priors(result: ShrinkResult) -> Figure:
     figure, (axes,) = new_figure()
-    for name, curve in result.require_model("to plot").prior_densities().items():
+    for name, curve in result._solution("to plot").densities().items():
         axes.plot(*curve, label=name)
     axes.set(
         xlabel="true value minus prior mean",

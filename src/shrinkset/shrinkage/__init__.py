@@ -1,1 +1,1 @@
-"""Empirical Bayes: models, priors, intervals, risk and coverage."""
+"""Empirical Bayes: a likelihood and a prior, through an engine, to a posterior."""

@@ -33,6 +33,15 @@ def check_targets(targets: Sequence[Path], source: str | None = None) -> None:
             _scratch_beside(real).cleanup()
 
 
+def check_new(target: Path, overwrite: bool) -> None:
+    """For a caller that does not know its input file, and so replaces none unasked."""
+    if os.path.lexists(target) and not overwrite:
+        raise InputError(
+            f"{target} exists. Choose another name, or give overwrite=True."
+        )
+    check_targets([target])
+
+
 def _check_existing(target: Path, found: os.stat_result, source: str | None) -> None:
     if source is not None and _is_input(found, source):
         cause = "it is the input file"

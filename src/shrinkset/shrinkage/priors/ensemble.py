@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics import mixture
-from shrinkset.shrinkage.priors.fitting import Cloud
+from shrinkset.laws.normal import quantiles
+from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.priors.shapes import Shape
-
-CHUNK = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,25 +28,26 @@ class Ensemble:
     @classmethod
     def of(cls, draws: Sequence[tuple[Shape, Floats]], least: float = 0.0) -> Ensemble:
         """From rows of each shape's parameters; weights under `least` are dropped."""
-        blocks, count = [], 0
+        parts, count = [], 0
         for shape, theta in draws:
             log_weight, offset, variance = shape.components(theta[:, 2:])
             member = count + np.arange(len(theta))[:, None]
             fields = member, log_weight, theta[:, :1], theta[:, 1:2], offset, variance
             kept = np.exp(log_weight) >= least
-            blocks.append(np.array(np.broadcast_arrays(*fields))[:, kept])
+            parts.append(np.array(np.broadcast_arrays(*fields))[:, kept])
             count += len(theta)
-        members, *columns = np.hstack(blocks)
+        members, *columns = np.hstack(parts)
         return cls(members.astype(np.intp), *(column[:, None] for column in columns))
 
     @property
     def size(self) -> int:
         return int(self.member[-1]) + 1
 
-    def blocks(self, count: int) -> Iterator[slice]:
-        """Ranges of units whose work stays in the cache."""
-        width = max(CHUNK // len(self.member), 64)
-        return (slice(start, start + width) for start in range(0, count, width))
+    def one(self, member: int) -> Ensemble:
+        own = self.member == member
+        arrays = self.log_weight, self.location, self.elasticity, self.offset
+        rest = (values[own] for values in (*arrays, self.variance))
+        return Ensemble(0 * self.member[own], *rest)
 
     def prior(self, imprecision: Floats) -> tuple[Floats, Floats, Floats]:
         """Weights, means and variances, for units of this imprecision."""
@@ -62,7 +61,7 @@ class Ensemble:
         offsets = np.bincount(self.member, weight * self.offset[:, 0])
         elasticity = self.elasticity[np.searchsorted(self.member, np.arange(self.size))]
         mean = np.empty(len(imprecision))
-        for block in self.blocks(len(mean)):
+        for block in blocks(len(mean), len(self.member)):
             mean[block] = offsets @ np.exp(elasticity * imprecision[block])
         mean += weight @ self.location[:, 0] / weight.sum()
         return mean
@@ -79,14 +78,14 @@ class Ensemble:
         return share
 
     def posterior(
-        self, value: Floats, noise: Floats, blur: Floats, imprecision: Floats
+        self, value: Floats, noise: Floats, slope_error: Floats, imprecision: Floats
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Weights, means, variances and shrinkage factors of each unit's mixture.
 
-        `blur` is the variance of the error in the unit's prior mean.
+        `slope_error` is the variance of the error in the unit's prior mean.
         """
         _, mean, variance = self.prior(imprecision)
-        variance += blur
+        variance += slope_error
         precision = 1 / (variance + noise)
         gap = value - mean
         kept = variance * precision
@@ -96,18 +95,18 @@ class Ensemble:
         self,
         value: Floats,
         noise: Floats,
-        blur: Floats,
+        slope_error: Floats,
         imprecision: Floats,
         level: float,
     ) -> Floats:
         """Rows: posterior mean, lower and upper limit, SD and shrinkage."""
         rows = np.empty((5, len(value)))
         tails = (1 - level) / 2, (1 + level) / 2
-        for block in self.blocks(len(value)):
+        for block in blocks(len(value), len(self.member)):
             weight, mean, variance, shrinkage = self.posterior(
-                value[block], noise[block], blur[block], imprecision[block]
+                value[block], noise[block], slope_error[block], imprecision[block]
             )
-            limits, sd = mixture.quantiles(weight, mean, variance, tails)
+            limits, sd = quantiles(weight, mean, variance, tails)
             rows[0, block] = np.einsum("km,km->m", weight, mean)
             rows[1:4, block] = *limits, sd
             rows[4, block] = np.einsum("km,km->m", weight, shrinkage)
@@ -118,7 +117,7 @@ class Ensemble:
     ) -> tuple[Floats, Floats]:
         """Each unit's score for its prior mean, and the information in it."""
         score, weight = np.empty((2, len(value)))
-        for block in self.blocks(len(value)):
+        for block in blocks(len(value), len(self.member)):
             _, mean, variance = self.prior(imprecision[block])
             gap, precision = value[block] - mean, 1 / (variance + noise[block])
             precision *= self.shares(gap, precision)
@@ -126,21 +125,3 @@ class Ensemble:
             weight[block] = precision.sum(axis=0)
         # Not knowing a unit's component loses a share of the information.
         return score, weight * np.clip(score @ score / weight.sum(), 0.25, 1)
-
-
-def resample(
-    shapes: Sequence[Shape], clouds: Sequence[Cloud], weights: Floats, size: int
-) -> list[tuple[Shape, Floats]]:
-    """Equally likely parameters, spread evenly over the width of the narrowest part."""
-    marks = (np.arange(size) + 0.5) / size
-    draws, start = [], 0.0
-    for shape, cloud, weight in zip(shapes, clouds, weights, strict=True):
-        own = marks[(start <= marks) & (marks < start + weight)]
-        start += weight
-        if len(own):
-            narrowest = shape.components(cloud.theta[:, 2:]).variance.min(axis=1)
-            order = np.argsort(narrowest, kind="stable")
-            evenly = (np.arange(len(own)) + 0.5) / len(own)
-            picked = order[np.searchsorted(cloud.weight[order].cumsum(), evenly)]
-            draws.append((shape, cloud.theta[picked]))
-    return draws

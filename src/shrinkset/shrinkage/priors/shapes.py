@@ -5,7 +5,7 @@ unit's effect is `location + exp(elasticity * imprecision) * u`, and the rest
 describe u. Values are scaled so that a typical estimate has a variance of 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import lgamma, log
@@ -35,13 +35,29 @@ class Belief(NamedTuple):
     """1 if the centre is counted from the log of the sampling variance."""
 
 
+class Bulk(NamedTuple):
+    """What a search starts from, with one value for each table."""
+
+    total: Floats
+    """The log variance of all the effects, whose mean is near 0."""
+    centre: Floats
+    core: Floats
+    """The log variance of their bulk, about `centre`."""
+
+
 @dataclass(frozen=True)
 class Shape:
     name: str
     components: Callable[[Floats], Components]
     beliefs: tuple[Belief, ...]
+    guesses: Callable[[Bulk], Sequence[Sequence[Floats | float]]] | None = None
+    """Starts for the search: location, elasticity, and one value for each belief."""
     log_odds: float = 0.0
     """Against the normal prior, before any data."""
+
+    def __getstate__(self) -> dict[str, object]:
+        # The search is over by then, and a lambda cannot be pickled.
+        return vars(self) | {"guesses": None}
 
 
 # Their scales come with each table. The elasticity leans upwards, as every variance
@@ -150,7 +166,7 @@ def flexible(k: int) -> Shape:
         + (Belief(1, 1),) * (k - 1)
     )
     # The k! orderings of the components are one prior, and a fit finds one of them.
-    return Shape("flexible", _free, beliefs, lgamma(k + 1) - 2)
+    return Shape("flexible", _free, beliefs, log_odds=lgamma(k + 1) - 2)
 
 
 def free_parameters(location: float, elasticity: float, parts: Components) -> Floats:
@@ -167,20 +183,25 @@ def free_parameters(location: float, elasticity: float, parts: Components) -> Fl
     )
 
 
-NORMAL = Shape("normal", _normal, (_variance(),))
+NORMAL = Shape("normal", _normal, (_variance(),), lambda e: [[0, 0, e.total]])
 HEAVY_TAILED = Shape(
-    "heavy-tailed", _heavy_tailed, (_variance(2), Belief(2, 2, log(4)))
+    "heavy-tailed",
+    _heavy_tailed,
+    (_variance(2), Belief(2, 2, log(4))),
+    lambda e: [[e.centre, 0, np.minimum(e.core, e.total - 0.5), log(4)]],
 )
 SPIKE_AND_SLAB = Shape(
     "spike-and-slab",
     _spike_and_slab,
     (_variance(0.2, noise=1), _variance(2), Belief(1, 2), Belief(1, 1, 0, 0.7)),
+    lambda e: [[e.centre, 0, e.core - 1, e.total + 1.5, -1.5, 0]],
 )
 SKEWED = tuple(
     Shape(
         "skewed",
         partial(_skewed, side),
         (_variance(), Belief(1.5, 2.5), Belief(2, 2, log(0.6), 0.3)),
+        lambda e: [[0, 0, e.total, -0.5, log(0.6)]],
         -log(2),
     )
     for side in (1, -1)
@@ -189,10 +210,13 @@ TWO_HUMPED = Shape(
     "two-humped",
     _two_humped,
     (_variance(), Belief(1.5, 3), Belief(2, 2), Belief(2, 2, 0, 0.7)),
+    lambda e: [[0, 0, e.total, -1, odds, 0] for odds in (-0.7, 0.7)],
     # It shortens intervals, and the normal prior covers well in its place.
     -1.5,
 )
 SHAPES = (NORMAL, HEAVY_TAILED, SPIKE_AND_SLAB, *SKEWED, TWO_HUMPED)
+PRIORS = ("auto", *dict.fromkeys(shape.name for shape in SHAPES), "flexible")
+"""The values that `prior=` takes."""
 POINT_AND_SLAB = Shape(
     "point-and-slab",
     _point_and_slab,
@@ -200,18 +224,8 @@ POINT_AND_SLAB = Shape(
 )
 
 
-def first_guesses(shape: Shape, total: Floats, centre: Floats, core: Floats) -> Floats:
-    """Starts of shape (tables, starts, p) for one of `SHAPES`.
-
-    `total` is the log variance of all the effects, whose mean is near 0; `centre`
-    and `core` are the centre and log variance of their bulk.
-    """
-    guesses: dict[str, list[list[Floats | float]]] = {
-        "normal": [[0, 0, total]],
-        "heavy-tailed": [[centre, 0, np.minimum(core, total - 0.5), log(4)]],
-        "spike-and-slab": [[centre, 0, core - 1, total + 1.5, -1.5, 0]],
-        "skewed": [[0, 0, total, -0.5, log(0.6)]],
-        "two-humped": [[0, 0, total, -1, odds, 0] for odds in (-0.7, 0.7)],
-    }
-    starts = [np.broadcast_arrays(*guess) for guess in guesses[shape.name]]
+def first_guesses(shape: Shape, bulk: Bulk) -> Floats:
+    """Shape (tables, starts, p)."""
+    assert shape.guesses is not None
+    starts = [np.broadcast_arrays(*guess) for guess in shape.guesses(bulk)]
     return np.moveaxis(np.array(starts), -1, 0)

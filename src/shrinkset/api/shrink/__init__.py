@@ -1,0 +1,1 @@
+"""The shrinking functions, from columns to results."""

@@ -1,0 +1,377 @@
+"""`shrink_proportions`, `shrink_rates` and `shrink_means`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from shrinkset.api.shrink.applying import choose_prior, gather_units
+from shrinkset.api.shrink.groups import ShrinkGroups
+from shrinkset.api.shrink.job import ShrinkJob
+from shrinkset.api.shrink.methods import check_draws, of_normal_means
+from shrinkset.api.shrink.observed import Kind
+from shrinkset.api.shrink.pooling import pool_units
+from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader
+from shrinkset.api.shrink.result import ShrinkResult
+from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
+from shrinkset.arrays import Seed
+from shrinkset.errors import InputError
+from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.laws.conjugate.binomial import Proportions
+from shrinkset.laws.conjugate.gamma import GammaMeans
+from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
+from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
+from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
+from shrinkset.options import check_choice, check_level, fix_seed
+from shrinkset.shrinkage.intervals.table import OF_TOTALS
+from shrinkset.shrinkage.method import DRAWS, Method
+from shrinkset.shrinkage.priors.shapes import PRIORS
+from shrinkset.tables.columns import Inputs
+
+ESTIMATORS = ("adjusted", "ml", "moments")
+PLAIN: dict[str, QuadraticFamily] = {
+    "poisson": PoissonMeans(),
+    "binomial": Proportions(),
+}
+SHAPED: dict[str, Callable[[float], QuadraticFamily]] = {
+    "gamma": GammaMeans,
+    "negative_binomial": NegativeBinomialMeans,
+    "hyperbolic_secant": HyperbolicSecant,
+}
+FAMILIES = ("normal", *PLAIN, *SHAPED)
+SMALLEST_SHAPE, LARGEST_SHAPE = 1e-3, 1e9
+
+
+def shrink_proportions(
+    successes: Any,
+    trials: Any = None,
+    *,
+    per: float = 1,
+    unit: Any = None,
+    data: Any = None,
+    id: Any = None,
+    covariates: Any = None,
+    categorical: Any = None,
+    prior: str | SavedPrior = "auto",
+    estimator: str | None = None,
+    interval: str = "calibrated",
+    level: float = 0.95,
+    prior_mean: Any = None,
+    prior_strength: float | None = None,
+    draws: int = DRAWS,
+    by: Any = None,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+    rng: Seed = None,
+) -> ShrinkResult | ShrinkGroups:
+    """Shrink proportions toward what similar units show, under a beta prior.
+
+    Parameters
+    ----------
+    successes, trials : array_like or column name
+        Whole numbers. Without `trials`, each row is one trial. A unit with either
+        one missing, or no trials, gets the prior's prediction.
+    per : float, default 1
+        Report results per this many trials: 100 gives percentages. `prior_mean`
+        and thresholds are on the same scale; the coefficients are not.
+    unit : array_like or column name, optional
+        Pool the rows that have the same label. The result then has one row for
+        each unit, in order of first appearance.
+    data : table, dict of columns or path, optional
+        Where columns given by name are found.
+    id : array_like or column name, optional
+        Names the units in tables, plots and messages.
+    covariates, categorical : names or array, optional
+        What the logit of the prior mean depends on, and which of these are
+        categories. The intercept is added.
+    prior : str or SavedPrior, default "auto"
+        "auto" and "conjugate" mean the conjugate prior. A shape that `shrink` takes,
+        such as "heavy-tailed", is fitted to the logits. A prior from `export_prior`
+        or `load_prior` is applied as it is, even to one unit.
+    estimator : {"adjusted", "ml", "moments"}, default "adjusted"
+        For the prior. Only "adjusted" never finds that units do not differ at all.
+    interval : {"calibrated", "score", "naive", "bootstrap", "direct"}
+        The default allows for the estimation of the prior.
+    level : float, default 0.95
+        The coverage that the intervals aim at.
+    prior_mean : number, array_like or column name, optional
+    prior_strength : float, optional
+        The prior's mean, and its weight in trials (a + b), where they are known.
+    draws : int, default 1000
+        Refits for the bootstrap interval.
+    by : array_like or column names, optional
+        Repeat the job for each group, on `n_jobs` cores or a Dask `scheduler`.
+    rng : int or Generator, optional
+        For random methods, which by default give the same answer on every run.
+
+    Returns
+    -------
+    ShrinkResult, or ShrinkGroups with `by`
+        Both have `estimate`, `lower`, `upper`, `sd`, `shrinkage` and
+        `prior_mean` in input order.
+
+    Raises
+    ------
+    InputError
+        For a negative or fractional count, or more successes than trials.
+
+    Notes
+    -----
+    Limits lie between 0 and 1 and never coincide. If the counts say nothing of
+    the prior (all are zero, or each unit has one trial), units keep Wilson's
+    interval, with a warning.
+
+    With true values from a beta distribution, the default 95% interval covered at
+    least 0.945 in simulations from eight units up. That is an average over units
+    and data: it is not promised for one fixed true value.
+    """
+    method, saved = _choose_method(
+        prior, estimator, interval, level, prior_strength, draws, rng
+    )
+    per = _positive("per", per)
+    reading = TotalsReader(
+        Kind("proportions"), "successes", "trials", False, Proportions(), per
+    )
+    numbers = {"successes": successes, "trials": trials, "prior_mean": prior_mean}
+    inputs = _inputs(
+        saved, reading, data, numbers, covariates, categorical, unit, by, id
+    )
+    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+
+
+def shrink_rates(
+    events: Any,
+    exposure: Any = None,
+    *,
+    per: float = 1,
+    unit: Any = None,
+    data: Any = None,
+    id: Any = None,
+    covariates: Any = None,
+    categorical: Any = None,
+    prior: str | SavedPrior = "auto",
+    estimator: str | None = None,
+    interval: str = "calibrated",
+    level: float = 0.95,
+    prior_mean: Any = None,
+    prior_strength: float | None = None,
+    draws: int = DRAWS,
+    by: Any = None,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+    rng: Seed = None,
+) -> ShrinkResult | ShrinkGroups:
+    """Shrink event rates toward what similar units show, under a gamma prior.
+
+    Parameters
+    ----------
+    events, exposure : array_like or column name
+        Whole counts, and the time, population or expected count behind each, in
+        any unit of measure. Without `exposure`, it is 1 for each row.
+    per : float, default 1
+        Report rates per this much exposure, such as 100_000. `prior_mean` and
+        thresholds are on the same scale; the coefficients are not.
+    covariates, categorical : names or array, optional
+        What the logarithm of the prior mean depends on. All units share the
+        prior's shape, as in negative binomial regression.
+    prior_strength : float, optional
+        That shape, where it is known. The result reports it under this name too.
+
+    The other keywords, and the result, are those of `shrink_proportions`.
+
+    Raises
+    ------
+    InputError
+        For a negative or fractional count, or events with no exposure.
+
+    Notes
+    -----
+    If every count is zero, units keep the exact Poisson interval, with a warning.
+
+    With true rates from a gamma distribution, the default 95% interval covered at
+    least 0.945 in simulations from eight units up. That is an average over units
+    and data: it is not promised for one fixed true rate.
+    """
+    method, saved = _choose_method(
+        prior, estimator, interval, level, prior_strength, draws, rng
+    )
+    reading = TotalsReader(
+        Kind("rates"), "events", "exposure", False, Rates(), _positive("per", per)
+    )
+    numbers = {"events": events, "exposure": exposure, "prior_mean": prior_mean}
+    inputs = _inputs(
+        saved, reading, data, numbers, covariates, categorical, unit, by, id
+    )
+    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+
+
+def shrink_means(
+    mean: Any,
+    n: Any = None,
+    *,
+    family: str,
+    shape: float | None = None,
+    variance: float | None = None,
+    unit: Any = None,
+    data: Any = None,
+    id: Any = None,
+    covariates: Any = None,
+    categorical: Any = None,
+    prior: str | SavedPrior = "auto",
+    estimator: str | None = None,
+    interval: str = "calibrated",
+    level: float = 0.95,
+    prior_mean: Any = None,
+    prior_strength: float | None = None,
+    draws: int = DRAWS,
+    by: Any = None,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+    rng: Seed = None,
+) -> ShrinkResult | ShrinkGroups:
+    """Shrink means from an exponential family with quadratic variance [1]_.
+
+    Parameters
+    ----------
+    mean, n : array_like or column name
+        Each unit's mean, and the number of observations in it. Without `n`, each
+        row is one observation; `unit` then pools them.
+    family : str
+        The law of one observation with mean μ, and its variance: "normal"
+        (`variance`), "poisson" (μ), "binomial" (μ - μ²), "gamma" (μ²/r),
+        "negative_binomial" (μ + μ²/r) or "hyperbolic_secant" (r + μ²/r).
+    shape : float, optional
+        r, for the last three. It is taken as known, like `variance`.
+    prior_strength : float, optional
+        The prior's weight in observations, where it is known. All units share it,
+        with or without covariates. It must exceed 1/r.
+
+    The other keywords, and the result, are those of `shrink_proportions`.
+
+    Raises
+    ------
+    InputError
+        For a mean outside the family's range or, for counts, one that is no whole
+        count divided by `n`, even allowing for its rounding.
+
+    Notes
+    -----
+    With true values from the conjugate prior, the default 95% interval covered at
+    least 0.945 in simulations from eight units up. That is an average over units
+    and data, and rests on the right `shape` or `variance`.
+
+    References
+    ----------
+    .. [1] Morris (1983). Natural exponential families with quadratic variance
+       functions: statistical theory. Annals of Statistics 11(2), 515-529.
+    """
+    method, saved = _choose_method(
+        prior, estimator, interval, level, prior_strength, draws, rng
+    )
+    family = check_choice("family", family, FAMILIES)
+    law = _choose_family(family, shape, variance)
+    if law is None:
+        variance = _positive("variance", variance)
+        method = of_normal_means(method, variance)
+    kind = Kind("means", family=family, shape=None if shape is None else float(shape))
+    reading = TotalsReader(kind, "mean", "n", True, law, variance=variance)
+    numbers = {"mean": mean, "n": n, "prior_mean": prior_mean}
+    inputs = _inputs(
+        saved, reading, data, numbers, covariates, categorical, unit, by, id
+    )
+    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+
+
+def _positive(
+    keyword: str, value: object, least: float = SMALLEST, most: float = LARGEST
+) -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(
+            f"{keyword} is {value!r}, but must be one positive number, "
+            f"from {least:g} to {most:g}."
+        )
+    return float(value)
+
+
+def _choose_family(
+    name: str, shape: object, variance: object
+) -> QuadraticFamily | None:
+    """None is the normal family."""
+    needed = "variance" if name == "normal" else "shape" if name in SHAPED else None
+    for keyword, value in (("shape", shape), ("variance", variance)):
+        if keyword == needed and value is None:
+            raise InputError(
+                f"The {name} family needs {keyword}, which says how noisy one "
+                "observation is. If each unit has a standard error, use shrink."
+            )
+        if keyword != needed and value is not None:
+            raise InputError(f"The {name} family has no {keyword}. Leave it out.")
+    if name in SHAPED:
+        return SHAPED[name](_positive("shape", shape, SMALLEST_SHAPE, LARGEST_SHAPE))
+    return PLAIN.get(name)
+
+
+def _choose_method(
+    prior: str | SavedPrior,
+    estimator: str | None,
+    interval: str,
+    level: float,
+    prior_strength: float | None,
+    draws: int,
+    rng: Seed,
+) -> tuple[Method, PriorRecord | None]:
+    interval = check_choice("interval", interval, OF_TOTALS)
+    named = (estimator, prior_strength, interval) != (None, None, "calibrated")
+    prior, saved = choose_prior(prior, ("conjugate", *PRIORS), named)
+    if named and prior not in ("auto", "conjugate"):
+        raise InputError(
+            f"The {prior} prior has its own estimator and interval. Leave out "
+            'estimator, interval and prior_strength, or use prior="conjugate".'
+        )
+    if prior_strength is not None:
+        prior_strength = _positive("prior_strength", prior_strength)
+    method = Method(
+        check_choice("estimator", estimator or "adjusted", ESTIMATORS),
+        interval,
+        check_level(level),
+        fix_seed(rng),
+        "conjugate" if prior == "auto" else prior,
+        draws=check_draws(draws),
+        concentration=prior_strength,
+        learnt=saved.learnt if saved else None,
+    )
+    return method, saved
+
+
+def _job(
+    saved: PriorRecord | None, reading: TotalsReader, method: Method, inputs: Inputs
+) -> ShrinkJob:
+    reading = replace(reading, passed=not reading.faulty_rows(inputs).any())
+    family, strength = reading.family, method.concentration
+    if family is not None and strength is not None and strength <= family.weakest:
+        raise InputError(
+            f"prior_strength is {strength:g}, but must exceed 1 / shape = "
+            f"{family.weakest:g} for the prior to have a variance."
+        )
+    return ShrinkJob(reading, method, saved.basis if saved else None)
+
+
+def _inputs(
+    saved: PriorRecord | None,
+    reading: TotalsReader,
+    data: Any,
+    numbers: dict[str, Any],
+    covariates: Any,
+    categorical: Any,
+    unit: Any,
+    by: Any,
+    id: Any,
+) -> Inputs:
+    labels = {"by": by, "unit": unit}
+    inputs = gather_units(
+        saved, reading, data, numbers, covariates, categorical, labels=labels, id=id
+    )
+    pooled = "unit" in inputs.labels and inputs.rows.count
+    return pool_units(inputs, reading) if pooled else inputs

@@ -1,0 +1,247 @@
+"""The regression for the prior mean: covariates to a well-conditioned matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Columns, Floats, Ints
+from shrinkset.errors import InputError
+from shrinkset.numerics.batches import blocks
+from shrinkset.shrinkage.design import Design
+from shrinkset.tables.columns import Column, Labels
+
+MAX_COEFFICIENTS = 500
+MAX_CELLS = 200_000_000
+
+# A column is redundant if the earlier ones leave less of its variance than this.
+REDUNDANT_SHARE = 1e-11
+# Relative spread below which a column is a constant with rounding noise.
+CONSTANT_SPREAD = 1e-14
+# In standard deviations of the covariates; further out, variances may overflow.
+FURTHEST = 1e100
+
+Covariates = Sequence[Column | Labels]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Maps covariates to an intercept and columns orthonormal on the observed rows.
+
+    Units of measure, offsets and correlation then cannot harm any solver.
+    """
+
+    terms: tuple[str, ...]
+    """The intercept, each numeric covariate and each category but the first."""
+    levels: tuple[tuple[str, ...] | None, ...]
+    """For each covariate, its observed categories, or None if it is numeric."""
+    centre: Floats
+    spread: Floats
+    kept: Ints
+    transform: Floats
+    """Shape (kept, terms): centred terms to working columns."""
+    null_space: Floats
+    """Shape (dropped, terms): combinations that are zero on every observed row."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.terms[j] for j in self.kept]
+
+    @property
+    def dropped(self) -> dict[str, list[str]]:
+        """Each redundant term, and the terms that it is a combination of."""
+        dropped = [j for j in range(len(self.terms)) if j not in self.kept]
+        return {
+            self.terms[j]: [self.terms[k] for k in np.flatnonzero(size[:j] > 1e-6)]
+            for j, size in zip(dropped, abs(self.null_space) * self.spread, strict=True)
+        }
+
+    def used(self, covariates: Covariates) -> list[str]:
+        """The names of the covariates that have a term left in the model."""
+        owners: list[str] = []
+        for column, seen in zip(covariates, self.levels, strict=False):
+            owners += [column.name] * (1 if seen is None else len(seen) - 1)
+        return list(dict.fromkeys(owners[j - 1] for j in self.kept[1:]))
+
+    def to_original(self) -> Floats:
+        """The matrix that takes working coefficients to those of `names`."""
+        matrix = self.transform.T.copy()
+        if len(matrix):
+            matrix[0] -= self.centre @ matrix
+        return matrix[self.kept]
+
+    def table(self, coefficients: Floats, covariance: Floats) -> Columns:
+        """From working coefficients to those of the user's own terms."""
+        matrix = self.to_original()
+        return {
+            "term": np.array(self.names, dtype=object),
+            "coefficient": matrix @ coefficients,
+            "se": np.sqrt(np.vecdot(matrix @ covariance, matrix)),
+        }
+
+    def encode(self, covariates: Covariates, count: int) -> tuple[Floats, Bools]:
+        """Working columns of new rows, and which of them the fit can speak for."""
+        terms = _expand(covariates, self.levels, count)[: len(self.terms)]
+        terms -= self.centre[:, None]
+        return self._apply(terms)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _apply(self, centred: Floats) -> tuple[Floats, Bools]:
+        """Overwrites `centred`, to spare a copy of the largest array."""
+        known, size = np.ones(centred.shape[1], dtype=bool), len(self.transform)
+        for block in blocks(len(known), 4):
+            part, fits = centred[:, block], known[block]
+            # NaN fails the first test in a dropped term, and the second in a kept one.
+            if len(null := self.null_space):
+                scale = np.abs(null) @ (np.abs(part.T) + abs(self.centre)).T
+                fits &= (np.abs(null @ part) <= 1e-3 + 1e-9 * scale).all(axis=0)
+            part[:size] = self.transform @ part
+            fits &= np.add.reduce(np.abs(part[:size])) < FURTHEST
+        return centred[:size].T, known
+
+
+def _plain_basis(p: int) -> Basis:
+    zero, none = np.zeros(p), np.empty((0, p))
+    return Basis(("intercept",)[:p], (), zero, zero, np.arange(p), np.eye(p), none)
+
+
+_NO_TERMS, _INTERCEPT = _plain_basis(0), _plain_basis(1)
+
+
+def complete_rows(covariates: Covariates, count: int) -> Bools:
+    """Rows that have every covariate."""
+    complete = np.ones(count, dtype=bool)
+    for column in covariates:
+        if isinstance(column, Labels):
+            complete &= column.codes >= 0
+        elif not (finite := np.isfinite(column.values)).all():
+            column.reject(
+                np.isinf(column.values),
+                "the value is {value}, but must be finite",
+                "Correct it, or leave the cell empty.",
+            )
+            complete &= finite
+    return complete
+
+
+def build_design(
+    covariates: Covariates, known_mean: Column | None, observed: Bools
+) -> tuple[Design, Basis, Bools]:
+    """The design of all rows, its coding, and the rows whose prior mean it determines.
+
+    `observed` rows, which must be complete, decide which columns are redundant.
+    """
+    count = len(observed)
+    if known_mean is not None:
+        design = Design(np.empty((count, 0)), known_mean.values)
+        return design, _NO_TERMS, ~np.isnan(known_mean.values)
+    if not covariates or not observed.any():
+        return Design(np.ones((count, 1))), _INTERCEPT, np.ones(count, dtype=bool)
+
+    levels = tuple(_observed_levels(column, observed) for column in covariates)
+    terms = _term_names(covariates, levels, count)
+    centred = _expand(covariates, levels, count)
+    # A mask would put terms side by side. Their sums would then not be pairwise, and
+    # rounding in the centre would make a constant column look as if it varied.
+    fitted = centred if observed.all() else centred.compress(observed, axis=1)
+    centre = np.add.reduce(fitted, axis=1) / fitted.shape[1]
+    centre[0] = 0
+    centred -= centre[:, None]
+    if fitted is not centred:
+        fitted -= centre[:, None]
+    basis = Basis(terms, levels, centre, *_orthonormalise(fitted, centre))
+    matrix, known = basis._apply(centred)
+    return Design(matrix), basis, known | observed
+
+
+def _observed_levels(
+    column: Column | Labels, observed: Bools
+) -> tuple[str, ...] | None:
+    if isinstance(column, Column):
+        return None
+    return tuple(map(_level_name, column.levels[np.unique(column.codes[observed])]))
+
+
+def _level_name(level: object) -> str:
+    """One spelling for 2, 2.0 and '2', so that new rows find their category."""
+    if isinstance(level, float | np.floating) and float(level).is_integer():
+        return str(int(level))
+    return str(level)
+
+
+def _term_names(
+    covariates: Covariates, levels: Sequence[tuple[str, ...] | None], count: int
+) -> tuple[str, ...]:
+    names = ["intercept"]
+    for column, seen in zip(covariates, levels, strict=True):
+        names += (
+            [column.name] if seen is None else [f"{column.name}={v}" for v in seen[1:]]
+        )
+        if len(names) > MAX_COEFFICIENTS or len(names) * count > MAX_CELLS:
+            kind = "" if seen is None else f", with {len(seen):,} categories,"
+            raise InputError(
+                f"Column {column.name!r}{kind} brings the model to {len(names):,} "
+                f"coefficients for {count:,} rows. The limits are {MAX_COEFFICIENTS} "
+                f"coefficients and {MAX_CELLS:,} for rows times coefficients. "
+                "Merge categories, or fit each one on its own with `by`."
+            )
+    return tuple(names)
+
+
+def _expand(
+    covariates: Covariates, levels: Sequence[tuple[str, ...] | None], count: int
+) -> Floats:
+    """Shape (terms, rows), with NaN for a missing value or an unseen category."""
+    terms = np.zeros((1 + sum(1 if s is None else len(s) - 1 for s in levels), count))
+    terms[0] = 1
+    j = 1
+    for column, seen in zip(covariates, levels, strict=True):
+        if isinstance(column, Column):
+            terms[j] = column.values
+            j += 1
+        elif seen is not None:
+            position = {name: k for k, name in enumerate(seen)}
+            codes, inverse = np.unique(column.codes, return_inverse=True)
+            place = np.array(
+                [
+                    position.get(_level_name(column.levels[code]), -1)
+                    if code >= 0
+                    else -1
+                    for code in codes
+                ],
+                dtype=np.intp,
+            )[inverse]
+            rows = np.flatnonzero(place > 0)
+            terms[j + place[rows] - 1, rows] = 1
+            terms[0, place < 0] = np.nan
+            j += len(seen) - 1
+    return terms
+
+
+def _orthonormalise(
+    centred: Floats, centre: Floats
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """Gram–Schmidt in the given order, so that the later of two twins is dropped."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = centred @ centred.T / centred.shape[1]
+    if not np.isfinite(gram).all():
+        raise InputError("A covariate has values beyond 1e150. Rescale it.")
+    spread, transform = np.sqrt(gram.diagonal()), np.zeros(gram.shape)
+    kept, null_space = [0], []
+    transform[0, 0] = 1
+    for j, size in enumerate(spread.tolist()[1:], 1):
+        if size <= CONSTANT_SPREAD * (offset := abs(centre.item(j))):
+            null_space.append((np.arange(len(gram)) == j) / (1e-6 * offset or 1e-100))
+            continue
+        earlier = transform[1:j]
+        direction = earlier.dot(gram[j]).dot(earlier) / -size
+        direction[j] = 1 / size
+        if (share := float(direction.dot(gram).dot(direction))) > REDUNDANT_SHARE:
+            transform[j] = direction / share**0.5
+            kept.append(j)
+        else:
+            null_space.append(direction)
+    dependencies = np.array(null_space).reshape(-1, len(gram))
+    return spread, np.array(kept), transform[kept], dependencies

@@ -1,0 +1,193 @@
+"""The result of shrinking each group of a table on its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from shrinkset.api.groups import Groups
+from shrinkset.api.listing import Listing
+from shrinkset.api.shrink.observed import frozen
+from shrinkset.api.shrink.result import ShrinkResult
+from shrinkset.api.shrink.rows import RowResult, named
+from shrinkset.arrays import Columns, Floats, Seed, Texts
+from shrinkset.errors import InputError
+from shrinkset.shrinkage.posterior import Units
+from shrinkset.tables.columns import Rows
+
+FAILED = "group failed"
+
+
+def _units(result: ShrinkResult) -> Floats:
+    return np.array(result._units)
+
+
+def _raw(result: ShrinkResult) -> Floats:
+    return np.array(result.raw)
+
+
+def own_row_notes(result: ShrinkResult) -> Texts | None:
+    return notes if (notes := result.row_notes).any() else None
+
+
+def prior_notes(result: ShrinkResult) -> Sequence[str]:
+    facts = result._analysis.facts
+    return list(result._told("prior_notes")) if facts and facts.remarks else ()
+
+
+def unidentified(result: ShrinkResult) -> str:
+    return "" if result._analysis.solution else str(result._told("reason"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShrinkGroups(RowResult, Groups[ShrinkResult]):
+    """A `ShrinkResult` for each label, and all their units in input order."""
+
+    _account = "shrink_groups"
+
+    @staticmethod
+    def _prepare(result: ShrinkResult) -> None:
+        _ = result._units, result._analysis.facts
+
+    @staticmethod
+    def _headline(result: ShrinkResult) -> Mapping[str, object]:
+        if result._analysis.solution is None:
+            return {"prior": "none: not shrunk"}
+        fitted = result._analysis.task.observed.likelihood.present
+        return {
+            "prior": result.prior,
+            "prior_mean": float(np.nanmean(result.prior_mean)),
+            "shrinkage": float(result.shrinkage[fitted].mean()) if fitted.any() else 1,
+        }
+
+    @classmethod
+    def _essentials(cls) -> tuple[Callable[[Any], Any], ...]:
+        return cls._headline, _units, _raw, own_row_notes, prior_notes, unidentified
+
+    @property
+    def _rows(self) -> Rows:
+        return self._inputs.rows
+
+    def _in_order(self, of: Callable[[ShrinkResult], Floats]) -> Units:
+        values = np.full((len(Units._fields), self._rows.count), np.nan)
+        for label, own in self._each(of):
+            if isinstance(own, InputError):
+                raise own
+            values[:, self.positions[label]] = own
+        return frozen(Units(*values))
+
+    @cached_property
+    def _units(self) -> Units:
+        return self._in_order(_units)
+
+    @property
+    def raw(self) -> Units:
+        return self._in_order(_raw)
+
+    @property
+    def row_notes(self) -> Texts:
+        notes = np.full(self._rows.count, "", dtype=object)
+        for label, own in self._answers(own_row_notes).items():
+            if own is not None:
+                notes[self.positions[label]] = own
+        for label, reason in self.failed.items():
+            notes[self.positions[label]] = f"{FAILED}: {reason}"
+        return notes
+
+    @property
+    def _warning(self) -> str:
+        unshrunk = any(self._answers(unidentified).values())
+        return str(self._told("warning")) if unshrunk else ""
+
+    def _notes_within(self) -> list[str]:
+        return list(self._told("notes_within"))
+
+    def export_prior(self) -> NoReturn:
+        raise InputError(
+            "Each group has a prior of its own. Export one with "
+            "result[label].export_prior(), or leave out by (--by) and give the group "
+            "as a categorical covariate."
+        )
+
+    def _behind_labels(self, columns: Columns) -> Columns:
+        return self._with_labels(columns, self._inputs.labels["by"].codes)
+
+    def columns(self) -> Columns:
+        return self._behind_labels(super().columns())
+
+    def _model_dict(self) -> dict[str, Any]:
+        return self._gather_dicts(ShrinkResult._model_dict)
+
+    def _by_row(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
+        """Columns that each group gives for its own rows, in input order."""
+        table: Columns = {}
+        errors = []
+        for label, columns in self._each(answer):
+            if isinstance(columns, InputError):
+                errors.append(columns)
+                continue
+            # Identifiers, where there are any, come first and are put back whole.
+            for name, values in list(columns.items())[self._rows.ids is not None :]:
+                if name not in table:
+                    empty = False if values.dtype == bool else np.nan
+                    table[name] = np.full(self._rows.count, empty)
+                table[name][self.positions[label]] = values
+        if not table:
+            raise errors[0]
+        return table
+
+    def probability_above(self, threshold: float) -> Floats:
+        """The probability that each unit's true value exceeds the threshold."""
+        return self._chance(lambda result: result.probability_above(threshold))
+
+    def probability_below(self, threshold: float) -> Floats:
+        return self._chance(lambda result: result.probability_below(threshold))
+
+    def _chance(self, of: Callable[[ShrinkResult], Floats]) -> Floats:
+        return self._by_row(lambda r: named(r._rows, {"chance": of(r)}))["chance"]
+
+    def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
+        if per_row:
+            columns = self._behind_labels(named(self._rows, columns))
+        title = f"{title} within each {self.by}"
+        return Listing(title, (), columns, self._backend, per_row)
+
+    def ranks(self, top: int | None = None, *, lowest: bool = False) -> Listing:
+        """Ranks within each group. All of a group smaller than `top` is in the top."""
+
+        def within(result: ShrinkResult) -> Columns:
+            ranked = int(np.isfinite(result.estimate).sum())
+            own = min(top, ranked) if isinstance(top, int) else top
+            return result.ranks(own, lowest=lowest).columns()
+
+        return self._listing("Ranks", self._by_row(within), per_row=True)
+
+    def discoveries(
+        self, threshold: float, *, fdr: float = 0.05, side: str = "above"
+    ) -> Listing:
+        """The units beyond a threshold, with the rate held within each group."""
+        found = self._by_row(
+            lambda result: result.discoveries(threshold, fdr=fdr, side=side).columns()
+        )
+        return self._listing(f"Units {side} {threshold:g}", found, per_row=True)
+
+    def check(
+        self,
+        intervals: str | Sequence[str] | None = None,
+        *,
+        tables: int | None = None,
+        rng: Seed = None,
+    ) -> Listing:
+        """`ShrinkResult.check` for each group."""
+        found = self.collect(
+            lambda result: result.check(intervals, tables=tables, rng=rng).columns()
+        )
+        return self._listing("Simulated coverage", found, per_row=False)
+
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        return ("shrinkage", "caterpillar")

@@ -1,0 +1,88 @@
+"""Raw observations to one row for each unit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.tables.columns import Column, Inputs, Labels, Rows
+
+
+def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
+    """Add up the rows of each unit within each group, in order of first appearance."""
+    unit, by = inputs.labels["unit"], inputs.labels.get("by")
+    if (nameless := unit.codes < 0).any():
+        remedy = "Name the unit that the row belongs to, or remove the row."
+        raise inputs.rows.error(unit.name, nameless, "the unit is missing", remedy)
+    key = unit.codes if by is None else (by.codes + 1) * len(unit.levels) + unit.codes
+    member, first = _number_by_appearance(key)
+
+    with np.errstate(all="ignore"):
+        total, size = reading.totals(inputs)
+        value, pooled_size = (
+            np.bincount(member, v).astype(float) for v in (total, size)
+        )
+        if reading.averaged:
+            value /= pooled_size
+    # A faulty row stands in for its unit, so that its group alone fails, and names it.
+    culprits = np.flatnonzero(reading.faulty_rows(inputs))[::-1]
+    if by is None and len(culprits):
+        reading.check(inputs)
+    first[member[culprits]] = culprits
+    for pooled, own in zip((value, pooled_size), reading.columns(inputs), strict=True):
+        pooled[member[culprits]] = own[culprits]
+
+    rows = inputs.rows.take(first)
+    # Identifiers of single rows, such as patients, must not come to name a hospital.
+    if rows.ids is None or not np.all(rows.ids[member] == inputs.rows.ids):
+        rows = Rows(len(first), rows.numbers, unit.levels[unit.codes[first]], unit.name)
+    given = inputs.numbers
+    size_name = given[reading.size].name if reading.size in given else reading.size
+    numbers = {
+        reading.value: Column(given[reading.value].name, value, rows),
+        reading.size: Column(size_name, pooled_size, rows),
+    }
+    if (known := given.get("prior_mean")) is not None:
+        numbers["prior_mean"] = known.take(_witnesses(known, member, first), rows)
+    notes = [f"{inputs.rows.count:,} rows were pooled into {rows.count:,} units."]
+    if (unused := np.isnan(np.add(*reading.columns(inputs)))).any():
+        notes.append(f"Left out for a missing value: {inputs.rows.describe(unused)}.")
+    return Inputs(
+        rows,
+        numbers,
+        tuple(c.take(_witnesses(c, member, first), rows) for c in inputs.covariates),
+        {} if by is None else {"by": by.take(first, rows)},
+        # A plain string: the caller's index belongs to the raw rows.
+        inputs.backend and str(inputs.backend),
+        (*inputs.notes, *notes),
+    )
+
+
+def _number_by_appearance(key: Ints) -> tuple[Ints, Ints]:
+    """Each row's unit, and each unit's first row."""
+    if key.max(initial=0) >= 2 * len(key):
+        key = np.unique(key, return_inverse=True)[1]
+    earliest = np.full(key.max(initial=0) + 1, len(key))
+    np.minimum.at(earliest, key, np.arange(len(key)))
+    first = np.sort(earliest[earliest < len(key)])
+    earliest[key[first]] = np.arange(len(first))
+    return earliest[key], first
+
+
+def _witnesses(column: Column | Labels, member: Ints, first: Ints) -> Ints:
+    """For each unit, a row that holds the one value that the unit has."""
+    values: Floats | Ints = (
+        column.values if isinstance(column, Column) else column.codes
+    )
+    filled: Bools = ~np.isnan(values) if isinstance(column, Column) else values >= 0
+    witness, rows = first.copy(), np.flatnonzero(filled)[::-1]
+    witness[member[rows]] = rows
+    if (differs := filled & (values != values[witness][member])).any():
+        raise column.rows.error(
+            column.name,
+            differs,
+            "the value differs from that in an earlier row of the same unit",
+            "It describes the unit, so give one value for each, such as its average.",
+        )
+    return witness

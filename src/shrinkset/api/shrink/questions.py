@@ -1,0 +1,135 @@
+"""Chances, ranks and discoveries, laid out for the rows of a result."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from shrinkset.api.listing import Listing
+from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.api.shrink.observed import on_model_scale
+from shrinkset.api.shrink.rows import named, numbered
+from shrinkset.arrays import Bools, Floats
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice, check_level
+from shrinkset.shrinkage import ranking
+from shrinkset.shrinkage.discoveries import allow_for_nulls, beyond, discoveries, near
+
+MOST_DRAWN = 1_000_000_000
+
+
+def _threshold(analysis: Analysis, threshold: float) -> float:
+    if not isinstance(threshold, int | float | np.number) or np.isnan(threshold):
+        raise InputError(f"The threshold is {threshold!r}. Give one number.")
+    return on_model_scale(float(threshold), analysis.reader)
+
+
+def chances(analysis: Analysis, threshold: float, *, above: bool) -> Floats:
+    cut, facts = _threshold(analysis, threshold), analysis.facts
+    chance = beyond(analysis.posterior.law(), cut, above)
+    if not (facts and facts.spiked and np.isfinite(cut)):
+        return chance
+    # A spike that cannot be told from the threshold is on neither side of it.
+    modelled = np.zeros(len(chance), dtype=bool)
+    modelled[analysis.task.select(np.arange(len(chance)))] = True
+    return _discounted(analysis, chance, modelled, cut, above, only_if_most=True)
+
+
+def _discounted(
+    analysis: Analysis,
+    chance: Floats,
+    suspects: Bools,
+    cut: float,
+    above: bool,
+    *,
+    only_if_most: bool,
+) -> Floats:
+    solution, data = analysis.solution, analysis.task.observed.likelihood
+    rng = np.random.default_rng(analysis.method.seed)
+    companions = solution.companions(rng) if solution else None
+    return allow_for_nulls(
+        chance, suspects, data, companions, cut, above, only_if_most=only_if_most
+    )
+
+
+def _check_ranks(top: object, count: int, level: float) -> None:
+    whole = isinstance(top, int | np.integer) and not isinstance(top, bool)
+    if top is not None and not (whole and 1 <= top <= count):  # type: ignore[operator]
+        raise InputError(
+            f"top is {top!r}, but must be a whole number from 1 to the number of "
+            f"units, {count:,}."
+        )
+    if ranking.draws_needed(count, level) * count > MOST_DRAWN:
+        raise InputError(
+            f"Limits for the ranks of {count:,} units at level {level:g} need "
+            "too many draws. Use a lower level."
+        )
+
+
+def rank_units(analysis: Analysis, top: int | None, lowest: bool) -> Listing:
+    units, level = analysis.model_units(), analysis.method.level
+    inputs = analysis.task.inputs
+    if (unbounded := np.isinf(units.sd)).any():
+        # Among very few units a prediction has limits, but no finite SD to rank by.
+        like_sd = (units.lower - units.upper) / (2 * ndtri((1 - level) / 2))
+        units = units._replace(sd=np.where(unbounded, like_sd, units.sd))
+    _check_ranks(
+        top, int(np.count_nonzero(~np.isnan(units.estimate + units.sd))), level
+    )
+    ranks = ranking.ranks(
+        analysis.posterior,
+        units,
+        top=top,
+        level=level,
+        lowest=lowest,
+        seed=analysis.method.seed,
+    )
+    columns = {
+        "expected_rank": ranks.expected,
+        "rank_lower": ranks.lower,
+        "rank_upper": ranks.upper,
+    }
+    words = (
+        f"Rank 1 is the {'lowest' if lowest else 'highest'} true value. Each unit's "
+        f"true rank lies between its limits with probability {level * 100:g}%."
+    )
+    if ranks.in_top is not None:
+        columns["in_top"] = ranks.in_top
+        words += f" in_top is the probability of being among the first {top:,}."
+    order = np.argsort(ranks.expected, kind="stable")
+    return Listing(
+        f"Ranks of {inputs.rows.count:,} units",
+        (words,),
+        named(inputs.rows, columns),
+        inputs.backend,
+        _per_row=True,
+        _shown={k: v[order] for k, v in numbered(inputs.rows, columns).items()},
+    )
+
+
+def find_discoveries(
+    analysis: Analysis, threshold: float, fdr: float, side: str
+) -> Listing:
+    cut, fdr = _threshold(analysis, threshold), check_level(fdr, "fdr")
+    above = check_choice("side", side, ("above", "below")) == "above"
+    chance, inputs = chances(analysis, threshold, above=above), analysis.task.inputs
+    suspects = near(analysis.model_units(), cut)
+    chance = _discounted(analysis, chance, suspects, cut, above, only_if_most=False)
+    found = discoveries(chance, fdr)
+    columns = found._asdict()
+    chosen = np.flatnonzero(found.selected)
+    order = chosen[np.argsort(found.q_value[chosen], kind="stable")]
+    shown = numbered(inputs.rows, {"shrunk": analysis.units.estimate, **columns})
+    del shown["selected"]
+    words = (
+        f"On average at most {fdr * 100:g}% of the units in such a list are not really "
+        f"{side} the threshold. A unit's q_value is the lowest such rate that lists it."
+    )
+    return Listing(
+        f"{len(chosen):,} of {inputs.rows.count:,} units are {side} {threshold:g}",
+        (words,),
+        named(inputs.rows, columns),
+        inputs.backend,
+        _per_row=True,
+        _shown={name: values[order] for name, values in shown.items()},
+    )

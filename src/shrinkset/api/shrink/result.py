@@ -1,0 +1,238 @@
+"""The result of shrinking one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkset.api.listing import Listing
+from shrinkset.api.shrink import questions
+from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.api.shrink.check import check
+from shrinkset.api.shrink.observed import reported
+from shrinkset.api.shrink.predict import predict
+from shrinkset.api.shrink.rows import RowResult
+from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
+from shrinkset.arrays import Columns, Floats, Seed, Texts
+from shrinkset.errors import InputError
+from shrinkset.options import fix_seed
+from shrinkset.plain import plain, records
+from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.tables.columns import Rows
+from shrinkset.tables.frames import to_frame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShrinkResult(RowResult):
+    """Shrunk estimates with their intervals, and the prior behind them."""
+
+    _account = "shrink"
+    _analysis: Analysis
+
+    @property
+    def _backend(self) -> str | None:  # type: ignore[override]
+        return self._analysis.task.inputs.backend
+
+    @property
+    def _rows(self) -> Rows:
+        return self._analysis.task.inputs.rows
+
+    @property
+    def _units(self) -> Units:
+        return self._analysis.units
+
+    @property
+    def level(self) -> float:
+        return self._analysis.method.level
+
+    @property
+    def raw(self) -> Units:
+        return reported(self._analysis.direct.units(), self._analysis.reader)
+
+    @property
+    def prior(self) -> str | None:
+        """The name of the prior that was used."""
+        return facts.name if (facts := self._analysis.facts) else None
+
+    @property
+    def prior_variance(self) -> float | None:
+        """τ², the variance of the true values around their prior means."""
+        return facts.variance if (facts := self._analysis.facts) else None
+
+    @property
+    def prior_variance_interval(self) -> tuple[float, float] | None:
+        return facts.variance_interval if (facts := self._analysis.facts) else None
+
+    @property
+    def prior_strength(self) -> float | None:
+        """How many observations a conjugate prior is worth."""
+        facts, variance = self._analysis.facts, self._analysis.reader.variance
+        if facts is None or variance is None:
+            return facts.strength if facts else None
+        return variance / facts.variance if facts.variance else np.inf
+
+    @property
+    def loglik(self) -> float | None:
+        """The full marginal log-likelihood at the reported prior, if fitted here.
+
+        NaN if a value is known exactly and τ² is 0, as there is then no density.
+        """
+        return facts.loglik if (facts := self._analysis.facts) else None
+
+    def _coefficient_columns(self) -> Columns:
+        if (facts := self._analysis.facts) is None:
+            return {name: np.empty(0) for name in ("term", "coefficient", "se")}
+        return self._analysis.task.basis.table(facts.coefficients, facts.covariance)
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return list(self._coefficient_columns()["term"])
+
+    @property
+    def coefficients(self) -> Floats:
+        """Of the prior mean, on the scale of its link; the intercept is first."""
+        return self._coefficient_columns()["coefficient"]
+
+    @property
+    def coefficient_se(self) -> Floats:
+        return self._coefficient_columns()["se"]
+
+    def coefficient_table(self) -> Any:
+        """Terms, coefficients and standard errors, in the caller's frame type."""
+        return to_frame(self._coefficient_columns(), self._backend)
+
+    @property
+    def _warning(self) -> str:
+        return "" if self._analysis.solution else str(self._told("warning"))
+
+    @property
+    def row_notes(self) -> Texts:
+        notes: Texts = self._told("row_notes")
+        return notes
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that was chosen, set aside or found odd along the way."""
+        return list(self._told("notes"))
+
+    def method(self) -> str:
+        return str(self._told("method"))
+
+    def _solution(self, purpose: str) -> Solution:
+        if (solution := self._analysis.solution) is None:
+            raise InputError(f"There is no prior {purpose}: {self._told('reason')}.")
+        return solution
+
+    def export_prior(self) -> SavedPrior:
+        """The fitted prior without the data, to `save` or to give as `prior=`."""
+        analysis, solution = self._analysis, self._solution("to export")
+        (task, method), facts = (analysis.task, analysis.method), analysis.facts
+        assert facts is not None
+        if method.interval == "robust":
+            raise InputError(
+                "The robust interval assumes no prior, so there is none to export. "
+                "Leave interval out."
+            )
+        means = task.inputs.numbers.get("prior_mean")
+        shared = means is not None and np.ptp(means.values) == 0
+        record = PriorRecord(
+            kind=analysis.reader.kind,
+            units=task.usable if method.learnt is None else method.learnt.units,
+            prior=solution.prior(),
+            covariates=tuple(column.name for column in task.inputs.covariates),
+            basis=task.basis,
+            known_mean=float(means.values[0]) if means and shared else None,
+            per=analysis.reader.per,
+            name=facts.name,
+            coefficients=facts.coefficients,
+            covariance=facts.covariance,
+            variance=facts.variance,
+            variance_interval=facts.variance_interval,
+            strength=facts.strength,
+            spiked=facts.spiked,
+        )
+        return SavedPrior(record)
+
+    def predict(
+        self, covariates: Any = None, *, data: Any = None, prior_mean: Any = None
+    ) -> Listing:
+        """Estimates and intervals for new units that have no observation.
+
+        Give their covariates as a table with the fitted columns' names, or as an
+        array with the columns in the fitted order; or give their `prior_mean` if
+        that was known. A model without either needs no argument. For new units
+        that have observations, use `export_prior`.
+        """
+        table = covariates if data is None else data
+        solution = self._solution("to predict from")
+        return predict(self._analysis, solution, table, prior_mean)
+
+    def check(
+        self,
+        intervals: str | Sequence[str] | None = None,
+        *,
+        tables: int | None = None,
+        rng: Seed = None,
+    ) -> Listing:
+        """How well intervals cover in tables simulated from this design and prior."""
+        seed = self._analysis.method.seed if rng is None else fix_seed(rng)
+        solution = self._solution("to simulate from")
+        return check(self._analysis, solution, intervals, tables, seed)
+
+    def probability_above(self, threshold: float) -> Floats:
+        """The probability that each unit's true value exceeds the threshold."""
+        return questions.chances(self._analysis, threshold, above=True)
+
+    def probability_below(self, threshold: float) -> Floats:
+        return questions.chances(self._analysis, threshold, above=False)
+
+    def ranks(self, top: int | None = None, *, lowest: bool = False) -> Listing:
+        """Expected ranks with intervals, and the chance of being in the `top` few.
+
+        Rank 1 is the highest true value or, with `lowest`, the lowest.
+        """
+        return questions.rank_units(self._analysis, top, lowest)
+
+    def discoveries(
+        self, threshold: float, *, fdr: float = 0.05, side: str = "above"
+    ) -> Listing:
+        """The units above (or below) a threshold, at a stated false discovery rate."""
+        return questions.find_discoveries(self._analysis, threshold, fdr, side)
+
+    def _model_dict(self) -> dict[str, Any]:
+        analysis = self._analysis
+        rivals, method = (
+            analysis.facts.rivals if analysis.facts else {},
+            analysis.method,
+        )
+        model: dict[str, Any] = plain(
+            {
+                "kind": analysis.reader.kind.name,
+                "units": self._rows.count,
+                "fitted_units": analysis.task.usable if analysis.solution else 0,
+                "prior": self.prior,
+                "estimator": "saved" if method.learnt else method.estimator,
+                "interval": method.interval,
+                "level": self.level,
+                "log": analysis.reader.kind.log,
+                "prior_variance": self.prior_variance,
+                "prior_variance_interval": self.prior_variance_interval,
+                "prior_strength": self.prior_strength,
+                "coefficients": records(self._coefficient_columns()),
+                "loglik": self.loglik,
+                "priors": records({k: np.asarray(v) for k, v in rivals.items()}),
+                "notes": self.notes,
+            }
+        )
+        return model
+
+    @property
+    def plot_kinds(self) -> tuple[str, ...]:
+        if (facts := self._analysis.facts) is None:
+            return ("caterpillar",)
+        kinds = ("caterpillar", "shrinkage", "funnel", "residuals")
+        return (*kinds, "priors") if facts.rivals else kinds

@@ -1,0 +1,161 @@
+"""A prior learnt from one table, to keep in a file and apply to others."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shrinkset import limits
+from shrinkset.api.result import Result
+from shrinkset.api.shrink.covariates import Basis
+from shrinkset.api.shrink.observed import Kind
+from shrinkset.arrays import Columns, Floats
+from shrinkset.errors import InputError
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.priors import storage
+from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt, Remark
+from shrinkset.tables.staging import check_new, staged, writing
+
+FORMAT, VERSION = "shrinkset prior", 1
+AGAIN = "Save it again with export_prior (--save-prior), or restore a copy."
+
+
+@dataclass(frozen=True, eq=False)
+class PriorRecord:
+    """The fields of a saved file."""
+
+    kind: Kind
+    units: int
+    """How many it was learnt from."""
+    prior: FittedPrior
+    covariates: tuple[str, ...]
+    basis: Basis
+    known_mean: float | None
+    """Where the prior mean was given and all units had the same, as it was given."""
+    per: float
+    name: str
+    coefficients: Floats
+    covariance: Floats
+    variance: float | None
+    variance_interval: tuple[float, float] | None
+    strength: float | None
+    spiked: bool
+
+    @property
+    def learnt(self) -> Learnt:
+        facts = Facts(
+            self.name,
+            self.coefficients,
+            self.covariance,
+            None,
+            Remark("saved", {"units": self.units}),
+            self.variance,
+            self.variance_interval,
+            self.strength,
+            self.spiked,
+        )
+        return Learnt(self.prior, facts, self.units)
+
+
+TYPES = {**storage.TYPES, "record": PriorRecord, "kind": Kind, "coding": Basis}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedPrior(Result):
+    """A fitted prior without its data. Give it as `prior=` to shrink new units."""
+
+    _account = "saved_prior"
+    _record: PriorRecord
+    _backend: None = None
+
+    def columns(self) -> Columns:
+        """The coefficients of the prior mean."""
+        record = self._record
+        return record.basis.table(record.coefficients, record.covariance)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `save` writes."""
+        content = storage.encode(self._record, TYPES)
+        header = {"format": FORMAT, "version": VERSION, "sha256": _digest(content)}
+        return header | {"content": content}
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a JSON file for `load_prior`, whole or not at all."""
+        target = check_prior_path(path)
+        check_new(target, overwrite)
+        with staged([target]) as (draft,), writing(target):
+            draft.write_text(self._text(), "utf-8")
+
+    def _text(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False) + "\n"
+
+
+def check_prior_path(path: str | os.PathLike[str]) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() != ".json":
+        raise InputError(f"A prior is saved as JSON, so {target} must end in .json.")
+    return target
+
+
+def load_prior(path: str | os.PathLike[str]) -> SavedPrior:
+    """Read a prior that `export_prior().save(path)` wrote. No code in it is run.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, no prior, or from a newer release.
+    """
+    file = Path(path).expanduser()
+    try:
+        size = file.stat().st_size
+        limits.enforce(size, limits.DOCUMENT_BYTES, str(file), "bytes", AGAIN)
+        text = file.read_bytes()
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(
+            f"Cannot read the prior {file}: {cause}. Check the path."
+        ) from None
+    try:
+        saved = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{file} is not JSON, or is cut short. {AGAIN}") from None
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise InputError(
+            f"{file} is not a saved prior. Write one with export_prior (--save-prior)."
+        )
+    if type(version := saved.get("version")) is int and version > VERSION:
+        raise InputError(
+            f"{file} is a prior of format {version}, and this release reads up to "
+            f"format {VERSION}. Upgrade shrinkset."
+        )
+    try:
+        if version == VERSION and saved["sha256"] == _digest(saved["content"]):
+            return SavedPrior(_tried(storage.decode(saved["content"], TYPES)))
+    except Exception:  # A file that is no prior can fail anywhere in being tried.
+        pass
+    raise InputError(f"The prior in {file} is damaged, or has been edited. {AGAIN}")
+
+
+def _digest(content: Any) -> str:
+    """Of the values, so that other spacing, order or spelling of numbers is no harm."""
+    values = json.loads(json.dumps(content), parse_int=float)
+    text = json.dumps(values, sort_keys=True).replace("-0.0,", "0.0,")
+    return hashlib.sha256(text.replace("-0.0]", "0.0]").encode()).hexdigest()
+
+
+def _tried(record: PriorRecord) -> PriorRecord:
+    """Refuse at once what would fail later, by predicting one unit."""
+    p = len(record.basis.table(record.coefficients, record.covariance)["term"])
+    design = Design(np.eye(1, p), None if p else np.full(1, 0.5))
+    with np.errstate(all="ignore"):
+        middle = record.prior.law(design).quantile(0.5)
+    whole = len(record.covariates) == len(record.basis.levels) and record.units >= 0
+    if not (whole and isinstance(record.kind, Kind) and np.isfinite(middle).all()):
+        raise ValueError
+    return record

@@ -1,0 +1,156 @@
+"""Normal laws, and mixtures of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.laws.law import Law, Numbers
+from shrinkset.laws.mixture import Mixture, average, choose
+from shrinkset.numerics.roots import find_root
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
+
+# Components that differ by less (in mean square, over the variance) make one
+# normal; its quantiles are then off by about this share of a standard deviation.
+ALIKE = 1e-4
+# Halley's method triples the digits, so a step this small leaves about 1e-5.
+LAST_STEP = 0.02
+NARROWEST = 1e-20
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Law):
+    """Both arrays have the same shape. A variance of zero is a point mass."""
+
+    centre: Floats
+    spread: Floats
+    """The variance."""
+
+    def __len__(self) -> int:
+        return int(self.centre.shape[-1])
+
+    def take(self, index: Index) -> Normal:
+        return Normal(self.centre[..., index], self.spread[..., index])
+
+    @np.errstate(all="ignore")
+    def _distance(self, x: Numbers) -> Floats:
+        z = (x - self.centre) / np.sqrt(self.spread)
+        if not self.spread.all():
+            z[(x == self.centre) & (self.spread == 0)] = np.inf
+        return z
+
+    @np.errstate(all="ignore")
+    def logpdf(self, x: Numbers) -> Floats:
+        logs = -0.5 * (self._distance(x) ** 2 + np.log(self.spread)) - LOG_ROOT_TWO_PI
+        return np.where(self.spread == 0, -np.inf, logs)
+
+    def cdf(self, x: Numbers) -> Floats:
+        return ndtr(self._distance(x))
+
+    def sf(self, x: Numbers) -> Floats:
+        return ndtr(-self._distance(x))
+
+    def mass(self, x: Numbers) -> Floats:
+        return np.asarray((x == self.centre) & (self.spread == 0), dtype=float)
+
+    def quantile(self, q: Numbers) -> Floats:
+        return np.asarray(self.centre + ndtri(q) * np.sqrt(self.spread))
+
+    def mean(self) -> Floats:
+        return self.centre
+
+    def variance(self) -> Floats:
+        return self.spread
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        noise = rng.standard_normal((count, *self.centre.shape))
+        return self.centre + np.sqrt(self.spread) * noise
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture(Mixture):
+    parts: Normal
+
+    @classmethod
+    def of(cls, weight: Floats, mean: Floats, variance: Floats) -> NormalMixture:
+        return cls(weight, Normal(*np.broadcast_arrays(mean, variance)))
+
+    def quantile(self, q: Numbers) -> Floats:
+        return super().quantile(q) if np.ndim(q) else self.quantiles([float(q)])[0]
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        mean, variance = self.parts.centre, self.parts.spread
+        return np.array(quantiles(self.weight, mean, variance, probabilities)[0])
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        chosen = choose(self.weight, rng.random((count, len(self))))
+        own = chosen, np.arange(len(self))
+        law = Normal(self.parts.centre[own], self.parts.spread[own])
+        return np.asarray(law.draw(rng, 1)[0])
+
+
+def quantiles(
+    weight: Floats, mean: Floats, variance: Floats, probabilities: Sequence[float]
+) -> tuple[list[Floats], Floats]:
+    """Each mixture's quantiles and standard deviation, for any leading axes.
+
+    The arrays broadcast to shape (..., components, mixtures).
+    """
+    centre = average(weight, mean)
+    offset = mean - centre[..., None, :]
+    within, between = average(weight, variance), average(weight, offset * offset)
+    total = within + between
+    sd = np.sqrt(total)
+    answers = [centre + ndtri(q) * sd for q in probabilities]
+    with np.errstate(all="ignore"):
+        excess = variance / within[..., None, :] - 1
+        rough = ~(between / within + average(weight, excess * excess) < ALIKE)
+    rough &= sd > 0
+    if not rough.any():
+        return answers, sd
+
+    def pick(values: Floats) -> Floats:
+        # A mask would put components side by side, which slows every sum over them.
+        rows = np.moveaxis(np.broadcast_to(values, offset.shape), -2, 0)
+        return rows.reshape(len(rows), -1).compress(rough.ravel(), axis=1)
+
+    weight, offset, variance = pick(weight), pick(offset), pick(variance)
+    precision = 1 / np.sqrt(variance + NARROWEST * total[rough])
+    for q, answer in zip(probabilities, answers, strict=True):
+        # Always work in the lower tail, where ndtr keeps its digits.
+        side = 1 if q <= 0.5 else -1
+        tail = _solve(weight, side * offset, precision, min(q, 1 - q))
+        answer[rough] = centre[rough] + side * tail
+    return answers, sd
+
+
+def _solve(weight: Floats, mean: Floats, precision: Floats, q: float) -> Floats:
+    """Halley's method on the probit of the CDF, which is straight for one normal."""
+    target = ndtri(q)
+
+    def probe(x: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
+        share, centre, rate = (
+            values if isinstance(rows, slice) else values.take(rows, axis=1)
+            for values in (weight, mean, precision)
+        )
+        u = (x - centre) * rate
+        probit = ndtri(average(share, ndtr(u)))
+        density = share * rate * np.exp(-0.5 * u * u)
+        gap, total = probit - target, density.sum(axis=0)
+        slope = total * np.exp(0.5 * probit * probit)
+        bend = probit * slope - average(density, u * rate) / total
+        step = gap / slope
+        correction = 0.5 * step * bend
+        # The step must also be small for each component that matters here.
+        reach = np.abs(step) * average(density, rate) / total
+        last = np.maximum(reach, np.maximum(abs(correction), abs(gap))) < LAST_STEP
+        return -gap, -step / (1 - np.clip(correction, -0.5, 0.5)), last
+
+    own = mean + target / precision
+    low, high = own.min(axis=0), own.max(axis=0)
+    margin = 1e-10 * (abs(low) + abs(high))
+    return find_root(probe, average(weight, own), low - margin, high + margin, margin)

@@ -1,0 +1,14 @@
+"""A saved prior in plain words."""
+
+from shrinkset.api.result import Summary
+from shrinkset.api.shrink.saved import SavedPrior
+
+
+def summary(prior: SavedPrior) -> Summary:
+    record = prior._record
+    title = f"A {record.name} prior for {record.kind.name}"
+    words = (
+        f"It was learnt from {record.units:,} units, and holds none of their rows. "
+        "Give it as prior= to shrink further units of the same kind."
+    )
+    return Summary(title, (words,), prior.columns())

@@ -1,0 +1,114 @@
+"""What an engine remarks about a prior, in words."""
+
+from collections.abc import Callable
+
+from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.shrinkage.likelihoods.totals import Totals
+from shrinkset.shrinkage.priors.base import Remark
+
+COMPUTED_ERRORS = (
+    "If the standard errors were computed from the estimates themselves, as for "
+    "proportions and rates, use shrink_proportions or shrink_rates."
+)
+ALIKE = "The units vary no more than chance alone would"
+
+
+def note_on(analysis: Analysis, remark: Remark) -> str:
+    note, method = NOTES[remark.topic], analysis.method
+    if not isinstance(note, str):
+        return note(analysis, **remark.details)
+    return note.format(
+        estimator=method.estimator, interval=method.interval, **remark.details
+    )
+
+
+def _blank_counts(analysis: Analysis, totals: Totals) -> str:
+    family, per, level = totals.family, analysis.reader.per, analysis.method.level
+    total, size = totals.total.sum(), totals.size.sum()
+    if 0 < total < size:
+        return (
+            "the spread between units cannot be estimated from one trial each, as "
+            "the likelihood is the same at every concentration; the overall "
+            f"proportion is {per * total / size:.4g}"
+        )
+    limit = family.limit_after_none(size, level)
+    what, side = "every count is zero", "below"
+    if total > 0:
+        what, side, limit = "every trial is a success", "above", 1 - limit
+    return (
+        f"{what}, so no prior can be estimated; if the units share one value, it "
+        f"is {side} {per * limit:.10g} (exact one-sided {level * 100:g}% limit)"
+    )
+
+
+def _no_variance(analysis: Analysis) -> str:
+    method = analysis.method
+    note = (
+        f"The {method.estimator} estimate of the variance between units is exactly 0, "
+        "so every unit is pulled all the way to its prior mean. The default "
+        "estimator never does this."
+    )
+    if method.interval == "naive":
+        note += " The naive intervals then have no width, and cannot be trusted."
+    return note
+
+
+def _mean_trend(analysis: Analysis, rising: bool) -> str:
+    return (
+        "Units with larger standard errors tend to have "
+        f"{'higher' if rising else 'lower'} values, so each is pulled toward "
+        f"units of its own precision. {COMPUTED_ERRORS}"
+    )
+
+
+def _spread_trend(analysis: Analysis, elasticity: float) -> str:
+    return (
+        "Units with larger standard errors truly differ "
+        f"{'more' if elasticity > 0 else 'less'} from one another: twice the "
+        f"standard error goes with {2**elasticity:.2g} times the spread. "
+        "The estimates and intervals allow for this."
+    )
+
+
+def _no_width(analysis: Analysis, fitted_mean: bool) -> str:
+    shown = "the prior mean's error" if fitted_mean else "the direct limits"
+    return f"The naive intervals would have no width, so they show {shown} instead."
+
+
+def _separated(analysis: Analysis, count: int, trials: bool) -> str:
+    return (
+        f"The covariates single out {count:,} unit{'s' * (count != 1)} with no "
+        f"events{' (or no failures)' * trials}. Jeffreys' prior, worth half an event, "
+        "keeps their prior means inside the range."
+    )
+
+
+NOTES: dict[str, str | Callable[..., str]] = {
+    "too_few": "the model needs at least {needed} usable units, and the data have "
+    "{usable}",
+    "blank_counts": _blank_counts,
+    "no_variance": _no_variance,
+    "pulled_past": "The james-stein rule pulls these units past the prior mean, as "
+    'they vary less than noise alone would. estimator="positive-part" stops there.',
+    "suspect_trend": "The estimates seem to depend on their standard errors, but there "
+    "are too few units to be sure, so all are pulled toward the same prior. If small "
+    "and large units really differ, add their size as a covariate.",
+    "circular_errors": "The standard errors seem to be computed from the estimates "
+    "themselves, so any link between the two was not used. For proportions and rates, "
+    "shrink_proportions and shrink_rates are more accurate.",
+    "mean_trend": _mean_trend,
+    "spread_trend": _spread_trend,
+    "unsettled": "The search for the prior did not converge, so these results may be "
+    "wrong. Look for extreme values or covariates, and compare with the direct "
+    "intervals.",
+    "alike": ALIKE + ": the {estimator} estimate lies at infinite concentration, so "
+    "every unit is pulled all the way to its prior mean. The default estimator never "
+    "does this.",
+    "no_width": _no_width,
+    "underdispersed": ALIKE + ": the likelihood is highest at infinite concentration. "
+    "These results allow for differences too small for the data to show.",
+    "weakest": "The {estimator} estimate is the weakest prior of its family: the units "
+    "differ at least as widely as it can describe.",
+    "given_way": "The {interval} intervals give way to the direct ones.",
+    "separated": _separated,
+}

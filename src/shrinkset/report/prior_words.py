@@ -1,0 +1,223 @@
+"""What each model assumes: for a reader who is no statistician, and for a paper."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.shrinkage.method import KNOWN
+from shrinkset.shrinkage.priors.base import Remark
+
+ESTIMATOR_WORDS = {
+    "adjusted": "the mode of the restricted likelihood times the prior "
+    "mean(τ²/(τ² + se²)), which is never zero",
+    "reml": "restricted maximum likelihood",
+    "ml": "maximum likelihood",
+    "fay-herriot": "the moment equation of Fay and Herriot (1979) and of Paule and "
+    "Mandel (1982)",
+    "prasad-rao": "unweighted moments (Prasad and Rao 1990)",
+    "dersimonian-laird": "weighted moments (DerSimonian and Laird 1986)",
+    "james-stein": "the unbiased rule of James and Stein (1961)",
+    "positive-part": "the positive-part rule of James and Stein (1961)",
+    "truncated": "the truncated James–Stein rule",
+    "robust": "truncated, weighted moments",
+}
+_POSTERIOR = "equal-tailed posterior intervals under a flat prior on the coefficients"
+INTERVAL_WORDS = {
+    "calibrated": f"{_POSTERIOR} and the prior mean(τ²/(τ² + se²)) on τ², so they "
+    "allow for the estimation of both",
+    "hierarchical": f"{_POSTERIOR} and on τ²",
+    "score": "score intervals centred on the shrunk estimate",
+    "direct": "each unit's own estimate plus or minus a multiple of its standard error",
+    "naive": "posterior intervals that treat the fitted prior as known",
+    "corrected": "plug-in intervals, widened by the second-order term of their "
+    "coverage",
+    "conditional": "plug-in intervals, widened by the second-order term of their "
+    "coverage given the unit's standardised residual",
+    "morris": "those of Morris (1983)",
+    "mse": "normal intervals with the second-order estimate of mean squared error",
+    "bootstrap": "posterior quantiles mixed over parametric bootstrap refits (Laird "
+    "and Louis 1987)",
+    "carlin-gelfand": "plug-in intervals calibrated by parametric bootstrap (Carlin "
+    "and Gelfand 1990)",
+    "carlin-gelfand-conditional": "plug-in intervals calibrated by parametric "
+    "bootstrap given the unit's own estimate (Carlin and Gelfand 1990)",
+    "robust": "the robust intervals of Armstrong, Kolesár and Plagborg-Møller (2022)",
+}
+CONJUGATE_ESTIMATORS = {
+    "adjusted": "the mode of the adjusted profile likelihood (Cox and Reid 1987) "
+    "times the hyperprior, with Jeffreys' prior on the coefficients of counts",
+    "ml": "maximum marginal likelihood",
+    "moments": "setting Pearson's statistic to its degrees of freedom (Williams 1982)",
+}
+CONJUGATE_INTERVALS = {
+    "calibrated": "equal-tailed posterior intervals that allow for the estimation of "
+    "the prior: its variance has a hyperprior proportional to the mean of one less "
+    "the shrinkage, tapered for very wide priors; its coefficients are integrated out "
+    "by Laplace's method; and each posterior is matched in mean and spread by a "
+    "member of the conjugate family",
+    "score": INTERVAL_WORDS["score"],
+    "naive": "posterior intervals that treat the fitted prior as known",
+    "bootstrap": "posterior intervals mixed over parametric bootstrap refits (Laird "
+    "and Louis 1987), matched in mean and spread by a member of the conjugate family",
+    "direct": "from each unit's own data (Wilson's for proportions, exact for Poisson "
+    "counts, and otherwise by the likelihood ratio)",
+}
+MEANINGS = {
+    "normal": "a bell curve",
+    "heavy-tailed": "a bell with more far-out units",
+    "spike-and-slab": "most units nearly alike, some well apart",
+    "skewed": "a long tail on one side",
+    "two-humped": "two kinds of unit",
+    "flexible": "a blend of several bell curves",
+}
+
+
+class ModelWords(NamedTuple):
+    assumption: str
+    method: str
+
+
+def describe_model(analysis: Analysis, model: Remark) -> ModelWords:
+    return MODELS[model.topic](analysis, **model.details)
+
+
+def _normal(analysis: Analysis) -> ModelWords:
+    method = analysis.method
+    robust, interval = method.interval == "robust", INTERVAL_WORDS[method.interval]
+    assumption = (
+        "Each estimate is its unit's true value plus normal noise. The intervals "
+        "assume no shape for the true values, only their spread and tail weight."
+        if robust
+        else "Each estimate is its unit's true value plus noise of the stated size, "
+        "and the true values scatter in a bell curve (a normal prior)."
+    )
+    text = (
+        "Estimates were modelled as normal around their true values, with known "
+        "standard errors (se), and the true values as "
+        f"{'having' if robust else 'normal with'} variance τ² around the prior mean. "
+    )
+    if method.estimator == KNOWN:
+        interval = "exact" if method.interval == "calibrated" else interval
+        text += f"τ² was taken as known. The intervals are {interval}."
+    else:
+        text += (
+            f"τ² was estimated by {ESTIMATOR_WORDS[method.estimator]}. "
+            f"The {method.level * 100:g}% intervals are {interval}."
+        )
+    return ModelWords(assumption, text)
+
+
+def _named(prior: str) -> str:
+    return f"the {prior} prior" + (f" ({MEANINGS[prior]})" if prior in MEANINGS else "")
+
+
+def _shaped(
+    analysis: Analysis,
+    tried: list[str],
+    kept: list[str],
+    scaled: bool,
+    degree: int,
+    tempered: bool,
+) -> ModelWords:
+    first = _named(kept[0])
+    assumption = (
+        "Each estimate is its unit's true value plus noise of the stated size. "
+    )
+    if len(tried) == 1:
+        assumption += f"The true values follow {first}."
+    elif len(kept) == 1:
+        assumption += f"Of the shapes tried for the true values, only {first} fits."
+    else:
+        assumption += (
+            f"The true values are best described by {first}, but the data also "
+            f"allow: {', '.join(kept[1:])}. The answers are averaged over these."
+        )
+    text = (
+        "Estimates were modelled as normal around their true values, with known "
+        "standard errors (se). Priors for the true values, each a finite mixture of "
+        f"normals, were fitted by marginal likelihood: {', '.join(tried)}. "
+    )
+    if len(tried) > 1:
+        text += (
+            f"Those admissible by AIC were kept ({', '.join(kept)}) and weighted by "
+            "their posterior probabilities. "
+        )
+    if scaled:
+        text += "The prior's scale was a fitted power of se. "
+    if degree:
+        text += f"Its mean included a polynomial of degree {degree} in log se. "
+    moved = (
+        ", moved toward the plain normal prior's by that prior's posterior probability"
+    )
+    text += (
+        f"Estimates are posterior means{moved * tempered}, and the "
+        f"{analysis.method.level * 100:g}% intervals are equal-tailed posterior "
+        "intervals, with the priors' parameters integrated out by importance sampling."
+    )
+    return ModelWords(assumption, text)
+
+
+def _conjugate(
+    analysis: Analysis, family: QuadraticFamily, as_shape: bool
+) -> ModelWords:
+    assert analysis.facts and analysis.facts.strength is not None
+    method, strength = analysis.method, analysis.facts.strength
+    assumption = (
+        f"Each unit's data vary by chance as the {family.title} law says, and the "
+        f"true values scatter as the {family.prior_name} law does."
+    )
+    if np.isfinite(strength):
+        worth = np.format_float_positional(strength, 3, fractional=False, trim="-")
+        what = "trials" if family.high == 1 else "observations"
+        if family.shares_shape and as_shape:
+            what = (
+                "expected events: noise aside, rates differ by about "
+                f"{strength**-0.5:.0%} of their mean"
+            )
+        assumption += f" That prior carries as much weight as {worth} {what}."
+    shared = "shape" if family.shares_shape else "strength"
+    estimated = "coefficients were" if method.concentration else "parameters were"
+    text = (
+        f"The data were modelled as {family.title}, and the true values as "
+        f"{family.prior_name}, with a {family.link_name} link for the prior mean "
+        f"and a common {shared}{', taken as known' * bool(method.concentration)}. "
+        f"The prior's {estimated} estimated by "
+        f"{CONJUGATE_ESTIMATORS[method.estimator]}. The {method.level * 100:g}% "
+        f"intervals are {CONJUGATE_INTERVALS[method.interval]}."
+    )
+    return ModelWords(assumption, text)
+
+
+def _on_link(analysis: Analysis, link: str, name: str) -> ModelWords:
+    scale = f" on the {link} scale" * (link != "identity")
+    return ModelWords(
+        f"The true values follow {_named(name)}{scale}.",
+        f"The true values had a {name} prior{scale}, fitted by expectation "
+        "propagation. Estimates are posterior means and the "
+        f"{analysis.method.level * 100:g}% intervals are equal-tailed, both by "
+        "quadrature of each unit's own likelihood times that prior, "
+        "averaged over the doubt about its parameters.",
+    )
+
+
+def _saved(analysis: Analysis, units: int) -> ModelWords:
+    assert analysis.facts
+    source = f"a saved {analysis.facts.name} prior, learnt from {units:,} other units"
+    return ModelWords(
+        f"These units are like those behind {source}. They did not change it.",
+        f"The prior was {source}. Estimates are posterior means and the "
+        f"{analysis.method.level * 100:g}% intervals are equal-tailed posterior "
+        "intervals, which allow for the doubt about the prior's parameters.",
+    )
+
+
+MODELS: dict[str, Callable[..., ModelWords]] = {
+    "normal": _normal,
+    "shaped": _shaped,
+    "conjugate": _conjugate,
+    "on_link": _on_link,
+    "saved": _saved,
+}

@@ -1,1 +1,0 @@
-"""Proportions, rates and means, each under its conjugate prior."""

@@ -1,0 +1,80 @@
+"""Which units lie beyond a threshold, for any posterior."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from shrinkset.arrays import Bools, Floats
+from shrinkset.laws.law import Law
+from shrinkset.shrinkage.engines.mixtures.nulls import NullShare
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.posterior import Units
+
+# By Chebyshev, a prior has at most 1/16 of its mass this many SDs from its mean.
+NULL_REACH = 4
+
+
+class Discoveries(NamedTuple):
+    selected: Bools
+    probability: Floats
+    """Of being beyond the threshold, allowing for units that are exactly on it."""
+    q_value: Floats
+    """The lowest false discovery rate at which the unit is selected."""
+
+
+def beyond(law: Law, threshold: float, above: bool) -> Floats:
+    return np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
+
+
+def discoveries(probability: Floats, fdr: float) -> Discoveries:
+    """The longest list of units whose expected share of mistakes is at most `fdr`."""
+    rows = np.flatnonzero(~np.isnan(probability))
+    # Units that tie go in or stay out together.
+    doubt, place, counts = np.unique(
+        np.round(1 - probability[rows], 12), return_inverse=True, return_counts=True
+    )
+    q_value = np.full(len(probability), np.nan)
+    q_value[rows] = (np.cumsum(doubt * counts) / np.cumsum(counts))[place]
+    return Discoveries(q_value <= fdr, probability, q_value)
+
+
+def near(units: Units, threshold: float) -> Bools:
+    """The units whose covariates do not put them far from the threshold."""
+    square = (units.estimate - units.prior_mean) ** 2 + units.sd**2
+    square = square[np.isfinite(square)]
+    reach = NULL_REACH * np.sqrt(square.mean()) if len(square) else np.inf
+    return ~(np.abs(units.prior_mean - threshold) > reach)
+
+
+def allow_for_nulls(
+    probability: Floats,
+    suspects: Bools,
+    data: Likelihood,
+    companions: Likelihood | None,
+    threshold: float,
+    above: bool,
+    *,
+    only_if_most: bool = False,
+) -> Floats:
+    """Lower the chances of being beyond, as units may lie exactly on the threshold.
+
+    The `suspects`' own data show how many may, with any `companions`.
+    """
+    rows = np.flatnonzero(suspects & ~data.known)
+    sources = [data.take(rows)] + ([] if companions is None else [companions])
+    distance, sd = np.hstack([_distances(own, threshold, above) for own in sources])
+    nulls, answer = NullShare.fit(distance, sd), probability.copy()
+    if nulls is not None and (nulls.dominant or not only_if_most):
+        chances = np.pad(probability[rows], (0, len(sd) - len(rows)))
+        answer[rows] = nulls.discount(chances)[: len(rows)]
+    return answer
+
+
+def _distances(data: Likelihood, threshold: float, above: bool) -> Floats:
+    """From the threshold, with the standard errors that give the direct chances."""
+    raw = data.unaided(0.5)
+    z = ndtri(np.clip(beyond(data.direct(), threshold, above), 1e-9, 1 - 1e-9))
+    # Probits lose their digits far out, where the exact distance no longer matters.
+    far = np.sign(z) * np.maximum(np.abs(raw.estimate - threshold), abs(z) * raw.sd)
+    return np.array([np.where(np.abs(z) < 5.5, z * raw.sd, far), raw.sd])

@@ -1,0 +1,1 @@
+"""The mathematics of each pair of likelihood and prior."""

@@ -1,0 +1,1 @@
+"""Totals under their conjugate prior."""

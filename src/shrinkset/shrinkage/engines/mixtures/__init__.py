@@ -1,0 +1,1 @@
+"""Priors that are mixtures of normals, and the choice among them."""

@@ -1,0 +1,1 @@
+"""Normal errors under a normal prior."""

@@ -1,0 +1,1 @@
+"""The units' data, given their true values."""

@@ -1,0 +1,74 @@
+"""Counts and sums from an exponential family with quadratic variance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.laws.conjugate.law import Conjugate
+from shrinkset.laws.conjugate.mixture import ConjugateMixture
+from shrinkset.laws.law import Law
+from shrinkset.laws.mixture import shares_of
+from shrinkset.laws.pieced import Pieced
+from shrinkset.laws.transformed import LINKS, Link
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.posterior import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Totals(Likelihood):
+    family: QuadraticFamily
+    total: Floats
+    size: Floats
+    """Zero, like `total`, where there is no observation."""
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.family.link_name]
+
+    @property
+    def present(self) -> Bools:
+        return self.size > 0
+
+    def take(self, index: Index) -> Totals:
+        return replace(self, total=self.total[index], size=self.size[index])
+
+    def loglik(self, truth: Floats) -> Floats:
+        return -self.size * self.family.deviance(self.raw(), truth)
+
+    def direct(self) -> Law:
+        """The posterior under Jeffreys' prior."""
+        seen = np.flatnonzero(self.present)
+        own = self.family.jeffreys_posterior(self.total[seen], self.size[seen])
+        return Pieced.joined(len(self), [(seen, Conjugate(self.family, *own))])
+
+    def simulate(self, truth: Floats, rng: np.random.Generator) -> Totals:
+        seen, total = self.present, np.zeros(len(self))
+        total[seen] = self.family.draw_total(rng, truth[seen], self.size[seen])
+        return replace(self, total=total)
+
+    def raw(self) -> Floats:
+        return self.total / np.where(self.present, self.size, np.nan)
+
+    def unaided(self, level: float) -> Units:
+        seen = np.flatnonzero(self.present)
+        total, size = self.total[seen], self.size[seen]
+        limits = self.family.direct_limits(total, size, level)
+        sd = self.family.direct_sd(total, size)
+        own = total / size, *limits, sd, 0 * size, size * np.nan
+        return Units.gathered(len(self), [(seen, own)])
+
+    def update(self, prior: Law) -> Law:
+        if not isinstance(prior, ConjugateMixture):
+            return super().update(prior)
+        family, parts = prior.parts.family, prior.parts
+        mean = parts.mean()
+        concentration = family.concentration(parts.strength, mean)
+        with np.errstate(all="ignore"):
+            eta = family.bounded(family.link(mean))
+            logs = family.marginal(self.total, self.size, eta, concentration).value
+        own = Conjugate(family, parts.total + self.total, parts.strength + self.size)
+        return ConjugateMixture(shares_of(prior.weight, logs), own)

@@ -1,1 +1,0 @@
-"""Normal observations with known standard errors, under a normal prior."""

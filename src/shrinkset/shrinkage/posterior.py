@@ -1,0 +1,74 @@
+"""What is known of the units' true values."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Index
+from shrinkset.laws.law import Law
+from shrinkset.shrinkage.sampling import Sampler, Sharing
+
+
+class Units(NamedTuple):
+    """One value for each unit, along the last axis; NaN where there is none."""
+
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    sd: Floats
+    shrinkage: Floats
+    prior_mean: Floats
+
+    @classmethod
+    def gathered(
+        cls,
+        shape: int | tuple[int, ...],
+        parts: Iterable[tuple[Index | tuple[Index, ...], Sequence[Floats]]],
+    ) -> Units:
+        """Each part at its own places. A later one replaces an earlier one."""
+        units = cls(*(np.full(shape, np.nan) for _ in cls._fields))
+        for places, part in parts:
+            for whole, values in zip(units, part, strict=True):
+                whole[places] = values
+        return units
+
+    @classmethod
+    def of(cls, law: Law, level: float, raw: Floats, prior_mean: Floats) -> Units:
+        """Posterior means with equal-tailed limits. `raw` is NaN for no data."""
+        mean = law.mean()
+        lower, upper = law.quantiles(tails(level))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pulled = np.clip((raw - mean) / (raw - prior_mean), 0, 1)
+        # A rare, far component can draw the mean outside the limits.
+        limits = np.minimum(lower, mean), np.maximum(upper, mean)
+        sd = np.sqrt(law.variance())
+        return cls(mean, *limits, sd, np.nan_to_num(pulled, nan=1), prior_mean)
+
+
+class Posterior(ABC):
+    """It is pickled to and from workers, so it keeps no law that holds a function."""
+
+    @abstractmethod
+    def units(self) -> Units:
+        """Estimates and limits. The caller keeps the answer."""
+
+    @abstractmethod
+    def law(self) -> Law:
+        """Each unit's marginal law, whichever interval `units` gives."""
+
+    @abstractmethod
+    def sharing(self) -> Sharing:
+        """How the units' true values move together."""
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """Joint draws of all the true values, shape (count, units)."""
+        sampler = Sampler.of(self.law(), self.sharing())
+        return np.concatenate([block.values for block in sampler.blocks(count, rng)])
+
+
+def tails(level: float) -> tuple[float, float]:
+    return (1 - level) / 2, (1 + level) / 2

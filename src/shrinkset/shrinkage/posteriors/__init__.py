@@ -1,0 +1,1 @@
+"""Each engine's answer, as a `Posterior`."""

@@ -1,0 +1,221 @@
+"""The posterior averaged over the kept priors of one table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.laws.law import Law
+from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.pieced import Pieced
+from shrinkset.laws.transformed import Affine
+from shrinkset.numerics.batches import blocks
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.engines.mixtures import facts, lookup
+from shrinkset.shrinkage.engines.mixtures.rivals import Judgement
+from shrinkset.shrinkage.engines.normal.data import Data
+from shrinkset.shrinkage.engines.normal.nodes import given
+from shrinkset.shrinkage.likelihoods.base import Evidence
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.posteriors.normal import NormalSolution
+from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.posteriors.updated import prior_law
+from shrinkset.shrinkage.priors.base import Facts
+from shrinkset.shrinkage.priors.shaped import ShapedPrior
+from shrinkset.shrinkage.sampling import Sharing
+
+# A unit with no standard error may be as precise as any of these quantiles.
+PRECISIONS = (np.arange(7) + 0.5) / 7
+DOUBT_STEP = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class ShapedSolution(Solution):
+    normal: NormalSolution
+    """The same table under the normal prior; it holds the data and their scale."""
+    verdict: Judgement
+    evidence: Evidence
+
+    @property
+    def _method(self) -> Method:
+        return self.normal.batch.fit.method
+
+    @property
+    def _rows(self) -> tuple[Ints, Ints]:
+        """The units with data, which are those of the verdict, and the others."""
+        seen = self.evidence.likelihood.present
+        return np.flatnonzero(seen), np.flatnonzero(~seen)
+
+    def prior(self) -> ShapedPrior:
+        table, trend = self.verdict.table, self.verdict.table.trend
+        usual = np.zeros(1)
+        if table.measure.limit:
+            usual = np.quantile(table.imprecision, PRECISIONS)
+        return ShapedPrior(
+            self.normal.shift,
+            table.unit * self.normal.scale,
+            self.verdict.ensemble,
+            table.measure,
+            trend.coefficients,
+            trend.whitening[1:],
+            usual,
+            table.columns[table.p : table.p + trend.degree].mean(axis=1),
+        )
+
+    def facts(self) -> Facts:
+        method, normal = self._method, self.normal
+        return facts.describe(
+            self.verdict, method.prior, method.level, normal.shift, normal.scale
+        )
+
+    def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
+        return facts.densities(self.verdict, self.normal.scale)
+
+    def units(self) -> Units:
+        table, trend = self.verdict.table, self.verdict.table.trend
+        rows = lookup.summarise(
+            self.verdict.ensemble,
+            trend.left_out,
+            table.variance,
+            trend.slope_error,
+            table.measure,
+            table.core,
+            self._method.level,
+        )
+        rows[:3] += table.y - trend.left_out
+        units, data = self._unscaled(rows, self.verdict.prior_mean()), self.normal.data
+        if len(table.y) < len(self.evidence.design):
+            seen, unseen = self._rows
+            parts = (seen, units), (unseen, self._forecast(data.x[0][:, unseen]))
+            units = Units.gathered(len(self.evidence.design), parts)
+        return self.normal.restore(self._temper(units, data), self.evidence.design)
+
+    def predict(self, design: Design) -> Units:
+        units = self._forecast(design.matrix.T)
+        tempered = self._temper(units, self.normal.without_data(design))
+        return self.normal.restore(tempered, design)
+
+    def _temper(self, units: Units, data: Data) -> Units:
+        """Leave the normal prior's estimates only as far as the evidence warrants.
+
+        An interval must allow for whatever the data cannot rule out, but an
+        estimate that chased every hint would lose more than it gained.
+        """
+        if self._method.prior == "auto" and (stay := 1 - self.verdict.departure) > 1e-9:
+            for block in data.blocks():
+                plain = given(self.normal.line, data.part(block))
+                for own, other in (
+                    (units.estimate, plain.mean),
+                    (units.shrinkage, plain.shrinkage),
+                    (units.prior_mean, plain.prior_mean),
+                ):
+                    own[block] += stay * (other[0, 0] - own[block])
+        # A rare, far component can draw the mean outside the equal-tailed limits.
+        np.minimum(units.lower, units.estimate, out=units.lower)
+        np.maximum(units.upper, units.estimate, out=units.upper)
+        return units
+
+    def _forecast(self, x: Floats) -> Units:
+        """For covariates of shape (p, units), with no observation."""
+        prior, rows = self.prior(), np.ones((5, x.shape[1]))
+        estimate, lower, upper, sd, _ = rows
+        for block in blocks(len(sd), 4):
+            estimate[block], sd[block] = prior.line(x[:, block])
+        weight, mean, variance = prior.of_any_precision()
+        effects = NormalMixture.of(weight, mean, variance)
+        # The limits change so slowly with log(the slopes' error + a narrow width)
+        # that an even grid in it gives them to a part in 10,000.
+        narrow, spread = float(variance.min()), effects.variance()
+        steps = int(np.log1p(sd.max(initial=0) / narrow) / DOUBT_STEP) + 3
+        grid = narrow * np.expm1(DOUBT_STEP * np.arange(steps))
+        blurred = NormalMixture.of(weight, mean, variance + grid)
+        limits = blurred.quantiles(self._method.tails)
+        for block in blocks(len(sd), 4):
+            place = np.log1p(sd[block] / narrow) / DOUBT_STEP
+            node = place.astype(np.intp)
+            for row, limit in zip((lower, upper), limits, strict=True):
+                rise = (place - node) * np.diff(limit)[node]
+                row[block] = estimate[block] + limit[node] + rise
+            sd[block] = np.sqrt(spread + sd[block])
+        estimate += effects.mean() if len(x) else 0
+        return self._unscaled(rows, estimate.copy())
+
+    def _unscaled(self, rows: Floats, prior_mean: Floats) -> Units:
+        """From the scale of the verdict to that of the normal fit."""
+        unit = self.verdict.table.unit
+        rows[:3] *= unit
+        rows[3] *= abs(unit)
+        estimate, lower, upper, sd, shrinkage = rows
+        if unit < 0:
+            lower, upper = upper, lower
+        np.clip(shrinkage, 0, 1, out=shrinkage)
+        return Units(estimate, lower, upper, sd, shrinkage, prior_mean * unit)
+
+    def _components(self, own: Index) -> tuple[Floats, Floats, Floats, Floats]:
+        """`Ensemble.posterior` of some observed units, on the normal fit's scale."""
+        table, trend = self.verdict.table, self.verdict.table.trend
+        value = trend.left_out[own]
+        weight, mean, variance, shrinkage = self.verdict.ensemble.posterior(
+            value, table.variance[own], trend.slope_error[own], table.imprecision[own]
+        )
+        mean += table.y[own] - value
+        return weight, mean * table.unit, variance * table.unit**2, shrinkage
+
+    def law(self) -> Law:
+        (seen, unseen), design, prior = self._rows, self.evidence.design, self.prior()
+        observed = Pieced.of(
+            lambda own: NormalMixture.of(*self._components(own)[:3]),
+            len(seen),
+            prior.depth,
+        )
+        law = Affine(observed, design.mean(prior.shift)[seen], self.normal.scale)
+        if not len(unseen):
+            return law
+        predicted = prior_law(prior, self.evidence.take(unseen))
+        return Pieced.joined(len(design), [(seen, law), (unseen, predicted)])
+
+    def sharing(self) -> Sharing:
+        (seen, unseen), prior = self._rows, self.prior()
+        table, effects, x = self.verdict.table, prior.effects, self.normal.data.x[0]
+        starts = np.searchsorted(effects.member, np.arange(effects.size))
+
+        def by_member(weight: Floats, mean: Floats, *rest: Floats) -> list[Floats]:
+            weight = weight / np.add.reduceat(weight, starts)[effects.member]
+            centre = np.add.reduceat(weight * mean, starts)
+            terms = rest[0] + (mean - centre[effects.member]) ** 2, *rest[1:]
+            return [centre, *(np.add.reduceat(weight * v, starts) for v in terms)]
+
+        found = np.ones((3, effects.size, x.shape[1]))
+        columns = np.vstack([x, np.outer(prior.usual_powers, np.ones(x.shape[1]))])
+        columns[:, seen] = table.columns[: len(columns)]
+        for block in blocks(len(seen), prior.depth):
+            found[:, :, seen[block]] = by_member(*self._components(block))
+        mean, variance = by_member(*effects.prior(np.zeros(1)))
+        found[0][:, unseen] = mean * table.unit
+        found[1][:, unseen] = (variance + prior.line(x[:, unseen])[1]) * table.unit**2
+        covariance = table.unit**2 * prior.slope_errors.T @ prior.slope_errors
+        covariance = np.broadcast_to(covariance, (effects.size, *covariance.shape))
+        weight = np.full(effects.size, 1 / effects.size)
+        return Sharing(weight, found[0], found[1], found[2], columns, covariance)
+
+    def population(self, rng: np.random.Generator) -> Law:
+        prior = self.prior()
+        effects = prior.effects.one(int(rng.integers(prior.effects.size)))
+        one = replace(prior, effects=effects, slope_errors=0 * prior.slope_errors)
+        return prior_law(one, self.evidence)
+
+    def residuals(self) -> Floats:
+        table, ensemble = self.verdict.table, self.verdict.ensemble
+        effects = Pieced.of(
+            lambda own: NormalMixture.of(*ensemble.prior(table.imprecision[own])),
+            len(table.y),
+            len(ensemble.member),
+        )
+        gap = (table.y - self.verdict.prior_mean()) * np.sign(table.unit)
+        residuals = np.full(len(self.evidence.design), np.nan)
+        residuals[self._rows[0]] = gap / np.sqrt(effects.variance() + table.variance)
+        return residuals

@@ -1,0 +1,116 @@
+"""The posterior of any units under any fitted prior, which they leave as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.law import Law
+from shrinkset.laws.pieced import Pieced
+from shrinkset.numerics.batches import blocks
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt
+from shrinkset.shrinkage.sampling import Sharing
+
+MOST_COMPANIONS = 2_000
+ONE_SD = (0.1587, 0.8413)
+
+
+def prior_law(prior: FittedPrior, evidence: Evidence) -> Law:
+    """Of each unit's true value, given its covariates and its precision."""
+    return _by_presence(
+        prior, evidence, lambda own: prior.law(own.design, own.likelihood)
+    )
+
+
+def _by_presence(
+    prior: FittedPrior, evidence: Evidence, observed: Callable[[Evidence], Law]
+) -> Law:
+    def predicted(units: Ints) -> Law:
+        return prior.law(evidence.design.take(units))
+
+    makers = predicted, lambda units: observed(evidence.take(units))
+    present = evidence.likelihood.present.astype(np.intp)
+    return Pieced(makers, present, np.arange(len(present)), prior.depth)
+
+
+@dataclass(frozen=True, eq=False)
+class Updated(Solution):
+    learnt: Learnt
+    evidence: Evidence
+    level: float
+    elsewhere: bool = True
+    """Whether the prior was learnt from other units."""
+
+    def prior(self) -> FittedPrior:
+        return self.learnt.prior
+
+    def facts(self) -> Facts:
+        return self.learnt.facts
+
+    def law(self) -> Law:
+        return _by_presence(self.prior(), self.evidence, self.prior().posterior)
+
+    def population(self, rng: np.random.Generator) -> Law:
+        return prior_law(self.prior(), self.evidence)
+
+    def _units(self, law: Law, before: Law, raw: Floats, design: Design) -> Units:
+        mean = before.mean() if design.known_mean is None else design.known_mean
+        return Units.of(law, self.level, raw, mean)
+
+    def units(self) -> Units:
+        prior, (likelihood, design) = self.prior(), self.evidence
+        seen, unseen = (np.flatnonzero(likelihood.present == v) for v in (True, False))
+
+        def parts() -> Iterator[tuple[Ints, Units]]:
+            yield unseen, self.predict(design.take(unseen))
+            for block in blocks(len(seen), prior.depth):
+                own = self.evidence.take(seen[block])
+                laws = prior.posterior(own), prior.law(own.design, own.likelihood)
+                yield seen[block], self._units(*laws, own.likelihood.raw(), own.design)
+
+        return Units.gathered(len(design), parts())
+
+    def predict(self, design: Design) -> Units:
+        def of(own: Design) -> Units:
+            law = self.prior().law(own)
+            return self._units(law, law, np.full(len(own), np.nan), own)
+
+        places = blocks(len(design), self.prior().depth)
+        return Units.gathered(len(design), ((b, of(design.take(b))) for b in places))
+
+    def _on_link(self, law: Law) -> tuple[Floats, Floats]:
+        """The centre and SD of a like normal law, on the link's scale."""
+        ends = self.evidence.likelihood.link.working(law.quantiles(ONE_SD))
+        low, high = np.nan_to_num(ends, posinf=700, neginf=-700)
+        return (low + high) / 2, (high - low) / 2
+
+    def sharing(self) -> Sharing:
+        """Units share the error in the coefficients, as far as they rest on them."""
+        before = self._on_link(prior_law(self.prior(), self.evidence))[1][None]
+        after = self._on_link(self.law())[1][None]
+        pull = np.minimum(after / np.maximum(before, after + 1e-300), 1) ** 2
+        x, covariance = self.evidence.design.matrix.T, self.facts().covariance[None]
+        return Sharing(np.ones(1), 0 * pull, after**2, pull, x, covariance)
+
+    def residuals(self) -> Floats:
+        y, se = self.evidence.likelihood.working()
+        centre, sd = self._on_link(prior_law(self.prior(), self.evidence))
+        return (y - centre) / np.hypot(se, sd)
+
+    def companions(self, rng: np.random.Generator) -> Likelihood | None:
+        likelihood = self.evidence.likelihood
+        if not (self.elsewhere and len(seen := np.flatnonzero(likelihood.present))):
+            return None
+        seen = seen[np.lexsort(likelihood.take(seen).working())]
+        count = min(self.learnt.units, MOST_COMPANIONS)
+        like = self.evidence.take(seen[np.arange(count) * len(seen) // count])
+        return like.likelihood.simulate(
+            prior_law(self.prior(), like).draw(rng, 1)[0], rng
+        )

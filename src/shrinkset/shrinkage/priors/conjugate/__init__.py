@@ -1,0 +1,1 @@
+"""The conjugate priors of totals."""

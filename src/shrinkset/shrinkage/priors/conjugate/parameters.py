@@ -1,0 +1,92 @@
+"""Batches of tables, and values of the prior's parameters for each."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats, Index
+
+
+class Counts(NamedTuple):
+    """Counts along the first axis and units along the last.
+
+    A unit without an observation, and padding, has total and size zero.
+    """
+
+    total: Floats
+    size: Floats
+    x: Floats
+    """Shape (tables, p, units): an intercept, then orthonormal columns."""
+    offset: Floats | None
+    """The link of the prior mean where that is known, and then p = 0."""
+
+    @property
+    def p(self) -> int:
+        return int(self.x.shape[1])
+
+    def part(self, tables: Index, units: Index = slice(None)) -> Counts:
+        """One of the two must be a slice."""
+        offset = None if self.offset is None else self.offset[tables, units]
+        return Counts(
+            self.total[tables, units],
+            self.size[tables, units],
+            self.x[tables, :, units],
+            offset,
+        )
+
+    def link(self, beta: Floats) -> Floats:
+        """Each unit's prior mean on the link scale; one column if they share it."""
+        if self.offset is not None:
+            return self.offset
+        return beta if self.p == 1 else (beta[:, None] @ self.x)[:, 0]
+
+    def link_variance(self, covariance: Floats) -> Floats:
+        if self.p <= 1:
+            return np.asarray(covariance.sum(axis=(1, 2)))[:, None]
+        variance: Floats = np.einsum("gpm,gpm->gm", covariance @ self.x, self.x)
+        return np.maximum(variance, 0)
+
+    def with_totals(self, total: Floats) -> Counts:
+        """One table's design, with each row of `total` for its data."""
+
+        def repeat(values: Floats) -> Floats:
+            return np.broadcast_to(values, (len(total), *values.shape[1:]))
+
+        offset = None if self.offset is None else repeat(self.offset)
+        return Counts(total, repeat(self.size), repeat(self.x), offset)
+
+
+class Line(NamedTuple):
+    """For each table, a spread and the regression that goes with it."""
+
+    concentration: Floats
+    beta: Floats
+    covariance: Floats
+    settled: Bools
+    """Whether the search for them converged."""
+
+    def take(self, index: Index) -> Line:
+        return Line._make(values[index] for values in self)
+
+
+class Nodes(NamedTuple):
+    """Shape (tables, nodes, ...)."""
+
+    weight: Floats
+    lines: Line
+    skew: Floats | None = None
+    """The coefficients' mean less their mode; NaN where that is too small to matter."""
+
+    def take(self, index: Index) -> Nodes:
+        skew = None if self.skew is None else self.skew[index]
+        return Nodes(self.weight[index], self.lines.take(index), skew)
+
+    def line(self, node: int) -> Line:
+        return Line._make(values[:, node] for values in self.lines)
+
+
+def single_node(line: Line) -> Nodes:
+    weight = np.ones((len(line.beta), 1))
+    return Nodes(weight, Line._make(values[:, None] for values in line))

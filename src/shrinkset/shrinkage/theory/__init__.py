@@ -1,0 +1,1 @@
+"""Coverage and risk of the normal model, by quadrature."""
