@@ -1,4 +1,4 @@
-"""How often the confidence set, `contains` and `quantile` hold the truth.
+"""How often the confidence set and `contains` hold the truth.
 
 python benchmarks/sets_coverage.py [--samples 400] [--only normal,gev] [--sizes 30 200]
 """
@@ -10,11 +10,10 @@ import numpy as np
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.selection.ranges.quantiles import quantile_span
 
 SIZES = [30, 50, 200, 2_000]
-TARGETS = {"set": 0.94, "contains": 0.93, "quantile": 0.93}
-# A cell misses if it is this many standard errors short: there are some 240 cells.
+TARGETS = {"set": 0.94, "contains": 0.93}
+# A cell misses if it is this many standard errors short: there are some 170 cells.
 ERRORS = 3
 
 # Most lie close to a nested rival, and far enough from 0 for positive families to run.
@@ -57,26 +56,14 @@ def fit_each(samples):
         yield from ss.fit(part.ravel(), by=labels, n_jobs=1).values()
 
 
-def range_covers(result, family, value):
-    # The range holds that of each family in the set, so one family may settle it.
-    if family in result.confidence_set:
-        contour = result.region(family, level=0.95)._contour
-        lower, upper = quantile_span(contour, np.array([0.99]), truncated=False)[0]
-        if lower[0] <= value <= upper[0]:
-            return True
-    found = result.quantile(0.99)
-    return found.lower <= value <= found.upper
-
-
 def inside(family, n, samples):
     """Rates with `family` as the truth, the mean size, and false warnings."""
     truth = TRUTHS[family]
     rng = np.random.default_rng([list(TRUTHS).index(family), n])
-    value, seen = truth.ppf(0.99), defaultdict(list)
+    seen = defaultdict(list)
     for result in fit_each(truth.rvs((samples, n), random_state=rng)):
         seen["set"].append(family in result.confidence_set)
         seen["contains"].append(result.contains(truth, level=0.95))
-        seen["quantile"].append(range_covers(result, family, value))
         seen["size"].append(len(result.confidence_set))
         seen["warned"].append(not result.any_fits)
     return {name: np.mean(values) for name, values in seen.items()}
@@ -118,8 +105,8 @@ def main():
     options = parser.parse_args()
     error = np.sqrt(0.95 * 0.05 / options.samples)
     print(f"Each cell lists n = {options.sizes}. Standard errors are {error:.3f}.\n")
-    print("| Truth | In the set | `contains` | `quantile` | Size | Warned | Misses |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Truth | In the set | `contains` | Size | Warned | Misses |")
+    print("|---|---|---|---|---|---|")
     failed = False
     for name in options.only.split(",") if options.only else [*TRUTHS, *OUTSIDERS]:
         run = inside if name in TRUTHS else outside

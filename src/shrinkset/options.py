@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,22 @@ def check_level(level: object, keyword: str = "level") -> float:
             "For 95%, write 0.95."
         )
     return float(level)
+
+
+def check_bounds(bounds: Any) -> tuple[float, float] | None:
+    """The least and the greatest possible value, where None is an open end."""
+    if bounds is None:
+        return None
+    ends = list(bounds) if isinstance(bounds, tuple | list | np.ndarray) else []
+    if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
+        low = -np.inf if ends[0] is None else float(ends[0])
+        high = np.inf if ends[1] is None else float(ends[1])
+        if low < high:
+            return low, high
+    raise InputError(
+        f"bounds is {bounds!r}, but must be the least and then the greatest possible "
+        "value, such as (0, 100). Write None for an end that is open."
+    )
 
 
 def fix_seed(rng: Seed) -> int:

@@ -395,3 +395,19 @@ def test_notes_speak_of_flags_and_not_of_functions(cli, write_table):
     shown = cli("shrink a.csv").out
     assert "--exposure" in shown
     assert "shrink_rates" not in shown
+
+
+def test_fit_takes_bounds_and_a_side_and_gives_the_parameters(cli):
+    line = "fit port_pirie.csv --column sea_level --families gev --quantiles 0.99"
+    found = cli(
+        f"{line} --side lower --bounds -1,9 --parameter-table --format json"
+    ).json
+    x = ss.read_table("port_pirie.csv").numbers("sea_level")
+    result = ss.fit(x, families="gev")
+    assert_allclose(
+        found["quantiles"][0]["lower"], result.quantile(0.99, level=0.9).lower
+    )
+    assert found["quantiles"][0]["upper"] == 9
+    errors = [row["se"] for row in found["parameter_table"]["rows"]]
+    assert_allclose(errors, result["gev"].parameter_table()["se"])
+    assert "such as 0,100" in cli(f"{line} --bounds 3", status=2).err

@@ -14,6 +14,8 @@ from shrinkset.selection.fitting.maxima import refit
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
 from shrinkset.selection.ranges.empirical import empirical_law
 
+CUT_OFF = stats.chi2.ppf(0.95, 1) / 2
+
 
 def draw(law, n, seed=0):
     return law.rvs(n, random_state=np.random.default_rng(seed))
@@ -93,7 +95,6 @@ def test_contains_follows_the_sets():
 @pytest.mark.parametrize(
     ("family", "law", "low"),
     [
-        ("laplace", stats.laplace(1), None),
         ("gamma", stats.gamma(2), None),
         ("gev", stats.genextreme(-0.2), None),
         ("lognormal", stats.lognorm(1), 0.5),
@@ -104,7 +105,7 @@ def test_the_quantile_range_agrees_with_constrained_optimisation(family, law, lo
     x = x if low is None else x[x > low]
     result = ss.fit(x, families=family, truncation=low)
     threshold, fitted = (
-        result.region(family, level=0.95).threshold,
+        (result[family].loglik - CUT_OFF) / len(x),
         result[family].distribution,
     )
     free = fitted.kwds
@@ -145,14 +146,24 @@ def test_the_quantile_range_agrees_with_constrained_optimisation(family, law, lo
     )
 
 
+def test_the_quantile_range_of_a_region_with_corners_agrees_with_a_grid():
+    x = draw(stats.laplace(), 41, seed=3)
+    result = ss.fit(x, families="laplace")
+    loc, scale = np.linspace(-1, 1, 1_500), np.linspace(0.5, 2, 1_500)[:, None]
+    logliks = -41 * np.log(2 * scale) - np.abs(x[:, None] - loc).sum(axis=0) / scale
+    inside = (loc + scale * np.log(50))[logliks >= result["laplace"].loglik - CUT_OFF]
+    found = result.quantile(0.99)
+    assert_allclose([found.lower, found.upper], [inside.min(), inside.max()], atol=3e-3)
+
+
 def test_the_quantile_range_of_counts_agrees_with_a_grid():
     x = draw(stats.nbinom(3, 0.4), 60)
     result = ss.fit(x, families="negative_binomial")
-    mean, size = np.meshgrid(np.linspace(2, 8, 150), np.geomspace(0.5, 100, 150))
+    mean, size = np.meshgrid(np.linspace(3, 6.5, 250), np.geomspace(1, 30, 250))
     values, counts = np.unique(x, return_counts=True)
     p = size / (size + mean)
     means = stats.nbinom.logpmf(values, size[..., None], p[..., None]) @ counts / 60
-    inside = means >= result.region("negative_binomial", level=0.95).threshold
+    inside = 60 * means >= result["negative_binomial"].loglik - CUT_OFF
     quantiles, found = (
         stats.nbinom.ppf(0.99, size[inside], p[inside]),
         result.quantile(0.99),
@@ -160,14 +171,15 @@ def test_the_quantile_range_of_counts_agrees_with_a_grid():
     assert (found.lower, found.upper) == (quantiles.min(), quantiles.max())
 
 
-def test_the_range_joins_the_regions_of_the_set():
+def test_the_range_lies_between_the_best_family_s_own_and_that_of_all():
     x = draw(stats.gamma(4), 60)
     result = ss.fit(x, families=["gamma", "lognormal", "weibull", "cauchy"])
     alone = [ss.fit(x, families=name).quantile(0.99) for name in result.confidence_set]
     found = result.quantile(0.99)
     assert "cauchy" not in result.confidence_set
-    assert_allclose(found.lower, min(one.lower for one in alone))
-    assert_allclose(found.upper, max(one.upper for one in alone))
+    assert min(one.lower for one in alone) <= found.lower <= alone[0].lower
+    assert alone[0].upper <= found.upper <= max(one.upper for one in alone)
+    assert found.upper - found.lower > alone[0].upper - alone[0].lower
     weights = np.exp([60 * result[name].score for name in result.confidence_set])
     assert_allclose(
         found.average, np.average([one.best for one in alone], weights=weights)

@@ -19,6 +19,7 @@ VAGUE = {
     "upper": [1, np.nan, 2, np.nan],
     "weights": [4, 6, 6, 4],
     "families": "normal",
+    "bounds": (None, None),
 }
 
 
@@ -27,8 +28,10 @@ def draw(law, n, seed):
 
 
 def room(result, logpdf):
-    """How far a law's mean log-density lies above the edge of the one region."""
-    return logpdf.mean(axis=-1) - result.region(result.best, level=0.95).threshold
+    """How far a law's log-likelihood lies above the cut-off of a 95% profile."""
+    return (
+        logpdf.sum(axis=-1) - result[result.best].loglik + stats.chi2.ppf(0.95, 1) / 2
+    )
 
 
 def test_a_ridge_that_ends_in_levy_s_law_has_a_finite_quantile():
@@ -58,7 +61,8 @@ def test_a_fit_far_out_on_a_ridge_finds_the_rest_of_its_region():
     assert "boundary" in result["lognormal"].note
     mean, sd = np.meshgrid(np.linspace(-3, 1, 200), np.geomspace(0.3, 3, 200))
     rows = stats.lognorm.logpdf(x, sd[..., None], scale=np.exp(mean)[..., None])
-    inside = room(result, rows) >= stats.norm.logsf(0, mean, sd)
+    least = result.region("lognormal", level=0.95).threshold
+    inside = rows.mean(axis=-1) - stats.norm.logsf(0, mean, sd) >= least
     low, high = result.region("lognormal", level=0.95).bounds["meanlog"]
     assert low == -np.inf
     assert_allclose(high, mean[inside].max(), atol=0.03)
@@ -66,10 +70,11 @@ def test_a_fit_far_out_on_a_ridge_finds_the_rest_of_its_region():
 
 @pytest.mark.parametrize("family", ["normal", "laplace", "logistic"])
 def test_what_truncation_hid_has_no_limit_under_an_exponential_tail(family):
-    result = ss.fit(draw(stats.expon(1), 200, seed=0), families=family, truncation=1)
+    x = draw(stats.expon(1), 200, seed=0)
+    result = ss.fit(x, families=family, truncation=1, bounds=(None, None))
     hidden, seen = (result.quantile(0.5, truncated=cut) for cut in (False, True))
     assert hidden.lower == -np.inf and np.isfinite(hidden.upper)
-    assert 1 < seen.lower < 1 + np.log(2) < seen.upper < 2.1
+    assert 1 < seen.lower < np.median(x) < seen.upper < 2.1
 
 
 def test_an_outlier_does_not_cut_a_region_short():
@@ -116,7 +121,7 @@ def test_an_end_without_limit_is_said_and_written():
 def test_files_hold_an_end_without_limit(tmp_path):
     (tmp_path / "in.csv").write_text("x,top,n\n,1,4\n1,,6\n,2,6\n2,,4\n")
     flags = "--column x --upper top --weights n --families normal --quantiles 0.01,0.99"
-    command = f"-m shrinkset fit in.csv {flags} -o out.csv -o out.xlsx"
+    command = f"-m shrinkset fit in.csv {flags} --bounds , -o out.csv -o out.xlsx"
     subprocess.run([sys.executable, *command.split()], cwd=tmp_path, check=True)
     with open(tmp_path / "out.csv", encoding="utf-8-sig") as file:
         text = list(csv.reader(file))

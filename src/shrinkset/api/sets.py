@@ -64,7 +64,7 @@ class SetResult(Result):
 
     @property
     def best(self) -> str:
-        """The name of the fitted model with the highest score."""
+        """The fitted model with the highest score; a fixed one if it rules all out."""
         return self._contest.rivals.names[self._contest.best]
 
     @property

@@ -27,6 +27,14 @@ File = Annotated[
         "or - for standard input."
     ),
 ]
+Bounds = Annotated[
+    str | None,
+    flag(
+        "LOW,HIGH",
+        "The possible values, such as 0,100. An empty end is open.",
+        allow_leading_hyphen=True,
+    ),
+]
 Level = Annotated[float | None, flag("P", "The confidence level. Default: 0.95.")]
 Rng = Annotated[
     int | None, flag("SEED", "For random methods. By default every run is the same.")
@@ -145,6 +153,18 @@ def numbers(keyword: str, values: list[str]) -> list[float]:
             f"{spelled(keyword)} is {','.join(values)!r}. Give numbers with a decimal "
             "point and commas between them, such as 0.5,0.99."
         ) from None
+
+
+def both_ends(text: str) -> tuple[float | None, float | None]:
+    """The value of --bounds."""
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise InputError(
+            f"--bounds is {text!r}. Give the least and the greatest possible value, "
+            "such as 0,100. Leave an open end empty, as in 0,"
+        ) from None
+    return low, high
 
 
 def number_or_name(text: str) -> float | str:

@@ -14,6 +14,7 @@ from shrinkset.cli.flags import (
     AS_FOUND,
     NO_GROUPS,
     USUAL_OUTPUT,
+    Bounds,
     File,
     Grouping,
     Level,
@@ -21,6 +22,7 @@ from shrinkset.cli.flags import (
     Output,
     ReadingFlags,
     Rng,
+    both_ends,
     check_needs,
     flag,
     given,
@@ -67,6 +69,7 @@ class SampleFlags:
             allow_leading_hyphen=True,
         ),
     ] = None
+    bounds: Bounds = None
     weights: Weights = None
     rounding: Annotated[
         float | None,
@@ -91,7 +94,11 @@ class Fitting:
     ] = None
     level: Level = None
     quantiles: Annotated[
-        Names, flag("P,Q", "Quantiles of each fit, and their range over the set.")
+        Names, flag("P,Q", "Quantiles of each fit, and the range of each.")
+    ] = None
+    side: Annotated[
+        str | None,
+        flag("NAME", "For --quantiles: both (default), or a lower or upper limit."),
     ] = None
     folds: Annotated[int | None, flag("N", "For cv: the folds. Default: 10.")] = None
     train: Annotated[
@@ -161,6 +168,12 @@ def fit(
     goodness: Annotated[
         bool, flag(None, "Test how well each family fits.", group=TESTS)
     ] = False,
+    parameter_table: Annotated[
+        bool,
+        flag(
+            None, "The best fit's parameters, with errors and intervals.", group=TESTS
+        ),
+    ] = False,
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
     reading: ReadingFlags = AS_FOUND,
@@ -176,6 +189,9 @@ def fit(
         keywords["families"] = _split_calls(fitting.families)
     if fitting.quantiles is not None:
         keywords["quantiles"] = levels = numbers("quantiles", fitting.quantiles)
+    check_needs(keywords, {"side": ("quantiles",)})
+    if sample.bounds is not None:
+        keywords["bounds"] = both_ends(sample.bounds)
     table, groups = session.read(reading, grouping)
     limits = _limits(table, sample.truncation)
     if limits:
@@ -187,6 +203,8 @@ def fit(
         notes += note_censoring(table, [*taken, columns["column"]])
     if goodness:
         questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
+    if parameter_table:
+        questions["parameter_table"] = "Parameters of the best fit", _best_parameters
     # The main table holds the ranges too, so they are repeated only for people.
     tabled = output.format != "table" or (output.output and grouping.by)
     if fitting.quantiles is not None and not tabled:
@@ -221,6 +239,15 @@ def compare(
         result = shrinkset.compare(data=table, **keywords)
         extras = _answer(result, questions)
     session.deliver(Document(result, {}, extras, source=table, first=LEADING_COLUMNS))
+
+
+def _best_parameters(result: Any) -> Result:
+    from shrinkset.api.listing import Listing
+
+    table = result[result.best]._parameter_columns()
+    family = table["parameter"].copy()
+    family[:] = result.best
+    return Listing(f"Parameters of {result.best}", (), {"family": family} | table)
 
 
 def _split_calls(values: list[str]) -> list[str]:

@@ -1,10 +1,5 @@
 """Phrases that the accounts of a fit share."""
 
-NO_LIMIT = (
-    "An infinite end means that the data set no limit on that side. More data, or "
-    "naming only the families that make sense, may give one."
-)
-
 
 def set_name(level: float | None) -> str:
     return "admissible" if level is None else f"{100 * level:g}% confidence"

@@ -5,7 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from shrinkset.arrays import Columns
+from shrinkset.options import check_level
 from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.ranges.parameters import parameter_columns
+from shrinkset.selection.sets.families import FittedFamilies
+from shrinkset.tables.frames import to_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +33,30 @@ class FamilyFit:
     limit: str | None
     """The simpler family that this one turned into, if it did."""
     note: str
-    _fits: Fits = field(repr=False)
+    _families: FittedFamilies = field(repr=False)
+    _backend: str | None = field(repr=False)
+
+    @property
+    def _index(self) -> int:
+        return self._families.rivals.names.index(self.name)
+
+    @property
+    def _fits(self) -> Fits:
+        return self._families.fits[self._index]
 
     @property
     def distribution(self) -> Any:
         """A frozen SciPy distribution, as it would be without truncation."""
         return self._fits.distribution()
+
+    def parameter_table(self, *, level: float | None = None) -> Any:
+        """Each parameter's `estimate`, `se`, and profile interval `lower` to `upper`.
+
+        They take the family as true. A standard error is NaN where the likelihood has
+        no regular peak. The table has the caller's frame type.
+        """
+        return to_frame(self._parameter_columns(level), self._backend)
+
+    def _parameter_columns(self, level: float | None = None) -> Columns:
+        level = self._families.rivals.level if level is None else check_level(level)
+        return parameter_columns(self._families, self._index, level)

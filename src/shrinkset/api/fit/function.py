@@ -15,10 +15,11 @@ from shrinkset.api.fit.result import FitResult
 from shrinkset.api.groups import run_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
-from shrinkset.options import check_choice, check_level, fix_seed
+from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
 from shrinkset.selection.fitting.penalties import PENALTIES
 from shrinkset.selection.fitting.resampling import DRAWS, FOLDS, Resampling
 from shrinkset.selection.fitting.scoreboard import FitSettings
+from shrinkset.selection.ranges.quantiles import SIDES
 from shrinkset.tables.gather import gather
 
 MOST_REFITS = 100_000
@@ -42,6 +43,8 @@ def fit(  # type: ignore[misc]
     weights: Any = None,
     rounding: float | None = None,
     quantiles: Any = None,
+    side: str = "both",
+    bounds: tuple[float | None, float | None] | None = None,
     folds: int | None = None,
     train: int | None = None,
     draws: int | None = None,
@@ -64,6 +67,7 @@ def fit(  # type: ignore[misc]
         'lognormal_pareto_tail' and 'spline' where the best of those does not fit.
         'continuous' and 'counts' say what whole numbers are. A SciPy family is
         fitted; a frozen distribution is judged as it stands. A dict names them.
+        If any are named, the ranges of quantiles rest on them.
     penalty : {'tic', 'aic', 'aicc', 'bic', 'none', 'cv', 'eic'}
         What each fit pays for its parameters. 'tic' does not assume that any
         family is right.
@@ -83,6 +87,11 @@ def fit(  # type: ignore[misc]
         default it is found from the values.
     quantiles : float or list of floats, optional
         Probabilities whose quantiles join the table and the summary.
+    side : {'both', 'lower', 'upper'}
+        Whether a quantile gets a range, or a one-sided limit at `level`.
+    bounds : (lower, upper), optional
+        The possible values, with None for an open end. No estimate or limit of a
+        quantile lies outside them. By default (0, None) if no value is negative.
     folds : int, default 10
         For 'cv': the number of folds.
     train : int, optional
@@ -136,6 +145,8 @@ def fit(  # type: ignore[misc]
         check_block_length(block_length, weighted=weights is not None),
         _check_quantiles(quantiles),
         named=families is not None and not names_a_kind(families),
+        side=check_choice("side", side, SIDES),
+        bounds=check_bounds(bounds),
     )
     if settings.block_length and settings.resampling:
         raise InputError(

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from shrinkset.api.blocks import check_blocks
 from shrinkset.api.fit.observations import Observations, observe
+from shrinkset.api.fit.quantiles import asked_of, require_possible
 from shrinkset.api.fit.result import FitResult
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
@@ -49,6 +48,7 @@ class FitJob:
         for g, inputs in enumerate(groups):
             try:
                 data[g] = observe(inputs)
+                require_possible(data[g], self.settings.bounds)
                 own = self._readings(data[g])
                 self._require_enough(data[g])
                 readings[g] = own
@@ -105,8 +105,7 @@ class FitJob:
         if not (self.settings.quantiles and results):
             return results
         contests = [result._contest for result in results.values()]
-        levels = np.array(self.settings.quantiles)
-        tables = quantile_tables(contests, levels, self.settings.level)
+        tables = quantile_tables(contests, asked_of(self.settings))
         return {
             g: replace(result, _quantiles=table)
             for (g, result), table in zip(results.items(), tables, strict=True)

@@ -43,7 +43,7 @@ class Region(Result):
 
     @cached_property
     def _span(self) -> Floats:
-        size = self._contour.fits.family.size
+        size = len(self._contour.fits.family.parameters)
         if self.empty or not size:
             return np.full((2, size), np.nan)
         return parameter_span(self._contour)

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkset.api.fit.family_fit import FamilyFit
 from shrinkset.api.fit.observations import Observations
-from shrinkset.api.fit.quantiles import Quantiles, check_probabilities
+from shrinkset.api.fit.quantiles import Quantiles, asked_of, check_probabilities
 from shrinkset.api.fit.region import Region
 from shrinkset.api.listing import Listing
 from shrinkset.api.sets import SetResult
@@ -22,7 +22,12 @@ from shrinkset.plain import plain, records
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import fit_family
-from shrinkset.selection.ranges.quantiles import fitted_quantiles, quantile_tables
+from shrinkset.selection.ranges.quantiles import (
+    SIDES,
+    QuantileQuery,
+    SampleQuantiles,
+    quantile_tables,
+)
 from shrinkset.selection.ranges.regions import contour_of, holds
 from shrinkset.selection.sets.admissible import reaches
 from shrinkset.selection.sets.contest import Contest
@@ -87,7 +92,8 @@ class FitResult(SetResult):
             float(families.risks[1][i]),
             fits.family.limit if fits.at_limit[0] else None,
             self._remarks[i],
-            fits,
+            families,
+            self._backend,
         )
 
     def __iter__(self) -> Iterator[str]:
@@ -162,9 +168,14 @@ class FitResult(SetResult):
         return contest.guest_p_value(loglik, rows) >= 1 - level
 
     def quantile(
-        self, q: Any, *, level: float | None = None, truncated: bool = True
+        self,
+        q: Any,
+        *,
+        level: float | None = None,
+        side: str | None = None,
+        truncated: bool = True,
     ) -> Quantiles:
-        """Quantiles, with a range that allows for the choice of family.
+        """Quantiles, each with a range.
 
         Parameters
         ----------
@@ -172,6 +183,9 @@ class FitResult(SetResult):
             Probabilities. For annual maxima, 0.99 gives the 100-year level.
         level : float, optional
             The level of the range; by default the result's.
+        side : {'both', 'lower', 'upper'}, optional
+            'lower' and 'upper' give a one-sided limit, and leave the other end open.
+            By default the result's.
         truncated : bool, default True
             Where all rows share their truncation limits, give quantiles of the values
             within them. False extrapolates to the values that were never recorded.
@@ -180,29 +194,29 @@ class FitResult(SetResult):
         -------
         Quantiles
             `best`, the value of the best fit; `average`, over the confidence set with
-            Akaike weights; `lower` and `upper`, the extremes over the regions of all
-            families in that set; `lower_family` and `upper_family`, which give them.
-            An end is infinite where the data set no limit.
+            Akaike weights; `lower` and `upper`; `lower_family` and `upper_family`,
+            which say what sets them. An end is infinite where the data set no limit.
 
         Notes
         -----
-        If one of the families is true, the range covers with probability close to
-        `level` or more, for all q at once. Beyond the range of the data it rests on
-        the families alone: no test can check a tail that was not observed.
+        A range is for one quantile, not for all at once. Within the data it holds
+        whatever the law. Beyond them it takes the tail to go on smoothly, which no
+        test can check. If `families` were named, it is their profile-likelihood
+        interval, and holds if one of them is true.
         """
-        levels, level = check_probabilities(q), self._level(level)
+        asked = asked_of(self._families.board.settings)
+        side = asked.side if side is None else check_choice("side", side, SIDES)
+        query = QuantileQuery(
+            check_probabilities(q), self._level(level), side, truncated
+        )
         table = self._quantiles
-        if not (
-            truncated
-            and level == self.level
-            and np.array_equal(levels, table.get("q", []))
-        ):
-            (table,) = quantile_tables(
-                [self._contest], levels, level, truncated=truncated
-            )
-        title, paragraphs = self._told("quantile_words", table, level, truncated)
+        if not query.same_as(asked):
+            (table,) = quantile_tables([self._contest], query)
+        title, paragraphs, notes = self._told("quantile_parts", table, query)
         single = np.ndim(q) == 0
-        return Quantiles(title, paragraphs, table, self._backend, _single=single)
+        return Quantiles(
+            title, paragraphs, table, self._backend, _single=single, _notes=notes
+        )
 
     def goodness(self) -> Listing:
         """Each family's Anderson-Darling test, allowing for its fitted parameters.
@@ -227,13 +241,13 @@ class FitResult(SetResult):
         return self._adequacy.first_to_fit is not None
 
     def _quantile_columns(self) -> Columns:
-        """Each family's own quantiles, beside the range over the confidence set."""
+        """Each family's own quantiles, beside the one range of each."""
         table: Columns = {}
         if asked := self._quantiles:
-            own = [
-                fitted_quantiles(self._families, i, asked["q"], truncated=True)
-                for i in self._contest.ranking
-            ]
+            each = SampleQuantiles(
+                self._contest, asked_of(self._families.board.settings)
+            )
+            own = [each.fitted(i) for i in self._contest.ranking.tolist()]
             for j, values in enumerate(np.transpose(own)):
                 name = f"q{asked['q'][j]:.15g}"
                 table[name] = values

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkset.api.fit.quantiles import asked_of
 from shrinkset.api.fit.result import FitResult
 from shrinkset.api.result import Summary
 from shrinkset.arrays import Columns
 from shrinkset.options import listed
-from shrinkset.report import family_notes
+from shrinkset.report import family_notes, quantile_words
 from shrinkset.report.accounts import sets
-from shrinkset.report.fit_words import NO_LIMIT, p_text
+from shrinkset.report.fit_words import p_text
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.ranges.quantiles import ranged
+from shrinkset.selection.ranges.quantiles import QuantileQuery
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,7 +55,8 @@ def method(result: FitResult) -> str:
     return (
         f"{describe_fitting(result)} {sets.method(result, NOUNS)} Goodness of fit was "
         "tested with the Legendre components of the Anderson-Darling statistic, "
-        "against a null law that allows for the fitted parameters."
+        "against a null law that allows for the fitted parameters. "
+        f"{quantile_words.method(result) if result._quantiles else ''}"
     ).strip()
 
 
@@ -83,7 +85,8 @@ def notes(result: FitResult) -> tuple[str, ...]:
         if remark:
             alike.setdefault(remark, []).append(name)
     own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
-    return (*result._data.notes, *choices(result), *own)
+    bounded = quantile_words.bound_notes(result, result._quantiles)
+    return (*result._data.notes, *choices(result), *bounded, *own)
 
 
 def choices(result: FitResult) -> tuple[str, ...]:
@@ -98,29 +101,28 @@ def goodness_words(result: FitResult) -> tuple[str, tuple[str, ...]]:
     return f"Goodness of fit to {result._data.name}", (text, *_fit_warning(result))
 
 
-def quantile_words(
-    result: FitResult, table: Columns, level: float, truncated: bool
-) -> tuple[str, tuple[str, ...]]:
-    contest, sample = result._contest, result._families.sample
-    names = contest.names(ranged(contest, level))
-    choice = f" and for the choice among {listed(names)}"
-    if len(names) == 1:
-        choice = f" in {result.best}, the only family in the set"
+def quantile_parts(
+    result: FitResult, table: Columns, query: QuantileQuery
+) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """The title, paragraphs and notes of a table of quantiles."""
+    sample = result._families.sample
     paragraphs = [
         f"'best' is from the best fit, {result.best}, and 'average' weights each "
-        f"family by its score. The {100 * level:g}% range, 'lower' to 'upper', "
-        f"allows for sampling error{choice}."
+        "family by its score.",
+        " ".join(quantile_words.basis(result, table, query)),
     ]
-    if np.isinf([table["lower"], table["upper"]]).any():
-        paragraphs.append(NO_LIMIT)
-    if truncated and (limits := sample.shared_limits()):
+    if query.truncated and (limits := sample.shared_limits()):
         paragraphs.append(
             "These are quantiles of the values between the truncation limits, "
             f"{limits[0]:g} and {limits[1]:g}."
         )
     elif sample.low is not None:
         paragraphs.append("These are quantiles of all values, before truncation.")
-    return f"Quantiles of {result._data.name}", (*paragraphs, *_fit_warning(result))
+    return (
+        f"Quantiles of {result._data.name}",
+        (*paragraphs, *_fit_warning(result)),
+        quantile_words.bound_notes(result, table),
+    )
 
 
 def _with_p(result: FitResult, i: int) -> str:
@@ -219,17 +221,15 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
 def describe_quantiles(table: Columns, result: FitResult) -> str:
     rows = zip(*(table[k] for k in ("q", "best", "lower", "upper")), strict=True)
     values = "recorded values" if result._families.sample.shared_limits() else "values"
+    query = asked_of(result._families.board.settings)
+    span = {"both": "range {} to {}", "lower": "at least {0}", "upper": "at most {1}"}
     said = (
         f"{100 * q:.10g}% of {values} lie at or below {_figure(best, result)} "
-        f"(range {_figure(lower, result)} to {_figure(upper, result)})"
-        for q, best, lower, upper in rows
+        f"({span[query.side].format(*(_figure(end, result) for end in ends))})"
+        for q, best, *ends in rows
     )
-    endless = np.isinf([table["lower"], table["upper"]]).any()
-    return (
-        f"By the best fit, {'; '.join(said)}. The {100 * result.level:g}% range "
-        "allows for both sampling error and the choice of family."
-        + (f" {NO_LIMIT}" if endless else "")
-    )
+    basis = " ".join(quantile_words.basis(result, table, query))
+    return f"By the best fit, {'; '.join(said)}. {basis}"
 
 
 def describe_fitting(result: FitResult) -> str:

@@ -27,6 +27,9 @@ class FitSettings:
     quantiles: tuple[float, ...] = ()
     named: bool = True
     """Whether the user chose the families, and not only their kind."""
+    side: str = "both"
+    bounds: tuple[float, float] | None = None
+    """The possible values, if the user stated them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,105 +1,225 @@
-"""Quantiles of fitted laws, truncated or not, and their range over a region."""
+"""Quantiles of a sample's law: their estimates, and the range of each by itself."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
-from shrinkset.arrays import Bools, Columns, Floats, Ints
-from shrinkset.laws.families.base import Support
+from shrinkset.arrays import Columns, Floats, Ints
 from shrinkset.laws.families.law import quietly
-from shrinkset.selection.ranges.contour import Contour
-from shrinkset.selection.ranges.extremes import extremes
-from shrinkset.selection.ranges.regions import region_drop
+from shrinkset.laws.law import Law
+from shrinkset.selection.ranges.any_law import AnyLaw, in_interval
+from shrinkset.selection.ranges.profile import (
+    OUTWARD,
+    Question,
+    Span,
+    inflated,
+    joint_drops,
+    profile_spans,
+)
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
 
-
-@quietly
-def quantile_span(contour: Contour, levels: Floats, *, truncated: bool) -> Floats:
-    """The lowest and highest value of each quantile over each region, (batch, 2, q).
-
-    With `truncated`, a sample whose rows share their limits is cut to them.
-    """
-    family, sample = contour.fits.family, contour.fits.sample
-    limits = np.tile([[-np.inf], [np.inf]], (len(contour.drop), 1, 1))
-    if truncated := truncated and sample.low is not None:
-        for row, own in enumerate(limits):
-            own[:, 0] = sample.take(slice(row, row + 1)).shared_limits() or own[:, 0]
-
-    def quantiles(theta: Floats, owners: Ints, which: Ints) -> Floats:
-        cut = (limits[owners, 0, 0], limits[owners, 1, 0]) if truncated else None
-        law, q = contour.fits.law(theta, owners).within(cut), levels[which]
-        x = law.quantile(q)
-        if family.discrete:
-            # Steps have no slope to climb: interpolate, and round up at the end.
-            fraction = (law.cdf(x) - q) / law.mass(x)
-            x = x - np.clip(np.nan_to_num(fraction), 0, 1 - 1e-9)
-        return x
-
-    span = extremes(contour, quantiles, len(levels))
-    least = np.maximum(limits[:, :1], -np.inf if family.support is Support.REAL else 0)
-    span = np.clip(np.ceil(span) if family.discrete else span, least, limits[:, 1:])
-    return span + 0.0
+SIDES = ("both", "lower", "upper")
+RANKS, TAIL, BOUND = "order statistics", "Pareto tail", "bound"
+INNER_SHARE = 0.5
+"""Of the way from the tail's limit to the families', for the end nearer the data. Each
+alone missed in about 2.5% of censored samples, and the wider of the two in under 1%."""
 
 
-def ranged(contest: Contest[FittedFamilies], level: float) -> Bools:
-    """The families that a quantile's range is taken over."""
-    kept = contest.members(level).copy()
-    kept[contest.best] = True
-    return kept
+@dataclass(frozen=True, eq=False)
+class QuantileQuery:
+    levels: Floats
+    level: float
+    side: str = "both"
+    truncated: bool = True
+    """Whether a sample whose rows share their truncation limits is cut to them."""
+
+    def same_as(self, other: QuantileQuery) -> bool:
+        return all(map(np.array_equal, astuple(self), astuple(other)))
+
+    @property
+    def z(self) -> float:
+        """How many standard errors each end lies out."""
+        chance = (1 - self.level) / (2 if self.side == "both" else 1)
+        return float(max(-ndtri(chance), 0.0))
 
 
-def fitted_quantiles(
-    families: FittedFamilies, i: int, levels: Floats, *, truncated: bool
-) -> Floats:
-    limits = families.sample.shared_limits() if truncated else None
-    return families.fits[i].law().within(limits).quantile(levels)
+@dataclass(frozen=True, eq=False)
+class SampleQuantiles:
+    """A query put to one sample. Ends are (2, quantiles), the lower first."""
+
+    contest: Contest[FittedFamilies]
+    query: QuantileQuery
+
+    @cached_property
+    def limits(self) -> tuple[float, float] | None:
+        shared = self.contest.evidence.sample.shared_limits()
+        return shared if self.query.truncated else None
+
+    @cached_property
+    def possible(self) -> tuple[float, float]:
+        return _overlap(self.contest.evidence.bounds, self.limits)
+
+    def fitted(self, i: int) -> Floats:
+        law = self.contest.evidence.fits[i].law().within(self.limits)
+        return np.clip(law.quantile(self.query.levels), *self.possible) + 0.0
+
+    @cached_property
+    def _recordable(self) -> tuple[float, float] | None:
+        """The widest truncation limits of any row."""
+        low, high = (sample := self.contest.evidence.sample).low, sample.high
+        return None if low is None or high is None else (low.min(), high.max())
+
+    @cached_property
+    def any_law(self) -> AnyLaw | None:
+        """None where the range must rest on the families alone."""
+        families, high = self.contest.evidence, self.contest.evidence.sample.high
+        if families.board.settings.named or (
+            high is not None and (high < high.max()).any()
+        ):
+            return None
+        bounds = _overlap(families.bounds, self._recordable)
+        found = AnyLaw.of(
+            families.sample, families.fits[self.contest.best].law(), bounds
+        )
+        return found if len(found.ranks.values) else None
+
+    @cached_property
+    @quietly
+    def _among_recorded(self) -> Floats:
+        """Each probability, as a share of the values that could have been recorded."""
+        if self.limits or self._recordable is None:
+            return self.query.levels
+        law = self.contest.evidence.fits[self.contest.best].law()
+        inside = np.exp(law.log_between(*self._recordable))
+        return np.asarray((self.query.levels - law.below(self._recordable[0])) / inside)
+
+    @cached_property
+    def free(self) -> Floats:
+        """Each end's `Limit` as (3, 2, quantiles); NaN where it has none."""
+        found = np.full((len(self.query.levels), 2, 3), np.nan)
+        for own, q in zip(found, self._among_recorded.tolist(), strict=True):
+            if self.any_law is not None and 0 < q < 1:
+                law, chance = self._independent(self.any_law, q), ndtr(-self.query.z)
+                own[:] = law.limit(q, 1 - chance), law.limit(q, chance)
+        return found.T
+
+    def _independent(self, law: AnyLaw, q: float) -> AnyLaw:
+        """Rows in time order tell less if neighbours fall on one side of a quantile."""
+        families = self.contest.evidence
+        if not (blocks := families.rivals.block_length):
+            return law
+        x = families.observed.x
+        rarest = min(3 / np.sqrt(x.size), 0.5)
+        above = x > np.quantile(x, np.clip(q, rarest, 1 - rarest))
+        z = max(self.query.z, 1.0)
+        return law.thinned((z / inflated(z, above.astype(float), blocks)) ** 2)
+
+    @cached_property
+    def leans_on_families(self) -> bool:
+        """Whether the fits decide where values lie, or how many went unrecorded."""
+        unseen = self._recordable is not None and not self.limits
+        inexact = in_interval(self.contest.evidence.sample).any()
+        return bool(self.any_law is None or unseen or inexact)
+
+    @cached_property
+    def question(self) -> Question:
+        families, query = self.contest.evidence, self.query
+        drops = np.full(len(families.kept), np.nan)
+        if self.leans_on_families or self.free[2].any():
+            drops = joint_drops(self.contest, query.z, query.level)
+        if not self.leans_on_families:
+            # A richer rival adds nothing to the ranks and the tail but its cost.
+            drops[[fits.family.rich for fits in families.fits]] = np.nan
+        # A family that the user did not choose says nothing of impossible values.
+        cut = self.limits if families.board.settings.named else self.possible
+        return Question(self.contest, drops, cut or (-np.inf, np.inf))
+
+    @quietly
+    def _ends(self, span: Span) -> tuple[Floats, NDArray[np.object_]]:
+        """Each end, turned outward, and what sets it."""
+        discrete = self.contest.evidence.fits[0].family.discrete
+        by_families = OUTWARD * (np.ceil(span.ends) if discrete else span.ends)
+        names = np.array(self.contest.rivals.names, dtype=object)[span.rivals]
+        if self.any_law is None:
+            return by_families, names
+        value, edge, beyond = self.free
+        whole = np.round(value) if discrete else self.any_law.recorded(value)
+        own = OUTWARD * whole if discrete else np.maximum(*OUTWARD * [value, whole])
+        if self.leans_on_families:
+            ends = np.fmax(own, by_families)
+        else:
+            # Beyond the data the families may widen the tail's limit, by a share that
+            # starts from nothing. They cannot bring it back past an observed value.
+            inner = own < OUTWARD * edge
+            reach = np.where(
+                inner, np.minimum(by_families, OUTWARD * edge), by_families
+            )
+            share = beyond * np.where(inner, INNER_SHARE, 1.0)
+            moved = np.where(np.isinf(reach), reach, own + share * (reach - own))
+            ends = np.where((beyond > 0) & (reach > own), moved, own)
+            ends = np.ceil(ends) if discrete else ends
+        source = np.where(value == edge, RANKS, TAIL)
+        return ends, np.where(ends <= own, source, names)
+
+    @quietly
+    def table(self, span: Span) -> Columns:
+        contest, query = self.contest, self.query
+        best, (ends, sources) = self.fitted(contest.best), self._ends(span)
+        sources[~(ends >= OUTWARD * best)] = contest.rivals.names[contest.best]
+        ends = OUTWARD * np.fmax(ends, OUTWARD * best)
+        if query.side != "both":
+            ends[int(query.side == "lower")] = (
+                np.inf if query.side == "lower" else -np.inf
+            )
+        ends = np.clip(ends, *self.possible) + 0.0
+        sources[np.isfinite(ends) & (ends == np.reshape(self.possible, (2, 1)))] = BOUND
+        if query.side != "both":
+            sources[int(query.side == "lower")] = ""
+        members = contest.members(query.level).copy()
+        members[contest.best] = True
+        weights = contest.weights(members)
+        average = sum(
+            weights[i] * self.fitted(i) for i in np.flatnonzero(weights).tolist()
+        )
+        return {
+            "q": query.levels,
+            "best": best,
+            "average": np.clip(average, *ends),
+            "lower": ends[0],
+            "upper": ends[1],
+            "lower_family": sources[0],
+            "upper_family": sources[1],
+        }
 
 
 def quantile_tables(
-    contests: Sequence[Contest[FittedFamilies]],
-    levels: Floats,
-    level: float,
-    *,
-    truncated: bool = True,
+    contests: Sequence[Contest[FittedFamilies]], query: QuantileQuery
 ) -> list[Columns]:
-    """For samples of one batch, whose regions are searched at once."""
-    board = contests[0].evidence.board
-    drops = np.full((len(contests), len(board.fits)), np.nan)
-    for own, contest in zip(drops, contests, strict=True):
-        for i in np.flatnonzero(ranged(contest, level)).tolist():
-            own[contest.evidence.kept[i]] = region_drop(contest, i, level)
-    rows = np.array([contest.evidence.row for contest in contests])
-    spans = np.full((*drops.shape, 2, len(levels)), np.nan)
-    for j, fits in enumerate(board.fits):
-        if len(some := np.flatnonzero(~np.isnan(drops[:, j]))):
-            whole = len(some) == len(fits.theta)
-            contour = Contour(fits if whole else fits.take(rows[some]), drops[some, j])
-            spans[some, j] = quantile_span(contour, levels, truncated=truncated)
+    """For samples of one batch."""
+    discrete = contests[0].evidence.board.fits[0].family.discrete
 
-    def table(contest: Contest[FittedFamilies], spans: Floats) -> Columns:
-        families, kept = contest.evidence, ranged(contest, level)
-        members = np.flatnonzero(kept).tolist()
-        fitted = np.array(
-            [
-                fitted_quantiles(families, i, levels, truncated=truncated)
-                for i in members
-            ]
-        )
-        spans = spans[families.kept[members]]
-        lower, upper = np.fmin(spans[:, 0], fitted), np.fmax(spans[:, 1], fitted)
-        names = np.array(contest.rivals.names, dtype=object)[members]
-        weights = contest.weights(kept)[members]
-        return {
-            "q": levels,
-            "best": fitted[members.index(contest.best)],
-            "average": weights[weights > 0] @ fitted[weights > 0],
-            "lower": lower.min(axis=0),
-            "upper": upper.max(axis=0),
-            "lower_family": names[lower.argmin(axis=0)],
-            "upper_family": names[upper.argmax(axis=0)],
-        }
+    def quantiles(law: Law, which: Ints) -> Floats:
+        x = law.quantile(q := query.levels[which])
+        if not discrete:
+            return x
+        # Steps have no slope to climb: interpolate, and round up at the end.
+        fraction = (law.cdf(x) - q) / law.mass(x)
+        return x - np.clip(np.nan_to_num(fraction), 0, 1 - 1e-9)
 
-    return list(map(table, contests, spans))
+    samples = [SampleQuantiles(contest, query) for contest in contests]
+    questions = [sample.question for sample in samples]
+    spans = profile_spans(questions, quantiles, len(query.levels))
+    return list(map(SampleQuantiles.table, samples, spans))
+
+
+def _overlap(
+    bounds: tuple[float, float], limits: tuple[float, float] | None
+) -> tuple[float, float]:
+    return (max(bounds[0], limits[0]), min(bounds[1], limits[1])) if limits else bounds

@@ -72,4 +72,4 @@ def parameter_span(contour: Contour) -> Floats:
         values = np.array(list(fits.params(theta).values()))
         return np.asarray(values[which, np.arange(len(which))])
 
-    return np.asarray(extremes(contour, parameters, fits.family.size)[0])
+    return np.asarray(extremes(contour, parameters, len(fits.family.parameters))[0])

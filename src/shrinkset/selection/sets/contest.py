@@ -31,15 +31,20 @@ class Contest(Generic[E_co]):
         rivals = self.rivals
         return admit(rivals.loglik, rivals.penalty, rivals.n, rivals.fitted)
 
-    @property
+    @cached_property
     def best(self) -> int:
-        return int(self.admission.best)
+        """The fitted rival with the highest score, unless a fixed one rules it out."""
+        first, leader = int(self.ranking[0]), int(self.admission.best)
+        if first == leader:
+            return leader
+        kept = self.members(self.rivals.level) & self.rivals.fitted
+        return next((i for i in self.ranking.tolist() if kept[i]), first)
 
     @cached_property
     def ranking(self) -> Ints:
         """Rivals by falling score, with the best ahead of any that tie with it."""
         score = self.admission.score.copy()
-        score[self.best] += 1e-9
+        score[self.admission.best] += 1e-9
         return np.argsort(-score, kind="stable")
 
     @cached_property

@@ -61,6 +61,18 @@ class FittedFamilies:
         rows = slice(self.row, self.row + 1)
         return tuple(self.board.fits[j].take(rows, self.sample) for j in self.kept)
 
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The possible values. Unless stated: from 0 up, if none is negative."""
+        x, upper = self.sample.x, self.sample.upper
+        known = (
+            x if upper is None else np.where(np.isinf(x), np.nextafter(upper, -1), x)
+        )
+        return self.board.settings.bounds or (
+            0.0 if known.min() >= 0 else -np.inf,
+            np.inf,
+        )
+
     def params(self, i: int) -> dict[str, float]:
         values = self.board.params[self.kept[i]]
         return {name: float(value[self.row]) for name, value in values.items()}
