@@ -56,7 +56,6 @@ def test_obvious_columns_are_chosen_and_named(table, header, given, chosen):
     ("header", "given", "message"),
     [
         ("mean,sd,n", {}, "--se COLUMN.*'sd' is no standard error"),
-        ("estimate,Margin of error", {}, "divide it by 1.96"),
         ("theta75,se25", {}, "not clear"),
         ("est1,mean1,se1", {}, "not clear"),
         ("estimate,se", {"estimate": "se", "se": "SE"}, "both name 'se'"),

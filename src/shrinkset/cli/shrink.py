@@ -11,6 +11,7 @@ from shrinkset.cli.flags import (
     AS_FOUND,
     NO_GROUPS,
     USUAL_OUTPUT,
+    Bounds,
     File,
     Grouping,
     Level,
@@ -18,6 +19,7 @@ from shrinkset.cli.flags import (
     Output,
     ReadingFlags,
     Rng,
+    both_ends,
     call,
     check_needs,
     flag,
@@ -54,6 +56,7 @@ class Measures:
     ] = None
     lower: Annotated[str | None, _column("Or its lower confidence limit.")] = None
     upper: Annotated[str | None, _column("Its upper confidence limit.")] = None
+    margin: Annotated[str | None, _column("Or its margin of error.")] = None
     successes: Annotated[str | None, _column("For proportions: successes.")] = None
     trials: Annotated[str | None, _column("For proportions: trials.")] = None
     events: Annotated[str | None, _column("For rates: events.")] = None
@@ -90,8 +93,10 @@ class ModelFlags:
         str | None, flag("NAME", "Such as robust or mse. Default: calibrated.")
     ] = None
     input_level: Annotated[
-        float | None, flag("P", "The level of --lower and --upper. Default: 0.95.")
+        float | None,
+        flag("P", "The level of --margin, or of --lower and --upper (0.95)."),
     ] = None
+    bounds: Bounds = None
     log: Annotated[
         bool, flag(None, "Shrink ratios on the log scale, and report them back.")
     ] = False
@@ -210,7 +215,11 @@ def shrink(
         keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
         taken += [mean] if isinstance(mean, str) else []
     table, columns = _choose_columns(table, measures, model, taken)
-    check_needs([*keywords, *columns], {"input_level": ("lower",)})
+    check_needs([*keywords, *columns], {"input_level": ("lower", "margin")})
+    if model.bounds is not None:
+        keywords["bounds"] = both_ends(model.bounds)
+    elif "estimate" in columns and not (model.log or saved):
+        table = _bound_shares(table, columns["estimate"], keywords)
     pooled = measures.unit is not None
     if not pooled:
         session.check_room(table.count)
@@ -229,6 +238,18 @@ def shrink(
         labels=labels + ([table.find(columns["id"])] if "id" in columns else []),
     )
     session.deliver(document, [result.export_prior()._text() for _ in kept])
+
+
+def _bound_shares(table: Table, name: str, keywords: dict[str, Any]) -> Table:
+    from shrinkset.tables.shares import share_bounds
+
+    if (bounds := share_bounds(table, table.find(name))) is None:
+        return table
+    keywords["bounds"] = bounds
+    return table.with_notes(
+        f"Column {name!r} seems to hold shares, so results are kept between 0 and "
+        f"{bounds[1]:g}. For no bounds, give --bounds=-inf,inf."
+    )
 
 
 def _choose_columns(

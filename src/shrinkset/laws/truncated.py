@@ -1,7 +1,8 @@
-"""A law, given that its value lies between two limits."""
+"""Laws whose values are held between two limits."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from shrinkset.laws.law import Law, Numbers
 
 @dataclass(frozen=True, eq=False)
 class Truncated(Law):
-    """The limits count as inside, and must hold a chance of at least 1e-12 or so."""
+    """Given that the value is within the limits, which needs a chance above 1e-12."""
 
     law: Law
     low: Numbers = -np.inf
@@ -50,3 +51,36 @@ class Truncated(Law):
     def quantile(self, q: Numbers) -> Floats:
         whole = np.minimum(self._before + q * self._inside, 1 - 1e-16)
         return np.clip(self.law.quantile(whole), self.low, self.high)
+
+
+@dataclass(frozen=True, eq=False)
+class Clipped(Law):
+    """A law whose mass beyond each limit is moved onto it."""
+
+    law: Law
+    low: float
+    high: float
+
+    def __len__(self) -> int:
+        return len(self.law)
+
+    def take(self, index: Index) -> Clipped:
+        return Clipped(self.law.take(index), self.low, self.high)
+
+    def logpdf(self, x: Numbers) -> Floats:
+        return np.where((x > self.low) & (x < self.high), self.law.logpdf(x), -np.inf)
+
+    def cdf(self, x: Numbers) -> Floats:
+        return np.maximum(self.law.cdf(x) * (x >= self.low), x >= self.high)
+
+    def below(self, x: Numbers) -> Floats:
+        return np.maximum(self.law.below(x) * (x > self.low), x > self.high)
+
+    def mass(self, x: Numbers) -> Floats:
+        return self.cdf(x) - self.below(x)
+
+    def quantile(self, q: Numbers) -> Floats:
+        return np.clip(self.law.quantile(q), self.low, self.high)
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        return np.clip(self.law.quantiles(probabilities), self.low, self.high)

@@ -23,6 +23,8 @@ class Method:
     """In the units of the data, where the estimator is `KNOWN`."""
     concentration: float | None = None
     """Of a conjugate prior, if known. Coefficients are then fitted by `estimator`."""
+    bounds: tuple[float, float] | None = None
+    """Of the true values, on the scale of the model."""
     learnt: Learnt | None = None
     """A prior to use as it is, in place of fitting one."""
 

@@ -21,6 +21,7 @@ SETS = (
     ("estimate", "se"),
     ("estimate", "variance"),
     ("estimate", "lower", "upper"),
+    ("estimate", "margin"),
     ("successes", "trials"),
     ("events", "exposure"),
 )
@@ -28,6 +29,7 @@ MEANINGS = {
     "estimate": "the estimates",
     "se": "their standard errors",
     "variance": "their sampling variances",
+    "margin": "their margins of error",
     "lower": "the lower limits",
     "upper": "the upper limits",
     "successes": "the successes",
@@ -47,6 +49,7 @@ PATTERNS = {
     "|coef(?:ficient)?|beta|theta|log(?:or|rr|hr)|smd|diff(?:erence)?|lift",
     "se": _SE,
     "variance": "(?:sampling)?variance|var|vi|vardir",
+    "margin": "moe|margin(?:s?oferror)?",
     "lower": f"{_OF_INTERVAL}(?:lower|low){_OF_INTERVAL}|lcl|lci|lwr|cilb",
     "upper": f"{_OF_INTERVAL}(?:upper|high){_OF_INTERVAL}|ucl|uci|upr|ciub",
     "successes": f"{_COUNT}(?:success(?:es)?|hits|conversions|converted|clicks|wins"
@@ -63,7 +66,6 @@ PATTERNS = {
 _OTHER_ROLES = "|".join([*PATTERNS.values(), "sd|weights?|size|p|pvalue|[tz]"])
 NEAR_MISSES = {
     "sd|stdev|stddev|standarddeviation": "divide it by the square root of n",
-    "moe|marginoferror": "divide it by 1.96 if its level is 95%, or 1.645 if 90%",
 }
 _CENSORING = re.compile("event|status|cens(?:or(?:ed|ing)?)?")
 _ID = re.compile(

@@ -19,7 +19,7 @@ from shrinkset.tables.names import find_name, match_name
 if TYPE_CHECKING:
     from shrinkset.tables.table import Table
 
-SAME_SCALE = {"estimate", "se", "x", "lower", "upper", "truncation"}
+SAME_SCALE = {"estimate", "se", "margin", "x", "lower", "upper", "truncation"}
 NO_VALUE = "(missing)"
 
 

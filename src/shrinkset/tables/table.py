@@ -78,6 +78,11 @@ class Table:
     def decimal(self) -> str:
         return self._settings.decimal or self._decimal_shown or "."
 
+    @property
+    def reads_fractions(self) -> bool:
+        """Whether 12% is read as 0.12."""
+        return self._settings.percent != "number"
+
     def find(self, name: str) -> str:
         """The column that `name` stands for; the error offers the nearest."""
         return find_name(name, self.names)

@@ -13,6 +13,7 @@ from shrinkset.api.shrink.task import Task
 from shrinkset.numerics.threads import threads_for
 from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Posterior, Units
+from shrinkset.shrinkage.posteriors.bounded import Bounded, confine
 from shrinkset.shrinkage.posteriors.patched import Direct, Patched
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.priors.base import Facts
@@ -43,12 +44,17 @@ class Analysis:
     def posterior(self) -> Posterior:
         """Of all rows, on the scale of the model."""
         task, solution = self.task, self.solution
-        if solution is None:
-            return self.direct
-        if task.modelled is None and not task.observed.likelihood.known.any():
-            return solution
-        modelled = task.select(np.arange(task.inputs.rows.count))
-        return Patched(self.direct, solution, modelled)
+        found: Posterior = solution or self.direct
+        if solution and (
+            task.modelled is not None or task.observed.likelihood.known.any()
+        ):
+            modelled = task.select(np.arange(task.inputs.rows.count))
+            found = Patched(self.direct, solution, modelled)
+        return found if self.method.bounds is None else Bounded(found, self.method)
+
+    def reported(self, units: Units) -> Units:
+        """Predictions or direct values, within the bounds and on the data's scale."""
+        return reported(confine(units, self.method), self.reader)
 
     @cached_property
     def units(self) -> Units:

@@ -9,12 +9,13 @@ from shrinkset.api.shrink.applying import choose_prior, gather_units
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.job import ShrinkJob
 from shrinkset.api.shrink.methods import choose_method
+from shrinkset.api.shrink.observed import on_model_scale
 from shrinkset.api.shrink.read_estimates import EstimatesReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import SavedPrior
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
-from shrinkset.options import check_choice, check_level, fix_seed
+from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
 from shrinkset.shrinkage.method import DRAWS
 from shrinkset.shrinkage.priors.shapes import PRIORS
 
@@ -26,7 +27,9 @@ def shrink(
     variance: Any = None,
     lower: Any = None,
     upper: Any = None,
-    input_level: float = 0.95,
+    margin: Any = None,
+    input_level: float | None = None,
+    bounds: tuple[float | None, float | None] | None = None,
     log: bool = False,
     data: Any = None,
     id: Any = None,
@@ -53,8 +56,12 @@ def shrink(
     estimate, se : array_like or column name
         One unbiased estimate and its standard error for each unit. A unit with
         either one missing, or an infinite `se`, gets the prior's prediction.
-    variance, lower, upper : array_like or column name, optional
-        In place of `se`: its square, or confidence limits at `input_level`.
+    variance, lower, upper, margin : array_like or column name, optional
+        In place of `se`: its square, confidence limits, or a margin of error.
+    input_level : float, optional
+        The level of the limits (0.95 by default) or of the margin (no default).
+    bounds : (low, high), optional
+        What true values cannot pass, such as (0, 1). Either end may be None.
     log : bool, default False
         Shrink ratios on the log scale and report them back. `se`, `sd`, the
         coefficients and τ² are then those of the logarithm.
@@ -130,9 +137,7 @@ def shrink(
     named = (estimator, prior_variance, method.interval) != (None, None, "calibrated")
     if zero_se is not None:
         zero_se = check_choice("zero_se", zero_se, ("missing", "known"))
-    reader = EstimatesReader(
-        check_level(input_level, "input_level"), bool(log), zero_se
-    )
+    reader = EstimatesReader(_input_level(input_level, margin), bool(log), zero_se)
     prior, saved = choose_prior(prior, PRIORS, named)
     if named and prior not in ("auto", "normal"):
         raise InputError(
@@ -142,16 +147,37 @@ def shrink(
     if not named:
         method = replace(method, prior=prior, learnt=saved.learnt if saved else None)
 
-    spread = {"se": se, "variance": variance, "lower": lower, "upper": upper}
+    spread = {
+        "se": se,
+        "variance": variance,
+        "lower": lower,
+        "upper": upper,
+        "margin": margin,
+    }
     given = [role for role, value in spread.items() if value is not None]
-    if given not in (["se"], ["variance"], ["lower", "upper"]):
+    if given not in (["se"], ["variance"], ["margin"], ["lower", "upper"]):
         raise InputError(
-            "Say how noisy each estimate is in exactly one way: se, variance, or "
-            f"both lower and upper. Given: {', '.join(given) or 'none of them'}."
+            "Say how noisy each estimate is in exactly one way: se, variance, "
+            f"margin, or both lower and upper. "
+            f"Given: {', '.join(given) or 'none of them'}."
         )
     numbers = {"estimate": estimate, **spread, "prior_mean": prior_mean}
     inputs = gather_units(
         saved, reader, data, numbers, covariates, categorical, labels={"by": by}, id=id
     )
+    limits = saved.bounds if saved else None
+    if (ends := check_bounds(bounds)) is not None:
+        limits = on_model_scale(ends[0], reader), on_model_scale(ends[1], reader)
+    if limits is not None:
+        reader, method = replace(reader, bounds=limits), replace(method, bounds=limits)
     job = ShrinkJob(reader, method, saved.basis if saved else None)
     return job.run(inputs, n_jobs, scheduler)
+
+
+def _input_level(level: float | None, margin: Any) -> float:
+    if level is None and margin is not None:
+        raise InputError(
+            "A margin of error needs its level. Give input_level (--input-level): 0.9 "
+            "for the US Census Bureau's margins, and 0.95 for most polls."
+        )
+    return check_level(0.95 if level is None else level, "input_level")

@@ -11,7 +11,6 @@ import numpy as np
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.api.shrink.covariates import complete_rows
-from shrinkset.api.shrink.observed import reported
 from shrinkset.api.shrink.task import Task
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design
@@ -41,7 +40,7 @@ def predict(
         rows = np.flatnonzero(known)
         parts = [(rows, solution.predict(design.take(rows)))] if len(rows) else []
         units = Units.gathered(count, parts)
-    columns = reported(units, analysis.reader)._asdict()
+    columns = analysis.reported(units)._asdict()
     del columns["shrinkage"]
     columns["note"] = notes = np.full(count, "", dtype=object)
     notes[~known] = "no prediction: no observed unit has such covariates"

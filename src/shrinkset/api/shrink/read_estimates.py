@@ -15,6 +15,8 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.tables.columns import Column, Inputs
 
 LARGEST = 1e100
+# In standard errors. Noise can take an estimate past a bound, but hardly so far.
+BEYOND_BOUNDS = 6
 # The square root of a variance's rounding error is about 1e-8 of a usual one.
 NOISE_BESIDE_MEDIAN = 1e-7
 NOISE_BESIDE_ESTIMATE = 4 * np.finfo(float).eps
@@ -24,6 +26,7 @@ LOPSIDED = 0.1
 # Rounding falls on either side, so many rows that lean one way are not explained
 # by it once their sum is this many of its standard deviations.
 LEANING = 4
+SPREADS = {"se": "standard error", "variance": "variance", "margin": "margin of error"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class EstimatesReader:
     input_level: float = 0.95
     log: bool = False
     zero_se: str | None = None
+    bounds: tuple[float, float] | None = None
+    """On the scale of the model."""
     per = 1.0
     variance = None
 
@@ -53,6 +58,12 @@ class EstimatesReader:
         estimate = inputs.numbers["estimate"]
         y = self._on_scale(estimate)
         source, se = self._standard_errors(inputs, y)
+        if self.bounds is not None:
+            estimate.reject(
+                np.fmax(self.bounds[0] - y, y - self.bounds[1]) > BEYOND_BOUNDS * se,
+                "the estimate is {value}, which is far outside the bounds",
+                "Give bounds in the estimates' unit, such as 0,100 for percentages.",
+            )
         # Programs write their largest number for an infinite standard error.
         present = (se <= LARGEST) & ~np.isnan(y)
         notes: dict[str, Bools] = {}
@@ -93,15 +104,21 @@ class EstimatesReader:
     def _standard_errors(self, inputs: Inputs, y: Floats) -> tuple[Column, Floats]:
         if "lower" in inputs.numbers:
             return inputs.numbers["lower"], self._from_limits(inputs, y)
-        is_se = "se" in inputs.numbers
-        column = inputs.numbers["se" if is_se else "variance"]
+        role = next(role for role in SPREADS if role in inputs.numbers)
+        column = inputs.numbers[role]
         column.reject(
             column.values < 0,
-            f"the {'standard error' if is_se else 'variance'} is {{value}}, but "
-            "cannot be negative",
+            f"the {SPREADS[role]} is {{value}}, but cannot be negative",
             "Recompute it from the raw data, or leave the cell empty.",
         )
-        return column, column.values if is_se else np.sqrt(column.values)
+        if role == "margin":
+            return column, column.values / self._reach
+        return column, column.values if role == "se" else np.sqrt(column.values)
+
+    @property
+    def _reach(self) -> float:
+        """How many standard errors lie between an estimate and its given limit."""
+        return -float(ndtri((1 - self.input_level) / 2))
 
     def _from_limits(self, inputs: Inputs, y: Floats) -> Floats:
         estimate, lower, upper = map(inputs.numbers.get, ("estimate", "lower", "upper"))
@@ -144,7 +161,7 @@ class EstimatesReader:
                 )
                 + " For proportions or rates give the counts; otherwise give se.",
             )
-        return width / (-2 * float(ndtri((1 - self.input_level) / 2)))
+        return width / (2 * self._reach)
 
 
 def _check_size(column: Column) -> None:

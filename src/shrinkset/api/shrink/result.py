@@ -51,7 +51,9 @@ class ShrinkResult(RowResult):
 
     @property
     def raw(self) -> Units:
-        return reported(self._analysis.direct.units(), self._analysis.reader)
+        own = self._analysis.direct.units()
+        given = reported(own, self._analysis.reader).estimate
+        return self._analysis.reported(own)._replace(estimate=given)
 
     @property
     def prior(self) -> str | None:
@@ -146,6 +148,7 @@ class ShrinkResult(RowResult):
             covariates=tuple(column.name for column in task.inputs.covariates),
             basis=task.basis,
             known_mean=float(means.values[0]) if means and shared else None,
+            bounds=method.bounds,
             per=analysis.reader.per,
             name=facts.name,
             coefficients=facts.coefficients,

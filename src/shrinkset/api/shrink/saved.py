@@ -38,6 +38,8 @@ class PriorRecord:
     basis: Basis
     known_mean: float | None
     """Where the prior mean was given and all units had the same, as it was given."""
+    bounds: tuple[float, float] | None
+    """On the scale of the model."""
     per: float
     name: str
     coefficients: Floats
