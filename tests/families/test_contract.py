@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from shrinkset.api.fit.candidates import choose_families
 from shrinkset.laws.families import FAMILIES
 from shrinkset.numerics.stirling import stirling, stirling_slopes
 from shrinkset.selection.fitting.maxima import fit_family
@@ -14,17 +15,47 @@ from shrinkset.selection.fitting.sample import Sample
 LEVELS = np.array([1e-9, 1e-3, 0.1, 0.37, 0.5, 0.8, 0.99, 1 - 1e-7])
 
 
-def values_for(family):
+RICHER = [
+    "zero_inflated_negative_binomial",
+    "zero_inflated_gamma",
+    "zero_inflated_logistic",
+    "zero_inflated_spline",
+    "cured_weibull",
+    "cured_geometric",
+    "heaped_lognormal",
+    "heaped_negative_binomial",
+    "normal_mixture",
+    "gamma_mixture_3",
+    "poisson_mixture",
+    "lognormal_pareto_tail",
+    "spline",
+    "categorical",
+]
+
+
+def sample_for(family):
     rng = np.random.default_rng(3)
     if family.discrete:
-        return rng.negative_binomial(1.5, 0.2, 60).astype(float)
-    return 40 * rng.lognormal(0, 1.1, 60)
+        x = rng.negative_binomial(1.5, 0.2, 60).astype(float)
+    else:
+        x = 40 * rng.lognormal(0, 1.1, 60)
+    if family.name.startswith("zero"):
+        x[:15] = 0
+    if family.name.startswith("heaped"):
+        x[:12], x[12:26] = 8, 20
+    if family.name.startswith("cured"):
+        x[:20] = end = 2 * x.max()
+        return Sample.of(x[None], np.where(x < end, x, np.inf)[None])
+    if family.name == "gamma_mixture_3":
+        x = rng.gamma(9, np.repeat([1, 5, 30], 20))
+    return Sample.of(x[None])
 
 
-@pytest.fixture(params=FAMILIES)
+@pytest.fixture(params=[*FAMILIES, *RICHER], scope="module")
 def fits(request):
-    family = FAMILIES[request.param]
-    return fit_family(family, Sample.of(values_for(family)[None]))
+    beside = ["poisson"] * (request.param == "categorical")
+    family = choose_families([request.param, *beside], lambda: False)[request.param]
+    return fit_family(family, sample_for(family))
 
 
 def assert_derivatives(fits, theta, tolerance):
@@ -59,7 +90,9 @@ def test_functions_agree_with_scipy(fits):
     assert_allclose(fits.law().cdf(x), law.cdf(x), rtol=1e-9, atol=1e-15)
     assert_allclose(fits.law().sf(x), law.sf(x), rtol=1e-9, atol=1e-15)
     assert_allclose(fits.law().quantile(LEVELS), law.ppf(LEVELS), rtol=1e-6)
-    assert_allclose(fits.locate(law), fits.theta, atol=1e-12)
+    assert_allclose(
+        fits.locate(law), fits.theta, atol=1e-9 if fits.family.rich else 1e-12
+    )
 
 
 def test_draws_follow_the_distribution_function(fits):
@@ -71,7 +104,11 @@ def test_draws_follow_the_distribution_function(fits):
 
 def test_a_nested_family_is_located_in_the_larger_one(fits):
     for name in fits.family.nests:
-        simpler = fit_family(FAMILIES[name], fits.sample)
+        simpler = fit_family(fits.family.simpler(name), fits.sample)
+        if fits.law().mass(0.0) > simpler.law().mass(0.0) == 0 or np.isnan(
+            simpler.loglik
+        ):
+            continue  # No density gives exact zeros a probability.
         theta = fits.locate(simpler.distribution())
         assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), rtol=1e-11)
         assert_allclose(

@@ -190,16 +190,18 @@ def test_no_maximum_that_scipy_finds_is_higher(seed):
 def test_a_bad_fit_and_a_guess_are_told_for_groups_and_in_notes():
     even = np.linspace(0.01, 0.99, 80)
     columns = {
-        "heaped": np.r_[np.repeat([1.1, 2.7], 25), stats.expon.ppf(even[::2][:30])],
+        "dry": np.r_[np.zeros(40), stats.expon.ppf(even[::2])],
         "smooth": stats.norm.ppf(even),
         "visits": stats.poisson.ppf(even, 3),
     }
     x, by = np.concatenate(list(columns.values())), np.repeat(list(columns), 80)
     groups = ss.fit(x, by=by, n_jobs=1)
-    bad, *_, guess = groups.notes
-    assert "No family fits in 1 of 3 groups (heaped)" in bad
+    richer, guess = groups.notes
+    assert "In 1 of 3 groups (dry)" in richer and "richer rivals" in richer
     assert "(visits)" in guess and "taken as counts" in guess
-    assert "No family fits" in groups["heaped"].summary().notes[0]
+    groups = ss.fit(x, by=by, families=["normal", "gev"], n_jobs=1)
+    assert "No family fits in 1 of 3 groups (dry)" in groups.notes[0]
+    assert "No family fits" in groups["dry"].summary().notes[0]
 
 
 def test_the_summary_keeps_the_digits_of_values_far_from_zero():

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import shrinkset as ss
 from shrinkset.laws.families import FAMILIES
-from shrinkset.selection.fitting import maxima
+from shrinkset.selection.fitting import sketch
 
 
 def direct_loglik(law, x, upper, low, high, step):
@@ -119,7 +119,7 @@ def test_the_sketch_of_a_large_sample_changes_no_answer(monkeypatch, censored):
     x = np.r_[rng.lognormal(0, 1, 6500), rng.normal(40, 1, 500)]
     event = rng.random(len(x)) < 0.9 if censored else None
     quick = ss.fit(x, event=event)
-    monkeypatch.setattr(maxima, "SKETCH_FROM", np.inf)
+    monkeypatch.setattr(sketch, "ROWS_PER_BIN", np.inf)
     exact = ss.fit(x, event=event)
     assert quick._contest.rivals.names == exact._contest.rivals.names
     assert_allclose(

@@ -10,12 +10,15 @@ from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Linear
 from shrinkset.laws.families.base import Family, Support
 from shrinkset.laws.families.richer import (
+    Categorical,
     Cured,
+    Heaped,
     Mixed,
     ParetoTail,
     Spline,
     ZeroInflated,
 )
+from shrinkset.laws.families.richer.categorical import MOST_CATEGORIES
 from shrinkset.laws.families.richer.pareto_tail import FEWEST_BEYOND
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Status
@@ -47,6 +50,12 @@ def _no_maximum(family: Family) -> str:
             return _no_maximum(family.family)
         case Cured() | ZeroInflated():
             return _no_maximum(family.first)
+        case Heaped():
+            return (
+                "No value stands out from its neighbours, or too few others are left."
+            )
+        case Categorical():
+            return f"It takes from 2 to {MOST_CATEGORIES} distinct values."
         case Mixed():
             return "No maximum was found at which each component holds several values."
         case ParetoTail():
@@ -73,6 +82,13 @@ def gloss(family: Family) -> str:
                 else "a mass at zero"
             )
             return f"{own}, and for the rest {gloss(family.first) or family.first.name}"
+        case Heaped():
+            rest = gloss(family.first) or family.first.name
+            count = len(family.second.places)
+            values = "the commonest value" if count == 1 else f"{count} common values"
+            return f"extra mass at {values}, and for the rest {rest}"
+        case Categorical():
+            return f"a probability for each of the {len(family.places)} values seen"
         case Mixed():
             return f"{family.count} groups, each {family.second.name}"
         case ParetoTail():

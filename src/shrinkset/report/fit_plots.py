@@ -137,6 +137,15 @@ def _density(scene: Scene) -> Figure:
         marker = "o" if scene.discrete and len(x) <= 40 else None
         panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))
         top = max(top, min(np.nanmax(density), 1.5 * heights.max()))
+        if not scene.discrete and (atoms := law.mass(scene.finite) > 0).any():
+            # A mass has no density, so a dot shows how high its bar should be.
+            bars = np.histogram(warp(scene.finite[atoms]), edges)[0] > 0
+            middles = unwarp(edges[:-1] + width / 2)[bars]
+            wanted = np.diff(law.cdf(unwarp(edges)))[bars] / width
+            panel.plot(
+                middles, wanted, "o", markersize=4, color=_line(i, name)["color"]
+            )
+            top = wanted.max(initial=top)
     ylabel = "Probability" if scene.discrete else "Density"
     if scene.logarithmic:
         panel.set_xscale("log")

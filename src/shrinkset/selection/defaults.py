@@ -6,7 +6,7 @@ of fit do richer rivals join them, the simplest first.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,20 +14,22 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families import FAMILIES, Family
-from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Support
 from shrinkset.laws.families.richer import (
+    Categorical,
     Cured,
+    Heaped,
     Mixed,
     ParetoTail,
     Spline,
     ZeroInflated,
 )
 from shrinkset.selection.fitting.fits import Fits
-from shrinkset.selection.fitting.maxima import fit_families
-from shrinkset.selection.fitting.rounding import exact_values
+from shrinkset.selection.fitting.maxima import fit_families, refit
+from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, exact_values
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard, charge
+from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
 from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.selection.tests.goodness import goodness_of_fit
 
@@ -43,6 +45,9 @@ CLEAR_LEAD = 4.0
 """In penalised log-likelihood: what the other kind must win by. As small numbers are
 mostly counts, measurements need `SMALL_COUNT` / (1 + the median) more."""
 SMALL_COUNT = 20
+SHORTLIST_BINS = 4_000
+FAR_BEHIND = 20.0
+"""In log-likelihood: such a rival has a weight below 1e-8."""
 LIFETIMES = ("weibull", "lognormal", "loglogistic")
 WRAPPED = 2
 """So many of the best plain families get a mass at zero."""
@@ -63,29 +68,56 @@ class Entry:
     def score(self) -> float:
         return float(self._scores.max())
 
-    @cached_property
-    def p_value(self) -> float:
-        """Or a lower bound on it, where that is above `DOUBTED`."""
+    def _fails_at(self, enough: float) -> bool:
+        """Whether the best family's p-value is below `enough`."""
         own, settings = self.families, self.families.board.settings
         if self.score == -np.inf:
-            return 0.0
+            return True
         fits = own.board.fits[self._scores.argmax()].take(
             slice(own.row, own.row + 1), own.sample
         )
-        options = settings.block_length, settings.seed, DOUBTED
-        return goodness_of_fit(fits, own.rows, *options).p_value
+        options = settings.block_length, settings.seed, enough
+        return goodness_of_fit(fits, own.rows, *options).p_value < enough
+
+    @cached_property
+    def rejected(self) -> bool:
+        return self._fails_at(REJECTED)
 
     @property
-    def rejected(self) -> bool:
-        return self.p_value < REJECTED
+    def counts(self) -> bool:
+        return self.families.board.fits[0].family.discrete
+
+    @cached_property
+    def lead(self) -> float:
+        """What whole numbers must gain as the other kind, to be taken as that."""
+        if not self.counts:
+            return CLEAR_LEAD
+        sample = self.families.sample
+        median = sample.ranked(sample.total[:, None] // 2).item()
+        return float(CLEAR_LEAD + SMALL_COUNT / (1 + median))
 
     @property
     def doubted(self) -> bool:
-        return self.p_value < DOUBTED
+        """Whether the other kind is worth fitting."""
+        _, counts = exact_values(self.families.sample)
+        # No law gives the sample a higher probability than its own frequencies do.
+        room = counts @ np.log(counts / counts.sum()) - _chance(self)
+        own_limits = self.families.sample.low is not None
+        return (own_limits or room > self.lead) and self._fails_at(DOUBTED)
 
     @cached_property
     def enriched(self) -> Entry:
         """With the richer rivals that beat every plain family, until one passes."""
+        return self._with(_rounds)
+
+    @cached_property
+    def completed(self) -> Entry:
+        """The same, and as a last resort with masses at the values that repeat."""
+        return self.enriched._with(_last_resorts)
+
+    def _with(
+        self, rounds: Callable[[Sample, dict[str, Fits]], Iterator[Sequence[Family]]]
+    ) -> Entry:
         if not self.rejected:
             return self
         own, entry = self.families, self
@@ -95,14 +127,32 @@ class Entry:
             for name, fit in zip(board.names, board.fits, strict=True)
         }
         to_beat = max(map(_akaike, fits.values()))
-        for rivals in _rounds(own.sample, fits):
-            found = fit_families({f.name: f for f in rivals}, own.sample, fits.values())
+        for rivals in rounds(own.sample, fits):
+            named = _shortlist({f.name: f for f in rivals}, own.sample, fits)
+            found = fit_families(named, own.sample, fits.values())
             if found := {k: f for k, f in found.items() if _akaike(f) > to_beat}:
                 fits |= found
                 entry = Entry(charge(fits, board.settings), 0, own.observed)
                 if not entry.rejected:
                     break
         return entry
+
+
+def _shortlist(
+    rivals: dict[str, Family], sample: Sample, fits: dict[str, Fits]
+) -> dict[str, Family]:
+    """In a large sample, those that come near the best on a sketch of it."""
+    if not needs_sketch(sample.x.shape[1], SHORTLIST_BINS):
+        return rivals
+    rough, leader = (
+        sketch_sample(sample, SHORTLIST_BINS),
+        max(fits.values(), key=_akaike),
+    )
+    scores = {k: _akaike(fit) for k, fit in fit_families(rivals, rough).items()}
+    least = max(
+        [_akaike(refit(leader, rough)), *(s - FAR_BEHIND for s in scores.values())]
+    )
+    return {name: rivals[name] for name, score in scores.items() if score > least - 1}
 
 
 def _akaike(fits: Fits) -> float:
@@ -117,7 +167,8 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
     if plain[0].discrete:
         plain = [FAMILIES["poisson"], FAMILIES["negative_binomial"]]
         yield list(map(ZeroInflated, plain)) if zeros else []
-        yield list(map(Mixed, plain))
+        # A mixture only adds spread, of which a fit at the Poisson limit wants less.
+        yield [] if fits["negative_binomial"].at_limit[0] else list(map(Mixed, plain))
         return
     leaders = _leaders(fits)
     if zeros:
@@ -134,6 +185,14 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
     # Among values of both signs, zero is special only if a mass there has helped.
     piled = zeros and (not signed or _ranked(fits)[0].rich)
     yield list(map(ZeroInflated, rivals)) if piled else rivals
+
+
+def _last_resorts(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]:
+    _, counts = exact_values(sample)
+    if counts.sum() - len(counts) >= FEWEST_REPEATS or len(counts) == 2:
+        discrete = next(iter(fits.values())).family.discrete
+        yield [Categorical(discrete=discrete)]
+        yield [Heaped(FAMILIES["negative_binomial"] if discrete else Spline())]
 
 
 def _ranked(fits: dict[str, Fits]) -> list[Family]:
@@ -162,10 +221,11 @@ def look_like_counts(sample: Sample) -> bool:
 
 def overturns(other: Entry, presumed: Entry) -> bool:
     """Whether whole numbers are clearly likelier as the other kind."""
-    own, lead = presumed.families, CLEAR_LEAD
-    if own.board.fits[0].family.discrete:
-        lead += SMALL_COUNT / (1 + own.sample.view(Axis).start_data.median.item())
+    lead = presumed.lead
     if presumed.enriched.rejected or _chance(other) > _chance(presumed) + lead:
+        if presumed.enriched.rejected and other.enriched.rejected:
+            other, presumed = other.completed, presumed.completed
+            return _chance(other) > _chance(presumed) + lead
         other = other.enriched
     return _chance(other) > _chance(presumed.enriched) + lead
 
@@ -173,7 +233,7 @@ def overturns(other: Entry, presumed: Entry) -> bool:
 def _chance(entry: Entry) -> float:
     """The best score as a probability: for measurements, that of their cells."""
     own = entry.families
-    if own.board.fits[0].family.discrete:
+    if entry.counts:
         return entry.score
     gaps = np.diff(exact_values(own.sample)[0])
     step = np.gcd.reduce(gaps[gaps < 2.0**62].astype(np.int64))

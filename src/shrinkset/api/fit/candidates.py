@@ -8,7 +8,7 @@ from typing import Any
 
 from shrinkset.errors import InputError
 from shrinkset.laws.families import FAMILIES, Family
-from shrinkset.laws.families.richer import richer_family
+from shrinkset.laws.families.richer import Categorical, richer_family
 from shrinkset.options import check_choice
 from shrinkset.selection.defaults import KINDS
 
@@ -19,7 +19,9 @@ EXAMPLES = (
     "normal_mixture",
     "cured_weibull",
     "lognormal_pareto_tail",
+    "heaped_gamma",
     "spline",
+    "categorical",
 )
 MOST_FAMILIES = 200
 WITH_ARGUMENTS = re.compile(r"(\w+)\(([^()]*)\)")
@@ -66,6 +68,11 @@ def choose_families(
             f"families has {len(chosen):,} entries. Give from 1 to {MOST_FAMILIES}, "
             "or leave it out to try every family that suits the data."
         )
+    if any(family.discrete for family in chosen.values()):
+        # A probability for each value suits either kind.
+        for name, family in chosen.items():
+            if isinstance(family, Categorical):
+                chosen[name] = Categorical(discrete=True)
     kinds = {family.discrete: name for name, family in reversed(chosen.items())}
     if len(kinds) > 1:
         raise InputError(

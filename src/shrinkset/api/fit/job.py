@@ -69,7 +69,7 @@ class FitJob:
             if self.families is None and data[g].could_be_counts():
                 kind = KindChoice(readings[g][overturned].counts, overturned)
             entry = others[g] if overturned else entry
-            families = (entry if self.settings.named else entry.enriched).families
+            families = (entry if self.settings.named else entry.completed).families
             result = FitResult(Contest(families), data[g], kind, groups[g].backend)
             if families.board.any_kept[families.row]:
                 boards.setdefault(id(families.board), {})[g] = result

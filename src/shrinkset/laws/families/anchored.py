@@ -88,7 +88,8 @@ class Anchored(Family):
         return self.family.contained
 
     def simpler(self, name: str) -> Family:
-        return self.family.simpler(name)
+        simpler = self.family.simpler(name)
+        return Anchored(simpler, simpler.axis(self.inner.centre, self.inner.spread))
 
     def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
         return self.family.embed(simpler, values, self.inner)

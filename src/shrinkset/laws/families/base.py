@@ -88,8 +88,9 @@ class Family(ABC):
     limit: str | None = None
     """The family that this one becomes when its last coordinate is zero."""
 
-    def __init__(self) -> None:
-        self.size = len(self.parameters)
+    def __init__(self, size: int | None = None) -> None:
+        """`size` counts the coordinates, where some `parameters` are not free."""
+        self.size = len(self.parameters) if size is None else size
         self.bounded = hasattr(self, "lower")
         if not self.bounded:
             self.lower = np.full(self.size, -np.inf)
@@ -136,7 +137,7 @@ class Family(ABC):
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         """`logpdf` and its derivatives. Every built-in family has exact ones."""
-        return self.differences(lambda t: self.logpdf(y, t), theta)
+        return self.differences(self.logpdf, theta, y)
 
     def to_scipy(self, values: Values) -> dict[str, float]:
         """The keywords that freeze the SciPy distribution `scipy_name`."""
@@ -254,10 +255,6 @@ class Family(ABC):
     ) -> Floats:
         return self.ppf(rng.random(shape), theta)
 
-    def before(self, y: Floats) -> Floats:
-        """Where `logcdf` gives log P(Y < y)."""
-        return y - 1 if self.discrete else y
-
     def atom(self, y: Floats, theta: Floats) -> Floats:
         """P(Y = y), for a continuous family."""
         return np.zeros(np.broadcast_shapes(y.shape, (len(theta), 1)))
@@ -276,7 +273,7 @@ class Family(ABC):
 
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         """log P(a <= Y <= b), from whichever tail keeps its digits."""
-        a = self.before(a)
+        a = a - 1 if self.discrete else a
         if np.isneginf(a).all():
             return self.log_below(b, theta)
         past_a = self.log_above(a, theta)
@@ -289,33 +286,50 @@ class Family(ABC):
 
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
         """`log_mass` and its derivatives, which have no closed form in a shape."""
-        return self.differences(lambda t: self.log_mass(a, b, t), theta)
+        return self.differences(self.log_mass, theta, a, b)
 
-    def differences(self, function: Callable[[Floats], Floats], theta: Floats) -> Terms:
+    def differences(
+        self, function: Callable[..., Floats], theta: Floats, *values: Floats
+    ) -> Terms:
         """Central differences, good to about eight digits, taken inside the bounds."""
-        if not self.size:
-            return [function(theta)]
+        if not (size := self.size):
+            return [function(*values, theta)]
         steps = DIFFERENCE * self.unit(theta)
         centre = np.maximum(theta, self.lower + steps)
-        moves, h = steps * np.eye(self.size)[:, None, :], split(steps)
-        middle = function(centre)
-        up = [function(centre + move) for move in moves]
-        down = [function(centre - move) for move in moves]
-        first = [(up[i] - down[i]) / (2 * h[i]) for i in range(self.size)]
-        bend = [up[i] + down[i] - 2 * middle for i in range(self.size)]
+        moves, h = steps * np.eye(size)[:, None, :], split(steps)
+        crossed = [(i, j) for i in range(size) for j in range(i)]
+        shifts = np.array([*moves, *(moves[i] + moves[j] for i, j in crossed)])
+        places = centre + np.concatenate([0 * moves[:1], shifts, -shifts])
+        found = _at_each(function, places, values)
+        middle, (up, down) = found[0], np.split(found[1:], 2)
+        first = [(up[i] - down[i]) / (2 * h[i]) for i in range(size)]
+        bend = up + down - 2 * middle
         second = {}
-        for i in range(self.size):
+        for i in range(size):
             for j in range(i):
-                move = moves[i] + moves[j]
-                both = function(centre + move) + function(centre - move) - 2 * middle
+                both = bend[size + crossed.index((i, j))]
                 second[i, j] = (both - bend[i] - bend[j]) / (2 * h[i] * h[j])
             second[i, i] = bend[i] / h[i] ** 2
         if np.count_nonzero(back := split(theta - centre)):
             # Only the last coordinate ever rests on its bound.
-            middle, last = function(theta), self.size - 1
+            last = size - 1
+            places = theta + np.concatenate(
+                [0 * moves[:1], moves[:last], -moves[:last]]
+            )
+            middle, *beside = _at_each(function, places, values)
             first[last] = first[last] + second[last, last] * back[last]
             for i in range(last):
-                above, below = function(theta + moves[i]), function(theta - moves[i])
+                above, below = beside[i], beside[last + i]
                 first[i] = (above - below) / (2 * h[i])
                 second[i, i] = (above + below - 2 * middle) / h[i] ** 2
         return [middle, *first, *second.values()]
+
+
+def _at_each(
+    function: Callable[..., Floats], places: Floats, values: tuple[Floats, ...]
+) -> Floats:
+    """At several theta (places, batch, p) in one call, which saves most of its cost."""
+    count, batch, size = places.shape
+    _, *wide = np.broadcast_arrays(places[0, :, :1], *values)
+    rows = (a.reshape(1, -1) if batch == 1 else np.tile(a, (count, 1)) for a in wide)
+    return function(*rows, places.reshape(-1, size)).reshape(count, *wide[0].shape)

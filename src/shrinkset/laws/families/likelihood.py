@@ -13,6 +13,8 @@ from shrinkset.numerics.batches import CACHED_CELLS, blocks
 
 TEMPORARIES = 4
 """About so many times as many arrays are alive in a derivative as in plain sums."""
+LEAST_ROWS = 512
+"""With hundreds of second derivatives, a shorter block is mostly overhead."""
 NARROW = 1e-4
 """Across a shorter interval, a difference of probabilities has lost more digits than
 the density at its middle, which is good to about NARROW² / 24."""
@@ -35,10 +37,20 @@ def row_terms(family: Family, points: AxisSample, theta: Floats) -> Floats:
     return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
 
 
+def row_scores(family: Family, points: AxisSample, theta: Floats) -> Floats:
+    """Each row's gradient, (p, batch, n)."""
+    batch, width = max(len(theta), len(points.y)), points.y.shape[1]
+    scores = np.empty((family.size, batch, width))
+    for part in blocks(width, _depth(family), least=LEAST_ROWS):
+        terms = row_terms(family, points.take(slice(None), part), theta)
+        scores[:, :, part] = terms[1 : family.size + 1]
+    return scores
+
+
 def mean_loglik(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """The mean log-likelihood, (batch,)."""
     total = np.zeros(len(theta))
-    for rows, piece in _pieces(points, len(theta)):
+    for rows, piece in _pieces(family, points, len(theta)):
         total[rows] += np.vecdot(row_logliks(family, piece, theta[rows]), piece.share)
     return total
 
@@ -49,7 +61,7 @@ def mean_derivatives(
     """The mean log-likelihood, its gradient and its Hessian."""
     size = family.size
     total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
-    for rows, piece in _pieces(points, len(theta)):
+    for rows, piece in _pieces(family, points, len(theta)):
         total[rows] += np.vecdot(row_terms(family, piece, theta[rows]), piece.share).T
     return total[:, 0], total[:, 1 : size + 1], total.take(_hessian_index(size), 1)
 
@@ -61,11 +73,11 @@ def information(
     size = family.size
     total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
     outer = np.zeros((len(theta), size, size))
-    for rows, piece in _pieces(points, len(theta)):
+    for rows, piece in _pieces(family, points, len(theta)):
         terms = row_terms(family, piece, theta[rows])
         total[rows] += np.vecdot(terms, piece.share).T
-        scores = terms[1 : size + 1]
-        outer[rows] += np.vecdot(scores[:, None], scores * piece.share).T
+        scores = terms[1 : size + 1].swapaxes(0, 1)
+        outer[rows] += (scores * piece.share[:, None]) @ scores.mT
     return total[:, 0], -total.take(_hessian_index(size), 1), outer
 
 
@@ -115,13 +127,19 @@ def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
     return y if family.axis in (Ratio, Excess) else family.unit(theta)[:, :1]
 
 
-def _pieces(points: AxisSample, batch: int) -> Iterator[tuple[Index, AxisSample]]:
-    width = points.y.shape[1]
-    if batch * width * TEMPORARIES <= CACHED_CELLS:
+def _depth(family: Family) -> int:
+    return max(TEMPORARIES, family.size**2 // TEMPORARIES)
+
+
+def _pieces(
+    family: Family, points: AxisSample, batch: int
+) -> Iterator[tuple[Index, AxisSample]]:
+    width, depth = points.y.shape[1], _depth(family)
+    if batch * width * depth <= CACHED_CELLS:
         yield slice(None), points
         return
-    for rows in blocks(batch, width * TEMPORARIES, least=1):
-        for part in blocks(width, TEMPORARIES):
+    for rows in blocks(batch, width * depth, least=1):
+        for part in blocks(width, depth, least=LEAST_ROWS):
             yield rows, points.take(rows, part)
 
 

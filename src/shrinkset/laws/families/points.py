@@ -51,7 +51,7 @@ class StartData:
     total: Floats
     quantiles: Floats
 
-    def average(self, values: Floats) -> Floats:
+    def average(self, values: Floats | Bools) -> Floats:
         mean: Floats = np.vecdot(values, self.share)[..., None]
         return mean
 

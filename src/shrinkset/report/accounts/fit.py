@@ -21,6 +21,8 @@ from shrinkset.selection.ranges.quantiles import QuantileQuery
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_TOLD = 8
+"""More parameters than this are left to the table."""
 NOUNS = "family", "families"
 PENALTY_TITLES = {
     "tic": "Takeuchi's criterion, tr(J⁻¹I)",
@@ -158,7 +160,9 @@ def describe_scores(result: FitResult) -> tuple[str, ...]:
     values = listed([f"{k} {_figure(v, result)}" for k, v in best.params.items()])
     named = f"{best.name}, with {values}" if values else best.name
     if told := family_notes.gloss(result._families.fits[result._contest.best].family):
-        named = f"{best.name} ({told})" + f", with {values}" * ("knots" not in told)
+        named = f"{best.name} ({told})" + f", with {values}" * (
+            len(best.params) <= MOST_TOLD and "knots" not in told
+        )
     assumed = describe_sample(
         result._families.sample, result._contest.rivals.block_length
     )

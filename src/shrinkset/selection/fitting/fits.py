@@ -92,8 +92,7 @@ class Fits:
     def scores(self, sample: Sample | None = None) -> Floats:
         """Each row's gradient at the fit, (p, batch, n)."""
         points = self._view.points if sample is None else sample.points(self.axis)
-        terms = likelihood.row_terms(self.family, points, self.theta)
-        return terms[1 : self.family.size + 1]
+        return likelihood.row_scores(self.family, points, self.theta)
 
     @quietly
     def objective(

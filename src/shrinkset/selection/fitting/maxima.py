@@ -18,6 +18,7 @@ from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.fitting.sketch import needs_sketch, sketch_points
 
 # Plain numbers: reading an enumeration is slow enough to show in a small fit.
 INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
@@ -32,8 +33,6 @@ SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
 CLOSE_ENOUGH = 0.1
 """As a share of the fall that a region allows."""
-SKETCH_FROM = 3
-"""Rows for each bin."""
 SKETCH_BINS = 2000
 RICH_SKETCH_BINS = 400
 """Richer families climb from many starts, each step at a higher cost."""
@@ -61,7 +60,7 @@ def fit_families(
 
 def needs_own_batch(families: Iterable[Family], rows: int) -> bool:
     """Whether a sample's answer would depend on the others in its batch."""
-    return any(f.tailored or rows > SKETCH_FROM * _bins(f) for f in families)
+    return any(f.tailored or needs_sketch(rows, _bins(f)) for f in families)
 
 
 def _bins(family: Family) -> int:
@@ -133,7 +132,7 @@ def _no_fit(family: Family, sample: Sample, why: int) -> Fits:
 def _best_variant(family: Family, sample: Sample) -> tuple[Family, Peaks] | None:
     """By Akaike's criterion, for a single sample."""
     _, points, start_data, _ = sample.view(Raw)
-    rough, located = _sketch(points, start_data, _bins(family)), start_data
+    rough, located = sketch_points(points, start_data, _bins(family)), start_data
     if sample.upper is not None and (ended := np.isfinite(sample.upper)).any():
         # Knots and thresholds belong where values were seen, not where watching ended.
         located = sample.reweighted(sample.counts * ended).view(Raw).start_data
@@ -195,9 +194,11 @@ def _search(
     family: Family, points: AxisSample, start_data: StartData, guess: Floats | None
 ) -> Peaks:
     total = start_data.total[:, 0]
-    if (sketch := _sketch(points, start_data, _bins(family)))[0] is not points:
+    if (rough_data := sketch_points(points, start_data, _bins(family)))[
+        0
+    ] is not points:
         # Most steps are taken on a sketch; only the last few need all the data.
-        rough = _search(family, *sketch, guess)
+        rough = _search(family, *rough_data, guess)
         if (points.complete or family.rich) and family.exact:
             rough.theta[rough.status == NO_MAXIMUM] = np.nan
         return _climb(family, points, rough.theta, total)
@@ -310,6 +311,8 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
             upper=family.upper if family.bounded else None,
             max_step=stage.max_step,
             tolerance=TOLERANCE if points.complete else TOLERANCE / 100,
+            # Censoring and truncation make long, curved ridges.
+            iterations=100 if points.complete or family.rich else 400,
         )
         start = found.theta
     theta, height = found.theta, found.value
@@ -332,37 +335,3 @@ def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
     level = np.vecdot(found.gradient, found.step) < LEVELLED_OFF
     finite = np.isfinite(found.value) & (level | (not family.bounded))
     return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
-
-
-def _sketch(
-    points: AxisSample, start_data: StartData, bins: int
-) -> tuple[AxisSample, StartData]:
-    """One weighted value for each run of sorted values, and every extreme one."""
-    if points.y.shape[1] <= SKETCH_FROM * bins:
-        return points, start_data
-    kinds = [np.arange(points.y.shape[1])]
-    if points.upper is not None:
-        # A row can stand only for rows that are censored in the same way.
-        y, upper = points.y[0], points.upper[0]
-        codes = (upper > y) + 2 * np.isinf(upper) + 4 * np.isinf(y)
-        kinds = [np.flatnonzero(codes == code) for code in np.unique(codes)]
-    rows, share = _pool(points.share, kinds, bins)
-    rough = replace(points.take(slice(None), rows), share=share)
-    if start_data.share is not points.share:
-        every = np.arange(start_data.y.shape[1])
-        rows, share = _pool(start_data.share, [every], bins)
-    return rough, replace(start_data, y=start_data.y[:, rows], share=share)
-
-
-def _pool(share: Floats, kinds: list[Ints], bins: int) -> tuple[Ints, Floats]:
-    """The middle row of each run, by the first sample's weights, and the runs' sums."""
-    middles, sums = [], []
-    for rows in kinds:
-        upto = (share[0, rows] + 1e-9 / len(rows)).cumsum()
-        odds = np.exp(np.linspace(-1, 1, bins) * np.log(2 * len(rows)))
-        marks = upto.searchsorted(upto[-1] * odds / (1 + odds))
-        edges = np.unique(np.r_[0, 1, marks, len(rows) - 1, len(rows)])
-        ends = np.r_[0, upto][edges]
-        middles.append(rows[upto.searchsorted((ends[:-1] + ends[1:]) / 2)])
-        sums.append(np.add.reduceat(share[:, rows], edges[:-1], axis=1))
-    return np.concatenate(middles), np.hstack(sums)

@@ -128,7 +128,7 @@ def _gauss_rule() -> tuple[Floats, Floats]:
 def _p_value(statistic: float, covariance: Floats, fits: Fits) -> float:
     if not np.isfinite(statistic + covariance.sum()):
         return np.nan
-    if statistic < 1e-9:
+    if statistic < 1e-6:
         return 1.0
     # A parameter that a bound holds was not fitted, and takes nothing away.
     family, theta = fits.family, fits.theta[0]

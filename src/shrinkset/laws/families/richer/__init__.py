@@ -4,16 +4,29 @@ import re
 from collections.abc import Callable
 
 from shrinkset.laws.families.base import Family
+from shrinkset.laws.families.richer.categorical import Categorical
 from shrinkset.laws.families.richer.cured import Cured
+from shrinkset.laws.families.richer.heaped import Heaped
 from shrinkset.laws.families.richer.mixed import Mixed
 from shrinkset.laws.families.richer.pareto_tail import ParetoTail
 from shrinkset.laws.families.richer.spline import Spline
 from shrinkset.laws.families.richer.zero_inflated import ZeroInflated
 
-__all__ = ["Cured", "Mixed", "ParetoTail", "Spline", "ZeroInflated", "richer_family"]
+__all__ = [
+    "Categorical",
+    "Cured",
+    "Heaped",
+    "Mixed",
+    "ParetoTail",
+    "Spline",
+    "ZeroInflated",
+    "richer_family",
+]
 
+LONGEST_NAME = 100
 PATTERNS: dict[str, Callable[..., Family]] = {
     r"zero_inflated_(\w+)": ZeroInflated,
+    r"heaped_(\w+)": Heaped,
     r"cured_(\w+)": Cured,
     r"(\w+)_mixture(?:_(\d+))?": lambda base, count: Mixed(base, int(count or 2)),
     r"(\w+)_pareto_tail": ParetoTail,
@@ -22,10 +35,11 @@ PATTERNS: dict[str, Callable[..., Family]] = {
 
 def richer_family(name: str, find: Callable[[str], Family]) -> Family | None:
     """The family that a name describes, if any; `find` gives the one that it wraps."""
-    if name == Spline.name:
-        return Spline()
+    for family in (Spline, Categorical):
+        if name == family.name:
+            return family()
     for pattern, wrap in PATTERNS.items():
-        if match := re.fullmatch(pattern, name):
+        if len(name) < LONGEST_NAME and (match := re.fullmatch(pattern, name)):
             inner, *rest = match.groups()
             return wrap(find(inner), *rest)
     return None

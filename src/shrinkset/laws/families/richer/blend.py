@@ -23,8 +23,7 @@ class Blend(Rich):
         self.upper = np.r_[first.upper, second.upper, LARGEST_SHARE]
         self.max_step = np.r_[first.max_step, second.max_step, 0.25]
         self.resting = np.r_[first.resting, second.resting, False]
-        super().__init__()
-        self.size = first.size + second.size + 1
+        super().__init__(first.size + second.size + 1)
 
     def parts(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         cut = self.first.size
@@ -69,9 +68,6 @@ class Blend(Rich):
 
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
         return self._terms(lambda part, own: part.mass_derivatives(a, b, own), theta)
-
-    def before(self, y: Floats) -> Floats:
-        return np.minimum(self.first.before(y), self.second.before(y))
 
     def unit(self, theta: Floats) -> Floats:
         first, second, share = self.parts(theta)

@@ -77,10 +77,12 @@ class _Discrete(_Methods, stats.rv_discrete):  # type: ignore[misc]
         return self._ppf(random_state.uniform(size=size))
 
 
+@np.errstate(all="ignore")
 def freeze(family: Family, theta: Floats, axis: Axis) -> Any:
+    zero = np.zeros((1, 1))
     least = -np.inf if family.support is Support.REAL else 0.0
     # SciPy gives the lower end of a density no probability, so an atom must lie above.
-    if least == 0 and not family.discrete and family.before(np.array(least)) < 0:
+    if least == 0 and not family.discrete and family.atom(axis.forward(zero), theta):
         least = -np.finfo(float).smallest_subnormal
     kind = _Discrete if family.discrete else _Continuous
     frozen: Any = kind(a=int(least) if family.discrete else least, name=family.name)()

@@ -16,7 +16,7 @@ from shrinkset.laws.families.anchored import Anchored, anchor
 from shrinkset.laws.families.axes import Axis, Excess, Raw
 from shrinkset.laws.families.base import Family, Terms, Values, join
 from shrinkset.laws.families.lomax import Lomax
-from shrinkset.laws.families.points import StartData
+from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.richer.rich import (
     Rich,
     block,
@@ -27,6 +27,8 @@ from shrinkset.laws.families.richer.rich import (
 
 TAIL_SHARES = (0.5, 0.25, 0.1, 0.025)
 """The thresholds that are tried leave so much of the sample above them."""
+STEEPEST_RISE = 3.0
+"""Of the density, at the threshold."""
 FEWEST_BEYOND = 8
 """Distinct values, on each side of a threshold."""
 
@@ -48,8 +50,7 @@ class ParetoTail(Rich):
         self.threshold = excess.centre
         for field in ("lower", "upper", "max_step", "resting"):
             setattr(self, field, np.r_[getattr(body, field), getattr(self.tail, field)])
-        super().__init__()
-        self.size -= 1
+        super().__init__(body.size + 2)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -112,6 +113,14 @@ class ParetoTail(Rich):
         return sum_of_parts(
             self.size, (1, 0, 0, body), (1, 0, 0, [value, *first, *second])
         )
+
+    def sound(self, points: AxisSample, total: Floats, theta: Floats) -> Bools:
+        """A tail far steeper than the body has collapsed onto values just beyond it."""
+        hazard = self.body.logpdf(self.threshold, theta[:, :-2]) - self._log_passing(
+            theta
+        )
+        jump = self.tail.logpdf(self.threshold, theta[:, -2:]) - hazard
+        return np.asarray(jump[:, 0] < np.log(STEEPEST_RISE))
 
     def start(self, data: StartData) -> Floats:
         body = self.body.start(data)

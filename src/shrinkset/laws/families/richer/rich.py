@@ -55,6 +55,13 @@ class Rich(Family):
         return float(total)
 
 
+def named_by_place(stem: str, places: Floats) -> tuple[str, ...]:
+    """A parameter's name for each of some distinct values."""
+    names = (tuple(f"{stem}_{x:.{digits}g}" for x in places) for digits in range(5, 17))
+    exact = tuple(f"{stem}_{x:.17g}" for x in places)
+    return next((own for own in names if len(set(own)) == len(own)), exact)
+
+
 @cache
 def pairs(size: int) -> tuple[Ints, Ints]:
     """The row and column of each second derivative in `Terms`."""

@@ -19,7 +19,12 @@ from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Linear, Logarithmic
 from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
 from shrinkset.laws.families.points import StartData
-from shrinkset.laws.families.richer.rich import Rich, pairs, solve_rising
+from shrinkset.laws.families.richer.rich import (
+    Rich,
+    named_by_place,
+    pairs,
+    solve_rising,
+)
 
 KNOT_COUNTS = (3, 4, 6, 8, 11, 15, 20, 27)
 VALUES_PER_KNOT = 5
@@ -43,10 +48,7 @@ class Spline(Rich):
         self.axis = Linear if axis is None else type(axis)
         self.support = Support.POSITIVE if self.axis is Logarithmic else Support.REAL
         places = self.knots if axis is None else axis.back(self.knots[None])[0]
-        for digits in range(4, 18):
-            self.parameters = tuple(f"below_{place:.{digits}g}" for place in places)
-            if len(set(self.parameters)) == len(places):
-                break
+        self.parameters = named_by_place("share_below", places)
         self.resting = np.arange(len(places)) > 0
         self.lower = np.where(self.resting, LEAST_RISE, -np.inf)
         self.max_step = np.full(len(places), 10.0)

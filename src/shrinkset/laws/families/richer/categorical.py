@@ -1,0 +1,130 @@
+"""A probability for each of a few values; theta = their log odds against the first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from shrinkset.arrays import Bools, Floats
+from shrinkset.laws.families.axes import Axis, Raw
+from shrinkset.laws.families.base import Family, Terms, Values, join, split
+from shrinkset.laws.families.points import StartData
+from shrinkset.laws.families.richer.rich import Rich, named_by_place, pairs
+
+MOST_CATEGORIES = 30
+
+
+class Categorical(Rich):
+    """Among measurements, a value stands for the stretch up to the nearest other one.
+
+    Its probability over that width is a density, so the likelihood can be ranked
+    against those of plain families, and whatever the unit.
+    """
+
+    name = "categorical"
+    axis = Raw
+
+    def __init__(
+        self,
+        places: Floats | None = None,
+        widths: Floats | float = 1.0,
+        *,
+        discrete: bool = False,
+    ) -> None:
+        self.tailored, self.discrete = places is None, discrete
+        self.places = np.arange(2.0) if places is None else places
+        self.widths = np.broadcast_to(1.0 if discrete else widths, len(self.places))
+        self.parameters = named_by_place("share_at", self.places)
+        self.max_step = np.full(len(self.places) - 1, 3.0)
+        super().__init__(len(self.max_step))
+
+    @classmethod
+    def at(cls, places: Floats, data: StartData, *, discrete: bool) -> Categorical:
+        """For some of the values of one sample."""
+        distinct = np.union1d(data.y, places)
+        gaps = np.r_[np.inf, np.diff(distinct), np.inf]
+        nearest = np.minimum(gaps[:-1], gaps[1:])[distinct.searchsorted(places)]
+        return cls(places, nearest, discrete=discrete)
+
+    def variants(self, data: StartData) -> Iterator[Family]:
+        if 1 < len(places := np.unique(data.y)) <= MOST_CATEGORIES:
+            yield self.at(places, data, discrete=self.discrete)
+
+    def shares(self, theta: Floats) -> Floats:
+        """Shape (places, batch, 1)."""
+        return split(softmax(np.pad(theta, ((0, 0), (1, 0))), axis=1))
+
+    def _within(self, a: Floats | float, b: Floats | float) -> Bools:
+        places = self.places[:, None, None]
+        return np.asarray((a <= places) & (places <= b))
+
+    def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
+        return np.asarray(np.log((self._within(a, b) * self.shares(theta)).sum(axis=0)))
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        shares = self.shares(theta)
+        held = self._within(a, b) * shares
+        mass, (i, j) = held.sum(axis=0), pairs(self.size)
+        given, shares = held[1:] / mass, shares[1:]
+        second = shares[i] * shares[j] - given[i] * given[j]
+        second[i == j] += given - shares
+        return [np.log(mass), *(given - shares), *second]
+
+    def _log_width(self, y: Floats) -> Floats:
+        widths: Floats = self.widths.take(self.places.searchsorted(y), mode="clip")
+        return np.log(widths)
+
+    def logpdf(self, y: Floats, theta: Floats) -> Floats:
+        return self.log_mass(y, y, theta) - self._log_width(y)
+
+    def derivatives(self, y: Floats, theta: Floats) -> Terms:
+        value, *slopes = self.mass_derivatives(y, y, theta)
+        return [value - self._log_width(y), *slopes]
+
+    def log_density(self, y: Floats, theta: Floats) -> Floats:
+        return np.where(self.discrete, self.log_mass(y, y, theta), -np.inf)
+
+    def atom(self, y: Floats, theta: Floats) -> Floats:
+        return np.exp(self.log_mass(y, y, theta))
+
+    def logcdf(self, y: Floats, theta: Floats) -> Floats:
+        return np.minimum(self.log_mass(y - np.inf, y, theta), 0.0)
+
+    def logsf(self, y: Floats, theta: Floats) -> Floats:
+        return np.minimum(
+            self.log_mass(np.nextafter(y, np.inf), y + np.inf, theta), 0.0
+        )
+
+    def ppf(self, q: Floats, theta: Floats) -> Floats:
+        passed = q > self.shares(theta).cumsum(axis=0)[:-1] + 1e-12
+        return np.asarray(self.places[passed.sum(axis=0)])
+
+    def moment(self, order: int, theta: Floats, axis: Axis) -> float:
+        return float(self.places**order @ self.shares(theta).ravel())
+
+    def distribution(self, theta: Floats, axis: Axis) -> Any:
+        from scipy import stats
+
+        table = self.places, self.shares(theta).ravel()
+        return stats.rv_discrete(name=self.name, values=table)()
+
+    def recognise(self, frozen: Any) -> Values | None:
+        law: Any = getattr(frozen, "dist", None)
+        same = np.array_equal(getattr(law, "xk", ()), self.places)
+        return tuple(law.pk) if same else None
+
+    def start(self, data: StartData) -> Floats:
+        shares = [data.average(data.y == place) for place in self.places]
+        return self.theta(tuple(np.maximum(shares, 1e-3 / data.total)))
+
+    def unit(self, theta: Floats) -> Floats:
+        return np.ones_like(theta)
+
+    def values(self, theta: Floats, axis: Axis | None = None) -> Values:
+        return tuple(self.shares(theta))
+
+    def theta(self, values: Values, axis: Axis | None = None) -> Floats:
+        return np.asarray(np.log(join(*values)[:, 1:] / values[0]))

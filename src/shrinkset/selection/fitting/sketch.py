@@ -1,0 +1,63 @@
+"""One weighted row for each run of a large sample's rows, and every extreme one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.families.points import AxisSample, StartData
+from shrinkset.selection.fitting.sample import Sample
+
+ROWS_PER_BIN = 3
+"""With fewer, a sketch saves no time."""
+
+
+def needs_sketch(rows: int, bins: int) -> bool:
+    return rows > ROWS_PER_BIN * bins
+
+
+def sketch_sample(sample: Sample, bins: int) -> Sample:
+    rows, weights = _pool(sample.counts, sample.x, sample.upper, bins)
+    some = sample.part(rows)
+    return Sample.of(some.x, some.upper, weights, some.low, some.high, some.step)
+
+
+def sketch_points(
+    points: AxisSample, start_data: StartData, bins: int
+) -> tuple[AxisSample, StartData]:
+    """The same on an axis; a small sample is given back as it is."""
+    if not needs_sketch(points.y.shape[1], bins):
+        return points, start_data
+    rows, share = _pool(points.share, points.y, points.upper, bins)
+    rough = replace(points.take(slice(None), rows), share=share)
+    if points.upper is not None:
+        rows, share = _pool(start_data.share, start_data.y, None, bins)
+    return rough, replace(start_data, y=start_data.y[:, rows], share=share)
+
+
+def _pool(
+    weights: Floats, x: Floats, upper: Floats | None, bins: int
+) -> tuple[Ints, Floats]:
+    """The middle row of each run, going by the first sample, and the runs' weights."""
+    kinds = [np.arange(x.shape[1])]
+    if upper is not None:
+        # A row can stand only for rows that are censored in the same way.
+        codes = (upper[0] > x[0]) + 2 * np.isinf(upper[0]) + 4 * np.isinf(x[0])
+        kinds = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    middles, sums = [], []
+    for rows in kinds:
+        own = weights if len(kinds) == 1 else weights[:, rows]
+        upto = np.r_[0, (own[0] + 1e-9 * own[0].mean() + 1e-300).cumsum()]
+        odds = np.exp(np.linspace(-1, 1, bins) * np.log(2 * len(rows)))
+        marks = upto.searchsorted(upto[-1] * odds / (1 + odds))
+        # A value that is often repeated may be an atom, so it stands alone.
+        (heavy,) = (own[0] > upto[-1] / (2 * bins)).nonzero()
+        edges = np.unique(
+            np.r_[0, 1, marks, heavy, heavy + 1, len(rows) - 1, len(rows)]
+        )
+        halfway = (upto[edges[:-1]] + upto[edges[1:]]) / 2
+        middles.append(rows[np.maximum(upto.searchsorted(halfway) - 1, edges[:-1])])
+        sums.append(np.add.reduceat(own, edges[:-1], axis=1))
+    return np.concatenate(middles), np.hstack(sums)
