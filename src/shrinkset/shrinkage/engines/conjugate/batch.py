@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,6 +93,16 @@ class CountBatch:
         return Curve(
             prior.value + cap.value, prior.slope - cap.slope, prior.bend + cap.bend
         )
+
+    def thinned(self, beta: Floats, step: int) -> CountBatch:
+        """Every so many units, with the regression held but for its level."""
+        part = self.part(slice(None), slice(None, None, step))
+        if self.tables.p <= 1:
+            return replace(part, weight=part.weight * step)
+        tables = part.tables._replace(
+            x=part.tables.x[:, :0], offset=part.tables.link(beta)
+        )
+        return replace(part, tables=tables, weight=part.weight * step)
 
 
 def make_batch(
