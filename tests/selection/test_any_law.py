@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import shrinkset as ss
 from shrinkset.selection.ranges.any_law import AnyLaw
-from shrinkset.selection.ranges.ranks import Lifetimes, Ranks
+from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 
 OPEN = -np.inf, np.inf
 
@@ -38,7 +38,7 @@ def test_censored_ranks_follow_kaplan_and_meier_with_greenwood_s_variance():
     x, stop = rng.exponential(1, (2, 5_000))
     order = np.minimum(x, stop).argsort()
     end, seen = np.minimum(x, stop)[order], (x < stop)[order]
-    ranks = Ranks.of(Lifetimes(end, np.ones(5_000), seen * 1.0))
+    ranks = RankedValues.of(Lifetimes(end, np.ones(5_000), seen * 1.0))
     i = ranks.values.searchsorted(0.8)
     estimate = stats.ecdf(stats.CensoredData.right_censored(end, ~seen)).cdf
     band = estimate.confidence_interval(0.95)
@@ -56,7 +56,7 @@ def test_ranks_cover_under_late_entry_and_censoring():
         x, entry, stop = (a[x > entry] for a in (x, entry, stop))
         order = np.minimum(x, stop).argsort()
         columns = np.minimum(x, stop), np.ones(len(x)), (x < stop) * 1.0, entry
-        ranks = Ranks.of(Lifetimes(*(a[order] for a in columns)))
+        ranks = RankedValues.of(Lifetimes(*(a[order] for a in columns)))
         hits.append(ranks.limit(0.5, 0.975) < np.log(2) < ranks.limit(0.5, 0.025))
     assert_rate(hits, 0.95)
 
@@ -71,6 +71,13 @@ def test_the_tail_holds_a_quantile_beyond_the_data(truth, q, bounds):
     limits = np.array([exact(x, bounds).limit(q, chance).value for x in samples])
     assert_rate((limits > truth.ppf(q)) == (q > 0.5), 0.95)
     assert (limits > 0).all()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_tail_is_the_same_in_any_unit(unit):
+    x = np.random.default_rng(3).gamma(2, size=50)
+    plain, scaled = (exact(x * k).limit(0.999, 0.025).value for k in (1, unit))
+    assert_allclose(scaled / unit, plain, rtol=1e-9)
 
 
 def test_a_limit_leaves_the_data_without_a_jump():

@@ -15,7 +15,7 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.law import FamilyLaw
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.ranges.ranks import Lifetimes, Ranks
+from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 from shrinkset.selection.ranges.tail import TailPosterior, fit_tail
 
 PIECES = 8
@@ -68,8 +68,8 @@ class AnyLaw:
         return replace(self, rows=Lifetimes(end, share * weight, share * events, entry))
 
     @cached_property
-    def ranks(self) -> Ranks:
-        ranks = Ranks.of(self.rows, self.step)
+    def ranks(self) -> RankedValues:
+        ranks = RankedValues.of(self.rows, self.step)
         return replace(ranks, values=np.clip(ranks.values, *self.bounds))
 
     @cached_property

@@ -26,9 +26,7 @@ the value of the function with that number."""
 Targets: TypeAlias = Callable[[Floats, Ints], Floats]
 """For each row of theta, the value that the search with that number maximises."""
 
-MOST_RAYS = 48
-RAY_CELLS = 50_000
-"""Rays times rows. A large sample needs few, as its region is nearly an ellipsoid."""
+RAYS = 48
 BARRIER = 0.004
 """The share of an extreme's distance from the fit that the barrier holds back. The
 last ray regains all but about its square."""
@@ -56,26 +54,20 @@ def extremes(contour: Contour, functions: Functions, count: int) -> Floats:
 
     targets = np.arange(len(owners))
     best = signed(fits.theta[owners], targets)
-    # Padding is not counted, so that no answer depends on the rest of the batch.
-    widths = np.count_nonzero(fits.sample.counts, axis=1)
-    rays = np.clip(RAY_CELLS // widths, 2 * size, MOST_RAYS)
-    wide = (contour.drop >= 1e-13) & (size > 0)
-    for number in np.unique(rays[wide]).tolist():
-        alike = targets.reshape(batch, each)[wide & (rays == number)]
-        cells = (number + each) * (widths.max() + each)
-        for some in solver_batches(len(alike), int(cells) // 2):
-            flat = alike[some].ravel()
-            found = _greatest(contour, signed, alike[some], number)
-            best[flat] = np.fmax(best[flat], found)
+    wide = targets.reshape(batch, each)[(contour.drop >= 1e-13) & (size > 0)]
+    cells = (RAYS + each) * (fits.sample.x.shape[1] + each) // 2
+    for some in solver_batches(len(wide), cells):
+        flat = wide[some].ravel()
+        best[flat] = np.fmax(best[flat], _greatest(contour, signed, wide[some]))
     return np.reshape(sign * best, (batch, 2, count))
 
 
-def _greatest(contour: Contour, function: Targets, targets: Ints, rays: int) -> Floats:
+def _greatest(contour: Contour, function: Targets, targets: Ints) -> Floats:
     """The maximum of each of `targets`, which has a row for each region."""
     fits, size, flat = contour.fits, contour.fits.family.size, targets.ravel()
     owners = flat // targets.shape[1]
     centres = contour.core.theta[owners]
-    points = _cast_rays(contour, function, targets, rays)
+    points = _cast_rays(contour, function, targets)
     values = function(points.reshape(-1, size), flat.repeat(points.shape[1]))
     values = np.fmax(values, -np.inf).reshape(len(flat), -1)
     best, starts = values.max(axis=1), points[np.arange(len(flat)), values.argmax(1)]
@@ -103,11 +95,11 @@ def _greatest(contour: Contour, function: Targets, targets: Ints, rays: int) -> 
     return np.where(best > OVERFLOW, np.inf, best)
 
 
-def _cast_rays(contour: Contour, function: Targets, targets: Ints, rays: int) -> Floats:
+def _cast_rays(contour: Contour, function: Targets, targets: Ints) -> Floats:
     """For each target, points all round the edge of its region, (targets, rays, p)."""
     (batch, each), flat = targets.shape, targets.ravel()
     size, regions, owners = contour.fits.family.size, flat[::each] // each, flat // each
-    axes, steps = contour.axes[regions], np.tile(directions(size, rays), (batch, 1, 1))
+    axes, steps = contour.axes[regions], np.tile(directions(size, RAYS), (batch, 1, 1))
     if size > 1:
         # The delta method points at each extreme of the ellipsoid.
         centres = contour.core.theta[owners]

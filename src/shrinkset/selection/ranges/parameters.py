@@ -46,4 +46,7 @@ def _standard_errors(families: FittedFamilies, i: int) -> Floats:
         for sign in (1, -1)
     )
     slopes = (above - below) / (2 * steps.sum(axis=1))
-    return np.asarray(np.sqrt(np.vecdot(slopes @ covariance, slopes)))
+    # Squares of values in extreme units would overflow.
+    size = np.abs(slopes).max(axis=1, initial=np.finfo(float).tiny)
+    slopes /= size[:, None]
+    return np.asarray(size * np.sqrt(np.vecdot(slopes @ covariance, slopes)))

@@ -80,14 +80,12 @@ class SampleQuantiles:
     def any_law(self) -> AnyLaw | None:
         """None where the range must rest on the families alone."""
         families, high = self.contest.evidence, self.contest.evidence.sample.high
-        if families.board.settings.named or (
-            high is not None and (high < high.max()).any()
-        ):
+        cut_unevenly = high is not None and (high < high.max()).any()
+        if families.board.settings.named or cut_unevenly:
             return None
         bounds = _overlap(families.bounds, self._recordable)
-        found = AnyLaw.of(
-            families.sample, families.fits[self.contest.best].law(), bounds
-        )
+        best = families.fits[self.contest.best].law()
+        found = AnyLaw.of(families.sample, best, bounds)
         return found if len(found.ranks.values) else None
 
     @cached_property
@@ -155,15 +153,7 @@ class SampleQuantiles:
         if self.leans_on_families:
             ends = np.fmax(own, by_families)
         else:
-            # Beyond the data the families may widen the tail's limit, by a share that
-            # starts from nothing. They cannot bring it back past an observed value.
-            inner = own < OUTWARD * edge
-            reach = np.where(
-                inner, np.minimum(by_families, OUTWARD * edge), by_families
-            )
-            share = beyond * np.where(inner, INNER_SHARE, 1.0)
-            moved = np.where(np.isinf(reach), reach, own + share * (reach - own))
-            ends = np.where((beyond > 0) & (reach > own), moved, own)
+            ends = _widen(own, by_families, OUTWARD * edge, beyond)
             ends = np.ceil(ends) if discrete else ends
         source = np.where(value == edge, RANKS, TAIL)
         return ends, np.where(ends <= own, source, names)
@@ -174,14 +164,11 @@ class SampleQuantiles:
         best, (ends, sources) = self.fitted(contest.best), self._ends(span)
         sources[~(ends >= OUTWARD * best)] = contest.rivals.names[contest.best]
         ends = OUTWARD * np.fmax(ends, OUTWARD * best)
+        ends, possible = np.clip(ends, *self.possible) + 0.0, np.c_[self.possible].T
+        sources[np.isfinite(ends) & (ends == possible)] = BOUND
         if query.side != "both":
-            ends[int(query.side == "lower")] = (
-                np.inf if query.side == "lower" else -np.inf
-            )
-        ends = np.clip(ends, *self.possible) + 0.0
-        sources[np.isfinite(ends) & (ends == np.reshape(self.possible, (2, 1)))] = BOUND
-        if query.side != "both":
-            sources[int(query.side == "lower")] = ""
+            unasked = int(query.side == "lower")
+            ends[unasked], sources[unasked] = possible[unasked], ""
         members = contest.members(query.level).copy()
         members[contest.best] = True
         weights = contest.weights(members)
@@ -217,6 +204,18 @@ def quantile_tables(
     questions = [sample.question for sample in samples]
     spans = profile_spans(questions, quantiles, len(query.levels))
     return list(map(SampleQuantiles.table, samples, spans))
+
+
+def _widen(own: Floats, by_families: Floats, edge: Floats, beyond: Floats) -> Floats:
+    """Move ends beyond the data toward those of the families. All are turned outward.
+
+    The share of the way starts from nothing, so that an end leaves the data smoothly.
+    The families cannot bring an end back past an observed value.
+    """
+    inner = own < edge
+    reach = np.where(inner, np.minimum(by_families, edge), by_families)
+    share = beyond * np.where(inner, INNER_SHARE, 1.0)
+    return np.where((beyond > 0) & (reach > own), own + share * (reach - own), own)
 
 
 def _overlap(

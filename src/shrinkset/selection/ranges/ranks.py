@@ -32,7 +32,7 @@ class Lifetimes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Ranks:
+class RankedValues:
     """The share of the law below each of `values` is Beta(below, above).
 
     Each distinct value stands twice: for the first and for the last of its ties.
@@ -44,7 +44,7 @@ class Ranks:
     above: Floats
 
     @classmethod
-    def of(cls, rows: Lifetimes, step: float = 0.0) -> Ranks:
+    def of(cls, rows: Lifetimes, step: float = 0.0) -> RankedValues:
         """Values that were rounded to `step` are spread evenly across it."""
         seen = rows.events > 0
         values, first = np.unique(rows.end[seen], return_index=True)
@@ -74,9 +74,9 @@ class Ranks:
             size * np.exp(logs[0]),
         )
 
-    def mirrored(self) -> Ranks:
+    def mirrored(self) -> RankedValues:
         """The same for the values with their signs changed."""
-        return Ranks(
+        return RankedValues(
             -self.values[::-1], self.events[::-1], self.above[::-1], self.below[::-1]
         )
 

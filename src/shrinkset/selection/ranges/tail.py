@@ -15,7 +15,7 @@ from scipy.special import betaincinv, ndtr
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.special import expm1_ratio, log1p_ratio
-from shrinkset.selection.ranges.ranks import Lifetimes, Ranks
+from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 
 
 class ShapePrior(NamedTuple):
@@ -76,7 +76,7 @@ def _working(x: Floats, bound: float) -> Floats:
 
 @np.errstate(all="ignore")
 def fit_tail(
-    ranks: Ranks, bound: float, rows: Lifetimes | None
+    ranks: RankedValues, bound: float, rows: Lifetimes | None
 ) -> TailPosterior | None:
     """None if the values end on the bound, or are too few. `rows` give censoring."""
     values, total = _working(ranks.values, bound), ranks.events.sum()
@@ -96,25 +96,26 @@ def fit_tail(
             spans, signs = np.r_[spans, rows.entry], np.r_[signs, -signs]
         spans = _working(spans, bound) - values[start]
         spans, signs = spans[spans > 0], signs[spans > 0]
-    widest, count = spans.max(), events.sum()
+    unit, count = spans.max(), events.sum()
     # Far from a bound, the log of the distance to it is just another linear scale.
     near = -np.expm1(-excess[-1]) if bound < np.inf else 0.0
     prior = ShapePrior(*np.average([OPEN_END, BOUNDED_END], 0, [1 - near, near]))
+    excess, spans = excess / unit, spans / unit
 
     def posterior(places: Floats) -> tuple[Floats, Floats, Floats]:
-        rate = np.expm1(places)[:, None] / widest
+        rate = np.expm1(places)[:, None]
         mean = (log1p_ratio(rate, spans) @ signs)[:, None] / count
         log_ratio = SCALE_NODES / np.sqrt(count)
         scale = mean * np.exp(log_ratio)
         logs = (
             (places - np.log1p(rate * excess) @ events)[:, None]
-            - (count - 1) * np.log(scale / widest)
+            - (count - 1) * np.log(scale)
             - count * np.exp(-log_ratio)
             + prior.logpdf(rate * scale)
         )
         return rate * scale, scale, np.fmax(logs, -np.inf)
 
-    # `places` is log(1 + rate × widest). Each pass closes in on where its weight lies.
+    # `places` is log(1 + rate). Each pass closes in on where its weight lies.
     places = np.linspace(-12.0, 40.0, RATES)
     for _ in range(2):
         heights = posterior(places)[2].max(axis=1)
@@ -130,7 +131,7 @@ def fit_tail(
         float(values[start]),
         float(values[-1]),
         shape[kept, None],
-        scale[kept, None],
+        unit * scale[kept, None],
         betaincinv(ranks.above[start], ranks.below[start], ndtr(SHARE_NODES)),
         np.exp(logs[kept, None] - logs.max() - SHARE_NODES**2 / 2),
     )
