@@ -3,16 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtri
 
 from shrinkset.arrays import Bools, Floats
-from shrinkset.laws.law import Law
+from shrinkset.laws.law import Law, Numbers
 from shrinkset.shrinkage.engines.mixtures.nulls import NullShare
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.posterior import Units
 
 # By Chebyshev, a prior has at most 1/16 of its mass this many SDs from its mean.
 NULL_REACH = 4
+SHARED_NODES = 9
 
 
 class Discoveries(NamedTuple):
@@ -23,8 +25,15 @@ class Discoveries(NamedTuple):
     """The lowest false discovery rate at which the unit is selected."""
 
 
-def beyond(law: Law, threshold: float, above: bool) -> Floats:
+def beyond(law: Law, threshold: Numbers, above: bool) -> Floats:
     return np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
+
+
+def beyond_doubt(law: Law, threshold: float, above: bool, error: Floats) -> Floats:
+    """The chance of being beyond a threshold that is itself off by a normal error."""
+    nodes, weights = hermegauss(SHARED_NODES)
+    chances = beyond(law, threshold + nodes[:, None] * np.nan_to_num(error), above)
+    return np.asarray(weights @ chances / weights.sum())
 
 
 def discoveries(probability: Floats, fdr: float) -> Discoveries:
@@ -73,6 +82,7 @@ def allow_for_nulls(
 
 def _distances(data: Likelihood, threshold: float, above: bool) -> Floats:
     """From the threshold, with the standard errors that give the direct chances."""
+    data = data.moderated()
     raw = data.unaided(0.5)
     z = ndtri(np.clip(beyond(data.direct(), threshold, above), 1e-9, 1 - 1e-9))
     # Probits lose their digits far out, where the exact distance no longer matters.

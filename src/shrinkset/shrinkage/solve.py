@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from shrinkset.shrinkage.engines.mixtures.screen import screen
 from shrinkset.shrinkage.engines.normal.data import stack
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.posteriors.estimated import solve_estimated
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import KNOWN, Method
@@ -48,6 +51,9 @@ def solve(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
         return [Updated(method.learnt, table, method.level) for table in tables]
     if isinstance(tables[0].likelihood, NormalErrors):
         return solve_normal(tables, method)
+    if isinstance(tables[0].likelihood, EstimatedErrors):
+        exact = partial(solve_normal, trend=False)
+        return solve_estimated(tables, method, exact)
     if method.prior == "conjugate":
         return solve_conjugate(tables, method)
     return solve_by_quadrature(tables, method)

@@ -13,7 +13,7 @@ from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level
 from shrinkset.shrinkage import ranking
-from shrinkset.shrinkage.discoveries import allow_for_nulls, beyond, discoveries, near
+from shrinkset.shrinkage.discoveries import allow_for_nulls, beyond, beyond_doubt, discoveries, near
 
 MOST_DRAWN = 1_000_000_000
 
@@ -113,6 +113,9 @@ def find_discoveries(
     cut, fdr = _threshold(analysis, threshold), check_level(fdr, "fdr")
     above = check_choice("side", side, ("above", "below")) == "above"
     chance, inputs = chances(analysis, threshold, above=above), analysis.task.inputs
+    if (error := analysis.task.observed.likelihood.shared_error()) is not None:
+        doubted = beyond_doubt(analysis.posterior.law(), cut, above, error)
+        chance = np.minimum(chance, doubted)
     suspects = near(analysis.model_units(), cut)
     chance = _discounted(analysis, chance, suspects, cut, above, only_if_most=False)
     found = discoveries(chance, fdr)

@@ -67,6 +67,14 @@ class Likelihood(ABC):
         units = Units.of(self.direct(), level, raw, raw * np.nan)
         return units._replace(estimate=raw, shrinkage=0 * raw)
 
+    def moderated(self) -> Likelihood:
+        """The same data, with `direct` sharpened by what all units say of the noise."""
+        return self
+
+    def shared_error(self) -> Floats | None:
+        """The SD of an error that all units may have in common, where there is one."""
+        return None
+
     def working(self) -> tuple[Floats, Floats]:
         """An estimate and its error on the link's scale, in place of the data."""
         low, high = self.link.working(self.direct().quantiles(ndtr([-1, 1]).tolist()))

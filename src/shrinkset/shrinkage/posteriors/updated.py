@@ -55,7 +55,10 @@ class Updated(Solution):
         return self.learnt.facts
 
     def law(self) -> Law:
-        return _by_presence(self.prior(), self.evidence, self.prior().posterior)
+        return _by_presence(self.prior(), self.evidence, self._posterior)
+
+    def _posterior(self, some: Evidence) -> Law:
+        return self.prior().posterior(some)
 
     def population(self, rng: np.random.Generator) -> Law:
         return prior_law(self.prior(), self.evidence)
@@ -72,7 +75,7 @@ class Updated(Solution):
             yield unseen, self.predict(design.take(unseen))
             for block in blocks(len(seen), prior.depth):
                 own = self.evidence.take(seen[block])
-                laws = prior.posterior(own), prior.law(own.design, own.likelihood)
+                laws = self._posterior(own), prior.law(own.design, own.likelihood)
                 yield seen[block], self._units(*laws, own.likelihood.raw(), own.design)
 
         return Units.gathered(len(design), parts())

@@ -11,6 +11,8 @@ from shrinkset.laws.conjugate.gamma import GammaMeans
 from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
 from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
+from shrinkset.shrinkage.likelihoods.noise import Curve, Dispersions, Noise
+from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.blend import BlendedPrior
 from shrinkset.shrinkage.priors.conjugate.fitted import ConjugatePrior
 from shrinkset.shrinkage.priors.ensemble import Ensemble
@@ -26,6 +28,10 @@ TYPES: Mapping[str, type] = {
     "conjugate prior": ConjugatePrior,
     "linked prior": LinkedPrior,
     "blended prior": BlendedPrior,
+    "prior with noise": NoisyPrior,
+    "noise": Noise,
+    "variance curve": Curve,
+    "dispersions": Dispersions,
     "ensemble": Ensemble,
     "imprecision": Imprecision,
     "proportions": Proportions,

@@ -1,0 +1,238 @@
+"""How noisy rows are, learnt across units from their means and sample variances.
+
+A row's variance is a curve in the unit's true value, times a dispersion of the
+unit's own. In an exponential family the sample variance, given the sample mean, does
+not depend on the true mean, so regressing one on the other estimates the curve. The
+dispersions follow a scaled inverse chi-square law, as in Smyth (2004).
+
+The constants were chosen on `benchmarks/real_coverage.py`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln, digamma, expit
+
+from shrinkset.arrays import Floats, Index
+from shrinkset.numerics.newton import maximise
+
+WILD = 100.0
+"""So many typical deviations out, in its mean or its error, a unit teaches nothing."""
+REACH = 4.0
+"""The curve levels off about so many SDs of the means from their centre."""
+LEAST_VARIANCE, CUSHION = 0.02, 0.05
+"""As shares of the pooled variance: the scale on which the curve turns from zero, and
+what its fit adds to every variance, so that equal values do not pull it down there."""
+CURVE_PRECISION = np.array([0.0, 1.0, 4.0])
+FULL_DF = 10.0
+"""Units really differ in variance, so more degrees of freedom add little to the fit."""
+MOST_NOISE_SHARE = 0.9
+# Normal beliefs about the log of the dispersions' scale, the log of their degrees of
+# freedom, the logit of the rows' excess kurtosis, and the scale's power of n.
+BELIEF_CENTRE = np.array([0.0, 2.5, -2.0, 0.0])
+BELIEF_PRECISION = np.array([1e-3, 0.25, 0.5, 11.0])
+MOST_KURTOSIS = 5.0
+"""Heavy tails divide degrees of freedom by up to 1 plus this. Without a limit, real
+differences between well-known variances could pass for noise."""
+STRAY_DENSITY, STRAY_FROM = 5e-4, 10.0
+"""The density of log dispersions far above the rest, and where it sets in."""
+SELF_RELIANT = 30.0
+"""A unit whose own variance has so many times the weight of the others' half ignores
+the curve: its error is then as good as exact."""
+SKEW_TAILS = 0.1
+"""Skewed rows also hide rare values that no variance shows. This much of the squared
+skewness is added to 1 / df."""
+MOST_DF = 1e6
+TIED = 1e-20
+"""A smaller dispersion is rounding among equal values."""
+
+
+class Curve(NamedTuple):
+    """The expected sample variance at a sample mean, over the pooled variance."""
+
+    centre: float
+    spread: float
+    level: float
+    slope: float
+    bend: float
+
+    def score(self, value: Floats) -> Floats:
+        return REACH * np.tanh((value - self.centre) / (REACH * self.spread))
+
+    def __call__(self, value: Floats) -> Floats:
+        score = self.score(value)
+        return _positive(self.level + score * (self.slope + score * self.bend))
+
+
+class Dispersions(NamedTuple):
+    """The law of sample variances over the curve: F, and a few that stray above."""
+
+    log_scale: float
+    log_df: float
+    kurtosis_logit: float
+    power: float
+
+    def parts(self, n: Floats, log_n: float) -> tuple[Floats, Floats, float]:
+        """The scale, and the degrees of freedom of the unit's rows and of the rest."""
+        kurtosis = MOST_KURTOSIS * expit(self.kurtosis_logit)
+        own = np.minimum(n - 1, MOST_DF) / (1 + kurtosis * (1 - 1 / n))
+        scale = np.exp(self.log_scale + self.power * (np.log(n) - log_n))
+        return scale, own, float(np.exp(self.log_df))
+
+
+class Moderated(NamedTuple):
+    """Each unit's error, once the other units have been heard."""
+
+    variance: Floats
+    df: Floats
+    adherence: Floats
+    """From 0 to 1: the power of the curve that its variance follows."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What a table says of its rows' noise. It holds no data."""
+
+    pooled: float
+    curve: Curve
+    lift: float
+    """What the curve gains at a true value: it is convex, and sample means scatter."""
+    dispersions: Dispersions
+    log_n: float
+    df: float
+    """With which the dispersions' scale is known."""
+    skewness: float
+    """That of a typical unit's mean, as the curve's slope implies it."""
+    within: float
+    """The variance of a row, pooled as a mixed model would, but for stray units."""
+    level: float
+    """The curve's mean over the units."""
+
+    @classmethod
+    def fit(cls, mean: Floats, se: Floats, n: Floats) -> Noise:
+        """From units of more than one row, some with an error above zero."""
+        say = ordinariness(mean, se)
+        share = say / say.sum()
+        variance = se**2 * n
+        weight = say * (1 - 1 / n) / (1 / FULL_DF + (1 - 1 / FULL_DF) / n)
+        pooled = float(weight @ variance / weight.sum())
+        centre, noise = float(share @ mean), float(share @ se**2)
+        total = max(float(share @ (mean - centre) ** 2), noise)
+        flat = Curve(centre, np.sqrt(total), 1.0, 0.0, 0.0)
+        curve = _fit_curve(flat, mean, variance / pooled, weight / 2)
+        expected = curve(mean)
+
+        noise_share = min(noise / total, MOST_NOISE_SHARE)
+        like_truths = centre + np.sqrt(1 - noise_share) * (mean - centre)
+        lift = max(float(share @ (expected - curve(like_truths))), 0.0)
+
+        log_n, ratio = float(share @ np.log(n)), variance / (pooled * expected)
+        varied = ratio > TIED
+        dispersions = _fit_dispersions(ratio[varied], n[varied], log_n, say[varied])
+        _, own, shared = dispersions.parts(n, log_n)
+        df = float(say @ (own * shared / (own + shared)))
+        level = float(share @ expected)
+        fitted = cls(pooled, curve, lift, dispersions, log_n, df, 0.0, pooled, level)
+        adherence = fitted.moderate(mean, se, n).adherence
+        skewness = curve.slope * np.sqrt(noise_share) * (share @ adherence)
+        within = np.average(variance, weights=say * adherence * (n - 1) + 1e-300)
+        return replace(fitted, skewness=float(skewness), within=float(within))
+
+    @classmethod
+    def constant(cls, variance: float, log_n: float) -> Noise:
+        """Rows of one known variance."""
+        flat, law = Curve(0.0, 1.0, 1.0, 0.0, 0.0), Dispersions(0.0, 20.0, -20.0, 0.0)
+        level = float(flat(np.zeros(1))[0])
+        return cls(variance / level, flat, 0, law, log_n, 1e12, 0, variance, level)
+
+    def moderate(self, mean: Floats, se: Floats, n: Floats) -> Moderated:
+        """For any units. One of a single row needs no standard error."""
+        expected = self.pooled * self.curve(mean) / n
+        ratio = np.where(n > 1, se**2 / expected, 0.0)
+        scale, own, shared = self.dispersions.parts(n, self.log_n)
+        borrowed, varied = np.full(len(n), shared), ratio > TIED
+        ordinary = _log_f(ratio[varied] / scale[varied], own[varied], shared)
+        borrowed[varied] *= expit(ordinary - _log_stray(ratio[varied]))
+        df = borrowed + own
+        variance = expected * (borrowed * scale + own * ratio) / df
+        adherence = borrowed**2 / (borrowed**2 + (own / SELF_RELIANT) ** 2)
+        heaviness = 1 / df + (borrowed / df) ** 2 / self.df
+        heaviness += SKEW_TAILS * self.skewness**2 * adherence
+        return Moderated(variance, 1 / heaviness, adherence)
+
+
+def ordinariness(mean: Floats, se: Floats) -> Floats:
+    """Weights near 1, which fall smoothly to 0 for wild means and huge errors."""
+    square = (mean - np.median(mean)) ** 2
+    typical = np.median(square) + np.median(se[se > 0] ** 2)
+    distance = np.minimum((square + se**2) / (WILD**2 * typical), 30)
+    return np.asarray(np.exp(-(distance**2)))
+
+
+def _positive(x: Floats) -> Floats:
+    return np.asarray((x + np.sqrt(x * x + 4 * LEAST_VARIANCE**2)) / 2)
+
+
+def _fit_curve(flat: Curve, mean: Floats, variance: Floats, weight: Floats) -> Curve:
+    """A gamma regression, by Fisher scoring."""
+    score = flat.score(mean)
+    powers = np.array([np.ones(len(score)), score, score * score])
+
+    def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
+        line, pull = theta[0] @ powers, CURVE_PRECISION * theta[0]
+        height = _positive(line)
+        ratio = (variance + CUSHION) / (height + CUSHION)
+        slopes = powers * (height / (2 * height - line) / (height + CUSHION))
+        value = -weight @ (ratio + np.log(height + CUSHION)) - theta @ pull / 2
+        gradient = slopes @ (weight * (ratio - 1)) - pull
+        information = (slopes * weight) @ slopes.T + np.diag(CURVE_PRECISION)
+        return value, gradient[None], -information[None]
+
+    found = maximise(objective, np.array([[1.0, 0.0, 0.0]]), tolerance=1e-8)
+    level, slope, bend = found.theta[0].tolist()
+    # Noisy units lie far out on both sides. That U is their dispersion, and no work
+    # of the true value, so the curve may bend up only as far as it also slopes.
+    if bend > 0:
+        most = slope**2 / max(level, LEAST_VARIANCE) + 1e-12
+        bend = most * float(np.tanh(bend / most))
+    return flat._replace(level=level, slope=slope, bend=bend)
+
+
+def _log_f(ratio: Floats, own: Floats, shared: float) -> Floats:
+    """The log-density of the log of an F variate."""
+    odds = ratio * own / shared
+    logs = own * np.log(odds) - (own + shared) * np.log1p(odds)
+    return np.asarray(logs / 2 - betaln(own / 2, shared / 2))
+
+
+def _log_stray(ratio: Floats) -> Floats:
+    return np.asarray(np.log(STRAY_DENSITY) - 2 * np.log1p(STRAY_FROM / ratio))
+
+
+def _fit_dispersions(ratio: Floats, n: Floats, log_n: float, say: Floats) -> Dispersions:
+    """The posterior mode, with the scores' outer product for the curvature."""
+    stray, size = _log_stray(ratio), np.log(n) - log_n
+
+    def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
+        law = Dispersions(*theta[0])
+        scale, own, shared = law.parts(n, log_n)
+        ordinary = _log_f(ratio / scale, own, shared)
+        odds, both = ratio * own / (scale * shared), digamma((own + shared) / 2)
+        by_odds = (own - (own + shared) * odds / (1 + odds)) / 2
+        by_shared = shared / 2 * (both - digamma(shared / 2) - np.log1p(odds)) - by_odds
+        by_own = own / 2 * (both - digamma(own / 2) - np.log1p(1 / odds)) + by_odds
+        lost = 1 - own / np.minimum(n - 1, MOST_DF)
+        by_kurtosis = -by_own * lost * expit(-law.kurtosis_logit)
+        scores = np.array([-by_odds, by_shared, by_kurtosis, -by_odds * size])
+        scores *= expit(ordinary - stray)
+        gap = theta[0] - BELIEF_CENTRE
+        value = say @ np.logaddexp(ordinary, stray) - BELIEF_PRECISION @ gap**2 / 2
+        gradient = scores @ say - BELIEF_PRECISION * gap
+        information = (scores * say) @ scores.T + np.diag(BELIEF_PRECISION + 0.5)
+        return np.array([value]), gradient[None], -information[None]
+
+    found = maximise(objective, BELIEF_CENTRE[None], max_step=1.5, tolerance=1e-7)
+    return Dispersions(*found.theta[0].tolist())
