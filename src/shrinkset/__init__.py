@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from shrinkset.api.compare.function import compare
     from shrinkset.api.fit.function import fit
     from shrinkset.api.shrink.counts import (
-        shrink_means,
         shrink_proportions,
         shrink_rates,
     )
     from shrinkset.api.shrink.estimates import shrink
+    from shrinkset.api.shrink.means import shrink_means
     from shrinkset.api.shrink.saved import load_prior
     from shrinkset.api.theory.coverage import coverage
     from shrinkset.api.theory.risk import risk
@@ -32,7 +32,7 @@ _HOMES = {
     "read_table": "tables.read",
     "risk": "api.theory.risk",
     "shrink": "api.shrink.estimates",
-    "shrink_means": "api.shrink.counts",
+    "shrink_means": "api.shrink.means",
     "shrink_proportions": "api.shrink.counts",
     "shrink_rates": "api.shrink.counts",
 }

@@ -30,7 +30,6 @@ from shrinkset.cli.flags import (
     split,
 )
 from shrinkset.cli.session import Session, Speaker, column_names
-from shrinkset.errors import InputError
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
 from shrinkset.tables.staging import check_targets
@@ -61,8 +60,18 @@ class Measures:
     trials: Annotated[str | None, _column("For proportions: trials.")] = None
     events: Annotated[str | None, _column("For rates: events.")] = None
     exposure: Annotated[str | None, _column("For rates: the exposure.")] = None
-    mean: Annotated[str | None, _column("For means of a --family: the mean.")] = None
-    n: Annotated[str | None, _column("For means: how many observations.")] = None
+    mean: Annotated[
+        str | None, _column("For means: the mean or, with --unit, the values.")
+    ] = None
+    sd: Annotated[str | None, _column("For means: the observations' SD.")] = None
+    n: Annotated[
+        str | None,
+        flag("NUMBER|COLUMN", "The observations behind each mean or standard error."),
+    ] = None
+    df: Annotated[
+        str | None,
+        flag("NUMBER|COLUMN", "Or the error's degrees of freedom; inf if it is exact."),
+    ] = None
     unit: Annotated[
         str | None, _column("Pool the rows that have the same value here.")
     ] = None
@@ -108,7 +117,7 @@ class ModelFlags:
         flag(
             "NAME",
             "For --mean: normal, poisson, binomial, gamma, negative_binomial or "
-            "hyperbolic_secant.",
+            "hyperbolic_secant. Default: auto.",
         ),
     ] = None
     shape: Annotated[float | None, flag("NUMBER", "The family's known shape.")] = None
@@ -167,7 +176,6 @@ NEEDS = {
     "side": ("discoveries",),
     "intervals": ("check",),
     "tables": ("check",),
-    "n": ("mean",),
     "family": ("mean",),
 }
 JOBS = {
@@ -214,7 +222,13 @@ def shrink(
     if model.prior_mean is not None:
         keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
         taken += [mean] if isinstance(mean, str) else []
-    table, columns = _choose_columns(table, measures, model, taken)
+    if saved:
+        find_size = prior._record.noise is not None
+    else:
+        exact = model.estimator, model.prior_variance, model.zero_se
+        usual = (model.interval or "calibrated").lower() == "calibrated"
+        find_size = usual and exact == (None,) * 3 and model.prior != "normal"
+    table, columns = _choose_columns(table, measures, model, taken, find_size)
     check_needs([*keywords, *columns], {"input_level": ("lower", "margin")})
     if model.bounds is not None:
         keywords["bounds"] = both_ends(model.bounds)
@@ -253,30 +267,39 @@ def _bound_shares(table: Table, name: str, keywords: dict[str, Any]) -> Table:
 
 
 def _choose_columns(
-    table: Table, measures: Measures, model: ModelFlags, taken: list[str]
+    table: Table,
+    measures: Measures,
+    model: ModelFlags,
+    taken: list[str],
+    find_size: bool,
 ) -> tuple[Table, dict[str, Any]]:
     from shrinkset.tables.choose import choose_shrink
 
     named = given(measures)
-    if measures.mean is not None:
-        if model.family is None:
-            raise InputError(
-                "--mean needs --family, such as gamma or poisson. For means that "
-                "have standard errors, give --estimate and --se."
-            )
+    sizes = {r: _size(table, named.pop(r)) for r in ("n", "df") if r in named}
+    taken = [*taken, *(size for size in sizes.values() if isinstance(size, str))]
+    if measures.mean is not None and (
+        model.family not in (None, "auto") or measures.unit or measures.variance
+    ):
         if measures.variance is not None:
             named["variance"] = numbers("variance", [measures.variance])[0]
-        return table, named
+        return table, named | sizes
     if measures.unit is not None and (measures.successes or measures.events):
         # Each row may be one observation, so a second column is not looked for.
-        return table, named
+        return table, named | sizes
     if unit := named.pop("unit", None):
         taken = [*taken, unit]
-    columns, notes = choose_shrink(table, named, taken)
+    columns, notes = choose_shrink(
+        table, named, taken, find_size=find_size and not sizes, sized=bool(sizes)
+    )
     if unit:
         columns = {r: c for r, c in columns.items() if r != "id" or r in named}
         columns["unit"] = unit
-    return table.with_notes(*notes), columns
+    return table.with_notes(*notes), columns | sizes
+
+
+def _size(table: Table, text: str) -> float | str:
+    return text if text in table.names else number_or_name(text)
 
 
 def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Result]]:

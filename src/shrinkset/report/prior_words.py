@@ -203,6 +203,51 @@ def _on_link(analysis: Analysis, link: str, name: str) -> ModelWords:
     )
 
 
+NOISE_METHOD = (
+    "The variance of one observation was modelled as a curve in the unit's true value, "
+    "fitted by gamma regression, times a dispersion of the unit's own, moderated as in "
+    "Smyth (2004). "
+)
+
+
+def _estimated(
+    analysis: Analysis, name: str, tried: list[str], plain: float
+) -> ModelWords:
+    method = analysis.method
+    text = (
+        f"Standard errors were taken as estimated. {NOISE_METHOD}Priors for the true "
+        f"values ({', '.join(tried)}) were fitted to estimates with matching normal "
+        "errors"
+    )
+    if round(plain, 2):
+        text += (
+            f", and a prior with the moments of the mixed model had a weight of "
+            f"{plain:.2f}, as the noise is skewed"
+        )
+    return ModelWords(
+        "Each estimate is its unit's true value plus noise, whose size was learnt "
+        "from the unit's own observations and from the other units'. The true values "
+        f"are best described by {_named(name)}.",
+        f"{text}. Estimates are posterior means and the {method.level * 100:g}% "
+        "intervals are equal-tailed, both by quadrature of the prior times each "
+        "unit's quasi-likelihood (Wedderburn 1974), with Student tails.",
+    )
+
+
+def _as_exact(analysis: Analysis, pooled: bool) -> ModelWords:
+    assumption, text = _normal(analysis)
+    if pooled:
+        source = (
+            "All observations were taken to have one variance, as in a mixed model. "
+        )
+    else:
+        source = NOISE_METHOD
+    assumption = assumption.replace(
+        "of the stated size", "of a size learnt from all units"
+    )
+    return ModelWords(assumption, source + text)
+
+
 def _saved(analysis: Analysis, units: int) -> ModelWords:
     assert analysis.facts
     source = f"a saved {analysis.facts.name} prior, learnt from {units:,} other units"
@@ -219,5 +264,7 @@ MODELS: dict[str, Callable[..., ModelWords]] = {
     "shaped": _shaped,
     "conjugate": _conjugate,
     "on_link": _on_link,
+    "estimated": _estimated,
+    "as_exact": _as_exact,
     "saved": _saved,
 }

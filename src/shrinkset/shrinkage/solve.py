@@ -15,11 +15,11 @@ from shrinkset.shrinkage.engines.normal.data import stack
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
-from shrinkset.shrinkage.posteriors.estimated import solve_estimated
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import KNOWN, Method
 from shrinkset.shrinkage.posteriors.conjugate import ConjugateBatch, ConjugateSolution
+from shrinkset.shrinkage.posteriors.estimated import solve_estimated
 from shrinkset.shrinkage.posteriors.normal import NormalBatch, NormalSolution
 from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution

@@ -22,6 +22,7 @@ SETS = (
     ("estimate", "variance"),
     ("estimate", "lower", "upper"),
     ("estimate", "margin"),
+    ("mean", "sd", "n"),
     ("successes", "trials"),
     ("events", "exposure"),
 )
@@ -32,6 +33,10 @@ MEANINGS = {
     "margin": "their margins of error",
     "lower": "the lower limits",
     "upper": "the upper limits",
+    "mean": "the means",
+    "sd": "their standard deviations",
+    "n": "the numbers of observations",
+    "df": "the degrees of freedom",
     "successes": "the successes",
     "trials": "the trials",
     "events": "the events",
@@ -52,6 +57,10 @@ PATTERNS = {
     "margin": "moe|margin(?:s?oferror)?",
     "lower": f"{_OF_INTERVAL}(?:lower|low){_OF_INTERVAL}|lcl|lci|lwr|cilb",
     "upper": f"{_OF_INTERVAL}(?:upper|high){_OF_INTERVAL}|ucl|uci|upr|ciub",
+    "mean": "mean|average|avg",
+    "sd": "sd|std|stdev|stddev|standarddeviation",
+    "n": f"n|samplesize|nobs|{_COUNT}(?:observations|respondents|replicates)",
+    "df": "df|dof|degreesoffreedom",
     "successes": f"{_COUNT}(?:success(?:es)?|hits|conversions|converted|clicks|wins"
     "|passed|correct|positives?|respon(?:ders|ses)|deaths|events|tumou?rs|defects)"
     "|numerator",
@@ -63,9 +72,9 @@ PATTERNS = {
     "exposure": "exposure|expected|population|pop|(?:person|patient|policy|thousand)?"
     "(?:years|hours)|pyears|persontime|(?:time|years)atrisk",
 }
-_OTHER_ROLES = "|".join([*PATTERNS.values(), "sd|weights?|size|p|pvalue|[tz]"])
+_OTHER_ROLES = "|".join([*PATTERNS.values(), "weights?|size|p|pvalue|[tz]"])
 NEAR_MISSES = {
-    "sd|stdev|stddev|standarddeviation": "divide it by the square root of n",
+    PATTERNS["sd"]: "divide it by the square root of n, or give --mean, --sd and --n",
 }
 _CENSORING = re.compile("event|status|cens(?:or(?:ed|ing)?)?")
 _ID = re.compile(
@@ -85,9 +94,18 @@ class Choice(NamedTuple):
 
 
 def choose_shrink(
-    table: Table, given: Mapping[str, str | None], taken: Collection[str] = ()
+    table: Table,
+    given: Mapping[str, str | None],
+    taken: Collection[str] = (),
+    *,
+    find_size: bool = False,
+    sized: bool = False,
 ) -> Choice:
-    """Complete the user's choice to one of `SETS`, and an `id` if there is one."""
+    """Complete the user's choice to one of `SETS`, and an `id` if there is one.
+
+    With `find_size`, estimates also get their `df` or `n`. If `sized`, the caller has
+    those already.
+    """
     named = {role: table.find(name) for role, name in given.items() if name is not None}
     used = {*named.values(), *map(table.find, taken)}
     free = [name for name in table.names if name not in used]
@@ -99,6 +117,8 @@ def choose_shrink(
                 "column."
             )
     possible = [roles for roles in SETS if set(measures) <= set(roles)]
+    if sized:
+        possible = [tuple(r for r in roles if r != "n") for roles in possible]
     if not possible:
         raise InputError(
             f"{' and '.join(f'--{role}' for role in measures)} cannot be used "
@@ -108,6 +128,9 @@ def choose_shrink(
     if "estimate" in columns:
         table.check_same_unit([columns[r] for r in columns if r != "variance"])
     rest = [name for name in free if name not in columns.values()]
+    if find_size and "estimate" in columns:
+        columns |= _choose_size(table, rest)
+        rest = [name for name in rest if name not in columns.values()]
     if label := named.get("id") or _choose_id(table, rest):
         columns["id"] = label
     return Choice(columns, _say(columns, named))
@@ -145,6 +168,14 @@ def note_censoring(table: Table, taken: Collection[str]) -> tuple[str, ...]:
     )
 
 
+def _choose_size(table: Table, free: Sequence[str]) -> dict[str, str]:
+    for role in ("df", "n"):
+        names = [name for name in free if re.fullmatch(PATTERNS[role], _key(name))]
+        if len(names) == 1 and table.is_numeric(names[0]):
+            return {role: names[0]}
+    return {}
+
+
 def _flags(sets: Sequence[Sequence[str]]) -> str:
     options = [" ".join(f"--{role} COLUMN" for role in roles) for roles in sets]
     return ", or ".join(options)
@@ -173,8 +204,8 @@ def _choose_set(
 ) -> dict[str, str]:
     found = [c for roles in possible if (c := _complete(table, roles, given, free))]
     # Of several ways to give the estimates' precision, the first is the most direct.
-    normal = [columns for columns in found if "estimate" in columns]
-    found = normal[:1] + [columns for columns in found if "estimate" not in columns]
+    normal = [columns for columns in found if {"estimate", "mean"} & set(columns)]
+    found = normal[:1] + [columns for columns in found if columns not in normal]
     literal = [c for c in found if all(_key(c[r]) == r or r in given for r in c)]
     if len(best := literal or found) == 1:
         return best[0]

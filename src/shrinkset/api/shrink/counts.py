@@ -1,8 +1,7 @@
-"""`shrink_proportions`, `shrink_rates` and `shrink_means`."""
+"""`shrink_proportions` and `shrink_rates`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from shrinkset.api.shrink.applying import choose_prior, gather_units
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.job import ShrinkJob
-from shrinkset.api.shrink.methods import check_draws, of_normal_means
+from shrinkset.api.shrink.methods import check_draws
 from shrinkset.api.shrink.observed import Kind
 from shrinkset.api.shrink.pooling import pool_units
 from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader
@@ -18,12 +17,8 @@ from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
-from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import Proportions
-from shrinkset.laws.conjugate.gamma import GammaMeans
-from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
-from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
-from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
+from shrinkset.laws.conjugate.poisson import Rates
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.shrinkage.intervals.table import OF_TOTALS
 from shrinkset.shrinkage.method import DRAWS, Method
@@ -31,17 +26,6 @@ from shrinkset.shrinkage.priors.shapes import PRIORS
 from shrinkset.tables.columns import Inputs
 
 ESTIMATORS = ("adjusted", "ml", "moments")
-PLAIN: dict[str, QuadraticFamily] = {
-    "poisson": PoissonMeans(),
-    "binomial": Proportions(),
-}
-SHAPED: dict[str, Callable[[float], QuadraticFamily]] = {
-    "gamma": GammaMeans,
-    "negative_binomial": NegativeBinomialMeans,
-    "hyperbolic_secant": HyperbolicSecant,
-}
-FAMILIES = ("normal", *PLAIN, *SHAPED)
-SMALLEST_SHAPE, LARGEST_SHAPE = 1e-3, 1e9
 
 
 def shrink_proportions(
@@ -207,83 +191,6 @@ def shrink_rates(
     return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
 
 
-def shrink_means(
-    mean: Any,
-    n: Any = None,
-    *,
-    family: str,
-    shape: float | None = None,
-    variance: float | None = None,
-    unit: Any = None,
-    data: Any = None,
-    id: Any = None,
-    covariates: Any = None,
-    categorical: Any = None,
-    prior: str | SavedPrior = "auto",
-    estimator: str | None = None,
-    interval: str = "calibrated",
-    level: float = 0.95,
-    prior_mean: Any = None,
-    prior_strength: float | None = None,
-    draws: int = DRAWS,
-    by: Any = None,
-    n_jobs: int | None = None,
-    scheduler: Any = None,
-    rng: Seed = None,
-) -> ShrinkResult | ShrinkGroups:
-    """Shrink means from an exponential family with quadratic variance [1]_.
-
-    Parameters
-    ----------
-    mean, n : array_like or column name
-        Each unit's mean, and the number of observations in it. Without `n`, each
-        row is one observation; `unit` then pools them.
-    family : str
-        The law of one observation with mean μ, and its variance: "normal"
-        (`variance`), "poisson" (μ), "binomial" (μ - μ²), "gamma" (μ²/r),
-        "negative_binomial" (μ + μ²/r) or "hyperbolic_secant" (r + μ²/r).
-    shape : float, optional
-        r, for the last three. It is taken as known, like `variance`.
-    prior_strength : float, optional
-        The prior's weight in observations, where it is known. All units share it,
-        with or without covariates. It must exceed 1/r.
-
-    The other keywords, and the result, are those of `shrink_proportions`.
-
-    Raises
-    ------
-    InputError
-        For a mean outside the family's range or, for counts, one that is no whole
-        count divided by `n`, even allowing for its rounding.
-
-    Notes
-    -----
-    With true values from the conjugate prior, the default 95% interval covered at
-    least 0.945 in simulations from eight units up. That is an average over units
-    and data, and rests on the right `shape` or `variance`.
-
-    References
-    ----------
-    .. [1] Morris (1983). Natural exponential families with quadratic variance
-       functions: statistical theory. Annals of Statistics 11(2), 515-529.
-    """
-    method, saved = _choose_method(
-        prior, estimator, interval, level, prior_strength, draws, rng
-    )
-    family = check_choice("family", family, FAMILIES)
-    law = _choose_family(family, shape, variance)
-    if law is None:
-        variance = _positive("variance", variance)
-        method = of_normal_means(method, variance)
-    kind = Kind("means", family=family, shape=None if shape is None else float(shape))
-    reading = TotalsReader(kind, "mean", "n", True, law, variance=variance)
-    numbers = {"mean": mean, "n": n, "prior_mean": prior_mean}
-    inputs = _inputs(
-        saved, reading, data, numbers, covariates, categorical, unit, by, id
-    )
-    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
-
-
 def _positive(
     keyword: str, value: object, least: float = SMALLEST, most: float = LARGEST
 ) -> float:
@@ -293,24 +200,6 @@ def _positive(
             f"from {least:g} to {most:g}."
         )
     return float(value)
-
-
-def _choose_family(
-    name: str, shape: object, variance: object
-) -> QuadraticFamily | None:
-    """None is the normal family."""
-    needed = "variance" if name == "normal" else "shape" if name in SHAPED else None
-    for keyword, value in (("shape", shape), ("variance", variance)):
-        if keyword == needed and value is None:
-            raise InputError(
-                f"The {name} family needs {keyword}, which says how noisy one "
-                "observation is. If each unit has a standard error, use shrink."
-            )
-        if keyword != needed and value is not None:
-            raise InputError(f"The {name} family has no {keyword}. Leave it out.")
-    if name in SHAPED:
-        return SHAPED[name](_positive("shape", shape, SMALLEST_SHAPE, LARGEST_SHAPE))
-    return PLAIN.get(name)
 
 
 def _choose_method(

@@ -5,19 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from shrinkset.api.shrink.applying import choose_prior, gather_units
+import numpy as np
+
+from shrinkset.api.shrink.applying import gather_units
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.job import ShrinkJob
-from shrinkset.api.shrink.methods import choose_method
+from shrinkset.api.shrink.methods import choose_normal_method
 from shrinkset.api.shrink.observed import on_model_scale
-from shrinkset.api.shrink.read_estimates import EstimatesReader
+from shrinkset.api.shrink.read_estimates import SIZES, EstimatesReader
 from shrinkset.api.shrink.result import ShrinkResult
-from shrinkset.api.shrink.saved import SavedPrior
+from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
 from shrinkset.shrinkage.method import DRAWS
-from shrinkset.shrinkage.priors.shapes import PRIORS
+from shrinkset.tables.columns import Inputs
 
 
 def shrink(
@@ -28,6 +30,8 @@ def shrink(
     lower: Any = None,
     upper: Any = None,
     margin: Any = None,
+    n: Any = None,
+    df: Any = None,
     input_level: float | None = None,
     bounds: tuple[float | None, float | None] | None = None,
     log: bool = False,
@@ -58,6 +62,10 @@ def shrink(
         either one missing, or an infinite `se`, gets the prior's prediction.
     variance, lower, upper, margin : array_like or column name, optional
         In place of `se`: its square, confidence limits, or a margin of error.
+    n, df : number, array_like or column name, optional
+        The number of observations behind each standard error, or its degrees of
+        freedom. The noise is then learnt across units, and a standard error of zero
+        is ordinary data. `df=inf` says that the errors are exact.
     input_level : float, optional
         The level of the limits (0.95 by default) or of the margin (no default).
     bounds : (low, high), optional
@@ -123,30 +131,24 @@ def shrink(
     Coverage is an average over true values and data. It is not promised for one
     fixed true value, and it is lower for units picked for being extreme.
     """
-    level = check_level(level)
-    seed = fix_seed(rng)
-    method = choose_method(
+    method, saved = choose_normal_method(
+        prior,
         estimator,
         interval,
-        level,
-        seed,
+        check_level(level),
+        fix_seed(rng),
         d=d,
         draws=draws,
         prior_variance=prior_variance,
     )
-    named = (estimator, prior_variance, method.interval) != (None, None, "calibrated")
     if zero_se is not None:
         zero_se = check_choice("zero_se", zero_se, ("missing", "known"))
-    reader = EstimatesReader(_input_level(input_level, margin), bool(log), zero_se)
-    prior, saved = choose_prior(prior, PRIORS, named)
-    if named and prior not in ("auto", "normal"):
-        raise InputError(
-            f"The {prior} prior has its own estimator and interval. Leave out "
-            'estimator, interval and prior_variance, or use prior="normal".'
-        )
-    if not named:
-        method = replace(method, prior=prior, learnt=saved.learnt if saved else None)
-
+    reader = EstimatesReader(
+        _input_level(input_level, margin),
+        bool(log),
+        zero_se,
+        noise=saved.noise if saved else None,
+    )
     spread = {
         "se": se,
         "variance": variance,
@@ -162,9 +164,11 @@ def shrink(
             f"Given: {', '.join(given) or 'none of them'}."
         )
     numbers = {"estimate": estimate, **spread, "prior_mean": prior_mean}
+    numbers |= {"n": n, "df": df}
     inputs = gather_units(
         saved, reader, data, numbers, covariates, categorical, labels={"by": by}, id=id
     )
+    inputs = _without_infinite_sizes(inputs, reader, saved)
     limits = saved.bounds if saved else None
     if (ends := check_bounds(bounds)) is not None:
         limits = on_model_scale(ends[0], reader), on_model_scale(ends[1], reader)
@@ -172,6 +176,39 @@ def shrink(
         reader, method = replace(reader, bounds=limits), replace(method, bounds=limits)
     job = ShrinkJob(reader, method, saved.basis if saved else None)
     return job.run(inputs, n_jobs, scheduler)
+
+
+def _without_infinite_sizes(
+    inputs: Inputs, reader: EstimatesReader, saved: PriorRecord | None
+) -> Inputs:
+    """Check `n` or `df`. If all of it is infinite, the errors are exact."""
+    numbers = dict(inputs.numbers)
+    roles = [role for role in SIZES if role in numbers]
+    if len(roles) > 1:
+        raise InputError("n and df say the same thing: df is n - 1. Give one of them.")
+    if not roles:
+        if reader.noise:
+            raise InputError(
+                "The saved prior was learnt with estimated standard errors. Give n or "
+                "df for these units too, or df=inf if their errors are exact."
+            )
+        return inputs
+    size = numbers.pop(roles[0])
+    if np.isnan(size.values).all():
+        raise InputError(f"Column {size.name!r} is empty. Fill it, or leave it out.")
+    if np.nanmin(size.values) == np.inf:
+        return replace(inputs, numbers=numbers)
+    if reader.zero_se == "known":
+        raise InputError(
+            f"With {roles[0]}, a standard error of zero comes from equal values, and "
+            "is not known. Leave zero_se out, and give df=inf for exact rows."
+        )
+    if saved and not reader.noise:
+        raise InputError(
+            "The saved prior was learnt without n or df, and holds nothing to judge "
+            f"estimated errors by. Leave {roles[0]} out, or fit a new prior."
+        )
+    return inputs
 
 
 def _input_level(level: float | None, margin: Any) -> float:

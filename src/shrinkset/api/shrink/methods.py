@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkset.api.shrink.applying import choose_prior
+from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
 from shrinkset.shrinkage.engines.normal import equal
@@ -12,6 +14,7 @@ from shrinkset.shrinkage.intervals.table import INTERVALS, OF_ESTIMATES, OF_TOTA
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.method import DRAWS, KNOWN, Method
+from shrinkset.shrinkage.priors.shapes import PRIORS
 
 MOST_DRAWS = 100_000
 MOST_REFITTED_ESTIMATES, MOST_REFITTED_TOTALS = 100_000_000, 50_000_000
@@ -62,6 +65,39 @@ def choose_method(
             "intervals (naive, corrected, conditional). Name one, or leave d out."
         )
     return Method(estimator, interval, level, seed, "normal", d, draws, prior_variance)
+
+
+def choose_normal_method(
+    prior: str | SavedPrior,
+    estimator: str | None,
+    interval: str,
+    level: float,
+    seed: int,
+    *,
+    d: float | None = None,
+    draws: int = DRAWS,
+    prior_variance: float | None = None,
+) -> tuple[Method, PriorRecord | None]:
+    """`choose_method` with its prior, and the record of that if it is a saved one."""
+    method = choose_method(
+        estimator,
+        interval,
+        level,
+        seed,
+        d=d,
+        draws=draws,
+        prior_variance=prior_variance,
+    )
+    named = (estimator, prior_variance, method.interval) != (None, None, "calibrated")
+    prior, saved = choose_prior(prior, PRIORS, named)
+    if not named:
+        return replace(method, prior=prior, learnt=saved and saved.learnt), saved
+    if prior not in ("auto", "normal"):
+        raise InputError(
+            f"The {prior} prior has its own estimator and interval. Leave out "
+            'estimator, interval and prior_variance, or use prior="normal".'
+        )
+    return method, saved
 
 
 def _check_known(prior_variance: float, estimator: str | None, interval: str) -> None:

@@ -43,6 +43,12 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         reading.value: Column(given[reading.value].name, value, rows),
         reading.size: Column(size_name, pooled_size, rows),
     }
+    for role, pooled in reading.pool_further(inputs, member, value).items():
+        if role in given:
+            pooled[member[culprits]] = given[role].values[culprits]
+        numbers[role] = Column(
+            given[role].name if role in given else role, pooled, rows
+        )
     if (known := given.get("prior_mean")) is not None:
         numbers["prior_mean"] = known.take(_witnesses(known, member, first), rows)
     notes = [f"{inputs.rows.count:,} rows were pooled into {rows.count:,} units."]

@@ -13,7 +13,13 @@ from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level
 from shrinkset.shrinkage import ranking
-from shrinkset.shrinkage.discoveries import allow_for_nulls, beyond, beyond_doubt, discoveries, near
+from shrinkset.shrinkage.discoveries import (
+    allow_for_nulls,
+    beyond,
+    beyond_doubt,
+    discoveries,
+    near,
+)
 
 MOST_DRAWN = 1_000_000_000
 

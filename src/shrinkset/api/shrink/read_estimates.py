@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from shrinkset.api.shrink.covariates import build_design, complete_rows
 from shrinkset.api.shrink.observed import Kind, Observed
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.likelihoods.noise import Noise
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.tables.columns import Column, Inputs
 
@@ -26,6 +28,9 @@ LOPSIDED = 0.1
 # Rounding falls on either side, so many rows that lean one way are not explained
 # by it once their sum is this many of its standard deviations.
 LEANING = 4
+SIZES = {"n": 0, "df": 1}
+"""What each keyword lacks of the number of observations."""
+LARGEST_SIZE = 1e12
 SPREADS = {"se": "standard error", "variance": "variance", "margin": "margin of error"}
 
 
@@ -36,6 +41,8 @@ class EstimatesReader:
     zero_se: str | None = None
     bounds: tuple[float, float] | None = None
     """On the scale of the model."""
+    noise: Noise | None = None
+    """That of a saved prior."""
     per = 1.0
     variance = None
 
@@ -57,7 +64,11 @@ class EstimatesReader:
     def observe(self, inputs: Inputs) -> Observed:
         estimate = inputs.numbers["estimate"]
         y = self._on_scale(estimate)
+        n, notes = _sizes(inputs)
         source, se = self._standard_errors(inputs, y)
+        if n is not None and {"lower", "margin"} & set(inputs.numbers):
+            # Limits and margins from a few observations were made with Student's t.
+            se = se * self._reach / stdtrit(np.fmax(n - 1, 1), ndtr(self._reach))
         if self.bounds is not None:
             estimate.reject(
                 np.fmax(self.bounds[0] - y, y - self.bounds[1]) > BEYOND_BOUNDS * se,
@@ -66,11 +77,18 @@ class EstimatesReader:
             )
         # Programs write their largest number for an infinite standard error.
         present = (se <= LARGEST) & ~np.isnan(y)
-        notes: dict[str, Bools] = {}
+        if n is not None:
+            present = (present | ((n == 1) & np.isnan(se) & ~np.isnan(y))) & (n > 0)
         if not present.all():
             notes["no estimate"] = np.isnan(y)
             notes["no usable standard error"] = ~present & ~np.isnan(y)
             se = np.where(present, se, np.nan)
+        if n is not None:
+            if self.zero_se and (zero := _zero_rows(y, se)) is not None:
+                notes["standard error of zero, taken as missing"] = zero
+                present &= ~zero
+            y, se, n = (np.where(present, values, np.nan) for values in (y, se, n))
+            return Observed(with_estimated_errors(y, se, n, self.noise), notes)
         zero, apart = _zero_rows(y, se), None
         if zero is not None:
             if self.zero_se is None and np.count_nonzero(zero) > 1:
@@ -164,6 +182,42 @@ class EstimatesReader:
         return width / (2 * self._reach)
 
 
+def _sizes(inputs: Inputs) -> tuple[Floats | None, dict[str, Bools]]:
+    """How many observations are behind each standard error, and notes on rows."""
+    role = next((role for role in SIZES if role in inputs.numbers), None)
+    if role is None:
+        return None, {}
+    column = inputs.numbers[role]
+    n = np.minimum(column.values + SIZES[role], LARGEST_SIZE)
+    column.reject(
+        (column.values < 0) | ((n > 0) & (n < 1)),
+        f"{role} is {{value}}, but must be at least {1 - SIZES[role]}",
+        "Correct it, or leave the cell empty.",
+    )
+    missing = np.isnan(n)
+    n[missing] = 2 if missing.all() else np.nanmedian(n)
+    unknown = missing & ~np.isnan(inputs.numbers["estimate"].values)
+    return n, {f"no {role}: a typical one was used": unknown}
+
+
+def with_estimated_errors(
+    y: Floats, se: Floats, n: Floats, saved: Noise | None, *, of_rows: bool = False
+) -> EstimatedErrors:
+    """All three are NaN for no observation, and `se` also where it is unknown."""
+    if (zero := _zero_rows(y, se)) is not None:
+        se = np.where(zero, 0, se)
+    # One observation has no spread, and a spread that is shown rests on at least two.
+    se, n = np.where((n > 1) | (se > 0), se, np.nan), np.where(se > 0, np.fmax(n, 2), n)
+    if saved is not None:
+        return EstimatedErrors(y, se, n, saved, of_rows, learnt_here=False)
+    if not (se > 0).any():
+        raise InputError(
+            "No unit has two observations that differ, so nothing shows how noisy they "
+            "are. Check the columns, or give shrink_means a family."
+        )
+    return EstimatedErrors.learn(y, se, n, of_rows)
+
+
 def _check_size(column: Column) -> None:
     column.reject(
         np.abs(column.values) > LARGEST,
@@ -210,7 +264,8 @@ def _refuse_zeros(column: Column, zero: Bools) -> None:
         f"Column {column.name!r}, {column.rows.describe(zero)}: the standard error "
         "is zero. Several zeros usually mean failed estimates, such as 0 of n or a "
         "single observation, and would pull every unit to their value. For counts, "
-        "use shrink_proportions (--successes, --trials). Otherwise say what they "
+        "use shrink_proportions (--successes, --trials); for means of a few values, "
+        "give n (--n). Otherwise say what they "
         'are with zero_se="missing" or zero_se="known" (--zero-se).'
     )
 

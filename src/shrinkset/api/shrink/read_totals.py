@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkset.api.shrink.observed import Kind, Observed
 from shrinkset.api.shrink.read_estimates import EstimatesReader
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.tables.columns import Column, Inputs
@@ -139,6 +139,12 @@ class TotalsReader:
                 "the mean is {value}, which is no whole count divided by n",
                 "Check n and the family.",
             )
+
+    def pool_further(
+        self, inputs: Inputs, member: Ints, value: Floats
+    ) -> dict[str, Floats]:
+        """More columns, by role, for the units that rows are pooled into."""
+        return {}
 
     def faulty_rows(self, inputs: Inputs) -> Bools:
         faulty = np.zeros(inputs.rows.count, dtype=bool)

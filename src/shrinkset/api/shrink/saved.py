@@ -18,8 +18,10 @@ from shrinkset.api.shrink.observed import Kind
 from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.likelihoods.noise import Noise
 from shrinkset.shrinkage.priors import storage
 from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt, Remark
+from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.tables.staging import check_new, staged, writing
 
 FORMAT, VERSION = "shrinkset prior", 1
@@ -48,6 +50,10 @@ class PriorRecord:
     variance_interval: tuple[float, float] | None
     strength: float | None
     spiked: bool
+
+    @property
+    def noise(self) -> Noise | None:
+        return self.prior.noise if isinstance(self.prior, NoisyPrior) else None
 
     @property
     def learnt(self) -> Learnt:

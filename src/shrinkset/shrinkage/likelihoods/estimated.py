@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.laws.law import Law
 from shrinkset.laws.student import Student
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.noise import MOST_DF, Moderated, Noise
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.likelihoods.quadrature import integrate
 from shrinkset.shrinkage.posterior import Units, tails
 
 # Gauss's two-point rule for the weight 2(1 - u) on (0, 1): places and weights.
 DEVIANCE_RULE = tuple(
     ((4 + side * 6**0.5) / 10, 0.5 - side * 6**0.5 / 18) for side in (-1, 1)
 )
+CELLS = 54
+"""Of the quadrature. Limits are then within 0.02 SD."""
 SHARED_ERROR = 0.25
 """Estimates from the same few samples, such as genes on arrays, err together. In splits
 of real arrays, all genes were off by up to 0.15 of their standard errors."""
@@ -30,7 +34,7 @@ class EstimatedErrors(Likelihood):
     y: Floats
     """NaN, like `n`, where there is no observation."""
     se: Floats
-    """Zero for equal values, and for one row."""
+    """Zero for equal values, and NaN where it is not known, as for one row."""
     n: Floats
     """One more than the degrees of freedom."""
     noise: Noise
@@ -43,8 +47,11 @@ class EstimatedErrors(Likelihood):
         cls, y: Floats, se: Floats, n: Floats, of_rows: bool = False
     ) -> EstimatedErrors:
         """Some unit must have an error above zero."""
-        several = n > 1
-        return cls(y, se, n, Noise.fit(y[several], se[several], n[several]), of_rows)
+        shown = ~np.isnan(se)
+        # Errors that are as good as exact say nothing of how sample variances scatter.
+        if (se[rough := shown & (n < MOST_DF)] > 0).any():
+            shown = rough
+        return cls(y, se, n, Noise.fit(y[shown], se[shown], n[shown]), of_rows)
 
     @property
     def present(self) -> Bools:
@@ -73,6 +80,9 @@ class EstimatedErrors(Likelihood):
     def loglik(self, truth: Floats) -> Floats:
         df = self.errors.df
         return np.asarray(-(df + 1) / 2 * np.log1p(self._deviance(truth) / df))
+
+    def update(self, prior: Law) -> Law:
+        return integrate(self.loglik, *self.working(), self.link, prior, CELLS)
 
     def steady(self) -> NormalErrors:
         """With errors that differ between units, but do not follow the estimates."""
@@ -119,7 +129,8 @@ class EstimatedErrors(Likelihood):
     def simulate(self, truth: Floats, rng: np.random.Generator) -> EstimatedErrors:
         sd, df = np.sqrt(self.variance_at(truth)), np.fmin(self.n - 1, MOST_DF)
         y = truth + sd * rng.standard_normal(len(truth))
-        se = sd * np.sqrt(rng.gamma(df / 2) * 2 / np.maximum(df, 1e-300))
+        df[np.isnan(self.se)] = np.nan
+        se = sd * np.sqrt(rng.chisquare(df) / df)
         if not self.learnt_here:
             return replace(self, y=y, se=se)
         return self.learn(y, se, self.n, self.of_rows)

@@ -149,10 +149,11 @@ class Noise:
         return cls(variance / level, flat, 0, law, log_n, 1e12, 0, variance, level)
 
     def moderate(self, mean: Floats, se: Floats, n: Floats) -> Moderated:
-        """For any units. One of a single row needs no standard error."""
+        """For any units. `se` is NaN for those that show none."""
         expected = self.pooled * self.curve(mean) / n
-        ratio = np.where(n > 1, se**2 / expected, 0.0)
+        ratio = np.nan_to_num(se**2 / expected)
         scale, own, shared = self.dispersions.parts(n, self.log_n)
+        own[np.isnan(se)] = 0
         borrowed, varied = np.full(len(n), shared), ratio > TIED
         ordinary = _log_f(ratio[varied] / scale[varied], own[varied], shared)
         borrowed[varied] *= expit(ordinary - _log_stray(ratio[varied]))
@@ -212,7 +213,9 @@ def _log_stray(ratio: Floats) -> Floats:
     return np.asarray(np.log(STRAY_DENSITY) - 2 * np.log1p(STRAY_FROM / ratio))
 
 
-def _fit_dispersions(ratio: Floats, n: Floats, log_n: float, say: Floats) -> Dispersions:
+def _fit_dispersions(
+    ratio: Floats, n: Floats, log_n: float, say: Floats
+) -> Dispersions:
     """The posterior mode, with the scores' outer product for the curvature."""
     stray, size = _log_stray(ratio), np.log(n) - log_n
 

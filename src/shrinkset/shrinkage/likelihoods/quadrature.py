@@ -12,12 +12,14 @@ from shrinkset.laws.transformed import Identity, Link, Transformed
 
 # The error falls with the square of this. With 96, limits are within 0.01 SD.
 CELLS = 96
-PRIOR_POINTS = ndtr(np.linspace(-6, 6, 17)).tolist()
-# In standard errors: close near the estimate, and out to 45 for heavy tails.
-OWN_POINTS = np.sinh(np.linspace(-4.5, 4.5, 31))[:, None]
-REACH = 5.5
+# How far first and later points reach, in SDs of a normal.
+PRIOR_REACH, REACH = 6, 5.5
+# Its sinh is in standard errors: close near the estimate, out to 45 for heavy tails.
+OWN_REACH = 4.5
 # A difference of probabilities that is smaller than this has lost its digits.
 FAINT = 1e-10
+# The share of a posterior that such cells may hold, before the density must mend them.
+HARMLESS = 1e-5
 # On a log or logit scale, a value further out rounds to the end of its range.
 FURTHEST_LINK = 700
 
@@ -36,30 +38,44 @@ def integrate(
     follows the one before. Cells take the prior's mass from its distribution
     function, so that no spike can fall between the points.
     """
-    from_prior = link.working(prior.quantiles(PRIOR_POINTS))
+    chances = ndtr(np.linspace(-PRIOR_REACH, PRIOR_REACH, cells // 6 + 1))
+    from_prior = link.working(prior.quantiles(chances.tolist()))
     if not isinstance(link, Identity):
         from_prior = np.clip(from_prior, -FURTHEST_LINK, FURTHEST_LINK)
-    first = np.vstack([from_prior, estimate + se * OWN_POINTS])
-    law = _tabulate(loglik, link, prior, first)
-    for count in (cells // 3, cells):
-        own = law.quantile(ndtr(np.linspace(-REACH, REACH, count + 1))[:, None])
-        # The first points stay, to keep the edges of a spike or a second peak.
-        law = _tabulate(loglik, link, prior, np.vstack([first, own]))
+    distances = np.sinh(np.linspace(-OWN_REACH, OWN_REACH, cells // 3 - 1))
+    new = np.vstack([from_prior, estimate + se * distances[:, None]])
+    points, below = new[:0], new[:0]
+    for count in (cells // 3, cells, 0):
+        # Earlier points stay, to keep the edges of a spike or a second peak.
+        points = np.vstack([points, new])
+        below = np.vstack([below, prior.cdf(link.value(new))])
+        order = np.argsort(points, axis=0, kind="stable")
+        points, below = (np.take_along_axis(v, order, 0) for v in (points, below))
+        law = _tabulate(loglik, link, prior, points, below)
+        new = law.quantile(ndtr(np.linspace(-REACH, REACH, count))[:, None])
     return law if isinstance(link, Identity) else Transformed(law, link)
 
 
 @np.errstate(all="ignore")
 def _tabulate(
-    loglik: Callable[[Floats], Floats], link: Link, prior: Law, points: Floats
+    loglik: Callable[[Floats], Floats],
+    link: Link,
+    prior: Law,
+    points: Floats,
+    below: Floats,
 ) -> Tabulated:
-    points = np.sort(points, axis=0)
-    width = np.diff(points, axis=0)
+    width, mass = np.diff(points, axis=0), np.diff(below, axis=0)
     middle = points[:-1] + width / 2
     value = link.value(middle)
-    mass = np.diff(prior.cdf(link.value(points)), axis=0)
-    by_density = prior.logpdf(value) + np.log(link.slope(middle) * width)
-    logs = np.where(mass > FAINT, np.log(mass), by_density) + loglik(value)
-    logs = np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+    heights = np.fmax(loglik(value), -np.inf)
+    logs = np.log(np.maximum(mass, 0)) + heights
+    faint = ~(mass > FAINT)
+    at_stake = np.where(faint, heights, -np.inf).max(axis=0) + np.log(FAINT / HARMLESS)
+    if len(own := np.flatnonzero(~(at_stake < logs.max(axis=0)))):
+        density = prior.take(own).logpdf(value[:, own]) + heights[:, own]
+        density += np.log(link.slope(middle) * width)[:, own]
+        logs[:, own] = np.where(faint[:, own], density, logs[:, own])
+    logs[~np.isfinite(logs)] = -np.inf
     reached = np.zeros(points.shape)
     np.cumsum(np.exp(logs - logs.max(axis=0)), axis=0, out=reached[1:])
     return Tabulated(points, reached / reached[-1])

@@ -90,15 +90,18 @@ def _combine(table: Evidence, method: Method, plain: Any, shaped: Any) -> Soluti
 
     low, high = between("variance_interval").tolist()
     skewed = bend and weight > 0.5
+    name = "skewed" if skewed else second.name
+    tried = second.model.details.get("tried", [second.name])
     facts = replace(
         second,
-        name="skewed" if skewed else second.name,
+        name=name,
         coefficients=between("coefficients"),
         covariance=between("covariance"),
         loglik=None,
-        model=Remark("estimated", {"shapes": second.model, "plain": weight}),
+        model=Remark("estimated", {"name": name, "tried": tried, "plain": weight}),
         variance=float(between("variance")),
         variance_interval=(low, high),
+        remarks=tuple(r for r in second.remarks if r.topic != "circular_errors"),
         spiked=second.spiked and not skewed,
     )
     learnt = Learnt(prior, facts, count)
@@ -136,6 +139,7 @@ class AsExact(NormalSolution):
     """A named estimator or interval, with the errors that `noise` gives as exact."""
 
     noise: Noise = field(kw_only=True)
+    pooled: bool = field(kw_only=True)
 
     def prior(self) -> FittedPrior:
         normal = super().prior()
@@ -143,16 +147,20 @@ class AsExact(NormalSolution):
         return NoisyPrior(self.noise, normal, normal, 0.0, 0.0, 0.0)
 
     def facts(self) -> Facts:
-        return replace(super().facts(), model=Remark("as_exact"))
+        return replace(
+            super().facts(), model=Remark("as_exact", {"pooled": self.pooled})
+        )
 
 
-def _as_exact(table: Evidence, method: Method, solve: NormalSolver) -> Solution | Remark:
+def _as_exact(
+    table: Evidence, method: Method, solve: NormalSolver
+) -> Solution | Remark:
     """For means of rows, the mixed model; otherwise, with moderated errors."""
     data, design = _data(table), table.design
     if not data.of_rows:
         (found,) = solve([Evidence(data.steady(), design)], method)
-        return _with_noise(found, data.noise)
-    y, se, n = (values[data.present] for values in (data.y, data.se, data.n))
+        return _with_noise(found, data.noise, pooled=False)
+    se, n = (values[~np.isnan(data.se)] for values in (data.se, data.n))
     # With no unit of two rows among those modelled, the table's others must serve.
     squares, df = (n * (n - 1)) @ se**2, (n - 1).sum()
     within = squares / df if squares else data.noise.within
@@ -162,15 +170,24 @@ def _as_exact(table: Evidence, method: Method, solve: NormalSolver) -> Solution 
         if isinstance(found, Remark) or method.estimator not in ("reml", "ml"):
             break
         # The likelihood's maximum over the rows' variance, at this ratio of variances.
-        free = len(y) - design.p * (method.estimator == "reml")
+        free = data.present.sum() - design.p * (method.estimator == "reml")
         change = (squares / within + np.nansum(found.residuals() ** 2)) / (df + free)
         if abs(change - 1) < SETTLED or not squares:
             break
         within *= change
-    return _with_noise(found, Noise.constant(within, data.noise.log_n))
+    return _with_noise(found, Noise.constant(within, data.noise.log_n), pooled=True)
 
 
-def _with_noise(found: Solution | Remark, noise: Noise) -> Solution | Remark:
+def _with_noise(
+    found: Solution | Remark, noise: Noise, *, pooled: bool
+) -> Solution | Remark:
     if not isinstance(found, NormalSolution):
         return found
-    return AsExact(found.batch, found.index, found.design, found.remarks, noise=noise)
+    return AsExact(
+        found.batch,
+        found.index,
+        found.design,
+        found.remarks,
+        noise=noise,
+        pooled=pooled,
+    )

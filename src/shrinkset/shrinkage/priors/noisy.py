@@ -54,7 +54,9 @@ class NoisyPrior(FittedPrior):
             likelihood = likelihood.steady()
         parts = [(1 - self.weight, _components(self.shaped.law(design, likelihood)))]
         if self.weight:
-            parts.append((self.weight, self._skewed(_components(self.plain.law(design)))))
+            parts.append(
+                (self.weight, self._skewed(_components(self.plain.law(design))))
+            )
         weight, mean, variance = np.hstack(
             [own * np.array([share, 1, 1])[:, None, None] for share, own in parts]
         )

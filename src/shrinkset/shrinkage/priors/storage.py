@@ -12,12 +12,12 @@ from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
 from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 from shrinkset.shrinkage.likelihoods.noise import Curve, Dispersions, Noise
-from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.blend import BlendedPrior
 from shrinkset.shrinkage.priors.conjugate.fitted import ConjugatePrior
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.imprecision import Imprecision
 from shrinkset.shrinkage.priors.linked import LinkedPrior
+from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.normal import NormalPrior
 from shrinkset.shrinkage.priors.shaped import ShapedPrior
 
