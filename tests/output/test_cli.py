@@ -90,7 +90,7 @@ def test_csv_keeps_the_input_as_typed_and_appends_the_results(cli):
     assert lines[0] == ",".join([typed[0], *APPENDED])
     assert all(a.startswith(b + ",") for a, b in zip(lines, typed, strict=True))
     areas = {"covariates": ["major_area"], "categorical": ["major_area"]}
-    assert_same_units(run, ss.shrink("estimate", "se", data=MILK, **areas))
+    assert_same_units(run, ss.shrink("estimate", "se", n="n", data=MILK, **areas))
     assert "Columns chosen" in run.err
 
 
@@ -109,7 +109,7 @@ def test_json_is_the_dict_of_the_library(cli, write_table):
         ("--estimator reml --interval mse", {"estimator": "reml", "interval": "mse"}),
         ("--level 0.8 --prior normal", {"level": 0.8, "prior": "normal"}),
         ("--prior-mean -1 --prior-variance 2", {"prior_mean": -1, "prior_variance": 2}),
-        ("--prior-mean major_area", {"prior_mean": "major_area"}),
+        ("--prior-mean major_area", {"prior_mean": "major_area", "n": "n"}),
         (
             "--interval bootstrap --draws 200 --rng 0",
             {"interval": "bootstrap", "draws": 200, "rng": 0},
@@ -276,7 +276,7 @@ def test_rows_sets_the_length_of_the_table(cli):
         ("shrink milk.csv --per 100", "--per does not go with estimates"),
         ("shrink milk.csv --fdr 0.1", "--discoveries"),
         ("shrink milk.csv --se se --trials n", "together"),
-        ("shrink milk.csv --mean estimate", "--family"),
+        ("shrink milk.csv --mean estimate", "--sd"),
         ("shrink milk.csv --top 0", "top"),
         ("shrink milk.csv --rows -1", "--rows"),
         ("shrink milk.csv --by ''", "--by"),

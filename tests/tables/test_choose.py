@@ -55,7 +55,7 @@ def test_obvious_columns_are_chosen_and_named(table, header, given, chosen):
 @pytest.mark.parametrize(
     ("header", "given", "message"),
     [
-        ("mean,sd,n", {}, "--se COLUMN.*'sd' is no standard error"),
+        ("mean,sd", {}, "--se COLUMN.*'sd' is no standard error"),
         ("theta75,se25", {}, "not clear"),
         ("est1,mean1,se1", {}, "not clear"),
         ("estimate,se", {"estimate": "se", "se": "SE"}, "both name 'se'"),

@@ -17,7 +17,7 @@ from shrinkset.tables.names import fold, list_names
 if TYPE_CHECKING:
     from shrinkset.tables.table import Table
 
-SETS = (
+SETS: tuple[tuple[str, ...], ...] = (
     ("estimate", "se"),
     ("estimate", "variance"),
     ("estimate", "lower", "upper"),

@@ -91,7 +91,8 @@ def choose_normal_method(
     named = (estimator, prior_variance, method.interval) != (None, None, "calibrated")
     prior, saved = choose_prior(prior, PRIORS, named)
     if not named:
-        return replace(method, prior=prior, learnt=saved and saved.learnt), saved
+        learnt = saved.learnt if saved else None
+        return replace(method, prior=prior, learnt=learnt), saved
     if prior not in ("auto", "normal"):
         raise InputError(
             f"The {prior} prior has its own estimator and interval. Leave out "

@@ -64,7 +64,8 @@ class TotalsReader:
             "estimate": inputs.numbers[self.value],
             "se": Column(self.size, se, inputs.rows),
         }
-        return replace(inputs, numbers={**inputs.numbers, **numbers})
+        others = {k: v for k, v in inputs.numbers.items() if k != self.size}
+        return replace(inputs, numbers=others | numbers)
 
     def prior_means(self, given: Column) -> Floats:
         if (family := self.family) is None:
