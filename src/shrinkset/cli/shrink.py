@@ -144,10 +144,11 @@ class ModelFlags:
 @dataclass(frozen=True, kw_only=True)
 class Questions:
     probability_above: Annotated[
-        float | None, flag("NUMBER", "The chance that each true value exceeds this.")
+        str | None,
+        flag("NUMBER|COLUMN", "The chance that each true value exceeds this."),
     ] = None
     probability_below: Annotated[
-        float | None, flag("NUMBER", "The chance that it is under this.")
+        str | None, flag("NUMBER|COLUMN", "The chance that it is under this.")
     ] = None
     ranks: Annotated[bool, flag(None, "Expected ranks, with intervals.")] = False
     top: Annotated[
@@ -155,13 +156,21 @@ class Questions:
     ] = None
     lowest: Annotated[bool, flag(None, "Rank the lowest value first.")] = False
     discoveries: Annotated[
-        float | None, flag("NUMBER", "List the units that are beyond this value.")
+        str | None, flag("NUMBER|COLUMN", "List the units that are beyond this value.")
     ] = None
     fdr: Annotated[
         float | None, flag("P", "The list's false discovery rate. Default: 0.05.")
     ] = None
     side: Annotated[
         str | None, flag("above|below", "The side to list. Default: above.")
+    ] = None
+    overall: Annotated[bool, flag(None, "The pooled value, with I² and Q.")] = False
+    benchmark: Annotated[
+        str | None, _column("Weights; times the estimates, they add up to --total.")
+    ] = None
+    total: Annotated[
+        float | None,
+        flag("NUMBER", "For --benchmark. Default: that of the raw values."),
     ] = None
     check: Annotated[
         bool, flag(None, "Simulate how well intervals cover for data like these.")
@@ -172,12 +181,14 @@ class Questions:
 
 NEEDS = {
     "lowest": ("ranks", "top"),
+    "total": ("benchmark",),
     "fdr": ("discoveries",),
     "side": ("discoveries",),
     "intervals": ("check",),
     "tables": ("check",),
     "family": ("mean",),
 }
+THRESHOLDS = ("probability_above", "probability_below", "discoveries")
 JOBS = {
     "mean": ("shrink_means", "means"),
     "successes": ("shrink_proportions", "proportions"),
@@ -219,6 +230,10 @@ def shrink(
     if saved:
         keywords["prior"] = prior = shrinkset.load_prior(str(model.prior))
         taken += [name for name in prior._record.covariates if name in table.names]
+    asked = given(questions).items()
+    taken += [
+        v for k, v in asked if k in THRESHOLDS and isinstance(number_or_name(v), str)
+    ]
     if model.prior_mean is not None:
         keywords["prior_mean"] = mean = number_or_name(model.prior_mean)
         taken += [mean] if isinstance(mean, str) else []
@@ -241,12 +256,15 @@ def shrink(
     with progress("Shrinking"):
         keywords |= columns | {"data": table}
         result = call(getattr(shrinkset, function), keywords, job)
-        added, extras = _answer(result, questions)
+        if questions.benchmark is not None:
+            weights = _by_unit(result, table, questions.benchmark)
+            result = result.benchmark(weights, questions.total)
+        added, extras = _answer(result, table, questions)
     document = Document(
         result,
         added,
         extras,
-        in_table=set(extras) - {"check"},
+        in_table=set(extras) - {"check", "overall"},
         source=table,
         appended=() if pooled else UNIT_FIELDS,
         labels=labels + ([table.find(columns["id"])] if "id" in columns else []),
@@ -302,7 +320,18 @@ def _size(table: Table, text: str) -> float | str:
     return text if text in table.names else number_or_name(text)
 
 
-def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Result]]:
+def _by_unit(result: Any, table: Table, text: str) -> Any:
+    """A number, or a column with a value for each unit."""
+    if not isinstance(value := number_or_name(text), str):
+        return value
+    name = table.find(value)
+    # Where rows were pooled, only a fitted column has a value for each unit.
+    return table.numbers(name) if result._rows.count == table.count else name
+
+
+def _answer(
+    result: Any, table: Table, questions: Questions
+) -> tuple[Columns, dict[str, Result]]:
     """More columns for the units, and an account of each question."""
     asked, extras = given(questions), {}
 
@@ -311,20 +340,33 @@ def _answer(result: Any, questions: Questions) -> tuple[Columns, dict[str, Resul
 
     for side in ("above", "below"):
         if (key := f"probability_{side}") in asked:
-            extras[key] = _chances(result, side, asked[key])
+            extras[key] = _chances(result, side, _by_unit(result, table, asked[key]))
     if among("ranks", "top"):
         extras["ranks"] = result.ranks(**among("top", "lowest"))
     if "discoveries" in asked:
-        threshold = asked["discoveries"]
+        threshold = _by_unit(result, table, asked["discoveries"])
         extras["discoveries"] = result.discoveries(threshold, **among("fdr", "side"))
     added: Columns = {}
     for extra in extras.values():
         columns = extra.columns()
         added |= {name: columns[name] for name in list(columns)[_leading(result) :]}
+    if questions.overall:
+        extras["overall"] = _pooled(result.overall)
     if questions.check:
         intervals = questions.intervals and split(questions.intervals)
         extras["check"] = result.check(intervals, **among("tables"))
     return added, extras
+
+
+def _pooled(overall: Any) -> Result:
+    import numpy as np
+
+    from shrinkset.api.listing import Listing
+
+    if isinstance(overall, Listing):
+        return overall
+    known = {k: np.array([v]) for k, v in overall._asdict().items() if v is not None}
+    return Listing("The pooled value", (), known)
 
 
 def _leading(result: Any) -> int:
@@ -333,8 +375,9 @@ def _leading(result: Any) -> int:
     return len(by) + (result._rows.ids is not None)
 
 
-def _chances(result: Any, side: str, threshold: float) -> Result:
+def _chances(result: Any, side: str, threshold: Any) -> Result:
     from shrinkset.api.listing import Listing
+    from shrinkset.api.shrink.questions import threshold_words
     from shrinkset.api.shrink.rows import named, numbered
 
     name = f"probability_{side}"
@@ -346,7 +389,7 @@ def _chances(result: Any, side: str, threshold: float) -> Result:
         contents, shown = (result._with_labels(t, codes) for t in (contents, shown))
     order = (-chances[name]).argsort(kind="stable")
     return Listing(
-        f"The chance of being {side} {threshold:g}",
+        f"The chance of being {side} {threshold_words(threshold)}",
         (f"{name} is the probability that a unit's true value is {side} it.",),
         contents,
         _shown={column: values[order] for column, values in shown.items()},

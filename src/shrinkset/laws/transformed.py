@@ -74,6 +74,20 @@ class Logit(Link):
         return expit(t) * expit(-t)
 
 
+@dataclass(frozen=True)
+class Inverse(Link):
+    link: Link
+
+    def value(self, t: Floats) -> Floats:
+        return self.link.working(t)
+
+    def working(self, x: Numbers) -> Floats:
+        return self.link.value(np.asarray(x))
+
+    def slope(self, t: Floats) -> Floats:
+        return 1 / self.link.slope(self.link.working(t))
+
+
 LINKS = {link.name: link for link in (Identity(), Log(), Logit())}
 
 

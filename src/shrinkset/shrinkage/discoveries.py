@@ -7,7 +7,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtri
 
 from shrinkset.arrays import Bools, Floats
-from shrinkset.laws.law import Law, Numbers
+from shrinkset.laws.law import Law
 from shrinkset.shrinkage.engines.mixtures.nulls import NullShare
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.posterior import Units
@@ -25,11 +25,12 @@ class Discoveries(NamedTuple):
     """The lowest false discovery rate at which the unit is selected."""
 
 
-def beyond(law: Law, threshold: Numbers, above: bool) -> Floats:
-    return np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
+def beyond(law: Law, threshold: Floats, above: bool) -> Floats:
+    chance = np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
+    return np.where(np.isnan(threshold), np.nan, chance)
 
 
-def beyond_doubt(law: Law, threshold: float, above: bool, error: Floats) -> Floats:
+def beyond_doubt(law: Law, threshold: Floats, above: bool, error: Floats) -> Floats:
     """The chance of being beyond a threshold that is itself off by a normal error."""
     nodes, weights = hermegauss(SHARED_NODES)
     chances = beyond(law, threshold + nodes[:, None] * np.nan_to_num(error), above)
@@ -48,7 +49,7 @@ def discoveries(probability: Floats, fdr: float) -> Discoveries:
     return Discoveries(q_value <= fdr, probability, q_value)
 
 
-def near(units: Units, threshold: float) -> Bools:
+def near(units: Units, threshold: Floats) -> Bools:
     """The units whose covariates do not put them far from the threshold."""
     square = (units.estimate - units.prior_mean) ** 2 + units.sd**2
     square = square[np.isfinite(square)]
@@ -61,7 +62,7 @@ def allow_for_nulls(
     suspects: Bools,
     data: Likelihood,
     companions: Likelihood | None,
-    threshold: float,
+    threshold: Floats,
     above: bool,
     *,
     only_if_most: bool = False,
@@ -71,8 +72,11 @@ def allow_for_nulls(
     The `suspects`' own data show how many may, with any `companions`.
     """
     rows = np.flatnonzero(suspects & ~data.known)
-    sources = [data.take(rows)] + ([] if companions is None else [companions])
-    distance, sd = np.hstack([_distances(own, threshold, above) for own in sources])
+    found = [_distances(data.take(rows), threshold[rows], above)]
+    if companions is not None and len(rows):
+        cuts = np.resize(np.sort(threshold[rows]), len(companions))
+        found.append(_distances(companions, cuts, above))
+    distance, sd = np.hstack(found)
     nulls, answer = NullShare.fit(distance, sd), probability.copy()
     if nulls is not None and (nulls.dominant or not only_if_most):
         chances = np.pad(probability[rows], (0, len(sd) - len(rows)))
@@ -80,7 +84,7 @@ def allow_for_nulls(
     return answer
 
 
-def _distances(data: Likelihood, threshold: float, above: bool) -> Floats:
+def _distances(data: Likelihood, threshold: Floats, above: bool) -> Floats:
     """From the threshold, with the standard errors that give the direct chances."""
     data = data.moderated()
     raw = data.unaided(0.5)

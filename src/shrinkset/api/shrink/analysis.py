@@ -13,6 +13,7 @@ from shrinkset.api.shrink.task import Task
 from shrinkset.numerics.threads import threads_for
 from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Posterior, Units
+from shrinkset.shrinkage.posteriors.benchmarked import Benchmark, Benchmarked
 from shrinkset.shrinkage.posteriors.bounded import Bounded, confine
 from shrinkset.shrinkage.posteriors.patched import Direct, Patched
 from shrinkset.shrinkage.posteriors.solution import Solution
@@ -26,6 +27,7 @@ class Analysis:
     reader: Reader
     method: Method
     outcome: Outcome
+    benchmark: Benchmark | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -50,6 +52,8 @@ class Analysis:
         ):
             modelled = task.select(np.arange(task.inputs.rows.count))
             found = Patched(self.direct, solution, modelled)
+        if self.benchmark is not None:
+            found = Benchmarked(found, self.benchmark)
         return found if self.method.bounds is None else Bounded(found, self.method)
 
     def reported(self, units: Units) -> Units:

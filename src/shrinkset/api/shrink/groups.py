@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shrinkset.api.groups import Groups
 from shrinkset.api.listing import Listing
+from shrinkset.api.shrink.by_unit import unit_values
 from shrinkset.api.shrink.observed import frozen
+from shrinkset.api.shrink.questions import threshold_words
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, named
 from shrinkset.arrays import Columns, Floats, Seed, Texts
@@ -122,11 +126,20 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
     def _model_dict(self) -> dict[str, Any]:
         return self._gather_dicts(ShrinkResult._model_dict)
 
-    def _by_row(self, answer: Callable[[ShrinkResult], Columns]) -> Columns:
+    def _asked(
+        self, question: Callable[..., Any], threshold: ArrayLike
+    ) -> Iterable[tuple[Any, Any]]:
+        """Each group's answer, for the one threshold or for its own units'."""
+        if isinstance(threshold, Real):
+            return self._each(lambda result: question(result, threshold))
+        values = unit_values(self._inputs, threshold, "The threshold").values
+        return ((k, question(r, values[self.positions[k]])) for k, r in self.items())
+
+    def _by_row(self, answers: Iterable[tuple[Any, Any]]) -> Columns:
         """Columns that each group gives for its own rows, in input order."""
         table: Columns = {}
         errors = []
-        for label, columns in self._each(answer):
+        for label, columns in answers:
             if isinstance(columns, InputError):
                 errors.append(columns)
                 continue
@@ -140,15 +153,51 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             raise errors[0]
         return table
 
-    def probability_above(self, threshold: float) -> Floats:
-        """The probability that each unit's true value exceeds the threshold."""
-        return self._chance(lambda result: result.probability_above(threshold))
+    def probability_above(self, threshold: ArrayLike) -> Floats:
+        """The probability that each unit's true value exceeds its threshold."""
+        return self._chance(ShrinkResult.probability_above, threshold)
 
-    def probability_below(self, threshold: float) -> Floats:
-        return self._chance(lambda result: result.probability_below(threshold))
+    def probability_below(self, threshold: ArrayLike) -> Floats:
+        return self._chance(ShrinkResult.probability_below, threshold)
 
-    def _chance(self, of: Callable[[ShrinkResult], Floats]) -> Floats:
-        return self._by_row(lambda r: named(r._rows, {"chance": of(r)}))["chance"]
+    def _chance(self, of: Callable[..., Floats], threshold: ArrayLike) -> Floats:
+        found = self._asked(lambda r, cut: named(r._rows, {"p": of(r, cut)}), threshold)
+        return self._by_row(found)["p"]
+
+    @property
+    def overall(self) -> Listing:
+        """Each group's pooled value."""
+
+        def row(result: ShrinkResult) -> Columns:
+            return {
+                k: np.array([v], float) for k, v in result.overall._asdict().items()
+            }
+
+        return self._listing("The pooled value", self.collect(row), per_row=False)
+
+    def benchmark(
+        self,
+        weights: Any,
+        total: Mapping[Any, float] | None = None,
+        *,
+        data: Any = None,
+    ) -> ShrinkGroups:
+        """Each group adds up to its own total, given by label or else the raw one."""
+        if total is not None and not (
+            isinstance(total, Mapping) and set(total) >= set(self)
+        ):
+            raise InputError(
+                "With by, each group has a total of its own. Give one for every label, "
+                "as a dict, or leave total out."
+            )
+        values = unit_values(self._inputs, weights, "weights", data).values
+        results = {
+            label: result.benchmark(
+                values[self.positions[label]], total[label] if total else None
+            )
+            for label, result in self.items()
+        }
+        return replace(self, _results=results, _kept=None)
 
     def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
         if per_row:
@@ -164,16 +213,17 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             own = min(top, ranked) if isinstance(top, int) else top
             return result.ranks(own, lowest=lowest).columns()
 
-        return self._listing("Ranks", self._by_row(within), per_row=True)
+        return self._listing("Ranks", self._by_row(self._each(within)), per_row=True)
 
     def discoveries(
-        self, threshold: float, *, fdr: float = 0.05, side: str = "above"
+        self, threshold: ArrayLike, *, fdr: float = 0.05, side: str = "above"
     ) -> Listing:
         """The units beyond a threshold, with the rate held within each group."""
-        found = self._by_row(
-            lambda result: result.discoveries(threshold, fdr=fdr, side=side).columns()
+        found = self._asked(
+            lambda r, cut: r.discoveries(cut, fdr=fdr, side=side).columns(), threshold
         )
-        return self._listing(f"Units {side} {threshold:g}", found, per_row=True)
+        title = f"Units {side} {threshold_words(threshold)}"
+        return self._listing(title, self._by_row(found), per_row=True)
 
     def check(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -70,10 +70,15 @@ def reported(units: Units, reader: Reader) -> Units:
     return frozen(Units(estimate, lower, upper, sd, shrinkage, mean))
 
 
-def on_model_scale(value: float, reader: Reader) -> float:
+Values = TypeVar("Values", float, Floats)
+
+
+@np.errstate(divide="ignore")
+def on_model_scale(value: Values, reader: Reader) -> Values:
     if not reader.kind.log:
         return value / reader.per
-    return float(np.log(value)) if value > 0 else -np.inf
+    logs: Values = np.log(np.maximum(value, 0))
+    return logs
 
 
 def frozen(units: Units) -> Units:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.api.shrink.by_unit import unit_values
 from shrinkset.api.shrink.observed import on_model_scale
 from shrinkset.api.shrink.rows import named, numbered
 from shrinkset.arrays import Bools, Floats
@@ -24,16 +28,22 @@ from shrinkset.shrinkage.discoveries import (
 MOST_DRAWN = 1_000_000_000
 
 
-def _threshold(analysis: Analysis, threshold: float) -> float:
-    if not isinstance(threshold, int | float | np.number) or np.isnan(threshold):
+def _threshold(analysis: Analysis, threshold: ArrayLike) -> Floats:
+    """One for each unit, on the scale of the model."""
+    if threshold is None or (isinstance(threshold, float) and np.isnan(threshold)):
         raise InputError(f"The threshold is {threshold!r}. Give one number.")
-    return on_model_scale(float(threshold), analysis.reader)
+    column = unit_values(analysis.task.inputs, threshold, "The threshold")
+    return on_model_scale(column.values, analysis.reader)
 
 
-def chances(analysis: Analysis, threshold: float, *, above: bool) -> Floats:
+def threshold_words(threshold: ArrayLike) -> str:
+    return f"{threshold:g}" if isinstance(threshold, Real) else "their thresholds"
+
+
+def chances(analysis: Analysis, threshold: ArrayLike, *, above: bool) -> Floats:
     cut, facts = _threshold(analysis, threshold), analysis.facts
     chance = beyond(analysis.posterior.law(), cut, above)
-    if not (facts and facts.spiked and np.isfinite(cut)):
+    if not (facts and facts.spiked and np.isfinite(cut).any()):
         return chance
     # A spike that cannot be told from the threshold is on neither side of it.
     modelled = np.zeros(len(chance), dtype=bool)
@@ -45,7 +55,7 @@ def _discounted(
     analysis: Analysis,
     chance: Floats,
     suspects: Bools,
-    cut: float,
+    cut: Floats,
     above: bool,
     *,
     only_if_most: bool,
@@ -114,7 +124,7 @@ def rank_units(analysis: Analysis, top: int | None, lowest: bool) -> Listing:
 
 
 def find_discoveries(
-    analysis: Analysis, threshold: float, fdr: float, side: str
+    analysis: Analysis, threshold: ArrayLike, fdr: float, side: str
 ) -> Listing:
     cut, fdr = _threshold(analysis, threshold), check_level(fdr, "fdr")
     above = check_choice("side", side, ("above", "below")) == "above"
@@ -135,7 +145,8 @@ def find_discoveries(
         f"{side} the threshold. A unit's q_value is the lowest such rate that lists it."
     )
     return Listing(
-        f"{len(chosen):,} of {inputs.rows.count:,} units are {side} {threshold:g}",
+        f"{len(chosen):,} of {inputs.rows.count:,} units are {side} "
+        f"{threshold_words(threshold)}",
         (words,),
         named(inputs.rows, columns),
         inputs.backend,

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink import questions
 from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.api.shrink.benchmark import benchmarked
+from shrinkset.api.shrink.by_unit import unit_values
 from shrinkset.api.shrink.check import check
 from shrinkset.api.shrink.observed import reported
+from shrinkset.api.shrink.overall import Overall, overall
 from shrinkset.api.shrink.predict import predict
 from shrinkset.api.shrink.rows import RowResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
@@ -129,6 +133,22 @@ class ShrinkResult(RowResult):
             raise InputError(f"There is no prior {purpose}: {self._told('reason')}.")
         return solution
 
+    @property
+    def overall(self) -> Overall:
+        """The pooled value with its interval, and I² and Q where they apply."""
+        return overall(self._analysis)
+
+    def benchmark(
+        self, weights: Any, total: float | None = None, *, data: Any = None
+    ) -> Self:
+        """A new result, in which weights times estimates add up to `total`.
+
+        The least certain units move most. By default the total is that of the raw
+        values. `weights` is an array, or names a fitted column or one of `data`.
+        """
+        column = unit_values(self._analysis.task.inputs, weights, "weights", data)
+        return replace(self, _analysis=benchmarked(self._analysis, column, total))
+
     def export_prior(self) -> SavedPrior:
         """The fitted prior without the data, to `save` or to give as `prior=`."""
         analysis, solution = self._analysis, self._solution("to export")
@@ -186,11 +206,11 @@ class ShrinkResult(RowResult):
         solution = self._solution("to simulate from")
         return check(self._analysis, solution, intervals, tables, seed)
 
-    def probability_above(self, threshold: float) -> Floats:
-        """The probability that each unit's true value exceeds the threshold."""
+    def probability_above(self, threshold: ArrayLike) -> Floats:
+        """The probability that each unit's true value exceeds its threshold."""
         return questions.chances(self._analysis, threshold, above=True)
 
-    def probability_below(self, threshold: float) -> Floats:
+    def probability_below(self, threshold: ArrayLike) -> Floats:
         return questions.chances(self._analysis, threshold, above=False)
 
     def ranks(self, top: int | None = None, *, lowest: bool = False) -> Listing:
@@ -201,7 +221,7 @@ class ShrinkResult(RowResult):
         return questions.rank_units(self._analysis, top, lowest)
 
     def discoveries(
-        self, threshold: float, *, fdr: float = 0.05, side: str = "above"
+        self, threshold: ArrayLike, *, fdr: float = 0.05, side: str = "above"
     ) -> Listing:
         """The units above (or below) a threshold, at a stated false discovery rate."""
         return questions.find_discoveries(self._analysis, threshold, fdr, side)

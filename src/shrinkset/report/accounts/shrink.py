@@ -90,6 +90,9 @@ def notes(result: ShrinkResult) -> list[str]:
     for term, sources in task.basis.dropped.items():
         why = f"follows from {', '.join(sources)}" if sources else "is constant"
         found.append(f"The covariate {term} {why}, and was dropped.")
+    if (benchmark := result._analysis.benchmark) is not None:
+        total = "the total given" if benchmark.informative else "the raw values' total"
+        found.append(f"The estimates were moved so that they add up to {total}.")
     return found + prior_notes(result)
 
 

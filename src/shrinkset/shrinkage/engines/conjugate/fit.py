@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 from shrinkset.numerics.batches import blocks, pad
 from shrinkset.shrinkage.design import Design
@@ -139,7 +140,7 @@ class ConjugateFit:
         return Nodes(weight, line._replace(covariance=0 * line.covariance))
 
     def _simulate(
-        self, index: int, count: int, rng: np.random.Generator
+        self, index: int, tables: int, rng: np.random.Generator
     ) -> Iterator[Counts]:
         """Batches of data for one table's observed units."""
         family, own = self.family, slice(index, index + 1)
@@ -150,10 +151,14 @@ class ConjugateFit:
         order = np.repeat(order, self.batch.weight[index, order].astype(np.intp))
         design, mean = design.part(slice(None), order), mean[order]
         strength = family.strength(line.concentration, mean)
-        for block in blocks(count, len(order), least=1):
-            truth = np.tile(mean, (block.stop - block.start, 1))
-            if not self.alike[index]:
-                truth = family.draw_mean(rng, truth * strength, strength)
+        prior = Conjugate(family, mean * strength, strength + 0 * mean)
+        for block in blocks(tables, len(order), least=1):
+            count = block.stop - block.start
+            truth = (
+                np.tile(mean, (count, 1))
+                if self.alike[index]
+                else prior.draw(rng, count)
+            )
             yield design.with_totals(family.draw_total(rng, truth, design.size))
 
 
