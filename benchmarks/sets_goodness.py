@@ -1,6 +1,6 @@
 """How often the goodness-of-fit test rejects at 5%: a true family, and a wrong one.
 
-python benchmarks/sets_goodness.py [--samples 1000]
+python benchmarks/sets_goodness.py [--samples 1000] [--sizes 30 200] [--only rounded]
 """
 
 import argparse
@@ -24,6 +24,11 @@ def censored(x, rng):
 
 
 def rounded(x, rng):
+    """To half an SD of the standard normal, which `fit` is not told."""
+    return {"x": np.round(2 * x) / 2}
+
+
+def intervals(x, rng):
     return {"x": np.floor(2 * x) / 2, "upper": np.floor(2 * x) / 2 + 0.5}
 
 
@@ -45,6 +50,7 @@ CASES = [
     ("poisson", stats.poisson(10), stats.nbinom(10, 0.5), exact),
     ("negative_binomial", stats.nbinom(2, 0.4), stats.binom(8, 0.5), exact),
     ("weibull", stats.weibull_min(1.5), stats.lognorm(0.8), censored),
+    ("normal", stats.norm(), stats.gumbel_r(), intervals),
     ("normal", stats.norm(), stats.gumbel_r(), rounded),
     ("lognormal", stats.lognorm(0.6, scale=2), stats.norm(3, 1), truncated),
 ]
@@ -58,24 +64,33 @@ def rejections(family, law, observe, n, samples, rng):
     return np.mean([not result.any_fits for result in groups.values()])
 
 
+def _cell(rates):
+    return " ".join(f"{rate:.3f}" for rate in rates)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=1_000)
-    samples = parser.parse_args().samples
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
+    parser.add_argument("--only", help="one way of observing the values")
+    options = parser.parse_args()
+    samples, sizes = options.samples, options.sizes
     error = np.sqrt(0.05 * 0.95 / samples)
-    print(f"Each cell lists n = {SIZES}. At 0.05 the standard error is {error:.3f}.\n")
+    print(f"Each cell lists n = {sizes}. At 0.05 the standard error is {error:.3f}.\n")
     print("| Family | Values | Rejected when true | Another truth | Rejected then |")
     print("|---|---|---|---|---|")
     rng, highest = np.random.default_rng(0), 0.0
     for family, member, other, observe in CASES:
+        if options.only not in (None, observe.__name__):
+            continue
         size, power = (
-            [rejections(family, law, observe, n, count, rng) for n in SIZES]
+            [rejections(family, law, observe, n, count, rng) for n in sizes]
             for law, count in ((member, samples), (other, samples // 5))
         )
         highest = max(highest, *size)
         print(
-            f"| {family} | {observe.__name__} | {size[0]:.3f} {size[1]:.3f} "
-            f"| {other.dist.name} | {power[0]:.2f} {power[1]:.2f} |",
+            f"| {family} | {observe.__name__} | {_cell(size)} "
+            f"| {other.dist.name} | {_cell(power)} |",
             flush=True,
         )
     raise SystemExit(int(highest > HIGHEST_SIZE + 3 * error))
