@@ -49,6 +49,8 @@ SHORTLIST_BINS = 4_000
 FAR_BEHIND = 20.0
 """In log-likelihood: such a rival has a weight below 1e-8."""
 LIFETIMES = ("weibull", "lognormal", "loglogistic")
+FEWEST_ROWS = 7
+"""Distinct ones. Fewer do not settle the five parameters of a mixture."""
 WRAPPED = 2
 """So many of the best plain families get a mass at zero."""
 
@@ -163,12 +165,14 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
     """The rivals of each round. `fits` gains each round's before the next."""
     values, _ = exact_values(sample)
     plain = [fit.family for fit in fits.values()]
+    varied = sample.x.shape[1] >= FEWEST_ROWS
     zeros, signed = 0 in values, bool(sample.outside(Support.NON_NEGATIVE).any())
     if plain[0].discrete:
         plain = [FAMILIES["poisson"], FAMILIES["negative_binomial"]]
         yield list(map(ZeroInflated, plain)) if zeros else []
         # A mixture only adds spread, of which a fit at the Poisson limit wants less.
-        yield [] if fits["negative_binomial"].at_limit[0] else list(map(Mixed, plain))
+        if varied and not fits["negative_binomial"].at_limit[0]:
+            yield list(map(Mixed, plain))
         return
     leaders = _leaders(fits)
     if zeros:
@@ -181,7 +185,7 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
         yield list(map(ZeroInflated, cured)) if zeros else cured
     humps = ["normal"] if signed else ["normal", "lognormal"]
     rivals = [*(Mixed(FAMILIES[name]) for name in humps), *map(ParetoTail, leaders[:1])]
-    rivals.append(Spline())
+    rivals = [*rivals, Spline()] if varied else [Spline()]
     # Among values of both signs, zero is special only if a mass there has helped.
     piled = zeros and (not signed or _ranked(fits)[0].rich)
     yield list(map(ZeroInflated, rivals)) if piled else rivals

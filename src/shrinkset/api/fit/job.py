@@ -140,7 +140,8 @@ class FitJob:
         )
         if not either:
             return [measured]
-        both = [counted, measured][:: 1 if defaults.look_like_counts(sample) else -1]
+        presumed = grid.step <= 1 and defaults.look_like_counts(sample)
+        both = [counted, measured] if presumed else [measured, counted]
         return both if self.rounding is None and grid.step else both[:1]
 
     def _require_enough(self, data: Observations) -> None:

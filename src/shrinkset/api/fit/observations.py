@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
+from shrinkset.laws.families.counts import LARGEST_COUNT
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.tables.columns import Column, Inputs, Rows
 
@@ -33,7 +34,7 @@ class Observations:
         x = self.sample.x[0]
         if x[0] != round(x[0], 0) or self.fractions().any():
             return False
-        return not ((x < 0) & np.isfinite(x)).any()
+        return not (((x < 0) | (x > LARGEST_COUNT)) & np.isfinite(x)).any()
 
 
 def observe(inputs: Inputs) -> Observations:
