@@ -4,11 +4,13 @@ from shrinkset.errors import InputError
 
 ROWS = 50_000_000
 COLUMNS = 20_000
+TEXT_COLUMNS = 16_000
+"""Of any format but Parquet: DuckDB cannot hold a much wider row of text."""
 GROUPS = 1_000_000
 COEFFICIENTS = 1_000
 """Numeric covariates plus the categories of the others, in one fit."""
-DESIGN_CELLS = 1_000_000_000
-"""Rows times coefficients in one fit: 8 GB of numbers."""
+DESIGN_CELLS = 200_000_000
+"""Rows times coefficients in one fit: 1.6 GB of numbers."""
 UNPACKED_BYTES = 2_000_000_000
 """Text after decompression, and whatever comes through a pipe."""
 DOCUMENT_BYTES = 1_000_000_000

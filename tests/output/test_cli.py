@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import pty
 import subprocess
 import sys
 from importlib.metadata import version
@@ -364,7 +363,7 @@ def test_a_closed_pipe_is_quiet_and_files_are_still_written(folder):
 
 def test_a_terminal_is_never_sent_the_users_control_codes(write_units):
     write_units("a.csv", ["\x1b[2J", "\x9b31m", "a\u202eb", "d", "e", "f"])
-    ours, theirs = pty.openpty()
+    ours, theirs = pytest.importorskip("pty", exc_type=ImportError).openpty()
     code = (
         "from shrinkset.cli import main\n"
         "for form in 'table', 'csv': main(['shrink', 'a.csv', '--format', form])"
@@ -379,13 +378,6 @@ def test_a_terminal_is_never_sent_the_users_control_codes(write_units):
             os.close(ours)
     assert shown.count(rb"\x1b[2J") == 2
     assert not set(shown.decode()) & set("\x1b\x9b\u202e")
-
-
-def test_an_unused_column_of_events_is_pointed_out(cli, write_table):
-    write_table("a.csv", time=np.arange(1, 21) ** 1.5, Event=[1, 0] * 10)
-    line = "fit a.csv --column time --families weibull --format csv"
-    assert "--event" in cli(line).err
-    assert "--event" not in cli(f"{line} --event event").err
 
 
 def test_notes_speak_of_flags_and_not_of_functions(cli, write_table):

@@ -119,10 +119,10 @@ def test_choosing_a_sheet(tmp_path):
 
 
 def test_stored_numbers_are_never_reread_as_text(tmp_path):
-    rows = [["x", "y"], [1.234, "1.234"], ["2,5", "2,5"], [3, "oops"]]
+    rows = [["x", "y"], [1.234, "1.234"], ["2,5", "2,5"], [3, "2+2"]]
     table = read_table(write_workbook(tmp_path / "a.xlsx", Data=rows))
     assert_array_equal(table.numbers("x"), [1.234, 2.5, 3])
-    with pytest.raises(InputError, match="row 6: 'oops'"):
+    with pytest.raises(InputError, match="row 6: '2"):
         table.numbers("y")
 
 
@@ -146,6 +146,34 @@ def test_labelled_codes_are_categories(tmp_path):
     pyreadstat.write_sav(FRAME, tmp_path / "a.sav", variable_value_labels=labels)
     (group,) = gather(tmp_path / "a.sav", {"x": "x"}, covariates="group").covariates
     assert isinstance(group, Labels)
+
+
+def test_a_pandas_categorical_of_numbers_in_parquet(tmp_path):
+    FRAME.astype({"group": "category"}).to_parquet(tmp_path / "a.parquet")
+    (group,) = gather(tmp_path / "a.parquet", {"x": "x"}, covariates="group").covariates
+    assert list(group.levels) == [1, 2, 10]
+
+
+def test_a_workbook_with_a_password(tmp_path):
+    start = bytes.fromhex("d0cf11e0a1b11ae1").ljust(1024, b"\0")
+    (tmp_path / "a.xlsx").write_bytes(start + "EncryptedPackage".encode("utf-16-le"))
+    with pytest.raises(InputError, match="password"):
+        read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("pattern", [9, "0.0%"])
+def test_percent_formats_count_as_percent_signs(tmp_path, pattern):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Notes")
+        sheet = book.add_worksheet("Data")
+        sheet.write_row("C2", ["y", "se"])
+        sheet.write_column("C3", [0.25, 0.5], book.add_format({"num_format": pattern}))
+        sheet.write_column("D3", [1.5, 2])
+    roles = {"estimate": "y", "se": "se"}
+    with pytest.raises(InputError, match="'y' has percent signs"):
+        gather(path, roles)
+    numbers = gather(read_table(path, percent="number"), roles).numbers
+    assert [list(column.values) for column in numbers.values()] == [[25, 50], [1.5, 2]]
 
 
 def test_nested_records(tmp_path):
@@ -176,6 +204,7 @@ def test_no_extension_is_ever_fetched(tmp_path):
         ("ROWS", "polars.parquet"),
         ("ROWS", "records.json"),
         ("COLUMNS", "a.csv"),
+        ("TEXT_COLUMNS", "a.xlsx"),
         ("COLUMNS", "polars.parquet"),
         ("CELLS", "a.csv"),
         ("LINE_BYTES", "a.csv"),

@@ -1,10 +1,13 @@
 """Text files, as people type them and their programs save them."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
+import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -77,6 +80,16 @@ SAME = {
     "total and average": CLEAN + "\nGrand total:,1243.4,\nAverage,310.8,\n",
     "unlabelled total": CLEAN + ",1243.375,13.75\n",
     "footnotes": CLEAN + "\nSource: Office, 2024, table 3, part 2\nSee its notes\n",
+    "long comments": "# a, b; 1\n" * 1500 + CLEAN,
+    "long details": "".join(f"Remark {i}, with 2 parts\n" for i in range(300)) + CLEAN,
+    "long footer": CLEAN + "---\n" + "".join(f'"{i}. Remark"\n' for i in range(700)),
+    "numbered notes": CLEAN + "\n1,Provisional\n2,Revised\n",
+    "details below": CLEAN + "Notes,,\nYear,2024,\n",
+    "sentence below": CLEAN + "All figures were rounded by the office,,\n",
+    "row of labels": f"{HEADER}\nArea,Median pay (2019 $),Its error\n{BODY}",
+    "row of formats": f"{HEADER}\n5s,8n,8n\n{BODY}",
+    "flags": CLEAN.replace("0.125", "0.125 [u]").replace("12,", "12**,"),
+    "pooled rows": CLEAN + "Overall (fixed),1.4,0.2\nPooled,1.5,0.21\n",
     "total and footnote": CLEAN + "TOTAL,,\n* provisional\n",
 }
 
@@ -137,7 +150,7 @@ def test_an_accent_far_down_the_file(read):
 
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
 def test_compressed_and_piped(read, monkeypatch, module):
-    packed = module.compress(EUROPEAN.encode())
+    packed = module.compress(EUROPEAN.encode(), 1)
     assert_clean(read(packed, "data.csv.z"))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))
     assert_clean(read_table("-"))
@@ -157,6 +170,18 @@ def test_a_path_is_only_a_name(read, name):
         ("1, 2.5, 7\n", {}, [1, 2.5, 7]),
         ("1 2.5 7", {}, [1, 2.5, 7]),
         ("p,1,,,\nq,1,2,3,4\nr,2,3,4,5\n", {}, [np.nan, 4, 5]),
+        ("x\nunknown\n7\n8\nnot known\n", {}, [np.nan, 7, 8, np.nan]),
+        ("a,x\n\np,absent\n\nq,7\n\nr,8\n", {}, [np.nan, 7, 8]),
+        (",w,x\np,due,due\nq,7,1\nr,8,2\n", {}, [np.nan, 1, 2]),
+        ("a,w,x\np,No data,Too few\nq,7,1\nr,8,2\ns,No data,\n", {}, [np.nan, 1, 2, np.nan]),
+        ("a,x\n" + "p,Withheld\n" * 5 + "q,7\nr,8\n", {}, [np.nan] * 5 + [7, 8]),
+        ("x\n7\n<5\n-999.0\n8\n", {"missing": ["<5", -999]}, [7, np.nan, np.nan, 8]),
+        ("a;x\np;7,5\nq;-9,9\nr;8\n", {"missing": -9.9}, [7.5, np.nan, 8]),
+        ("x\n7\n-999\n8\n", {"missing": "none"}, [7, -999, 8]),
+        ("x\n700\n999\n80\n", {}, [700, 999, 80]),
+        ("x\n7 p\n8\n9.5E\n10†\n", {}, [7, 8, 9.5, 10]),
+        ("x\n±7\n+/-8\n(±9)\n", {}, [7, 8, 9]),
+        ('a,x\n"1 High St, Ely,\nUK",7\nq,8\n', {}, [7, 8]),
         ("sex,x\nm,-\nf,2\n", {}, [np.nan, 2]),
         ("Made,2024-01-01\nBy,Ann\n\na,x\np,1\nq,2\n", {}, [1, 2]),
         ("Losses, by size\n\nx\n1,5\n2,25\n", {}, [1.5, 2.25]),
@@ -206,7 +231,6 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ("a;x\np;1.234\nq;987\n", r"row 2: '1.234'.* as 1.234, or --decimal , .* 1234"),
         ("x\n1,234\n2,345\n", "--decimal"),
         ("k, n\n1,5\n2,25\n", "one number or two"),
-        ("a,x\n\np,absent\n\nq,7\n\nr,8\n", "row 3: 'absent' is not"),
         ("1,5\n2,5\n", "--decimal , for one, or --separator , for two"),
         ("a;x\np;1.5\nq;2.5\nr;3,5\n", "row 4: '3,5' is not a number with '.'"),
         ("x\n12%\n13%\n0.14\n", "row 4.*--percent"),
@@ -215,23 +239,34 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ("x\n1\n2\n10²\n", "row 4"),
         ("x\n1\n2\n1_000\n", "row 4"),
         ("x\n<5\n7\n8\n", "row 2: '<5' is not"),
-        ("x\nunknown\n7\n8\n", "row 2: 'unknown' is not"),
-        ("x\n7\n8\nunknown\n", "row 4: 'unknown' is not"),
-        ("a,x\np,absent\nq,7\nr,8\n", "row 2: 'absent' is not.*--header 2"),
-        ("a,w,x\np,due,due\nq,7,1\nr,8,2\n", "row 2: 'due' is not"),
-        ('Title\n\na,x\n"p\n\nq",1\n\nr,2\ns,oops\n', "row 7: 'oops'"),
+        ("x\n7\n8\nabout 9\n", "row 4: 'about 9' is not.*--missing"),
+        ("x\n7\n8\n<LOD\n", "row 4: '<LOD' is not"),
+        ("x\n7\n8\n9 (million)\n", "row 4"),
+        ("x\n7\n8\n[1]\n", "row 4"),
+        ('x\n"2,500-"\n"7,100"\n"8,000.5"\n', "row 2: '2,500-' is not"),
+        ("a,x\np,tall\nq,short\n", "row.* 2.*'tall' is not"),
+        ("x\n7\n-999\n8\n-99\n", "rows 3 and 5.*--missing=-999,-99 "),
+        ("x\n7.5\n9999.9\n8\n", "row 3.*code for a missing"),
+        ("x\n7000\n9999\n800\n9999\n", "rows 3 and 5.*code for a missing"),
+        ("2020\n5.4\n6\n7\n", "--header 1 for a name"),
+        ('Title\n\na,x\n"p\n\nq",1\n\nr,2\ns,2+2\n', r"row 7: '2\+2'"),
+        ('a;w;x\n"p;1;2\nq";3;4\nr;5;6\n', "row 2: a quotation mark"),
+        ('a, x\np, 1\n"q, 2\nr 5", 3\ns, 4\n', "row 3: a quotation mark"),
         ("a,x\np,1\nq,2,5\nr,3\n", "row 3: there are more cells"),
         ("a,x\n\n" + "p,1\n" * 500 + "q,2,5,6\n" + "p,1\n" * 50, "row 503: there are"),
         ('a,x\np,1\n"q,2\nr,3\n', "row 3: a quotation mark"),
         ('a,x\np,1\n"q" r,2\nr,3\n', "row 3: a quotation mark"),
         ('a,x\np,1\n",2\n",3\nq,4\n', "row 3: a quotation mark"),
         ("a,x\np,5\nTotal,1\nq,2\nr,9\n", "row 3.*'Total'.*--totals drop"),
-        ("a,x\np,5\nq,2\nAll Saints,9\n", "row 4.*--totals keep"),
+        ("a,k,n\nALL,90,400\nAML,20,90\nCML,9,80\nHL,5,30\n", "row 2.*--totals keep"),
+        ("a,x\np,5\nAverage,1\nq,2\nr,9\n", "row 3.*'Average'"),
+        ("a,mean,se\nAll Saints,5,1\np,5,2\nq,4,3\n", "row 2.*'All Saints'"),
+        ("a,k,n\nEngland,10,30\np,1,9\nq,2,8\nr,3,7\ns,4,6\n", "row 2.*sums of"),
         ("a,x\nNational,4\np,5\nq,2\nr,9\n", "row 2.*'National'.*--totals"),
         ("a,x\np,5\nq,2\nr,9\nStatewide,4\n", "row 5.*--totals"),
-        ("a,k,n\np,1,9\nq,2,8\nUSA,10,30\nr,3,7\ns,4,6\n", "row 4.*'k' and 'n'"),
+        ("a,k,n\np,1,9\nq,2,8\nUSA,10,30\nr,3,7\ns,4,6\n", "row 4.*sums of"),
         ("a,x\np,5\nq,2\n\nTable 2\na,x\nr,9\n", "row 6: a second table"),
-        ("x\n1.5\n2\n3\n4\n5\n6\n21.5\n", "row 8.*sum of the other rows"),
+        ("x\n1.5\n2\n3\n4\n5\n6\n21.5\n", "row 8.*sums of other rows"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -247,13 +282,14 @@ def test_what_cannot_be_read_names_its_row_and_cause(read, text, message):
         ("a,1,9 b,2,8 N_Total,3,17 c,4,7 S_Total,4,7 Grand_Total,7,24", "a b c"),
         ("a,1,9 b,2,8 Total,3,17 c,4,7 d,1,1 Total,5,8", "a b c d"),
         ("Total,3,17 a,1,9 b,2,8 Total,5,8 c,4,7 d,1,1", "a b c d"),
-        ("England,10,30 a,1,9 b,2,8 c,3,7 d,4,6", "a b c d"),
+        ("a,1,9 b,2,8 c,3,7 Total,7,29", "a b c"),
         ("1,1,9 2,5,8 3,3,7 Summe,9,24", "1 2 3"),
-        ("a,1,9 b,2,8 Overall_(fixed),1.4,0.2 Overall_(random),1.5,0.3", "a b"),
+        ("All_persons,6,24 a,1,9 b,2,8 c,3,7", "a b c"),
+        ("a,5,1 b,2,8 All_Saints,9,4", "a b All_Saints"),
         ("All_Saints,1,9 Total_hip,5,8 Totnes,3,7", "All_Saints Total_hip Totnes"),
         ("a,1,9 b,2,8 c,10,5 d,3,7 e,4,6", "a b c d e"),
-        ("National_Theatre,1,9 National,5,8 c,3,7", "National_Theatre National c"),
-        ("a,1,9 Average,5,8 c,3,7", "a Average c"),
+        ("National_Theatre,1,9 b,5,8 c,3,7", "National_Theatre b c"),
+        ("Average,1,9 Average,5,8 c,3,7", "Average Average c"),
         ("a,1,9 b,2,8 c,3,7", "a b c"),
         ("Total,1,9 Total,2,8 Total,4,7", "Total Total Total"),
     ],
@@ -269,6 +305,94 @@ def test_the_flag_settles_doubtful_totals(read):
     text = "a,x\np,5\nTotal,1\nq,2\nr,9\n"
     assert read(text, totals="keep").count == 4
     assert read(text, totals="drop").count == 3
+
+
+@pytest.mark.parametrize("order", ["as made", "by sex", "sums first"])
+def test_sums_among_the_units_are_asked_about_and_can_be_dropped(read, order):
+    rng = np.random.default_rng(1)
+    rows = []
+    for area in range(12):
+        men, women = rng.integers([0, 900], [30, 5000], (2, 2))
+        parts = {"Men": men, "Women": women, "Both": men + women}
+        rows += [f"A{area},{sex},{k},{n}" for sex, (k, n) in parts.items()]
+    if order == "by sex":
+        rows.sort(key=lambda row: row.split(",")[1])
+    text = "\n".join(["area,sex,k,n", *rows[:: -1 if order == "sums first" else 1]])
+    with pytest.raises(InputError, match=r"9 more.*sums of other rows"):
+        read(text)
+    assert sorted(read(text, totals="drop").texts("sex")) == ["Men"] * 12 + ["Women"] * 12
+
+
+@pytest.mark.parametrize("rows", [12, 300, 5000])
+def test_small_counts_that_add_up_by_chance_are_units(read, rows):
+    rng = np.random.default_rng(rows)
+    n = rng.geometric(0.1, rows)
+    lines = [f"u{i},{k},{n[i]},{n[i] - k}" for i, k in enumerate(rng.binomial(n, 0.3))]
+    assert read("\n".join(["a,k,n,rest", *lines])).count == rows
+
+
+def test_words_and_flags_are_counted_in_notes(read):
+    table = read("a,x\np,Withheld\nq,7*\nr,8\ns,Not stated\n")
+    missing, flagged = gather(table, {"x": "x"}).notes
+    assert "'Withheld' are read as missing (2, in rows 2 and 5)" in missing
+    assert "'7*'" in flagged
+    assert table.notes == ()  # One job's notes are not the next one's.
+
+
+@pytest.mark.parametrize("town", ["Genève", "Cádiz", "Gießen", "Tromsø", "Logroño"])
+def test_a_single_western_accent(read, town):
+    table = read(f"town,estimate,se\n{town},1.5,2\nBern,1,2\n".encode("cp1252"))
+    assert table.texts("town")[0] == town
+    assert "--encoding" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "scale"),
+    [
+        ("Mean (millions),SE (thousands)", 1e-3),
+        ("pay,se ($000s)", 1e3),
+        ('"rate per 1,000","se per 100,000"', 1e-2),
+        ("share,SE (percentage points)", 1e-2),
+        ("mean,se\n$bn,$m", 1e-3),
+        ("Mean (kg),SE (g)", None),
+        ("Mean (millions),SE", 1),
+        ("Rate (%),Lower (95%)", 1),
+        ("Mean (2019),SE (robust)", 1),
+    ],
+)
+def test_units_in_the_headings(read, header, scale):
+    def errors(**keywords):
+        table = read(f"{header}\n4.5,(20)\n5.5,[30]\n", **keywords)
+        roles = dict(zip(("estimate", "se"), table.names, strict=True))
+        return gather(table, roles).numbers["se"].values
+
+    assert_array_equal(errors(units="keep"), [20, 30])
+    if scale != 1:
+        with pytest.raises(InputError, match=r"different units.*--units keep"):
+            errors()
+    if scale:
+        np.testing.assert_allclose(errors(units="convert") / scale, [20, 30])
+
+
+def test_one_table_in_threads_and_pickled(read):
+    table = read(CLEAN + "Total,1243.375,13.75\n")
+
+    def use(table):
+        assert_clean(table)
+        return gather(table, {"x": "se"}, labels={"by": "unit"}).labels["by"].codes
+
+    with ThreadPoolExecutor(4) as pool:
+        copies = [table] * 20 + [pickle.loads(pickle.dumps(table))]
+        assert {tuple(codes) for codes in pool.map(use, copies)} == {(0, 3, 2, 1)}
+
+
+def test_a_full_temporary_folder(read, monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("shrinkset.tables.reading.unpack.mkdtemp", full)
+    with pytest.raises(InputError, match=r"temporary folder .* is full"):
+        read(CLEAN)
 
 
 def test_rows_set_aside_stay_in_the_source(read):

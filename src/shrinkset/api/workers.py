@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 import time
@@ -20,6 +21,7 @@ Task = Callable[[], T]
 TRIAL_SECONDS = 0.5
 WORTH_WORKERS_SECONDS = 4.0
 """Starting workers and importing the package in them takes about a second."""
+WATCH_SECONDS = 0.5
 CONNECT_SECONDS = 10
 TASKS_PER_THREAD = 3
 
@@ -78,6 +80,8 @@ def _on_cores(
         batch_size=1,
         # Results hold on to their inputs, which must not be temporary files.
         max_nbytes=None,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
     )
     with _deaf_to_interrupts():
         answers = parallel(delayed(make(i))() for i in todo)
@@ -91,6 +95,18 @@ def _on_cores(
     finally:
         with warnings.catch_warnings(action="ignore"):  # That tasks were cancelled.
             answers.close()
+
+
+def _end_with(parent: int) -> None:
+    """In a worker: a parent that is killed outright cannot stop its workers."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(WATCH_SECONDS)
+        os._exit(1)
+
+    if os.getppid() == parent:  # Not so where a launcher stands between the two.
+        threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The command line: flags to library calls, and nothing else."""
 
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -33,6 +34,8 @@ def _run(arguments: list[str]) -> int:
     from shrinkset.cli.terminal import Messages, describe
 
     messages = Messages()
+    # No window is ever opened, and Matplotlib would refuse to load for an unknown one.
+    os.environ.pop("MPLBACKEND", None)
     # Dask logs tracebacks of its own for failures that end in a message here.
     logging.disable()
     try:

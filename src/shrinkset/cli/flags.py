@@ -77,6 +77,15 @@ class ReadingFlags:
     spellings: Annotated[
         str | None, flag("merge|keep", "Categories that differ only in letter case.")
     ] = None
+    units: Annotated[
+        str | None, flag("convert|keep", "If headings state different scales.")
+    ] = None
+    missing: Annotated[
+        Names,
+        flag(
+            "A,B", "More words or codes for a missing value.", allow_leading_hyphen=True
+        ),
+    ] = None
 
 
 @section("Output", 5)

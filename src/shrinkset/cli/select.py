@@ -38,6 +38,7 @@ from shrinkset.report.document import Document
 
 if TYPE_CHECKING:
     from shrinkset.api.result import Result
+    from shrinkset.tables.choose import Choice
     from shrinkset.tables.table import Table
 
 Weights = Annotated[
@@ -56,7 +57,11 @@ class SampleFlags:
         str | None, flag("COLUMN", "The values. Default: the one column of numbers.")
     ] = None
     event: Annotated[
-        str | None, flag("COLUMN", "1 if observed, 0 if only known to be larger.")
+        str | None,
+        flag("COLUMN|none", "1 if observed, 0 if only known to be larger."),
+    ] = None
+    event_value: Annotated[
+        Names, flag("A,B", "What --event holds if observed, such as F or 2.")
     ] = None
     upper: Annotated[
         str | None, flag("COLUMN", "The value lies between --column and this.")
@@ -180,8 +185,6 @@ def fit(
     messages: Speaker,
 ) -> None:
     """Fit distributions, and say which of them the data cannot tell apart."""
-    from shrinkset.tables.choose import choose_fit, note_censoring
-
     questions = _test(testing)
     session = Session(messages, output, file)
     keywords = given(sample, fitting)
@@ -189,20 +192,16 @@ def fit(
         keywords["families"] = _split_calls(fitting.families)
     if fitting.quantiles is not None:
         keywords["quantiles"] = levels = numbers("quantiles", fitting.quantiles)
-    check_needs(keywords, {"side": ("quantiles",)})
+    check_needs(keywords, {"side": ("quantiles",), "event_value": ("event",)})
     if sample.bounds is not None:
         keywords["bounds"] = both_ends(sample.bounds)
     table, groups = session.read(reading, grouping)
     limits = _limits(table, sample.truncation)
     if limits:
         keywords["truncation"] = limits[0] if len(limits) == 1 else limits
-    roles = (sample.event, sample.upper, sample.weights, *limits, *groups.get("by", ()))
-    taken = [name for name in roles if isinstance(name, str)]
-    columns, notes = choose_fit(table, keywords.pop("column", None), taken)
-    if sample.event is None and sample.upper is None:
-        notes += note_censoring(table, [*taken, columns["column"]])
-    if goodness:
-        questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
+    roles = (sample.upper, sample.weights, *limits, *groups.get("by", ()))
+    taken = [table.find(name) for name in roles if isinstance(name, str)]
+    columns, notes = _choose_sample(table, keywords, taken)
     if parameter_table:
         questions["parameter_table"] = "Parameters of the best fit", _best_parameters
     # The main table holds the ranges too, so they are repeated only for people.
@@ -239,6 +238,30 @@ def compare(
         result = shrinkset.compare(data=table, **keywords)
         extras = _answer(result, questions)
     session.deliver(Document(result, {}, extras, source=table, first=LEADING_COLUMNS))
+
+
+def _choose_sample(table: Table, keywords: dict[str, Any], taken: list[str]) -> Choice:
+    from shrinkset.cli import doubts
+    from shrinkset.tables.choose import choose_fit
+
+    column, event = keywords.pop("column", None), keywords.pop("event", None)
+    named = [table.find(column)] if column else []
+    marks = []
+    if event != "none" or "none" in table.names:
+        keywords["event"] = event and table.find(event)
+        taken = [*taken, *filter(None, [keywords["event"]])]
+    if not keywords.get("event") and len(table.names) > len(taken) + 1:
+        marks = doubts.censoring_columns(table, taken + named)
+    if "event_value" in keywords:
+        keywords["event_value"] = split(keywords["event_value"])
+    elif keywords.get("event"):
+        doubts.ask_about_direction(keywords["event"])
+    if event is None and "upper" not in keywords:
+        doubts.ask_about_censoring(table, marks)
+    choice = choose_fit(table, column, taken + marks)
+    if column is None and "weights" not in keywords:
+        doubts.ask_about_frequencies(table, choice.columns["column"], taken)
+    return choice
 
 
 def _best_parameters(result: Any) -> Result:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -67,8 +68,11 @@ class Session:
         """The table, and the keywords for its groups."""
         from shrinkset.tables.read import read_table
 
+        settings = given(reading)
+        if reading.missing is not None:  # The comma of 250,000+ parts nothing.
+            settings["missing"] = re.split(",(?!000)", ",".join(reading.missing))
         with progress("Reading"):
-            table = read_table(str(self.file), **given(reading))
+            table = read_table(str(self.file), **settings)
         keywords = given(grouping)
         if grouping.by is not None:
             by = column_names(table, grouping.by)

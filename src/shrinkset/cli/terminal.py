@@ -12,7 +12,8 @@ from shrinkset.tables.staging import writing
 
 # The library's messages speak of keywords and functions.
 _KEYWORD = re.compile(
-    r"\b(zero_se|n_jobs|input_level|prior_(?:mean|variance|strength)|block_length)\b"
+    r"\b(zero_se|n_jobs|input_level|prior_(?:mean|variance|strength)|block_length"
+    r"|event_value)\b"
     r"(?!['\"])|\b(prior|interval|estimator|penalty|families|log|family|per)(?==)"
 )
 _SETTING = re.compile(r"(--[a-z-]+)=(?:True|[\"']?([\w.-]*\w)[\"']?)")

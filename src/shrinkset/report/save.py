@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,14 +61,16 @@ def _write(
     document: Document, path: Path, plot_kind: str | None, verbatim: bool
 ) -> list[str]:
     if path.suffix in PICTURES:
-        _write_picture(document.result, plot_kind, path)
+        with _drawing():
+            _write_picture(document.result, plot_kind, path)
     elif path.suffix == ".json":
         with path.open("w", encoding="utf-8") as file:
             file.writelines(document.json())
     elif path.suffix == ".html":
         from shrinkset.report.page import report_html
 
-        path.write_text(report_html(document), encoding="utf-8")
+        with _drawing():
+            path.write_text(report_html(document), encoding="utf-8")
     elif path.suffix == ".xlsx":
         _write_workbook(document, path)
         return _renamed(document)
@@ -118,6 +121,13 @@ def _renamed(document: Document) -> list[str]:
         for old, new in document.sheet.input_names.items()
         if old != new
     ]
+
+
+def _drawing() -> AbstractContextManager[None]:
+    """LaTeX may be missing, and would run the users' labels as commands."""
+    import matplotlib
+
+    return matplotlib.rc_context({"text.usetex": False})
 
 
 def _write_picture(result: Result, kind: str | None, path: Path) -> None:

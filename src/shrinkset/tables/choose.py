@@ -44,17 +44,18 @@ MEANINGS = {
     "id": "the names of the units",
     "column": "the values to fit",
 }
-_SE = "se|sem|sei|(?:std|st|standard)err(?:or)?s?"
+_SE = "se|sem|sei|lfcse|(?:std|st|standard)err(?:or)?s?"
 _OF_INTERVAL = "(?:95%?)?(?:ci|cl|conf|limit|bound)?(?:95%?)?"
 _COUNT = "(?:(?:n|no|num|number|#)(?:of)?)?"
 # Patterns for folded names. A standard deviation is not taken for a standard error,
 # nor limits at another level for those at 95%.
 PATTERNS = {
     "estimate": "(?:point|direct)?estimates?|est|effect(?:size)?|yi?|mean|value|direct"
-    "|coef(?:ficient)?|beta|theta|log(?:or|rr|hr)|smd|diff(?:erence)?|lift",
+    "|coef(?:ficient)?|beta|theta|log(?:or|rr|hr)|smd|diff(?:erence)?|lift"
+    "|(?:log|l)2?(?:fc|foldchange)",
     "se": _SE,
     "variance": "(?:sampling)?variance|var|vi|vardir",
-    "margin": "moe|margin(?:s?oferror)?",
+    "margin": "moe|margin(?:s?oferror)?|errormargin|±|\\+/?",
     "lower": f"{_OF_INTERVAL}(?:lower|low){_OF_INTERVAL}|lcl|lci|lwr|cilb",
     "upper": f"{_OF_INTERVAL}(?:upper|high){_OF_INTERVAL}|ucl|uci|upr|ciub",
     "mean": "mean|average|avg",
@@ -76,13 +77,13 @@ _OTHER_ROLES = "|".join([*PATTERNS.values(), "weights?|size|p|pvalue|[tz]"])
 NEAR_MISSES = {
     PATTERNS["sd"]: "divide it by the square root of n, or give --mean, --sd and --n",
 }
-_CENSORING = re.compile("event|status|cens(?:or(?:ed|ing)?)?")
 _ID = re.compile(
     "id|name|label|key|code|unit|area|school|hospital|study|trial|site|district|county"
     "|region|player|experiment|pump|store|subject|patient|item|group"
 )
 _COUNTER = re.compile(
     "id|key|code|index|row|no|nr|#|year|month|day|week|date|unnamed:0|indexlevel0"
+    "|obs|observation|case|rownames|period"
 )
 _ID_SUFFIX = re.compile(r".*([\s_.-](?i:id|code|name)|[a-z]I[dD])")
 
@@ -125,8 +126,6 @@ def choose_shrink(
             f"together. Give {_flags(SETS)}."
         )
     columns = _choose_set(table, possible, measures, free)
-    if "estimate" in columns:
-        table.check_same_unit([columns[r] for r in columns if r != "variance"])
     rest = [name for name in free if name not in columns.values()]
     if find_size and "estimate" in columns:
         columns |= _choose_size(table, rest)
@@ -150,22 +149,24 @@ def choose_fit(
         raise InputError(
             f"{table.name} has {problem} of numbers to fit. Choose one with "
             f"--column: {list_names(numeric or table.names)}."
+            + " If another says how often each value occurs, give it as --weights."
+            * bool(numeric)
         )
     columns = {"column": numeric[0]}
     return Choice(columns, _say(columns, {}) if len(table.names) > 1 else ())
 
 
-def note_censoring(table: Table, taken: Collection[str]) -> tuple[str, ...]:
-    """Censored values that are fitted as observed make every quantile too low."""
-    used = set(map(table.find, taken))
-    return tuple(
-        f"Column {quote(name)} was not used, and every value was taken as observed. If "
-        "it marks censoring, give it as --event (1 if observed, 0 if censored)."
-        for name in table.names
-        if _CENSORING.fullmatch(_key(name))
-        and name not in used
-        and table.looks_numeric(name)
-    )
+def called(
+    table: Table, role: str, names: Sequence[str], *, paired: bool = False
+) -> list[str]:
+    """The columns with a usual heading for the role; if `paired`, 'wage_se' too."""
+    return [
+        name
+        for name in names
+        for keys in [list(map(_key, table.headings(name)))]
+        if any(re.fullmatch(PATTERNS[role], k) for k in keys)
+        or (paired and _stems(keys[0], role) & set(map(_key, table.names)))
+    ]
 
 
 def _choose_size(table: Table, free: Sequence[str]) -> dict[str, str]:
@@ -192,8 +193,10 @@ def _say(columns: Mapping[str, str], given: Collection[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=limits.COLUMNS)
 def _key(name: str) -> str:
-    """Folded, and without a unit in brackets."""
-    return fold(re.sub(r"[(\[][^\d]*[)\]]\s*$", "", name) or name)
+    """Folded, and without a unit in brackets or a subject, as in 'Estimate!!Age'."""
+    return fold(
+        re.sub(r"[(\[]([^\d]*|per .*|\W?000s?)[)\]]\s*$|!!.*", "", name) or name
+    )
 
 
 def _choose_set(
@@ -232,13 +235,13 @@ def _complete(
     table: Table, roles: Sequence[str], given: Mapping[str, str], free: Sequence[str]
 ) -> dict[str, str] | None:
     columns = dict(given)
-    if roles == SETS[0]:
-        columns |= _paired_with_se(given, free)
+    if roles[-1] in ("se", "margin"):
+        columns |= _paired(roles[-1], given, free)
     # The estimates come last: their precision is known by name, or not at all.
     for role in reversed(roles):
         rest = [name for name in free if name not in columns.values()]
         if role not in columns:
-            names = [n for n in rest if re.fullmatch(PATTERNS[role], _key(n))]
+            names = called(table, role, rest)
             names = [n for n in names if _key(n) == role] or names
             if not names and role == "estimate":
                 others = [n for n in rest if not re.fullmatch(_OTHER_ROLES, _key(n))]
@@ -249,7 +252,7 @@ def _complete(
     return {role: columns[role] for role in roles}
 
 
-def _paired_with_se(given: Mapping[str, str], free: Sequence[str]) -> dict[str, str]:
+def _paired(role: str, given: Mapping[str, str], free: Sequence[str]) -> dict[str, str]:
     """The only pair such as 'income' and 'income_se', if no column is plain 'se'."""
     estimates = [given["estimate"]] if "estimate" in given else free
     by_key = defaultdict(list)
@@ -259,21 +262,28 @@ def _paired_with_se(given: Mapping[str, str], free: Sequence[str]) -> dict[str, 
         for stem in (_key(name), *(numbered.groups() if numbered else ())):
             by_key[stem].append(name)
     pairs = [
-        {"estimate": estimate, "se": name}
-        for name in ([given["se"]] if "se" in given else free)
-        for stem in _stems(_key(name))
+        {"estimate": estimate, role: name}
+        for name in ([given[role]] if role in given else free)
+        for stem in _stems(_key(name), role)
         for estimate in by_key[stem]
     ]
-    plain = not given and any(re.fullmatch(_SE, _key(name)) for name in free)
+    plain = not given and any(re.fullmatch(PATTERNS[role], _key(name)) for name in free)
     return pairs[0] if len(pairs) == 1 and not plain else {}
 
 
-def _stems(key: str) -> set[str]:
-    matches = re.fullmatch(f"(.+?)(?:{_SE})", key), re.fullmatch(f"(?:{_SE})(.+)", key)
-    return {match[1] for match in matches if match}
+def _stems(key: str, role: str) -> set[str]:
+    forms = f"(.+?)(?:{PATTERNS[role]})", f"(?:{PATTERNS[role]})(.+)"
+    return {match[1] for form in forms if (match := re.fullmatch(form, key))}
 
 
-def _counts_rows(table: Table, name: str) -> bool:
+def is_identifier(name: str) -> bool:
+    key = _key(name)
+    return bool(
+        _COUNTER.fullmatch(key) or _ID.fullmatch(key) or _ID_SUFFIX.fullmatch(name)
+    )
+
+
+def counts_rows(table: Table, name: str) -> bool:
     """Do its values go up by one from each row to the next?"""
     cells = [(cell or "").strip().removesuffix(".0") for cell in table.sample(name)]
     return (
@@ -289,7 +299,7 @@ def measurements(table: Table, names: Sequence[str]) -> list[str]:
         for name in names
         if table.is_numeric(name)
         and not (_COUNTER.fullmatch(_key(name)) or _ID_SUFFIX.fullmatch(name))
-        and not _counts_rows(table, name)
+        and not counts_rows(table, name)
     ]
 
 
@@ -301,6 +311,6 @@ def _choose_id(table: Table, names: Sequence[str]) -> str | None:
         if len(set(cells) - {None}) >= 0.8 * len(cells):
             called = bool(_ID.fullmatch(_key(name)) or _ID_SUFFIX.fullmatch(name))
             words = not table.looks_numeric(name)
-            if called or words or _counts_rows(table, name):
+            if called or words or counts_rows(table, name):
                 ranks[name] = (called, words)
     return max(ranks, key=ranks.__getitem__, default=None)

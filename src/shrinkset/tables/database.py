@@ -14,10 +14,12 @@ def connect() -> Connection:
             "temp_directory": "",
         }
     )
-    connection.execute(
-        "SET enable_progress_bar = false; SET enable_external_file_cache = false"
-    )
-    return connection
+    connection.execute("SET enable_external_file_cache = false")
+    return quiet(connection)
+
+
+def quiet(connection: Connection) -> Connection:
+    return connection.execute("SET enable_progress_bar = false")
 
 
 def literal(text: str) -> str:

@@ -5,6 +5,7 @@ Narwhals is imported only once a frame is met.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -108,9 +109,11 @@ def to_array(values: Any) -> NDArray[Any]:
     series = _series(values)
     if series is None:
         return np.asarray(values)
-    if series.dtype.is_float() or not series.null_count():
+    zoned = getattr(series.dtype, "time_zone", None)
+    if series.dtype.is_float() or not (zoned or series.null_count()):
         return np.asarray(series.to_numpy())
-    # As floats, long whole-number codes would lose their last digits.
+    # As floats, long whole-number codes would lose their last digits; and
+    # NumPy's times have no zone.
     return np.fromiter(series.to_list(), dtype=object, count=len(series))
 
 
@@ -140,7 +143,7 @@ def to_frame(
 
     library: Any = str(backend)
     frame: Any = nw.from_dict(
-        {name: _for_frame(np.asarray(c)) for name, c in columns.items()},
+        {name: _for_frame(np.asarray(c), library) for name, c in columns.items()},
         backend=library,
     ).to_native()
     if per_row and isinstance(backend, Indexed):
@@ -148,11 +151,15 @@ def to_frame(
     return frame
 
 
-def _for_frame(column: NDArray[Any]) -> Any:
+def _for_frame(column: NDArray[Any], library: str) -> Any:
     if column.dtype.kind not in "OUT":
         return column.copy()
     values = column.tolist()
     kinds = set(map(type, values)) - {type(None)}
     if str in kinds and len(kinds) > 1:  # Polars and Arrow need one type.
         return [None if value is None else str(value) for value in values]
+    if kinds == {int} and library != "polars":  # Beside None, they would become floats.
+        kind = "UInt64" if max(filter(None, values), default=0) >= 2**63 else "Int64"
+        module = sys.modules[library]
+        return module.array(values, kind if library == "pandas" else kind.lower())
     return values

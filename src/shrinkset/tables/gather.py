@@ -14,12 +14,12 @@ from shrinkset import limits
 from shrinkset.errors import InputError
 from shrinkset.tables import convert, frames
 from shrinkset.tables.columns import Column, Inputs, Labels, Rows, quote
+from shrinkset.tables.marks import to_marks
 from shrinkset.tables.names import find_name, match_name
 
 if TYPE_CHECKING:
     from shrinkset.tables.table import Table
 
-SAME_SCALE = {"estimate", "se", "margin", "x", "lower", "upper", "truncation"}
 NO_VALUE = "(missing)"
 
 
@@ -38,10 +38,12 @@ def gather(
     categorical: Any = None,
     labels: Mapping[str, Any] | None = None,
     id: Any = None,
+    marks: Mapping[str, Any] | None = None,
 ) -> Inputs:
     """Collect columns given by name in `data`, or as arrays, lists or series.
 
-    Roles whose value is None are left out. A single number fills its column.
+    Roles whose value is None are left out. A single number fills its column. A role
+    in `marks` becomes 1 where it holds the value given there, and 0 elsewhere.
     """
     source = _Source(data)
     measured = {k: source.one(v, k) for k, v in numbers.items() if v is not None}
@@ -61,7 +63,7 @@ def gather(
         rows = replace(rows, ids=source.ids(given, rows.count), id_name=given.name)
     inputs = Inputs(
         rows,
-        {role: source.numbers(given, rows) for role, given in measured.items()},
+        source.numbers(measured, marks or {}, rows),
         tuple(
             source.labels(given, rows) if j in as_labels else source.either(given, rows)
             for j, given in enumerate(regressors)
@@ -73,13 +75,11 @@ def gather(
         },
         backend,
     )
-    _enforce_limits(inputs)
-    if source.table is None:
-        return inputs
-    source.table.check_same_unit(
-        [g.name for k, g in measured.items() if k in SAME_SCALE and g.values is None]
-    )
-    return replace(inputs, notes=source.table.remarks())
+    if by := inputs.labels.get("by"):
+        remedy = "Check that it is the right column, or split the table."
+        subject = f"Column {by.name!r}"
+        limits.enforce(len(by.levels), limits.GROUPS, subject, "groups", remedy)
+    return replace(inputs, notes=source.table.notes) if source.table else inputs
 
 
 class _Source:
@@ -93,9 +93,9 @@ class _Source:
             from shrinkset.tables.read import read_table
 
             self.table = read_table(data)
-        elif hasattr(type(data), "check_same_unit"):
+        elif hasattr(type(data), "with_notes"):
             # A Table, known without importing DuckDB.
-            self.table = data
+            self.table = data.with_notes()
         elif data is not None:
             self.columns = _named_columns(data)
         self.names = self.table.names if self.table else tuple(self.columns or ())
@@ -111,10 +111,10 @@ class _Source:
                 f"{role} is the name {quote(spec)}, but there is no table to find it "
                 "in. Pass the table or its path as data=, or give the values."
             )
+        if self.table is not None:
+            return RawColumn(self.table.find(spec), None)
         name = find_name(spec, self.names)
-        if self.columns is None:
-            return RawColumn(name, None)
-        return self._keep(name, self.columns[name])
+        return self._keep(name, (self.columns or {})[name])
 
     def _keep(self, name: str, values: Any) -> RawColumn:
         if values is None:
@@ -221,11 +221,21 @@ class _Source:
             return self.table.texts(given.name)
         return convert.to_ids(given.values, given.name, count)
 
-    def numbers(self, given: RawColumn, rows: Rows) -> Column:
-        name, values = given
-        if self.table is not None and values is None:
-            return Column(name, self.table.numbers(name, rows), rows)
-        return Column(name, convert.to_numbers(values, name, rows), rows)
+    def numbers(
+        self, measured: Mapping[str, RawColumn], marks: Mapping[str, Any], rows: Rows
+    ) -> dict[str, Column]:
+        filed = {
+            k: g.name
+            for k, g in measured.items()
+            if g.values is None and k not in marks
+        }
+        values = self.table.measures(filed, rows) if self.table else {}
+        for role, given in measured.items():
+            if role in marks:
+                values[role] = to_marks(self.labels(given, rows), marks[role], role)
+            elif role not in filed:
+                values[role] = convert.to_numbers(given.values, given.name, rows)
+        return {k: Column(given.name, values[k], rows) for k, given in measured.items()}
 
     def labels(self, given: RawColumn, rows: Rows) -> Labels:
         if self.table is not None and given.values is None:
@@ -272,31 +282,3 @@ def _levels_at(column: Labels, codes: NDArray[np.intp]) -> NDArray[Any]:
     if (codes >= 0).all():
         return column.levels[codes]
     return np.array([*column.levels, None], dtype=object)[codes]
-
-
-def _enforce_limits(inputs: Inputs) -> None:
-    largest = inputs.rows.count
-    if by := inputs.labels.get("by"):
-        remedy = "Check that it is the right column, or split the table."
-        limits.enforce(
-            len(by.levels), limits.GROUPS, f"Column {by.name!r}", "groups", remedy
-        )
-        largest = int(np.bincount(by.codes + 1).max())
-    coefficients = 0
-    remedy = "Merge rare categories, drop a covariate, or fit each category with by."
-    for column in inputs.covariates:
-        size = min(len(column.levels), largest) if isinstance(column, Labels) else 1
-        limits.enforce(
-            size, limits.COEFFICIENTS, f"Column {column.name!r}", "categories", remedy
-        )
-        coefficients += size
-    limits.enforce(
-        coefficients, limits.COEFFICIENTS, "The model", "coefficients", remedy
-    )
-    limits.enforce(
-        coefficients * largest,
-        limits.DESIGN_CELLS,
-        "The model",
-        "cells (rows times coefficients)",
-        remedy,
-    )

@@ -2,11 +2,7 @@
 
 import os
 import re
-import shutil
-import weakref
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import mkdtemp
+from collections.abc import Callable, Sequence
 
 from shrinkset.tables.database import Connection, connect
 from shrinkset.tables.reading.delimited import read_delimited
@@ -15,7 +11,7 @@ from shrinkset.tables.reading.layout import Layout, lay_out, lay_out_parquet
 from shrinkset.tables.reading.records import read_json
 from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.stats_files import READERS, read_stats_file
-from shrinkset.tables.reading.unpack import LocalFile, explained, fetch
+from shrinkset.tables.reading.unpack import LocalFile, Scratch, explained, fetch
 from shrinkset.tables.table import Table
 from shrinkset.tables.totals import find_totals
 
@@ -24,14 +20,6 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"\d-])')
 _PARQUET_START = re.compile(rb"PAR1[^ -~\t\r\n]")
 TOTALS = "totals row: not a unit"
-
-
-class _Scratch:
-    """A private temporary folder, removed with the last reference to this object."""
-
-    def __init__(self) -> None:
-        self.folder = Path(mkdtemp(prefix="shrinkset-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 
 def read_table(
@@ -45,6 +33,8 @@ def read_table(
     totals: str | None = None,
     percent: str | None = None,
     spellings: str | None = None,
+    units: str | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
 ) -> Table:
     """Read a text, Excel, ODS, Parquet, JSON, Stata, SPSS or SAS file.
 
@@ -63,12 +53,18 @@ def read_table(
     header : int, optional
         The number of the row that names the columns, from 1; 0 if there is none.
     totals : {"drop", "keep"}, optional
-        Rows that clearly are totals are set aside, with a note. "drop" also sets
-        aside doubtful ones; "keep" takes every row for a unit.
+        A row whose label and numbers both show a total is set aside, with a note.
+        "drop" also sets aside doubtful ones; "keep" takes every row for a unit.
     percent : {"fraction", "number"}, optional
         Whether 12% is 0.12 (the default) or 12.
     spellings : {"merge", "keep"}, optional
         Whether categories that differ only in letter case are the same.
+    units : {"convert", "keep"}, optional
+        Where headings put an estimate and its error on different scales, such as
+        millions and thousands: convert to the estimate's, or keep the numbers.
+    missing : str, number or list of them, optional
+        Further words or codes that mean a missing value, such as -999 or "<5".
+        "none" says that values which look like such codes are real.
 
     Returns
     -------
@@ -82,10 +78,19 @@ def read_table(
         checked when a job asks for their column.
     """
     settings = ReadSettings(
-        sheet, separator, decimal, encoding, header, totals, percent, spellings
+        sheet,
+        separator,
+        decimal,
+        encoding,
+        header,
+        totals,
+        percent,
+        spellings,
+        units,
+        missing,
     )
     with explained(os.path.basename(path)):
-        scratch = _Scratch()
+        scratch = Scratch()
         file = fetch(path, scratch.folder)
         connection = connect()
         layout = _load(connection, file, settings)

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from shrinkset.tables.table import Table
 
 _PERCENT = {"percent", "percentage", "pct", "%"}
@@ -18,11 +16,11 @@ _UNBOUNDED = re.compile(
 def share_bounds(table: Table, name: str) -> tuple[float, float] | None:
     """(0, 1) or (0, 100), if the values agree with what the column says of itself."""
     words = re.findall("[a-z]+|%", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    signed = any("%" in (cell or "") for cell in table.sample(name))
+    signed = table.shows_percent(name)
     if not (signed or _SHARE & set(words)) or any(map(_UNBOUNDED.search, words)):
         return None
-    values = table.numbers(name)
-    if not len(values := values[~np.isnan(values)]) or values.min() < 0:
+    values = table.rough_numbers(name)
+    if values.min() < 0:
         return None
     percent = not table.reads_fractions if signed else bool(_PERCENT & set(words))
     top = 100.0 if percent or (values.max() > 1 and not signed) else 1.0

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import re
-from collections.abc import Collection, Mapping
+import threading
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,17 +15,36 @@ from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.tables.columns import Column, Labels, Rows, quote
 from shrinkset.tables.convert import to_labels
-from shrinkset.tables.database import Connection
-from shrinkset.tables.names import find_name, list_names
+from shrinkset.tables.database import Connection, connect, literal, quiet
+from shrinkset.tables.names import find_name, list_names, match_name
 from shrinkset.tables.reading.categories import read_categories
 from shrinkset.tables.reading.grid import UNIT
 from shrinkset.tables.reading.layout import TEXT, Layout, sample_size
-from shrinkset.tables.reading.numbers import NOT_A_NUMBER, Readings, read_column, settle
+from shrinkset.tables.reading.numbers import (
+    NOT_A_NUMBER,
+    Readings,
+    Settled,
+    find_codes,
+    read_column,
+    settle,
+)
 from shrinkset.tables.reading.numerals import decimal_shown, mostly_numbers
 from shrinkset.tables.reading.settings import ReadSettings
-from shrinkset.tables.reading.unpack import explained
+from shrinkset.tables.reading.units import factor
+from shrinkset.tables.reading.unpack import Scratch, explained
 
-TITLE_ROWS = 5
+SAME_SCALE = (
+    "estimate",
+    "mean",
+    "x",
+    "se",
+    "sd",
+    "margin",
+    "lower",
+    "upper",
+    "truncation",
+)
+UNSIGNED = ("se", "sd", "margin", "variance", "n", "df", "trials", "exposure")
 _WHOLE_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
 _NUMBER_TYPE = re.compile(
     rf"{_WHOLE_TYPE.pattern}|U?HUGEINT|DOUBLE|FLOAT|BOOLEAN|DECIMAL\(\d+, ?\d+\)"
@@ -45,16 +64,15 @@ class Table:
         connection: Connection,
         layout: Layout,
         settings: ReadSettings,
-        scratch: object,
+        scratch: Scratch,
     ) -> None:
-        self.name, self.connection, self.names = name, connection, layout.names
+        self.name, self._database, self.names = name, connection, layout.names
+        self._thread = threading.local()
         self.encoding = layout.encoding
         self._layout, self._settings = layout, settings
         self._scratch = scratch  # Its files last as long as the table.
         self._column = {name: j for j, name in enumerate(self.names)}
         self._readings: dict[str, Readings] = {}
-        self._units: dict[str, str] = {}
-        self._remarks: dict[str, None] = {}
         self.aside: dict[int, str] = {}
         self.notes, self.rows = layout.notes, layout.rows
         self._keep: Bools | slice = slice(None)
@@ -62,6 +80,27 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.count:,} rows of {list_names(self.names)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The cells travel as Parquet: the file may be gone, or on another machine."""
+        scratch = Scratch()
+        self.connection.table("source").to_parquet(str(path := scratch.folder / "a"))
+        own = "_database", "_thread", "_scratch", "_readings"
+        state = {k: v for k, v in vars(self).items() if k not in own}
+        return state | {"cells": path.read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._scratch, self._database = Scratch(), connect()
+        (path := self._scratch.folder / "a").write_bytes(state.pop("cells"))
+        self._database.read_parquet(str(path), hive_partitioning=False).create("source")
+        vars(self).update(state, _thread=threading.local(), _readings={})
+
+    @property
+    def connection(self) -> Connection:
+        """This thread's own."""
+        if not vars(self._thread):
+            self._thread.cursor = quiet(self._database.cursor())
+        return self._thread.cursor  # type: ignore[no-any-return]
 
     @property
     def count(self) -> int:
@@ -83,18 +122,22 @@ class Table:
         """Whether 12% is read as 0.12."""
         return self._settings.percent != "number"
 
+    def headings(self, name: str) -> list[str]:
+        """The column's name, and what further rows of the header call it."""
+        return [name, *(row[self._column[name]] for row in self._layout.headings)]
+
     def find(self, name: str) -> str:
         """The column that `name` stands for; the error offers the nearest."""
+        for row in (self.names, *self._layout.headings):
+            if (found := match_name(name, row)) and row.count(found) == 1:
+                return self.names[row.index(found)]
         return find_name(name, self.names)
 
     def with_notes(self, *notes: str) -> Table:
-        table = copy.copy(self)
-        table.notes = self.notes + notes
+        """A view for one job, which collects the notes on the columns that it reads."""
+        table = object.__new__(Table)
+        vars(table).update(vars(self), notes=self.notes + notes)
         return table
-
-    def remarks(self) -> tuple[str, ...]:
-        """What was chosen in reading the table and the columns asked for so far."""
-        return (*self.notes, *self._remarks)
 
     def set_aside(self, reasons: Mapping[int, str]) -> None:
         """Take the units at these positions out of the table, and note it."""
@@ -130,7 +173,17 @@ class Table:
 
     def _fetch(self, name: str, expression: str) -> Any:
         """An expression of the column, which `{}` stands for, at each unit."""
-        return self._select(expression.format(f"c{self._column[name]}"))[self._keep]
+        return self._select(expression.format(self._cell(name)))[self._keep]
+
+    def _cell(self, name: str) -> str:
+        """The column in SQL, without what the user calls missing."""
+        cell = f"c{self._column[name]}"
+        if not (words := ", ".join(map(literal, self._settings.missing or ()))):
+            return cell
+        point = literal("." if self.decimal == "," else "")
+        number = f"try_cast(replace({cell}::VARCHAR, ',', {point}) AS DOUBLE)"
+        return f"""CASE WHEN lower(trim({cell}::VARCHAR)) IN ({words}) OR list_contains(
+            try_cast([{words}] AS DOUBLE[]), {number}) THEN NULL ELSE {cell} END"""
 
     def _type(self, name: str) -> str:
         return self._layout.types[self._column[name]]
@@ -168,8 +221,8 @@ class Table:
         return dict(zip(self.names, cells, strict=True))
 
     def matching(self, name: str, pattern: str) -> tuple[Ints, list[str]]:
-        """Positions and text of the cells that match a pattern, given as SQL."""
-        test = f"regexp_matches(c{self._column[name]}, {pattern})"
+        """Positions and text of the cells that match a pattern."""
+        test = f"regexp_matches(c{self._column[name]}, {literal(pattern)})"
         hits = np.asarray(self._select(f"coalesce({test}, false)"))
         at = np.flatnonzero(hits[self._keep])
         if not len(at):
@@ -191,9 +244,9 @@ class Table:
             with explained(self.name):
                 self._readings[name] = read_column(
                     self.connection,
-                    self._column[name],
+                    self._cell(name),
                     exact=self._column[name] in self._layout.exact,
-                    scale=self._settings.percent != "number",
+                    scale=self.reads_fractions,
                 )
         return self._readings[name].take(self._keep)
 
@@ -213,80 +266,103 @@ class Table:
     def rough_numbers(self, name: str) -> Floats:
         """Finite numbers without any check, and 0 for the rest."""
         if self._stores_numbers(name):
-            values = self.numbers(name)
+            values = self._fetch(name, "coalesce({}::DOUBLE, 'nan')")
         else:
             readings = self._read(name)
             values = readings.under(readings.likelier_mark() or self.decimal)
         return np.where(np.abs(values) < 1e290, values, 0.0)
 
+    def shows_percent(self, name: str) -> bool:
+        signed = any("%" in (cell or "") for cell in self.sample(name))
+        return signed or self._column[name] in self._layout.percent
+
     def numbers(self, name: str, rows: Rows | None = None, hint: str = "") -> Floats:
         """The column as a new array, with NaN where a value is missing."""
-        name, rows = self.find(name), rows or self.rows
-        if self._stores_numbers(name):
-            return np.asarray(self._fetch(name, "coalesce({}::DOUBLE, 'nan')"))
+        return self._settle(self.find(name), rows or self.rows, hint).values
+
+    def _settle(
+        self,
+        name: str,
+        rows: Rows,
+        hint: str = "",
+        unsigned: bool = False,
+        excused: Callable[[], Bools | bool] = bool,
+    ) -> Settled:
+        def first(cells: Bools) -> str:
+            return quote(self.row(int(cells.argmax()))[name] or "")
 
         def fail(bad: Bools, cause: str, remedy: str) -> InputError:
-            first = int(bad.argmax())
-            cell = self.row(first)[name] or ""
-            if cause == NOT_A_NUMBER and hint:
-                remedy += f" {hint}"
-            # Words in the first rows only: perhaps a title was taken for the header.
-            last = int(np.flatnonzero(bad)[-1])
-            on_top = last < min(TITLE_ROWS, len(bad) - 1) and bad[: last + 1].all()
-            wordy = cause == NOT_A_NUMBER and not re.search(r"\d", cell)
-            if on_top and wordy and rows.numbers is not None:
-                remedy += f" If row {rows.numbers[last]} is the header, give "
-                remedy += f"--header {rows.numbers[last]}."
-            return rows.error(name, bad, f"{quote(cell)} {cause}", remedy)
+            remedy += f" {hint}" if cause == NOT_A_NUMBER and hint else ""
+            return rows.error(name, bad, f"{first(bad)} {cause}", remedy)
 
-        settled = settle(
-            self._read(name),
-            self._settings,
-            lambda: self._decimal_shown,
-            self._layout.separator,
-            fail,
-        )
-        self._units[name] = settled.unit
-        for note in settled.notes:
-            self._remarks[f"Column {name!r}: {note}"] = None
-        return settled.values
+        def cite(cells: Bools, fate: str) -> str:
+            where = f"{cells.sum():,}, in {rows.describe(cells)}"
+            return f"cells such as {first(cells)} are {fate} ({where})."
 
-    def check_same_unit(self, names: Collection[str]) -> None:
-        """Refuse columns that must share a scale, but do not show the same unit."""
-        for name in names:
-            if self.is_text(name) and name not in self._units:
-                self.numbers(name)
-        units = {self._units.get(name, ""): name for name in names}
-        if "%" in units and "" in units and self._settings.percent is None:
-            raise InputError(
-                f"Column {units['%']!r} has percent signs and column {units['']!r} has "
-                "none. Give --percent number if 12% is to be read as 12, or "
-                "--percent fraction if as 0.12."
+        if self._stores_numbers(name):
+            settled = Settled(self._fetch(name, "coalesce({}::DOUBLE, 'nan')"), "", [])
+        else:
+            settled = settle(
+                self._read(name),
+                self._settings,
+                lambda: self._decimal_shown,
+                self._layout.separator,
+                fail,
+                cite,
+                unsigned=unsigned,
+                excused=excused,
             )
-        if len(shown := [unit for unit in units if unit]) > 1:
-            raise InputError(
-                f"Column {units[shown[0]]!r} is in {shown[0]} and column "
-                f"{units[shown[1]]!r} in {shown[1]}. Convert them to one unit."
-            )
+        values, unit, notes = settled
+        real = "none" in (self._settings.missing or ())
+        if not real and (codes := find_codes(values)) is not None:
+            listed = ",".join(f"{code:.15g}" for code in np.unique(values[codes]))
+            remedy = f"Give --missing={listed} if so, or --missing none if it is real."
+            raise fail(codes, "looks like a code for a missing value", remedy)
+        if not unit and self._column[name] in self._layout.percent:
+            values, unit = values * (1 if self.reads_fractions else 100), "%"
+        noted = (f"Column {name!r}: {note}" for note in notes)
+        self.notes = tuple(dict.fromkeys([*self.notes, *noted]))
+        return Settled(np.asarray(values), unit, notes)
 
-    def labels(self, name: str, rows: Rows | None = None) -> Labels:
+    def measures(self, names: Mapping[str, str], rows: Rows) -> dict[str, Floats]:
+        """The column of each role, where those that share a scale are in one unit."""
+
+        def excused() -> Bools | bool:
+            """A unit that lacks one of its measures is predicted, whatever the rest."""
+            texts = filter(self.is_text, () if "x" in names else names.values())
+            return np.any([self._read(name).absent() for name in texts], axis=0)
+
+        read = {
+            role: self._settle(name, rows, "", role in UNSIGNED, excused)
+            for role, name in names.items()
+        }
+        values = {role: settled.values for role, settled in read.items()}
+        alike = [role for role in SAME_SCALE if role in names]
+        columns = [(names[r], read[r].unit, self.headings(names[r])) for r in alike]
+        for role, column in zip(alike[1:], columns[1:], strict=True):
+            values[role] = values[role] * factor(columns[0], column, self._settings)
+        return values
+
+    def labels(
+        self, name: str, rows: Rows | None = None, spellings: str | None = None
+    ) -> Labels:
         """The column as categories."""
         name, rows = self.find(name), rows or self.rows
         if self._stores_numbers(name) and not self._type(name).startswith("DECIMAL"):
             return to_labels(self._fetch(name, "{}"), name, rows)
-        column, spellings = self._column[name], self._settings.spellings
+        cell, spellings = self._cell(name), spellings or self._settings.spellings
         with explained(self.name):
             return read_categories(
-                self.connection, column, self._keep, name, rows, spellings
+                self.connection, cell, self._keep, name, rows, spellings
             )
 
     def covariate(self, name: str, rows: Rows) -> Column | Labels:
         """Numbers or categories, whichever the column holds."""
         numeric = self._stores_numbers(name)
-        if self.is_text(name) and self._column[name] not in self._layout.coded:
+        if self.is_text(name):
             plausible = self.looks_numeric(name) or not any(self.sample(name))
             numeric = plausible and self._read(name).mostly_numbers()
-        if not numeric:
+        if not numeric or self._column[name] in self._layout.coded:
             return self.labels(name, rows)
         hint = "If the values are categories, list the column in --categorical."
         return Column(name, self.numbers(name, rows, hint), rows)
@@ -294,8 +370,10 @@ class Table:
     def texts(self, name: str) -> NDArray[Any]:
         """The cells as typed, without spaces around them, to identify the rows."""
         name = self.find(name)
+        cell = f"c{self._column[name]}"
         if _WHOLE_TYPE.fullmatch(self._type(name)):
-            whole = self._fetch(name, "{}")
+            whole = self._select(cell)[self._keep]
             if not np.ma.is_masked(whole):
                 return np.asarray(whole)
-        return np.asarray(self._fetch(name, "coalesce(trim({}::VARCHAR), '')"))
+        texts = self._select(f"coalesce(trim({cell}::VARCHAR), '')")
+        return np.asarray(texts[self._keep])

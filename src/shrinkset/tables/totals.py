@@ -1,199 +1,222 @@
-"""Rows that sum up other rows, found by their labels and by their arithmetic."""
+"""Rows that sum up other rows: set aside only where label and numbers agree.
+
+Each of the two gives no sign, a hint or a claim. A claim with a hint settles it; a
+claim alone, or two hints, is a question for the user.
+"""
 
 from __future__ import annotations
 
 import re
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import pdtrc
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
-from shrinkset.tables.columns import quote
-from shrinkset.tables.database import literal
+from shrinkset.tables.choose import called
+from shrinkset.tables.convert import factorize
 from shrinkset.tables.names import fold
-from shrinkset.tables.reading.numerals import plain, read_numeral
+from shrinkset.tables.reading.numerals import plain
 
 if TYPE_CHECKING:
     from shrinkset.tables.table import Table
 
+HINT, CLAIM = 1, 2
 TOTAL = (
-    "total[se]?|totaal|totalt|totaux|sum|summe|summa|suma|gesamt|gesamtergebnis"
-    "|insgesamt|zusammen|ensemble|razem|celkem|yhteensä|toplam|i alt|итого|всего"
-    "|合计|总计|合計|総計|합계|overall|alle?"
+    "(?:(?:grand|sub|sous)[ -]?)?(?:total[se]?|totaal|totalt|totaux|sum|summe|summa"
+    "|suma|gesamt|gesamtergebnis|insgesamt|zusammen|ensemble|razem|celkem|yhteensä"
+    "|toplam|i alt|итого|всего|合计|总计|合計|総計|합계|overall|alle?)"
 )
-AVERAGE = "average|mean|median|pooled|combined|summary|mittelwert|moyenne"
-WHOLE = "national|nationwide|statewide|countrywide|(?:whole|full) (?:country|sample)"
-_PREFIX = "(?:(?:grand|sub|sous|national|weighted)[ -]?)?"
-_SUFFIX = r"(?: ?\(.*\)| general| général)?"
-_TOTAL = re.compile(f"{_PREFIX}(?:{TOTAL}){_SUFFIX}")
-_AVERAGE = re.compile(f"{_PREFIX}(?:{AVERAGE}){_SUFFIX}")
-# Any label that might be one, such as 'North Total' or 'All Saints'.
-_CANDIDATE = (
-    rf"(?i)^[\s\pZ*]*{_PREFIX}(?:{TOTAL}|{AVERAGE})(?:$|[\s\pZ\pP])"
-    r"|\s(?:sub-?)?(?:totals?|ergebnis)[\s:]*$"
-    rf"|^\s*(?:{WHOLE})[\s:*]*$"
+AVERAGE = (
+    "(?:(?:national|weighted) )?(?:average|mean|median|pooled|combined|summary"
+    "|mittelwert|moyenne|national|(?:nation|state|country)wide|whole country"
+    "|(?:whole|full) sample)"
 )
+_QUALIFIED = r"(?: ?[(,:].*| - .*| all .*| g[eé]n[eé]ral)?"
+_SUBTOTAL = r"\s(?:sub-?)?(?:totals?|ergebnis)[\s:*]*$"
+_CANDIDATE = rf"(?i)^[\s\pZ*]*(?:{TOTAL}|{AVERAGE})(?:$|[\s\pZ\pP])|{_SUBTOTAL}"
 LABEL_COLUMNS = 4
 SUMMED_COLUMNS = 20
 ROUNDING = 1e-4
+WITH_HIDDEN_ROWS = 1.5
+"""A published total also counts the rows that were withheld."""
+FALSE_ALARMS = 0.01
 MOST_SEARCHED_ROWS = 100_000
 """A longer table is a program's export, in which no total hides among the units."""
 
 
 def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
     """Positions among the table's units. Doubt is an error, unless `drop_doubtful`."""
+
+    def doubt(rows: Bools, reason: str) -> None:
+        if rows.any() and not drop_doubtful:
+            raise InputError(
+                f"{table.name}, {table.rows.describe(rows)}: {reason}, so this may be "
+                "a total. Give --totals drop to set such rows aside, or --totals keep "
+                "if every row is a unit."
+            )
+
+    numeric = list(filter(table.looks_numeric, table.names))
+    texts = list(filter(table.is_text, table.names))
+    words = [n for n in texts if not table.looks_numeric(n)][:LABEL_COLUMNS]
+    searched = table.count <= MOST_SEARCHED_ROWS
+    numeric = numeric[:SUMMED_COLUMNS]
     if table.count < 3:
         return []
-    search = _TotalsSearch(table, drop_doubtful)
+    names = [table.texts(n) for n in words] if searched else []
+    # 'Total' also stands below numbered units.
+    labels = _labelled(table, list(dict.fromkeys(texts[:1] + words)))
+    if names and len(blank := np.flatnonzero(~np.any(names, axis=0).astype(bool))):
+        labels[""] = HINT, blank
     found = np.zeros(table.count, dtype=bool)
-    for name in search.label_columns:
-        found[search.labelled(name)] = True
-    if not found.any():
-        return search.unlabelled() or search.among_units()
-    return [int(position) for position in np.flatnonzero(found)]
+    for label, (weight, at) in _weigh(table, numeric, labels).items():
+        rows = np.zeros(table.count, dtype=bool)
+        rows[at] = weight >= CLAIM
+        doubt(rows & (weight == CLAIM), f"the label is {label!r}")
+        found |= rows
+    if searched and numeric:
+        values = np.array([table.rough_numbers(name) for name in numeric])
+        groupings = [factorize(cells.tolist())[0] for cells in names]
+        # Each pass takes away one level, such as regions and then the country.
+        while len(left := np.flatnonzero(~found)) > 2:
+            at = _sums(values[:, left], [codes[left] for codes in groupings])
+            if not len(at):
+                break
+            found[left[at]] = True
+            rows = np.isin(np.arange(table.count), left[at])
+            doubt(rows, "the numbers are sums of other rows")
+    return list(np.flatnonzero(found).tolist())
 
 
-class _TotalsSearch:
-    def __init__(self, table: Table, drop_doubtful: bool) -> None:
-        self.table, self.drop_doubtful = table, drop_doubtful
-        numeric = [name for name in table.names if table.looks_numeric(name)]
-        self.numeric = numeric[:SUMMED_COLUMNS]
-        texts = [n for n in table.names if table.is_text(n)]
-        words = set(texts).difference(numeric)
-        # 'Total' also stands below numbered units.
-        self.label_columns = [n for n in texts if n in words or n == table.names[0]][
-            :LABEL_COLUMNS
-        ]
-        self.has_labels = bool(words)
-
-    def labelled(self, name: str) -> Ints:
-        count = self.table.count
-        at, typed = self.table.matching(name, literal(_CANDIDATE))
-        if len(at) in (0, count):
-            return at[:0]
-        labels = np.array([plain(t).casefold().strip("*:. ") for t in typed], object)
-        distinct, codes = np.unique(labels, return_inverse=True)
-        total = np.array([self._says_total(label, name) for label in distinct])[codes]
-        average = np.array([bool(_AVERAGE.fullmatch(x)) for x in distinct])[codes]
-        columns = self._adds_up(at, at)
-        columns[total] = np.maximum(columns[total], self._adds_up(at[total], at[total]))
-        adds_up = columns > 0
-        # In a run of such rows at the top or the bottom, and with a label of its own.
-        order = np.arange(len(at))
-        sole = np.bincount(codes)[codes] == 1
-        top, bottom = (at == order) & sole, (count - at == len(at) - order) & sole
-        leading = name == self.label_columns[0]
-        sure = (total | (average & leading)) & (top | bottom)
-        mostly = self._mostly(adds_up, codes)
-        # One column may add up by chance, which is too little for 'All Saints'.
-        sure |= mostly & (total | (columns > 1))
-        # Once some subtotals add up, those of groups with one row are known too.
-        phrase = np.array([x.endswith((" total", "subtotal")) for x in distinct])[codes]
-        sure |= phrase & bool((phrase & adds_up).any())
-        whole = np.array([bool(re.fullmatch(WHOLE, x)) for x in distinct])[codes]
-        suspect = phrase | bottom | mostly | (top & whole)
-        doubtful = ~sure & (total | (leading & suspect))
-        if doubtful.any():
-            self._doubt(at[doubtful], f"is labelled {quote(typed[doubtful.argmax()])}")
-        return np.compress(sure | doubtful, at)
-
-    @staticmethod
-    def _mostly(adds_up: Bools, codes: Ints) -> Bools:
-        """Do most rows with each row's label add up?"""
-        share = np.bincount(codes, adds_up) / np.bincount(codes)
-        return (share >= 0.5)[codes]
-
-    @staticmethod
-    def _says_total(label: str, column: str) -> bool:
-        """'Total', or 'All schools' in the column 'school'."""
-        word, _, rest = label.partition(" ")
-        stem = fold(column)[:4]
-        named = word in ("all", "total") and len(stem) > 3 and rest.startswith(stem)
-        return named or bool(_TOTAL.fullmatch(label))
-
-    def _adds_up(self, at: Ints, others: Ints) -> Ints:
-        """In how many columns each row is the sum of its block, or of all the rows."""
-        matches = np.zeros(len(at), dtype=np.intp)
-        if not len(at):
-            return matches
-        edges = np.concatenate([[0], others, [self.table.count]])
-        for name in self.numeric:
-            values = self.table.rough_numbers(name)
-            own, values[others] = values[at], 0
-            sums = np.diff(np.concatenate([[0], np.cumsum(values)])[edges])
-            terms = np.diff(np.concatenate([[0], np.cumsum(values != 0)])[edges])
-            sums[terms < 2] = np.nan
-            whole = values.sum() if terms.sum() > 1 else np.nan
-            matches += (
-                _equal(own, sums[:-1]) | _equal(own, sums[1:]) | _equal(own, whole)
-            )
-        return matches
-
-    def unlabelled(self) -> list[int]:
-        """A first or last row such as 'England', or one left blank, that is the sum."""
-        for position in (self.table.count - 1, 0):
-            row = self.table.row(position)
-            terms = [self._terms(name, position, row[name]) for name in self.numeric]
-            blank = self.has_labels and not any(row[n] for n in self.label_columns)
-            # Small counts add up by chance; several columns or many rows do not.
-            if sum(n >= 4 for n in terms) > 1 or (blank and max(terms, default=0) > 1):
-                return [position]
-            if max(terms, default=0) >= 6:
-                name = self.numeric[int(np.argmax(terms))]
-                at = np.array([position])
-                self._doubt(at, f"holds the sum of the other rows in {quote(name)}")
-                return [position]
-        return []
-
-    def among_units(self) -> list[int]:
-        """A sum such as 'United States', which sorting has put after 'Texas'."""
-        if self.table.count > MOST_SEARCHED_ROWS or len(self.numeric) < 2:
-            return []
-        summed: dict[int, str] = {}
-        for name in self.numeric:
-            values = self.table.rough_numbers(name)
-            position = int(values.argmax())
-            if _count_terms(values, position) >= 4:
-                if position in summed:
-                    both = f"{quote(summed[position])} and {quote(name)}"
-                    reason = f"holds the sum of the other rows in {both}"
-                    self._doubt(np.array([position]), reason)
-                    return [position]
-                summed[position] = name
-        return []
-
-    def _terms(self, name: str, position: int, cell: str | None) -> int:
-        """How many positive values add up to this cell: 0 if they do not."""
-        own = read_numeral(cell or "")
-        others = [c for i, c in enumerate(self.table.sample(name)) if i != position]
-        start = [n for c in others[:20] if c and (n := read_numeral(c))]
-        # Most columns are ruled out by their first rows, without reading the rest.
-        least = [float(np.fmin(n.point, n.comma)) for n in start]
-        most = float(np.fmax(own.point, own.comma)) if own else np.nan
-        if min(least, default=0) < 0 or not most * (1 + ROUNDING) >= sum(least):
-            return 0
-        return _count_terms(self.table.rough_numbers(name), position)
-
-    def _doubt(self, at: Ints, reason: str) -> None:
-        if not self.drop_doubtful:
-            which = np.zeros(self.table.count, dtype=bool)
-            which[at] = True
-            raise InputError(
-                f"{self.table.name}, {self.table.rows.describe(which)}: the row "
-                f"{reason}, and may be a total of other rows. Give --totals drop to "
-                "set it aside, or --totals keep if it is a unit like the others."
-            )
+def _labelled(table: Table, columns: list[str]) -> dict[str, tuple[int, Ints]]:
+    """Each label that speaks of a total: how plainly, and in which rows."""
+    labels = {}
+    for column in columns:
+        at, typed = table.matching(column, _CANDIDATE)
+        codes, distinct = factorize(typed)
+        order = at[np.argsort(codes, kind="stable")]
+        blocks = np.split(order, np.bincount(codes).cumsum())
+        # As in 'All schools', in the column 'school'.
+        own = f"|(?:all|total) {re.escape(fold(column)[:4].ljust(4))}.*"
+        for label, rows in zip(distinct, blocks, strict=False):
+            text = plain(label).casefold().strip("*:. ")
+            pattern = f"(?:national )?{TOTAL}{_QUALIFIED}|.*{_SUBTOTAL}{own}"
+            if len(rows) == 1:  # Repeated, 'Average' is a grade.
+                pattern += f"|{AVERAGE}{_QUALIFIED}"
+            if len(at) < table.count:
+                labels[label] = CLAIM if re.fullmatch(pattern, text) else HINT, rows
+    return labels
 
 
-def _count_terms(values: Floats, position: int) -> int:
-    others = np.delete(values, position)
-    adds_up = others.min() >= 0 and _equal(values[position], others.sum())
-    return int(np.count_nonzero(others)) if adds_up else 0
+def _weigh(
+    table: Table, numeric: list[str], labels: dict[str, tuple[int, Ints]]
+) -> dict[str, tuple[int, Ints]]:
+    """Add to each label's weight what the numbers say in most of its rows."""
+    support = np.zeros(table.count, dtype=np.int8)
+    averages = [at for k, (_, at) in labels.items() if re.match(AVERAGE, k.lower())]
+    for least in {weight for weight, _ in labels.values()}:
+        at = np.unique(np.concatenate([a for w, a in labels.values() if w >= least]))
+        average = np.isin(at, np.concatenate([at[:0], *averages]))
+        own = _support(table, numeric, at, average, claimed=least == CLAIM)
+        support[at] = np.maximum(support[at], own)
+    return {
+        label: (weight + int(np.sort(support[at])[(len(at) - 1) // 2]), at)
+        for label, (weight, at) in labels.items()
+    }
 
 
-def _equal(value: Floats, total: Floats | float) -> Bools:
+def _support(
+    table: Table, numeric: list[str], at: Ints, average: Bools, *, claimed: bool
+) -> Ints:
+    """Judge each row against the block above it, that below it, and all the rest."""
+
+    def blocks(combine: np.ufunc, values: Floats, neutral: float) -> Floats:
+        values = values.astype(float)
+        values[at] = neutral
+        parts = combine.reduceat(values, np.append(0, at))
+        whole = np.full(len(at), combine.reduce(parts))
+        return np.array([parts[:-1], parts[1:], whole] if len(at) > 1 else [whole])
+
+    terms = near = above = filled = copies = means = np.zeros(len(at), dtype=np.intp)
+    for values in map(table.rough_numbers, numeric):
+        own, sums = values[at], blocks(np.add, values, 0)
+        count = blocks(np.add, values != 0, 0)
+        ratio = own / np.where((count > 1) & (sums != 0), sums, np.nan)
+        terms = terms + count * (_equal(own, sums) & (ratio > 0))
+        near = near + (abs(ratio - 1) < 0.005)
+        above = above + ((ratio > 0.99) & (ratio < WITH_HIDDEN_ROWS))
+        means = means + (abs(ratio * count - 1) < 0.01)
+        copies, filled = copies + (_equal(own, sums) & (own != 0)), filled + (own != 0)
+    hint = (near > 0) | (above > 1) | (average & (means == filled) & (filled > 0))
+    # The subtotal of a single row repeats it, and an empty total changes nothing.
+    hint |= claimed & (copies == filled)
+    kinds = (
+        called(table, r, numeric, paired=True) for r in ("se", "margin", "variance")
+    )
+    errors = [table.rough_numbers(name) for names in kinds for name in names]
+    ends = (called(table, side, numeric) for side in ("upper", "lower"))
+    for upper, lower in zip(*ends, strict=False):
+        errors.append(table.rough_numbers(upper) - table.rough_numbers(lower))
+    for error in errors:
+        error = np.where(error > 0, error, np.inf)
+        least = blocks(np.minimum, error, np.inf)
+        hint |= (error[at] < least) & (least < np.inf)
+    # Small counts add up by chance; several columns or many rows do not.
+    return np.asarray(np.where(terms >= 4, CLAIM, hint).max(axis=0))
+
+
+def _sums(values: Floats, groupings: list[Ints]) -> Ints:
+    """Rows that are the sum of all others, or of a run of their neighbours."""
+    values = np.unique(values[values.min(axis=1) >= 0], axis=0)
+    tops = values.argmax(axis=1)
+    whole = _equal(values.max(axis=1), values.sum(axis=1) - values.max(axis=1))
+    terms = np.bincount(tops, whole * (np.count_nonzero(values, axis=1) - 1), 1)
+    if terms.max() >= 6:
+        return np.array([terms.argmax()])
+    values = values[values.max(axis=1) > 0]
+    if len(values) < 2 or not groupings:
+        return tops[:0]
+    # Men, women and persons of one area are neighbours once sorted by the area.
+    rests = (groupings[:j] + groupings[j + 1 :] for j in range(len(groupings)))
+    orders = [np.arange(values.shape[1]), *(np.lexsort(r) for r in rests if r)]
+    chances = list(map(_chance_of_a_match, values))
+    best = FALSE_ALARMS / (len(values) * (len(values) - 1) / 2), tops[:0]
+    for order in orders:
+        runs = [_runs(values[:, way], way) for way in (order, order[::-1])]
+        for a, b in permutations(range(len(values)), 2):
+            at = np.union1d(*(run[a][0][run[a][1][b]] for run in runs))
+            expected = sum(run[a][2] for run in runs) * chances[a] * chances[b]
+            if len(at) > 3 * expected and (p := pdtrc(len(at) - 1, expected)) < best[0]:
+                best = p, at
+    return best[1]
+
+
+def _runs(values: Floats, rows: Ints) -> list[tuple[Ints, Bools, int]]:
+    """For each column: the rows that equal a run of two or more above them, whether
+    each other column adds up over that run, and how many rows were large enough."""
+    before = values.cumsum(axis=1) - values
+    runs = []
+    for own, sums in zip(values, before, strict=True):
+        start = sums.searchsorted(sums - own * (1 + ROUNDING * (own % 1 > 0)))
+        count = np.cumsum(own > 0) - (own > 0)
+        large = count - count[start] > 1
+        at = np.flatnonzero(large & _equal(own, sums - sums[start]))
+        agree = _equal(values[:, at], before[:, at] - before[:, start[at]])
+        runs.append((rows[at], agree, int(large.sum())))
+    return runs
+
+
+def _chance_of_a_match(values: Floats) -> float:
+    """Roughly, that a sum of rows hits a given value: high for small or round ones."""
+    levels, counts = np.unique(values, return_counts=True)
+    step = np.diff(levels).min(initial=levels[-1]) / np.median(values[values > 0])
+    ties = (counts * (counts - 1.0)).sum() / len(values) ** 2
+    return float(max(step, ties, 2 * ROUNDING))
+
+
+def _equal(value: Floats, total: Floats) -> Bools:
     """Exactly for counts, and up to rounding for the rest."""
     whole = (value == np.rint(value)) & (total == np.rint(total))
-    room = np.where(whole, 0, ROUNDING * np.abs(value))
-    return np.asarray((np.abs(value - total) <= room) & (value != 0))
+    return np.asarray(abs(value - total) <= np.where(whole, 0, ROUNDING * abs(value)))

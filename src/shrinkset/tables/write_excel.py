@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,10 @@ def write_excel(
     # Rows go straight to scratch files, which must vanish with the draft.
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     book = xlsxwriter.Workbook(path, options)
-    with progress("Writing Excel", sum(s.count for s in sheets.values())) as advance:
+    total = sum(sheet.count for sheet in sheets.values())
+    with progress("Writing Excel", total) as advance, ExitStack() as stack:
+        # XlsxWriter closes those files only when it succeeds.
+        stack.callback(lambda: [page.row_data_fh.close() for page in book.worksheets()])
         for title, sheet in sheets.items():
             _write_table(book, book.add_worksheet(title), sheet, advance)
         _write_prose(book, book.add_worksheet("Summary"), prose)

@@ -38,6 +38,7 @@ def fit(  # type: ignore[misc]
     penalty: str = "tic",
     level: float = 0.95,
     event: Any = None,
+    event_value: Any = None,
     upper: Any = None,
     truncation: Any = None,
     weights: Any = None,
@@ -75,6 +76,9 @@ def fit(  # type: ignore[misc]
         The level of the confidence set, of regions and of ranges of quantiles.
     event : array_like or str, optional
         1 where `x` was observed, and 0 where the value is only known to be larger.
+    event_value : str, number or list of them, optional
+        What `event` holds where `x` was observed, such as 'F' or 2, if that is not 1.
+        Every other label means censored.
     upper : array_like or str, optional
         The value lies between `x` and `upper`. Equal ends are exact, and a missing
         end is open.
@@ -158,13 +162,18 @@ def fit(  # type: ignore[misc]
             "event and upper both describe censoring. Give one: with upper, leave "
             "the upper end empty for a right-censored value."
         )
+    if event_value is not None and event is None:
+        raise InputError("event_value does nothing without event. Give that column.")
     pair = isinstance(truncation, tuple | list) and len(truncation) == 2
     low, high = truncation if pair else (truncation, None)
     roles = {"x": x, "event": event, "upper": upper, "weights": weights}
     if x is None:
         raise InputError("x is None. Give the values, or the name of their column.")
     inputs = gather(
-        data, roles | {"truncation": low, "truncation_upper": high}, labels={"by": by}
+        data,
+        roles | {"truncation": low, "truncation_upper": high},
+        labels={"by": by},
+        marks={"event": event_value},
     )
     values = inputs.numbers["x"].values
     chosen = choose_families(families, lambda: not ((values < 0) | (values > 1)).any())

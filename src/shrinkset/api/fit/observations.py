@@ -92,11 +92,6 @@ def _ends(
         )
     if event is not None:
         unknown = np.isnan(event.values)
-        event.reject(
-            (event.values != 0) & (event.values != 1) & ~unknown,
-            "the event mark is {value}",
-            "Write 1 where the value was observed, and 0 where it is right-censored.",
-        )
         return x, np.where(event.values == 0, np.inf, x), missing | unknown
     if upper is None:
         return x, None, missing

@@ -9,12 +9,10 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Columns, Floats, Ints
 from shrinkset.errors import InputError
+from shrinkset.limits import COEFFICIENTS, DESIGN_CELLS
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
 from shrinkset.tables.columns import Column, Labels
-
-MAX_COEFFICIENTS = 500
-MAX_CELLS = 200_000_000
 
 # A column is redundant if the earlier ones leave less of its variance than this.
 REDUNDANT_SHARE = 1e-11
@@ -179,12 +177,12 @@ def _term_names(
         names += (
             [column.name] if seen is None else [f"{column.name}={v}" for v in seen[1:]]
         )
-        if len(names) > MAX_COEFFICIENTS or len(names) * count > MAX_CELLS:
+        if len(names) > COEFFICIENTS or len(names) * count > DESIGN_CELLS:
             kind = "" if seen is None else f", with {len(seen):,} categories,"
             raise InputError(
                 f"Column {column.name!r}{kind} brings the model to {len(names):,} "
-                f"coefficients for {count:,} rows. The limits are {MAX_COEFFICIENTS} "
-                f"coefficients and {MAX_CELLS:,} for rows times coefficients. "
+                f"coefficients for {count:,} rows. The limits are {COEFFICIENTS:,} "
+                f"coefficients and {DESIGN_CELLS:,} for rows times coefficients. "
                 "Merge categories, or fit each one on its own with `by`."
             )
     return tuple(names)

@@ -18,13 +18,13 @@ from shrinkset.tables.reading.numerals import (
 
 def read_categories(
     connection: Connection,
-    column: int,
+    cell: str,
     keep: Bools | slice,
     name: str,
     rows: Rows,
     spellings: str | None,
 ) -> Labels:
-    codes, typed = _distinct(connection, column)
+    codes, typed = _distinct(connection, cell)
     codes = codes[keep]
     counts = np.bincount(codes, minlength=len(typed))
     texts = [plain(t) if n else "" for t, n in zip(typed, counts.tolist(), strict=True)]
@@ -46,12 +46,12 @@ def read_categories(
     return _respell(labels, spellings == "merge")
 
 
-def _distinct(connection: Connection, column: int) -> tuple[Ints, list[str]]:
+def _distinct(connection: Connection, cell: str) -> tuple[Ints, list[str]]:
     """Codes into the distinct cells, without a Python string for every row."""
-    cell = f"coalesce(c{column}::VARCHAR, '')"
+    cell = f"coalesce(({cell})::VARCHAR, '')"
     connection.execute(
-        f"""CREATE OR REPLACE TABLE levels AS SELECT row_number() OVER () - 1 AS code,
-        level FROM (SELECT DISTINCT {cell} AS level FROM source)"""
+        f"""CREATE OR REPLACE TEMP TABLE levels AS SELECT row_number() OVER () - 1
+        AS code, level FROM (SELECT DISTINCT {cell} AS level FROM source)"""
     )
     levels = connection.execute("SELECT level FROM levels").fetchnumpy()["level"]
     # A join does not keep the order of the rows.

@@ -10,14 +10,14 @@ from shrinkset import limits
 from shrinkset.errors import InputError
 from shrinkset.tables.columns import quote
 from shrinkset.tables.database import Connection
-from shrinkset.tables.reading.grid import SPARE_COLUMNS, UNIT, Grid, load_text
+from shrinkset.tables.reading.grid import SPARE_COLUMNS, TOP_ROWS, UNIT, Grid, load_text
 from shrinkset.tables.reading.numerals import kind_of, mostly_numbers
 from shrinkset.tables.reading.settings import ReadSettings
 from shrinkset.tables.reading.unpack import CHUNK, LocalFile, read_text
 
 SEPARATORS = "\t;|,"
 SAMPLE_LINES = 100
-SAMPLE_CHARACTERS = 50_000
+SAMPLE_CHARACTERS = 100_000
 _QUOTED = r'"(?:[^"\n]|"")*"'
 
 
@@ -36,6 +36,10 @@ def read_delimited(
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text):
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
+    if comments := re.match(
+        r"(?:#.*\n)+(?=#.*\n)", text
+    ):  # The last may be the header.
+        text = "\n" * comments[0].count("\n") + text[comments.end() :]
     head = _head(text, file.name)
     separator = separator or _choose_separator(head, file.name, settings.decimal)
     if len(head) == 1 and mostly_numbers(list(cells := _split(head, separator)[0])):
@@ -53,12 +57,14 @@ def read_delimited(
     footer = _split(text[-SAMPLE_CHARACTERS:].split("\n")[-10:], split_at)
     width = max(map(len, rows + footer))
     limits.enforce_shape(file.name, 0, width)
-    size = lines * _usual_width(rows)
-    limits.enforce(size, limits.CELLS, file.name, "cells", limits.USE_PARQUET)
+    usual = _usual_width(rows)
+    limits.enforce(lines * usual, limits.CELLS, file.name, "cells", limits.USE_PARQUET)
     if _has_row_names(head, rows):
         text = '""' + split_at + text
-    load_text(connection, file, text, split_at, width + SPARE_COLUMNS)
-    return Grid(width + SPARE_COLUMNS, separator, encoding)
+    load_text(connection, file, text, split_at, width + SPARE_COLUMNS, usual)
+    guessed = not (settings.encoding or encoding.startswith(("utf", "ascii")))
+    note = f"The text was read as {encoding}. If letters look wrong, give --encoding."
+    return Grid(width + SPARE_COLUMNS, separator, encoding, notes=(note,) * guessed)
 
 
 def _count_lines(file: LocalFile) -> int:
@@ -72,9 +78,9 @@ def _count_lines(file: LocalFile) -> int:
 
 
 def _head(text: str, name: str) -> list[str]:
-    """The first lines that are not blank."""
+    """The first lines that are not blank, and some from below any long preamble."""
     lines: list[str] = []
-    for line in islice(re.finditer(r"^[^\S\n]*\S.*", text[:CHUNK], re.M), SAMPLE_LINES):
+    for line in islice(re.finditer(r"^[^\S\n]*\S.*", text[:CHUNK], re.M), TOP_ROWS):
         remedy = "Check that it is a table with one row on each line."
         limits.enforce(len(line[0]), limits.LINE_BYTES, name, "bytes in a row", remedy)
         lines.append(line[0])
@@ -82,7 +88,8 @@ def _head(text: str, name: str) -> list[str]:
             break
     if not lines:
         raise InputError(f"{name} holds only blank lines. Export the table again.")
-    return lines
+    half = SAMPLE_LINES // 2
+    return lines[:half] + lines[half :: len(lines) // half or 1]
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

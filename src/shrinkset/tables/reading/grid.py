@@ -27,6 +27,8 @@ UNIT = "\x1f"
 """A separator that no text holds."""
 SPARE_COLUMNS = 1
 """Room for a stray separator at the end of a row."""
+TOP_ROWS = 1_000
+"""Where the header is looked for."""
 
 UNCLOSED_QUOTE = (
     "a quotation mark opens a cell and is not closed at its end. Remove it, or "
@@ -52,12 +54,23 @@ class Grid:
     """Columns with stored numbers, in which a point is always the decimal mark."""
     coded: frozenset[int] = frozenset()
     """Columns of numbers that the file declares to be categories."""
+    percent: frozenset[int] = frozenset()
+    """Columns of stored fractions that are shown as percentages."""
     notes: tuple[str, ...] = ()
 
 
 def load_text(
-    connection: Connection, file: LocalFile, text: str, separator: str, width: int
+    connection: Connection,
+    file: LocalFile,
+    text: str,
+    separator: str,
+    width: int,
+    usual: int = 0,
 ) -> None:
+    remedy = "Keep only those that you need, or save it as Parquet."
+    limits.enforce(
+        width - SPARE_COLUMNS, limits.TEXT_COLUMNS, file.name, "columns", remedy
+    )
     copy = file.scratch / "cells.csv"
     if "\n\n" in text:
         text = re.sub("\n(?=\n)", "\n" + BLANK, text)
@@ -86,7 +99,7 @@ def load_text(
     if connection.execute(ended).fetchall() != [(1,)]:
         raise InputError(f"{file.name}, row {rows + 1}: {UNCLOSED_QUOTE}")
     if rows <= lines:
-        _restore_line_breaks(connection, file.name, separator, width)
+        _restore_line_breaks(connection, file.name, separator, width, usual)
     connection.execute(
         "DELETE FROM cells WHERE CASE WHEN g0 > ' ~' THEN false "
         f"ELSE regexp_full_match(concat({_all(width)}), '[\\s\\pZ\\x1a]*') END"
@@ -98,15 +111,18 @@ def _all(width: int) -> str:
 
 
 def _restore_line_breaks(
-    connection: Connection, name: str, separator: str, width: int
+    connection: Connection, name: str, separator: str, width: int, usual: int
 ) -> None:
-    """Some cells span lines. Two ditto marks would make one that swallows rows."""
+    """A cell that spans lines and holds a row's separators is two stray quotes."""
+    # In prose, a space and a word follow the comma.
+    mark = f"\\x{{{ord(separator):x}}}"
+    between = rf"{mark}(\S|\n|$| +-?[\d.]+({mark}|\n|$))"
     ((place,),) = connection.execute(
         f"""SELECT min(place) FROM (SELECT place, unnest([{_all(width)}]) AS cell
             FROM cells WHERE contains(concat({_all(width)}), chr(10)))
-        WHERE contains(cell, chr(10)) AND (prefix(cell, $1) OR suffix(cell, $1))
-        AND len(split(cell, $1)) >= {width - SPARE_COLUMNS}""",
-        [separator],
+        WHERE contains(cell, chr(10)) AND len(split(cell, $1)) >= {max(usual, 2)}
+        AND regexp_matches(replace(cell, ',000', ''), $2)""",
+        [separator, between],
     ).fetchall()
     if place is not None:
         raise InputError(f"{name}, row {place}: {UNCLOSED_QUOTE}")

@@ -1,23 +1,31 @@
-"""Which of a grid's first rows names the columns, and where the data begin."""
+"""The table is the block of rows that hold numbers: its header and its footer."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
+from shrinkset.errors import InputError
 from shrinkset.tables.names import fold
 from shrinkset.tables.reading.grid import Row
 from shrinkset.tables.reading.numerals import kind_of, mostly_numbers, plain
+from shrinkset.tables.reading.units import MEASURE
 
-SEARCHED_ROWS = 60
-_RULE = re.compile(r":?-+:?|=+")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[%‰$€£]|°[CF]?|[kcmμ]?[gmlLs](/\w+)?|min|h|hours?|days?|years?|yrs?"
-    r"|USD|EUR|GBP|percent|units?|number|thousands?|millions?|per .*"
+# Rules, column formats such as 10d, and units of measure.
+_HEADING = re.compile(
+    rf":?-+:?|=+|\d*[sdn]|[(\[]\D{{2,}}[)\]]|\(?[%‰$€£]\)?|{MEASURE}"
+    r"|percent|units?|number|thousands?|millions?|per .*"
 )
-_UNITS_LABEL = re.compile(r"[(\[].*[)\]]|(?i:units?|einheit|unité)")
-_YEAR = re.compile(r"(19|20)\d\d")
+_VALUE = re.compile(r"(\w+ |[<>~≤≥=] ?)?\d\S*( \w+)?")
+_YEAR = re.compile(r"(19|20)\d\d( \D*|\*+)?")
+_REMARK = re.compile(
+    r"(sources?|notes?|quelle|fuente|fonte|exported|generated)\b[^:]{0,12}:"
+    r"|(sources?|(foot)?notes?)$|[*†©`]|#\s*[^\W\d]|//|--|\(\d+ rows?( affected)?\)",
+    re.IGNORECASE,
+)
+LONGEST_MISSING_WORD = 20
+BODY_ROWS = 150
 
 
 class FileLine(NamedTuple):
@@ -36,46 +44,24 @@ class Header(NamedTuple):
     """None if the data have no header."""
     above: FileLine | None = None
     """A row that may name groups of columns."""
-    units: FileLine | None = None
+    below: tuple[FileLine, ...] = ()
+    """Further rows of headings: labels, units of measure or formats."""
 
 
-def find_header(lines: Sequence[FileLine], given: int | None) -> Header:
-    """`lines` are the first rows that are not blank; `given` is the user's choice."""
-    if given == 0:
-        return Header(None)
-    top = _Top(lines)
-    index = top.locate() if given is None else 0
-    if index is None:
-        return Header(None)
-    line, below = lines[index], lines[index + 1 : index + 2]
-    units = below[0] if below and top.is_units(below[0], line) else None
-    adjacent = index > 0 and lines[index - 1].place == line.place - 1
-    return Header(line, lines[index - 1] if adjacent else None, units)
-
-
-def first_data_place(lines: Sequence[FileLine]) -> int:
-    """Where a table without a header begins, below any title."""
-    top = _Top(lines)
-    data = (x for x in lines if top.is_wide(x) or "number" in top.kinds(x))
-    return next(data, lines[0]).place
-
-
-class _Top:
-    """The first rows, judged against the columns that the data further down fill."""
+class Block:
+    """The columns that the data fill, judged by the first rows that are not blank."""
 
     def __init__(self, lines: Sequence[FileLine]) -> None:
-        self.lines = lines[:SEARCHED_ROWS]
+        self.lines = lines
         data = [x for x in lines if "number" in map(kind_of, x.cells)] or list(lines)
-        body = data[len(data) // 3 :]
+        self.body = body = data[len(data) // 3 :][-BODY_ROWS:]
         counts = Counter(j for line in body for j in line.filled())
         self.used = sorted(j for j, n in counts.items() if 2 * n >= len(body))
         self.numeric = [
             j for j in self.used if mostly_numbers([line.cells[j] for line in body])
         ]
-        self.double_spaced = all(b.place > a.place + 1 for a, b in pairwise(lines))
-        self.years = {
-            j for j in self.numeric if _YEAR.fullmatch(body[-1].text(j)) is not None
-        }
+        self.labels = sorted(set(self.used).difference(self.numeric))
+        self.spacing = min((b.place - a.place for a, b in pairwise(lines)), default=1)
 
     def is_wide(self, line: FileLine) -> bool:
         filled = set(line.filled())
@@ -91,75 +77,115 @@ class _Top:
     def kinds(self, line: FileLine) -> list[str]:
         return [kind_of(line.cells[j]) for j in self.numeric]
 
-    def locate(self) -> int | None:
-        wide = [i for i, line in enumerate(self.lines) if self.is_wide(line)]
-        if not wide:
+    def is_data(self, line: FileLine) -> bool:
+        """Does it hold numbers where most rows do? A source's year does not count."""
+        remark = _REMARK.match(text := line.text(0)) and ":" in text
+        return 2 * self.kinds(line).count("number") > len(self.numeric) and not remark
+
+    def is_heading(self, line: FileLine, *, apart: bool = False) -> bool:
+        """Do its words name the columns, rather than say why a unit has no value?"""
+        kinds = self.kinds(line)
+        texts = [line.text(j) for j in self.numeric if line.text(j)]
+        if "number" in kinds or not texts:
+            return False
+        if all(map(_HEADING.fullmatch, texts)) and set(texts) - {"-", "--"}:
+            return True
+        if "word" not in kinds or all(map(_VALUE.fullmatch, texts)):
+            return apart and "word" in kinds
+        if self.labels and not any(map(line.text, self.labels)):
+            return True
+        later = (
+            x for x in self.lines if x.place > line.place and x.cells != line.cells
+        )
+        recurs = any(
+            x.cells[j] == line.cells[j]
+            for x in later
+            for j in self.numeric[:4]
+            if kind_of(line.cells[j]) == "word"
+        )
+        if len(texts) == 1:
+            return not recurs and (apart or len(texts[0]) > LONGEST_MISSING_WORD)
+        return not recurs and len(set(texts)) > 1 and "missing" not in kinds
+
+    def header(self, *, given: bool) -> Header:
+        """If `given`, it is the first line."""
+        if (index := 0 if given else self._locate()) is None:
+            return Header(None)
+        line, above = self.lines[index], self.lines[index - 1]
+        below = tuple(takewhile(self.is_heading, self.lines[index + 1 :]))
+        return Header(line, above if above.place == line.place - 1 else None, below)
+
+    def _locate(self) -> int | None:
+        wide = (i for i, line in enumerate(self.lines) if self.is_wide(line))
+        if (best := next(wide, None)) is None:
             return 0
-        best = wide[0]
-        for i in wide[1:]:
-            if self.replaces(i, best):
+        for i in wide:
+            if self._replaces(i, self.lines[best]):
                 best = i
-            elif set(self.kinds(self.lines[i])) <= {"number", "missing"}:
+            elif self.is_data(self.lines[i]):
                 break
-        if self.is_header(self.lines[best]):
+        line, above = self.lines[best], self.lines[best - 1]
+        texts = [line.text(j) for j in self.numeric if line.text(j)]
+        last = [self.body[-1].text(j) for j in self.numeric]
+        years = all(map(_YEAR.fullmatch, texts)) and not any(map(_YEAR.fullmatch, last))
+        counted = not line.text(0) and texts == list(map(str, range(len(texts))))
+        if not self.numeric or "word" in self.kinds(line):
             return best
+        if texts and len(self.used) > 1 and (years or counted):
+            return best
+        if texts and years:
+            raise InputError(
+                f"Row {line.place} holds {texts[0]}, which may be the column's name or "
+                f"a value. Give --header {line.place} for a name, or else --header 0."
+            )
         # A header may lack so many names that it looks like a title.
-        above = self.lines[best - 1]
         named = best > 0 and "word" in self.kinds(above) and len(above.filled()) > 1
         return best - 1 if named else None
 
-    def is_header(self, line: FileLine) -> bool:
-        if not self.numeric or "word" in self.kinds(line):
-            return True
-        texts = [line.text(j) for j in self.numeric if line.text(j)]
-        years = all(map(_YEAR.fullmatch, texts)) and not self.years
-        counted = not line.text(0) and texts == list(map(str, range(len(texts))))
-        return bool(texts) and len(self.used) > 1 and (years or counted)
-
-    def replaces(self, later: int, earlier: int) -> bool:
-        """Is the later row the header, and the earlier one part of a title?
-
-        In doubt the earlier stays. The later is then refused as a row of data,
-        whereas a row of data that was taken for the header would be lost.
-        """
-        line, rival = self.lines[later], self.lines[earlier]
-        kinds = self.kinds(line)
-        if "word" not in kinds or "number" in kinds or self.is_units(line, rival):
+    def _replaces(self, index: int, rival: FileLine) -> bool:
+        """Is this row the header, and the rival above it part of a title?"""
+        line, kinds = self.lines[index], self.kinds(self.lines[index])
+        if "word" not in kinds or "number" in kinds:
             return False
-        words = [line.text(j) for j in self.numeric if line.text(j)]
-        if rival.text(rival.filled()[0]).startswith(("# ", "`")):
+        names = [rival.text(j) for j in rival.filled()]
+        apart = line.place > self.lines[index - 1].place + self.spacing
+        # A title is a phrase; 'loss' above 'unknown' is a header above a value.
+        phrase = len(self.used) == 1 and " " in names[0]
+        if names[0].startswith(("# ", "`")):
             return True
-        apart = line.place > self.lines[later - 1].place + 1 and not self.double_spaced
-        if not apart and all(re.search(r"(?<![^\s<>~=])\d", word) for word in words):
-            return False  # Values such as '<5' or 'about 28'.
-        if len(line.filled()) > len(rival.filled()):
-            return True
-        if len(self.used) == 1:
-            # A title is a phrase; 'loss' above 'unknown' is a header above a value.
-            return apart or len(rival.text(rival.filled()[0]).split()) > 1
+        if not self.is_heading(line, apart=apart) and not (
+            phrase and not _VALUE.fullmatch(line.text(self.used[0]))
+        ):
+            return False
         full = set(line.filled()) >= set(self.used)
-        if "number" in self.kinds(rival):
-            return full and apart
-        return full and (apart or (len(set(words)) > 1 and later == earlier + 1))
-
-    def is_units(self, line: FileLine, header: FileLine) -> bool:
-        def fits(j: int) -> bool:
-            pattern = _UNIT if j in self.numeric else _UNITS_LABEL
-            return bool(
-                _RULE.fullmatch(line.text(j)) or pattern.fullmatch(line.text(j))
-            )
-
-        if all(map(fits, line.filled())):
-            return "number" not in self.kinds(line)
-        # Words under the names of the numbers, and no label of its own.
-        labels = [j for j in self.used if j not in self.numeric]
+        grouped = len(set(names)) < len(names) or len(names) < len(line.filled())
         return (
-            bool(labels)
-            and all(header.text(j) and not line.text(j) for j in labels)
-            and all(header.text(j) for j in self.numeric)
-            and "word" in self.kinds(line)
-            and "number" not in self.kinds(line)
+            phrase
+            or (apart and full)
+            or (grouped and not _HEADING.fullmatch(line.text(self.numeric[0])))
         )
+
+    def footer(self, lines: Sequence[FileLine]) -> int | None:
+        """Where it begins, among the last row of data and the lines below that.
+
+        Rows without numbers stay units while they follow on and look like units.
+        """
+        longest = max(len(x.text(j).split()) for x in self.body for j in self.used)
+        for above, line in pairwise(lines):
+            kinds, text = self.kinds(line), line.text(min(line.filled(), default=0))
+            apart = line.place > above.place + self.spacing
+            prose = len(text.split()) > max(longest + 1, 3) or text.endswith(":")
+            if _REMARK.match(text) and (self.labels or kind_of(text) == "word"):
+                return line.place
+            if kinds.count("number") > kinds.count("word"):
+                continue
+            if len(line.filled()) < 2 and prose and line.filled():
+                return line.place
+            if apart and not (
+                "missing" in kinds or len(line.filled()) >= len(self.used) > 1
+            ):
+                return line.place
+        return None
 
 
 def name_columns(header: Header, columns: Sequence[int]) -> list[str]:

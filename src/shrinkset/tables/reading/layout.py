@@ -1,8 +1,7 @@
 """From a grid or a Parquet file to the view `source`: the table and nothing else."""
 
 import glob
-import re
-from collections.abc import Sequence
+import json
 from dataclasses import dataclass, field
 
 import duckdb
@@ -13,29 +12,21 @@ from shrinkset.arrays import Ints
 from shrinkset.errors import InputError
 from shrinkset.tables.columns import Rows
 from shrinkset.tables.database import Connection, literal
-from shrinkset.tables.reading.grid import TOO_MANY_CELLS, Grid
+from shrinkset.tables.reading.grid import TOO_MANY_CELLS, TOP_ROWS, Grid
 from shrinkset.tables.reading.header import (
+    Block,
     FileLine,
     Header,
-    find_header,
-    first_data_place,
     make_unique,
     name_columns,
 )
-from shrinkset.tables.reading.numerals import kind_of
 from shrinkset.tables.reading.unpack import LocalFile, damaged
 
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 10_000
-FOOTER_ROWS = 50
 WIDE_COLUMNS = 100
 TEXT = "VARCHAR"
 NOT_DATA = "a remark: not a unit"
-_REMARK = re.compile(
-    r"(sources?|notes?|quelle|fuente|fonte|exported|generated)\b[^:]{0,12}:"
-    r"|sources?$|notes?$|[*†©`]|#\s*[^\W\d]|//|\(\d+ rows?( affected)?\)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,10 @@ class Layout:
     encoding: str | None = None
     exact: frozenset[int] = frozenset()
     coded: frozenset[int] = frozenset()
+    percent: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
+    headings: tuple[tuple[str, ...], ...] = ()
+    """Further rows of names, each with one for every column."""
 
 
 def sample_size(width: int) -> int:
@@ -74,49 +68,76 @@ def lay_out_parquet(connection: Connection, file: LocalFile) -> Layout:
     _require_rows(count, file.name)
     columns = ", ".join(f"c{j}" for j in range(len(names)))
     _define_source(connection, f"FROM {scan} AS file({columns})", count, len(names))
-    return Layout(make_unique(names), types, Rows(count))
+    # Parquet itself has no categories of numbers: pandas lists them on the side.
+    about = f"SELECT value FROM parquet_kv_metadata({path}) WHERE key = 'pandas'"
+    listed = {
+        column["field_name"]
+        for (value,) in connection.execute(about).fetchall()
+        for column in json.loads(value)["columns"]
+        if column["pandas_type"] == "categorical"
+    }
+    coded = frozenset(j for j, name in enumerate(names) if name in listed)
+    return Layout(make_unique(names), types, Rows(count), coded=coded)
 
 
 def lay_out(
     connection: Connection, grid: Grid, name: str, header_row: int | None
 ) -> Layout:
-    notes = list(grid.notes)
-    if grid.names is not None:
-        header, columns, names = Header(None), list(range(grid.width)), [*grid.names]
-    else:
-        header = _cut_top(connection, grid, name, header_row, notes)
+    notes, header, block = list(grid.notes), Header(None), None
+    columns, names = list(range(grid.width)), list(grid.names or ())
+    if grid.names is None:
+        header, block = _cut_top(connection, grid, name, header_row, notes)
         columns = _columns_in_use(connection, header, grid.width)
         names = name_columns(header, columns)
-    fetched = connection.execute("SELECT place FROM cells").fetchnumpy()
-    places: Ints = np.asarray(fetched["place"], dtype=np.intp)
+    places = _places(connection, "true")
     _require_rows(len(places), name)
     limits.enforce_shape(name, len(places))
-    remarks = [] if grid.names else _find_remarks(connection, grid, columns, places[-1])
-    aside = dict.fromkeys(np.searchsorted(places, remarks).tolist(), NOT_DATA)
+    reasons = dict.fromkeys((x.place for x in header.below), "a heading: not a unit")
+    if block is not None:
+        reasons |= dict.fromkeys(_remarks(connection, grid, block, places), NOT_DATA)
     if header.line is not None:
-        repeats = _find_repeats(connection, header.line, places, name)
-        aside |= dict.fromkeys(repeats, "the header again: not a unit")
-    if header.units is not None:
-        aside[0] = "units of measure: not a unit"
+        repeats = _repeats(connection, header.line, places, name)
+        reasons |= dict.fromkeys(repeats, "the header again: not a unit")
     if grid.separator is not None and header.line is not None:
+
+        def rows(condition: str) -> str:
+            which = np.setdiff1d(_places(connection, condition), list(reasons))
+            return Rows(len(which), which).describe(which > 0) if len(which) else ""
+
         length = sum(cell is not None for cell in header.line.cells)
-        uneven = _Uneven(connection, [*remarks, *places[:1][: bool(header.units)]])
-        uneven.refuse_longer(length, grid.width, name)
+        extra = "".join(f", g{j}" for j in range(length, grid.width))
+        if long := rows(f"trim(concat(''{extra})) <> ''"):
+            raise InputError(f"{name}, {long}: {TOO_MANY_CELLS}")
+        if short := rows(f"g{max(header.line.filled())} IS NULL"):
+            notes.append(
+                f"Fewer cells than column names in {short}: the last are empty."
+            )
         columns = [j for j in columns if j < length]
-        notes += uneven.note_shorter(max(header.line.filled()))
     selection = ", ".join(f"nullif(g{j}, '') AS c{k}" for k, j in enumerate(columns))
     query = f"SELECT {selection} FROM cells"
     _define_source(connection, query, len(places), len(columns))
+
+    def among(chosen: frozenset[int]) -> frozenset[int]:
+        return frozenset(k for k, j in enumerate(columns) if j in chosen)
+
     return Layout(
         make_unique(names[: len(columns)]),
         (TEXT,) * len(columns),
         Rows(len(places), places),
-        aside,
+        dict(
+            zip(
+                places.searchsorted(list(reasons)).tolist(),
+                reasons.values(),
+                strict=True,
+            )
+        ),
         grid.separator,
         grid.encoding,
-        frozenset(k for k, j in enumerate(columns) if j in grid.exact),
-        frozenset(k for k, j in enumerate(columns) if j in grid.coded),
+        among(grid.exact),
+        among(grid.coded),
+        among(grid.percent),
         tuple(notes),
+        tuple(tuple(map(line.text, columns)) for line in header.below),
     )
 
 
@@ -141,17 +162,23 @@ def _lines(connection: Connection, clause: str) -> list[FileLine]:
     return [FileLine(row[0], row[1:]) for row in rows]
 
 
+def _places(connection: Connection, condition: str) -> Ints:
+    found = connection.execute(f"SELECT place FROM cells WHERE {condition}")
+    return np.asarray(found.fetchnumpy()["place"], dtype=np.intp)
+
+
 def _cut_top(
     connection: Connection, grid: Grid, name: str, given: int | None, notes: list[str]
-) -> Header:
+) -> tuple[Header, Block]:
     """Delete the header and whatever stands above it."""
-    sample = f"WHERE place >= {given or 0} LIMIT {sample_size(grid.width)}"
-    lines = _lines(connection, sample)
+    size = min(TOP_ROWS, max(20, 5 * SAMPLE_CELLS // grid.width))
+    lines = _lines(connection, f"WHERE place >= {given or 0} LIMIT {size}")
     if given and (not lines or lines[0].place != given):
         raise InputError(f"Row {given} of {name} is empty. Give another --header.")
     lines = [line for line in lines if line.filled()]
     _require_rows(len(lines), name)
-    header = find_header(lines, given)
+    block, start = Block(lines), 0
+    header = Header(None) if given == 0 else block.header(given=bool(given))
     if header.line is not None:
         start = header.line.place + 1
         if header.line is not lines[0]:
@@ -160,15 +187,14 @@ def _cut_top(
                 "it as a title (--header sets the row)."
             )
     elif given is None:
-        start = first_data_place(lines)
+        data = (x for x in lines if block.is_wide(x) or "number" in block.kinds(x))
+        start = next(data, lines[0]).place
         notes.append(
             f"No header was found: the data begin in row {start}, and the columns are "
             "called column1, column2, ... (--header sets the row)."
         )
-    else:
-        start = 0
     connection.execute(f"DELETE FROM cells WHERE place < {start}")
-    return header
+    return header, block
 
 
 def _columns_in_use(connection: Connection, header: Header, width: int) -> list[int]:
@@ -181,38 +207,25 @@ def _columns_in_use(connection: Connection, header: Header, width: int) -> list[
     return sorted(named)
 
 
-def _find_remarks(
-    connection: Connection, grid: Grid, columns: list[int], last: int
+def _remarks(
+    connection: Connection, grid: Grid, block: Block, places: Ints
 ) -> list[int]:
-    """Row numbers of the footnotes below the table, and of comment lines in it."""
-    footer = _lines(connection, f"WHERE place > {last - FOOTER_ROWS}")
-    # The footer is the run of last rows that could be remarks, from its first sure one.
-    start = len(footer)
-    for i in reversed(range(1, len(footer))):
-        line = footer[i]
-        if not (filled := line.filled()):
-            continue
-        text = line.text(filled[0])
-        numbers = sum(kind_of(cell) == "number" for cell in line.cells)
-        alone = filled == columns[:1] and not numbers
-        marked = _REMARK.match(text) and kind_of(text) == "word"
-        if not (alone or (marked and (":" in text or not numbers))):
-            break
-        words = len(text.split())
-        apart = line.place > footer[i - 1].place + 1
-        if marked or (apart and words > 2) or (words > 4 and text.endswith(".")):
-            start = i
-    comments = connection.execute(
-        "SELECT place FROM cells WHERE prefix(g0, '# ') "
-        + ("AND g1 IS NULL" if grid.separator else "AND false")
-    ).fetchall()
-    return sorted({line.place for line in footer[start:]} | {p for (p,) in comments})
+    """Row numbers of whatever stands below the table, and of comment lines in it."""
+    size, data, lines = 2, [], []
+    while block.numeric and not data and len(lines) < len(places):
+        lines = _lines(connection, f"WHERE place >= {places[-size:][0]}")
+        size, data = 16 * size, [i for i, x in enumerate(lines) if block.is_data(x)]
+    start = block.footer(lines[data[-1] :]) if data else None
+    comment = "prefix(g0, '# ') AND g1 IS NULL" if grid.separator else "false"
+    return list(
+        _places(connection, f"{comment} OR place >= {start or 'NULL'}").tolist()
+    )
 
 
-def _find_repeats(
+def _repeats(
     connection: Connection, header: FileLine, places: Ints, name: str
 ) -> list[int]:
-    """Positions of the header's copies, in files that were joined end to end."""
+    """Row numbers of the header's copies, in files that were joined end to end."""
     # The first name may follow a byte order mark, and then keeps its quotes.
     same = [
         f"trim(g{j}, chr(65279) || '\"') = {literal(header.cells[j] or '')}"
@@ -220,8 +233,7 @@ def _find_repeats(
         else f"g{j} = {literal(header.cells[j] or '')}"
         for j in header.filled()[:4][::-1]
     ]
-    found = connection.execute(f"SELECT place FROM cells WHERE {' AND '.join(same)}")
-    at = np.searchsorted(places, found.fetchnumpy()["place"])
+    at = places.searchsorted(_places(connection, " AND ".join(same)))
     above = np.maximum(at - 2, 0)
     if (apart := places[at] - places[above] > at - above).any():
         raise InputError(
@@ -229,27 +241,4 @@ def _find_repeats(
             "each by itself, or put them under one header, with a column that names "
             "them for --by."
         )
-    return list(at.tolist())
-
-
-class _Uneven:
-    """Rows of a text file that have more or fewer cells than the header."""
-
-    def __init__(self, connection: Connection, excused: Sequence[int]) -> None:
-        self.connection, self.excused = connection, excused
-
-    def _rows(self, condition: str) -> str:
-        query = f"SELECT place FROM cells WHERE {condition}"
-        places = np.asarray(self.connection.execute(query).fetchnumpy()["place"])
-        bad = ~np.isin(places, self.excused)
-        return Rows(len(places), places).describe(bad) if bad.any() else ""
-
-    def refuse_longer(self, length: int, width: int, name: str) -> None:
-        extra = "".join(f", g{j}" for j in range(length, width))
-        if rows := self._rows(f"trim(concat(''{extra})) <> ''"):
-            raise InputError(f"{name}, {rows}: {TOO_MANY_CELLS}")
-
-    def note_shorter(self, last: int) -> list[str]:
-        rows = self._rows(f"g{last} IS NULL")
-        note = f"Fewer cells than column names in {rows}: the last were read as empty."
-        return [note] if rows else []
+    return list(places[at].tolist())

@@ -1,7 +1,7 @@
 """A whole column of text as numbers: which decimal mark, and which unit."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from shrinkset.tables.reading.numerals import (
     TRUTH_VALUES,
     Numeral,
     is_missing,
+    plain,
     read_numeral,
 )
 from shrinkset.tables.reading.settings import ReadSettings
@@ -39,7 +40,10 @@ _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 # An exponent, digits of another script, or more digits than a float holds.
 _IRREGULAR = re.compile(r"[\d.][eEｅＥ]|(?![ -~])[^\W]|(?:\d\D*){16}")
 NOT_A_NUMBER = "is not a number"
-_NO_NUMBER = Numeral(np.nan, np.nan)
+WORDS, UNREAD = "words", "unread"
+"""Styles of cells without a number: words mean missing, the rest is refused."""
+# Surveys and gauges write -999, 9999.9 or -666666666 for a missing value.
+_CODE = re.compile(r"99(\.99?)?|999(\.9+)?|([1-9])\3{3,}(\.\3+)?")
 
 
 @dataclass(frozen=True)
@@ -48,18 +52,27 @@ class Readings:
 
     point: Floats
     comma: Floats
-    words: Bools
-    """Cells that are neither a number nor a mark for a missing one."""
-    unit_codes: Ints
-    units: tuple[str, ...]
-    """What the codes stand for; the first is '', for no unit."""
+    codes: Ints
+    shapes: Sequence[Numeral]
+    """How the cells with each code are written; the first is a plain number."""
 
     def take(self, keep: Bools | slice) -> "Readings":
-        point, comma, words = self.point[keep], self.comma[keep], self.words[keep]
-        return Readings(point, comma, words, self.unit_codes[keep], self.units)
+        parts = self.point[keep], self.comma[keep], self.codes[keep]
+        return Readings(*parts, self.shapes)
+
+    def where(self, test: Callable[[Numeral], object]) -> Bools:
+        passed = np.array([bool(test(shape)) for shape in self.shapes])
+        return passed[self.codes] if passed.any() else np.zeros(len(self.codes), bool)
+
+    def markings(self, name: Callable[[Numeral], str]) -> tuple[Ints, list[str]]:
+        codes, names = factorize(list(map(name, self.shapes)))
+        return codes[self.codes], names
 
     def present(self) -> Bools:
         return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    def absent(self) -> Bools:
+        return ~self.present() & ~self.where(lambda shape: shape.style == UNREAD)
 
     def under(self, mark: str) -> Floats:
         return self.point if mark == "." else self.comma
@@ -70,8 +83,10 @@ class Readings:
     def mostly_numbers(self) -> bool:
         """'1 North' and '2 South' are no numbers in two units, but words."""
         present = self.present()
-        usual = np.bincount(self.unit_codes[present], minlength=1).max()
-        return bool(2 * usual > present.sum() + self.words.sum())
+        codes = self.markings(lambda shape: shape.unit + shape.flag)[0]
+        usual = np.bincount(codes[present], minlength=1).max()
+        others = self.where(lambda shape: shape.style in (WORDS, UNREAD))
+        return bool(2 * usual > present.sum() + others.sum())
 
     def likelier_mark(self) -> str | None:
         """The mark that more cells can only be read with."""
@@ -84,10 +99,10 @@ class Readings:
 
 
 def read_column(
-    connection: Connection, column: int, *, exact: bool, scale: bool
+    connection: Connection, cell: str, *, exact: bool, scale: bool
 ) -> Readings:
     """With `exact`, 1.234 was stored as a number. With `scale`, 12% is 0.12."""
-    query = _QUERY.format(cell=f"c{column}::VARCHAR")
+    query = _QUERY.format(cell=f"({cell})::VARCHAR")
     fetched = connection.execute(f"SELECT value, form FROM ({query})").fetchnumpy()
     value, form = np.ma.filled(fetched["value"], np.nan), np.asarray(fetched["form"])
     point, comma = np.array(value), np.array(value)
@@ -96,14 +111,14 @@ def read_column(
     if not exact:
         comma[form == POINT] = np.nan
         _to_thousands(comma, form == POINT_OR_THOUSANDS)
-    words, unit_codes = np.zeros(len(form), bool), np.zeros(len(form), np.intp)
-    units: tuple[str, ...] = ("",)
+    codes, shapes = np.zeros(len(form), np.intp), [Numeral(0, 0)]
     if (rest := form == OTHER).any():
         others = connection.execute(f"SELECT other FROM ({query}) WHERE form = {OTHER}")
         other = _read_by_shape(others.fetchnumpy()["other"].tolist(), scale)
-        point[rest], comma[rest], words[rest] = other.point, other.comma, other.words
-        unit_codes[rest], units = other.unit_codes, other.units
-    return Readings(point, comma, words, unit_codes, units)
+        point[rest], comma[rest] = other.point, other.comma
+        codes[rest] = other.codes + 1
+        shapes += other.shapes
+    return Readings(point, comma, codes, shapes)
 
 
 def _read_by_shape(cells: list[str], scale: bool) -> Readings:
@@ -115,24 +130,18 @@ def _read_by_shape(cells: list[str], scale: bool) -> Readings:
     raw = list(map(str.encode, cells))
     index, distinct = factorize([cell.translate(_NONZERO_TO_ONE) for cell in raw])
     shapes = [shape.decode() for shape in distinct]
-    numerals = [_read_cell(shape, scale) for shape in shapes]
-    read = [numeral or _NO_NUMBER for numeral in numerals]
+    read = [_read_cell(shape, scale) for shape in shapes]
     values = np.array([(numeral.point, numeral.comma) for numeral in read])
     own = _digits(distinct)[:, None]
     with np.errstate(all="ignore"):
         divisors = np.sign(values) * 10 ** np.rint(np.log10(own / np.abs(values)))
         scaled = _digits(raw)[:, None] / divisors[index]
     values = np.where(own[index] > 0, scaled, values[index])
-    irregular = [
-        bool(numeral and _IRREGULAR.search(shape))
-        for shape, numeral in zip(shapes, numerals, strict=True)
-    ]
-    for i in np.flatnonzero(np.array(irregular)[index]):
-        values[i] = (_read_cell(cells[i], scale) or _NO_NUMBER)[:2]
-    codes, units = factorize(["", *(numeral.unit for numeral in read)])
-    words = np.array([numeral is None for numeral in numerals])
-    point, comma = values.T
-    return Readings(point, comma, words[index], codes[1:][index], tuple(units))
+    irregular = [bool(_IRREGULAR.search(shape)) for shape in shapes]
+    words = [numeral.style in (WORDS, UNREAD) for numeral in read]
+    for i in np.flatnonzero(np.greater(irregular, words)[index]):
+        values[i] = _read_cell(cells[i], scale)[:2]
+    return Readings(values[:, 0], values[:, 1], index, read)
 
 
 def _digits(cells: list[bytes]) -> Floats:
@@ -144,12 +153,15 @@ def _to_thousands(values: Floats, which: Bools) -> None:
     values[which] = np.rint(values[which] * 1000)
 
 
-def _read_cell(cell: str, scale: bool) -> Numeral | None:
+def _read_cell(cell: str, scale: bool) -> Numeral:
     if numeral := read_numeral(cell, scale=scale):
         return numeral
     if (truth := TRUTH_VALUES.get(cell.strip().lower())) is not None:
         return Numeral(truth, truth)
-    return _NO_NUMBER if is_missing(cell) else None
+    style = (
+        "" if is_missing(cell) else UNREAD if re.search(r"[\d<>≤≥]", cell) else WORDS
+    )
+    return Numeral(np.nan, np.nan, flag=plain(cell), style=style)
 
 
 class Settled(NamedTuple):
@@ -168,11 +180,16 @@ def settle(
     mark_of_file: Callable[[], str | None],
     separator: str | None,
     fail: Fail,
+    cite: Callable[[Bools, str], str],
+    *,
+    unsigned: bool,
+    excused: Callable[[], Bools | bool],
 ) -> Settled:
-    """The one reading of the column that fits all its cells."""
-    if readings.words.any():
-        remedy = "Correct it, or leave the cell empty if the value is missing."
-        raise fail(readings.words, NOT_A_NUMBER, remedy)
+    """The one reading of the column that fits all its cells.
+
+    Brackets are no minus sign if `unsigned`. In rows that are `excused`, which have
+    no use anyway, a cell such as 250+ is missing rather than refused.
+    """
     notes: list[str] = []
     mark = settings.decimal or readings.likelier_mark()
     if mark is None and readings.twofold().any():
@@ -187,7 +204,47 @@ def settle(
     unit = _common_unit(readings, settings, fail)
     if unit == "%" and settings.percent is None:
         notes.append("12% is read as 0.12 (--percent number reads it as 12).")
-    return Settled(readings.under(mark).copy(), unit, notes)
+    values = readings.under(mark).copy()
+    if unsigned:
+        values[readings.where(lambda shape: shape.style == "(")] *= -1
+    refused = (UNREAD,) if unsigned else (UNREAD, "[")
+    unread = readings.where(lambda shape: shape.style in refused)
+    # Below all other values, 2,500- means 'at most'.
+    if (low := readings.where(lambda shape: shape.style == "-")).any():
+        unread |= low & (
+            -values[low].min() <= np.fmin.reduce(values[~low], initial=np.inf)
+        )
+    words = readings.where(lambda shape: shape.style == WORDS)
+    if words.any() and not readings.present().any():
+        raise fail(words, NOT_A_NUMBER, "The column holds none: choose another.")
+    if unread.any() and (bad := unread & np.logical_not(excused())).any():
+        remedy = "Correct it, or name it in --missing if there is no value."
+        raise fail(bad, NOT_A_NUMBER, remedy)
+    values[unread] = np.nan
+    flagged = readings.where(lambda shape: shape.flag) & ~np.isnan(values)
+    for cells, fate in (words | unread, "as missing"), (flagged, "without their flag"):
+        if cells.any():
+            notes.append(cite(cells, f"read {fate}"))
+    return Settled(values, unit, notes)
+
+
+def find_codes(values: Floats) -> Bools | None:
+    """Values such as -999 that look like codes, and also stand apart from the rest."""
+
+    def is_code(value: float) -> bool:
+        return bool(_CODE.fullmatch(f"{abs(value):.15g}"))
+
+    if not (is_code(np.fmin.reduce(values)) or is_code(np.fmax.reduce(values))):
+        return None
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    coded = np.array(list(map(is_code, levels)))
+    if not len(rest := levels[~coded]):
+        return None
+    beyond = np.maximum(rest[0] - levels, levels - rest[-1])
+    apart = (beyond > 3 * abs(rest).max()) | ((levels < 0) & (rest[0] >= 0))
+    heaped = (beyond > 0) & (counts > 1) & (abs(levels) > 1000)
+    codes = levels[coded & (apart | heaped)]
+    return np.isin(values, codes) if len(codes) else None
 
 
 def _mark_by_custom(
@@ -214,19 +271,20 @@ def _mark_by_custom(
 
 
 def _common_unit(readings: Readings, settings: ReadSettings, fail: Fail) -> str:
-    if len(readings.units) == 1:
+    if not any(shape.unit for shape in readings.shapes):
         return ""
+    codes, units = readings.markings(lambda shape: shape.unit)
     # Zero is zero in any unit.
     counted = readings.present() & (readings.point != 0) & (readings.comma != 0)
-    counts = np.bincount(readings.unit_codes[counted], minlength=len(readings.units))
+    counts = np.bincount(codes[counted], minlength=len(units))
     if not counts[1:].any():
         return ""
-    unit = readings.units[int(counts[1:].argmax()) + 1]
+    unit = units[int(counts[1:].argmax()) + 1]
     # Accountants put the currency on the first row only.
     if unit[-1] in CURRENCIES or (unit == "%" and settings.percent):
         counts[0] = 0
-        counted &= readings.unit_codes > 0
-    if (odd := counted & (readings.unit_codes != counts.argmax())).any():
+        counted &= codes > 0
+    if (odd := counted & (codes != counts.argmax())).any():
         remedy = "Write the whole column in one unit."
         if unit == "%":
             remedy += " Or say what 12% is: --percent number (12) or fraction (0.12)."

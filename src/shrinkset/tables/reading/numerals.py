@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -22,12 +23,15 @@ CURRENCIES = "$€£¥₹₩₽₺₪"
 _DASHES = str.maketrans("−–—‐’", "----'")
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _MARKUP = re.compile(
-    rf"""(?P<open>\()?\ ?(?P<sign>[+-])?\ ?
+    rf"""(?P<open>[(\[])?\ ?(?P<sign>±|\+/?-|[+-])?\ ?
     (?P<currency>(?:[A-Z]{{1,2}})?[{CURRENCIES}]|[A-Z]{{3}}(?=\ ))?\ ?(?P<later>[-(])?
     (?P<digits>\.?\d(?:[\d.,'\ ]*\d)?\.?)(?:[eE](?P<power>[+-]?\d{{1,4}}))?
     (?P<trailing>-)?
-    (?P<unit>\ ?[%‰{CURRENCIES}]|\ ?°[CF]?|\ [^\W\d_]{{1,7}}(?:/[^\W\d_]{{1,4}})?)?
-    \ ?(?P<close>\))?""",
+    (?P<unit>\ ?[%‰{CURRENCIES}]|\ ?°[CF]?|\ [^\W\d_]{{1,7}}(?:/[^\W\d_]{{1,4}})?)??
+    \ ?(?P<close>[)\]])?
+    # Provisional, estimated, revised, unreliable. Other letters may be units.
+    \ ?(?P<flag>[*†‡§#!]+|[eprEPRuU]|[(\[](?![^)]*(?:llion|thousand))[^\d()\[\]]+[)\]])?
+    """,
     re.VERBOSE,
 )
 
@@ -40,6 +44,7 @@ def _layout(mark: str, grouping: str) -> re.Pattern[str]:
 
 _WITH_POINT, _WITH_COMMA = _layout(".", ", '"), _layout(",", ". '")
 _UNGROUP = str.maketrans("", "", ".,' ")
+_SIGNS = ("", "+", "-", "(", "[", "±", "[±")
 _POWERS = {"%": -2, "‰": -3}
 
 
@@ -49,6 +54,10 @@ class Numeral(NamedTuple):
     point: float
     comma: float
     unit: str = ""
+    flag: str = ""
+    """A remark after the number, or the whole of a cell that holds no number."""
+    style: str = ""
+    """'(', '[' or '±' before the number, or '-' after it."""
 
 
 def plain(text: str) -> str:
@@ -75,10 +84,12 @@ def read_numeral(text: str, *, scale: bool = True) -> Numeral | None:
     match = _MARKUP.fullmatch(text)
     if match is None:
         return None
-    signs = [s for s in match.group("open", "sign", "later", "trailing") if s]
-    if len(signs) > 1 or ("(" in signs) != bool(match["close"]):
+    signs = "".join(filter(None, match.group("open", "sign", "later", "trailing")))
+    signs = re.sub(r"\+/?-", "±", signs).replace("(±", "[±")
+    if signs not in _SIGNS or (signs[:1] in ("(", "[")) != bool(match["close"]):
         return None
-    sign = "-" if signs and signs != ["+"] else ""
+    sign = "-" if signs in ("-", "(") else ""
+    style = match["trailing"] or signs[-1:].strip("+-")
     unit = (match["unit"] or match["currency"] or "").strip()
     power = int(match["power"] or 0) + (_POWERS.get(unit, 0) if scale else 0)
 
@@ -92,7 +103,7 @@ def read_numeral(text: str, *, scale: bool = True) -> Numeral | None:
     point, comma = value(_WITH_POINT), value(_WITH_COMMA)
     if math.isnan(point) and math.isnan(comma):
         return None
-    return Numeral(point, comma, unit)
+    return Numeral(point, comma, unit, match["flag"] or "", style)
 
 
 @lru_cache(maxsize=4096)
@@ -107,8 +118,11 @@ def kind_of(text: str | None) -> Kind:
 
 
 def mostly_numbers(cells: list[str | None]) -> bool:
-    kinds = [kind_of(cell) for cell in cells]
-    return kinds.count("number") >= max(kinds.count("word"), 1)
+    """Also where most cells say the same thing, such as 'Not available'."""
+    counts = (Counter(map(kind_of, some)) for some in (cells, set(cells)))
+    return any(
+        n["number"] >= max(n["word"], least) for least, n in enumerate(counts, 1)
+    )
 
 
 def decimal_shown(cells: list[str | None]) -> set[str]:

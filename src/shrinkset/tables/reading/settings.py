@@ -2,6 +2,9 @@
 
 import codecs
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
@@ -19,6 +22,7 @@ CHOICES = {
     "totals": ("drop", "keep"),
     "percent": ("fraction", "number"),
     "spellings": ("merge", "keep"),
+    "units": ("convert", "keep"),
 }
 
 
@@ -34,8 +38,14 @@ class ReadSettings:
     totals: str | None = None
     percent: str | None = None
     spellings: str | None = None
+    units: str | None = None
+    missing: Any = None
+    """Once checked, a list of words in lower case."""
 
     def __post_init__(self) -> None:
+        if self.missing is not None:
+            words = np.ravel(np.array(self.missing, dtype=object))
+            self.missing = [str(word).strip().lower() for word in words]
         for keyword, choices in CHOICES.items():
             if (value := getattr(self, keyword)) is not None:
                 setattr(self, keyword, check_choice(keyword, value, choices))

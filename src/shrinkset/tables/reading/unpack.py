@@ -2,14 +2,19 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import lzma
 import os
+import re
+import shutil
 import sys
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import gettempdir, mkdtemp
 from typing import IO, Any, NamedTuple
 
 import duckdb
@@ -22,9 +27,22 @@ CHUNK = 1 << 22
 COPY_CHUNK = 1 << 18
 COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    b"BZh[1-9]1AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+# A short Western file is too little to tell from Central European or Baltic text.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
+)
+
+
+class Scratch:
+    """A private temporary folder, removed with the last reference to this object."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="shrinkset-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 
 class LocalFile(NamedTuple):
@@ -58,7 +76,7 @@ def fetch(given: str | os.PathLike[str], scratch: Path) -> LocalFile:
             with path.open("rb") as pipe:
                 path = _spool(pipe, scratch / "piped", name)
     for magic, opener in COMPRESSIONS.items():
-        if _start(path).startswith(magic):
+        if re.match(magic, _start(path)):
             suffixes = suffixes[:-1] or suffixes
             try:
                 with opener(path) as packed:
@@ -88,7 +106,12 @@ def explained(name: str) -> Iterator[None]:
             f"There is not enough memory to read {name}. {limits.USE_PARQUET}"
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+        cause = str(error.strerror or error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            cause = (
+                f"the temporary folder {gettempdir()} is full. Set TMPDIR to another"
+            )
+        raise InputError(f"Cannot read {name}: {cause}.") from None
     except duckdb.Error as error:
         # Parquet is decoded only once a column is asked for.
         corrupt = (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException)
@@ -127,7 +150,9 @@ def read_text(file: LocalFile, encoding: str | None) -> tuple[str, str]:
     import chardet
 
     raw = file.path.read_bytes()
-    encoding = encoding or chardet.detect(raw, max_bytes=len(raw))["encoding"]
+    if encoding is None:
+        guess = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)
+        encoding = guess["encoding"]
     if encoding is None:
         raise InputError(
             f"{file.name} holds binary data or control characters, and is of no "

@@ -3,8 +3,11 @@
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
+from xml.etree.ElementTree import XML, ParseError
 
 import python_calamine as calamine
 
@@ -16,10 +19,18 @@ from shrinkset.tables.names import find_name, list_names, match_name
 from shrinkset.tables.reading.grid import Grid, load_values
 from shrinkset.tables.reading.numerals import kind_of
 from shrinkset.tables.reading.settings import ReadSettings
-from shrinkset.tables.reading.unpack import CHUNK, LocalFile, damaged, enforce_size
+from shrinkset.tables.reading.unpack import (
+    CHUNK,
+    COPY_CHUNK,
+    LocalFile,
+    damaged,
+    enforce_size,
+)
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_NUMBER_CELL = re.compile(rb'c r="([A-Z]+)\d+"(?: s="(\d+)")?(?: t="n")?>')
+_LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 SAMPLE_ROWS = 100
 FEWEST_DATA_ROWS = 2
 
@@ -32,11 +43,13 @@ def read_workbook(
         with file.path.open("rb") as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(book, file.name, settings.sheet)
-    except calamine.PasswordError:
-        raise InputError(
-            f"{file.name} is protected by a password. Save a copy without one."
-        ) from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        # An encrypted workbook is a stream of this name, in the old container.
+        locked = "EncryptedPackage".encode("utf-16-le") in file.path.read_bytes()
+        if locked or isinstance(error, calamine.PasswordError):
+            raise InputError(
+                f"{file.name} is protected by a password. Save a copy without one."
+            ) from None
         if "limit exceeded" in str(error):
             _enforce_cells(limits.DOCUMENT_CELLS + 1, file.name)
         raise damaged(file.name, "workbook") from None
@@ -46,7 +59,34 @@ def read_workbook(
     exact = load_values(connection, file, _rows(sheet), sheet.width)
     several = len(book.sheet_names) > 1 and settings.sheet is None
     note = f"Read sheet {quote(sheet.name)}, the only one with a table of numbers."
-    return Grid(sheet.width, exact=exact, notes=(note,) if several else ())
+    left = (sheet.start or (0, 0))[1]
+    percent = frozenset(j - 1 - left for j in _percent_columns(file, sheet.name))
+    return Grid(sheet.width, exact=exact, percent=percent, notes=(note,) * several)
+
+
+def _percent_columns(file: LocalFile, name: str) -> list[int]:
+    """Of an XLSX sheet, from 1: those whose first numbers are mostly shown as 12%."""
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            parts = "styles.xml", "workbook.xml", "_rels/workbook.xml.rels"
+            styles, book, links = (XML(archive.read(f"xl/{part}")) for part in parts)
+            targets = {link.get("Id"): link.attrib["Target"] for link in links}
+            sheets = {s.get("name"): s for s in book.iterfind("{*}sheets/*")}
+            target = targets[sheets[name].attrib[_LINK]].removeprefix("/xl/")
+            with archive.open(f"xl/{target}") as sheet:
+                cells = _NUMBER_CELL.findall(sheet.read(COPY_CHUNK))
+    except (KeyError, zipfile.BadZipFile, ParseError):
+        return []
+    formats = {"9", "10"} | {
+        own.get("numFmtId")
+        for own in styles.iterfind("{*}numFmts/*")
+        if "%" in re.sub(r'".*?"|\\.', "", own.get("formatCode", ""))
+    }
+    shown = [own.get("numFmtId") in formats for own in styles.iterfind("{*}cellXfs/*")]
+    votes: Counter[bytes] = Counter()
+    for letters, style in cells:
+        votes[letters] += 1 if any(shown[int(style or 0) :][:1]) else -1
+    return [_area([(letters, b"1")]) for letters, n in votes.items() if n > 0]
 
 
 def _enforce_size(file: LocalFile) -> None:
@@ -142,21 +182,13 @@ def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[Any]]:
     """From the sheet's first row, so that rows keep their numbers."""
     top, left = sheet.start or (0, 0)
     rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-    for (first, column), (last, _) in _merged_ranges(sheet):
-        # A label merged down several rows belongs to each of them.
-        if first >= top and 0 <= column - left < sheet.width:
-            block = rows[first - top : last - top + 1]
-            for row in block[1:]:
-                row[column - left] = block[0][column - left]
+    with suppress(calamine.MergedCellsNotSupported):
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            # A label merged down several rows belongs to each of them.
+            if first >= top and 0 <= column - left < sheet.width:
+                block = rows[first - top : last - top + 1]
+                for row in block[1:]:
+                    row[column - left] = block[0][column - left]
     yield from [[]] * top
     for row in rows:
         yield [c.value if type(c) is calamine.CellError else c for c in row]
-
-
-def _merged_ranges(
-    sheet: calamine.CalamineSheet,
-) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    try:
-        return sheet.merged_cell_ranges
-    except calamine.MergedCellsNotSupported:
-        return []

@@ -1,0 +1,91 @@
+"""Questions about columns, where a guess at their meaning could change the answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkset.errors import InputError
+from shrinkset.tables.choose import called, counts_rows, is_identifier
+from shrinkset.tables.columns import quote
+from shrinkset.tables.names import fold, list_names
+
+if TYPE_CHECKING:
+    from shrinkset.tables.table import Table
+
+_CENSORED = "cens|susp|^alive|surviv|running|withdr|runout|detect|<"
+_OBSERVED = "event|status|fail|^d(ied|ead|eath)|^observed|^delta$|^outcome"
+_LETTERS = ({"f", "c"}, {"f", "s"})
+MOST_MARKS = 4
+
+
+def censoring_columns(table: Table, taken: Collection[str]) -> list[str]:
+    """Those with a few labels, of which the name or the labels speak of censoring."""
+
+    def marks_censoring(name: str) -> bool:
+        labels = {fold(cell) for cell in table.sample(name) if cell}
+        told = any(re.search(_CENSORED, label) for label in labels)
+        named = re.search(f"{_CENSORED}|{_OBSERVED}", fold(name))
+        # A count of failures or deaths is a value to fit.
+        most = 3 if table.looks_numeric(name) else MOST_MARKS
+        few = 0 < len(labels) <= most and not fold(name).endswith(
+            ("ures", "ths", "nts")
+        )
+        return few and bool(named or told or labels in _LETTERS)
+
+    return [n for n in table.names if n not in taken and marks_censoring(n)]
+
+
+def ask_about_censoring(table: Table, names: list[str]) -> None:
+    """Censored values that are fitted as observed make every quantile too low."""
+    for name in names:
+        if len(labels := table.labels(name, spellings="keep").levels.tolist()) > 1:
+            raise InputError(
+                f"Column {quote(name)} holds {list_names(labels)}, and may mark "
+                f"censoring. Give --event {quote(name)} with --event-value, the label "
+                "of a value that was observed; or --event none if all were."
+            )
+
+
+def ask_about_direction(name: str) -> None:
+    if re.search(_CENSORED, fold(name)):
+        raise InputError(
+            f"In a column called {quote(name)}, 1 or true may mean censored. Give "
+            "--event-value, the label of a value that was observed, such as 0 or 1."
+        )
+
+
+def ask_about_frequencies(table: Table, column: str, taken: Collection[str]) -> None:
+    """Beside counts, 0, 1, 2, ... may be the values rather than the rows' numbers."""
+    for name in table.names:
+        if name not in taken and counts_rows(table, name) and not is_identifier(name):
+            values = table.rough_numbers(column)
+            if name != column and (values == np.abs(np.rint(values))).all():
+                raise InputError(
+                    f"{table.name} may be a table of frequencies. If so, give --column "
+                    f"{quote(name)} --weights {quote(column)}. If each row is one "
+                    f"observation, give --column {quote(column)}."
+                )
+
+
+def is_margin(table: Table, name: str) -> bool:
+    """Is a column that was given as standard errors a margin of error?"""
+    signed = any(re.match(r"\s*(±|\+/?-)", cell or "") for cell in table.sample(name))
+    return bool(called(table, "margin", [name], paired=True)) or (
+        signed and not called(table, "se", [name], paired=True)
+    )
+
+
+def ask_about_variance(table: Table, estimate: str, variance: str) -> None:
+    """Beside a mean and its n, 'variance' is most often that of one observation."""
+    sizes = called(table, "n", table.names)
+    if sizes and not re.fullmatch("vi|vardir|sampling.*", fold(variance)):
+        raise InputError(
+            f"Is {quote(variance)} the variance of one observation, or of the mean? "
+            f"For one observation, give --mean {quote(estimate)} --variance "
+            f"{quote(variance)} --n {quote(sizes[0])}. For the mean, give --estimate "
+            f"{quote(estimate)} --variance {quote(variance)}."
+        )

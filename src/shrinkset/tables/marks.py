@@ -1,0 +1,34 @@
+"""A column of labels, such as F and C, as 1 for an event and 0 for none."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.errors import InputError
+from shrinkset.tables.columns import Labels
+from shrinkset.tables.names import list_names
+from shrinkset.tables.reading.numerals import TRUTH_VALUES, is_missing, read_numeral
+
+
+def to_marks(labels: Labels, wanted: Any, role: str) -> Floats:
+    """`wanted` means 1, and may be a list. None suits 0 and 1, or yes and no."""
+    keys = list(map(_key, labels.levels))
+    given = np.ravel(np.array(1 if wanted is None else wanted, dtype=object))
+    ones = set(map(_key, given))
+    unclear = set(keys) - {0, 1, None} if wanted is None else not ones & set(keys)
+    if unclear:
+        raise InputError(
+            f"Column {labels.name!r} holds {list_names(labels.levels.tolist())}. Give "
+            f"{role}_value, the one of these that marks an observed value. The others "
+            "are then right-censored."
+        )
+    marks = [np.nan if key is None and key not in ones else key in ones for key in keys]
+    return np.array([*marks, np.nan], dtype=float)[labels.codes]
+
+
+def _key(label: object) -> float | str | None:
+    text = str(label).strip().casefold()
+    if numeral := read_numeral(text):
+        return text if numeral.unit or numeral.flag else float(np.fmin(*numeral[:2]))
+    return None if is_missing(text) and text != "none" else TRUTH_VALUES.get(text, text)
