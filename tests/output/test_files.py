@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -283,6 +284,23 @@ def test_an_interrupt_leaves_the_earlier_file_and_nothing_else(folder, number, n
         assert process.stderr.read() == b"Interrupted.\n"
     assert process.returncode == 128 + number
     assert snapshot(folder) == before
+
+
+def test_a_refused_workbook_leaves_no_file_open(folder):
+    result = ss.shrink([1, 4, 2, 8, 5], 1, id=[*"abcd", "e" * 40_000])
+    with pytest.raises(ss.InputError, match="Excel cell") as refusal:
+        result.save("a.xlsx")
+    assert refusal.tb  # It keeps the workbook alive.
+    assert not [f for f in psutil.Process().open_files() if ".shrinkset-" in f.path]
+
+
+@pytest.mark.parametrize("backend", ["module://absent", "absent"])
+def test_matplotlibs_settings_do_not_stop_a_report(folder, backend):
+    Path("matplotlibrc").write_text("text.usetex: True")
+    line = "-m shrinkset shrink eight_schools.csv --prior normal -o a.html --plot a.svg"
+    settings = os.environ | {"MPLBACKEND": backend, "PATH": ""}
+    subprocess.run([sys.executable, *line.split()], env=settings, check=True)
+    assert "data:image/" in Path("a.html").read_text("utf-8")
 
 
 def test_the_library_saves_too_but_replaces_nothing_unasked(folder):

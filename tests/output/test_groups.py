@@ -211,6 +211,22 @@ def test_an_interrupt_stops_the_workers_quietly(folder, write_table):
     assert not (folder / "b.csv").exists()
 
 
+def test_workers_end_when_the_command_is_killed(write_table):
+    write_table("a.csv", **uneven_table(3_000))
+    line = "-m shrinkset shrink a.csv --by g --n-jobs 2 --interval bootstrap"
+    run = psutil.Popen([sys.executable, *line.split()], stderr=subprocess.DEVNULL)
+    while len(busy := [c for c in run.children() if c.cpu_times().user > 1.5]) < 2:
+        assert run.poll() is None
+        time.sleep(0.05)
+    run.kill()
+    run.wait()
+    left = psutil.wait_procs(busy, timeout=10)[1]
+    left = [child for child in left if child.status() != psutil.STATUS_ZOMBIE]
+    for child in left:
+        child.kill()
+    assert not left
+
+
 def test_processes_give_exactly_the_answers_of_one():
     data = uneven_table()
     for job in (shrink, fit):

@@ -121,7 +121,7 @@ def test_counts_or_measurements(draw, counts):
         ({"weights": np.full(60, 0.5)}, "whole"),
         ({"weights": np.r_[1, -1, np.ones(58)]}, "row 2: the weight is -1"),
         ({"weights": np.zeros(60)}, "no values"),
-        ({"event": np.full(60, 2)}, "Write 1"),
+        ({"event": np.full(60, 2)}, "event_value"),
         ({"event": np.zeros(60)}, "censoring leaves"),
         ({"upper": X - 1}, "below the lower end"),
         ({"upper": X, "event": np.ones(60)}, "Give one"),

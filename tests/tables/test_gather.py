@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+import shrinkset as ss
 from shrinkset import InputError
 from shrinkset.tables.columns import Column, Labels
 from shrinkset.tables.frames import to_frame
@@ -192,12 +193,6 @@ def test_several_columns_of_groups():
         (None, {"y": np.broadcast_to(1.0, 10**9)}, {}, "50,000,000 rows"),
         (
             None,
-            {"y": np.ones(2000)},
-            {"covariates": np.arange(2000), "categorical": 0},
-            "1,000 categories",
-        ),
-        (
-            None,
             {"y": np.ones(1_000_001)},
             {"labels": {"by": np.arange(1_000_001)}},
             "1,000,000 groups",
@@ -235,3 +230,44 @@ def test_arrays_need_no_frame_library():
         "sys.exit(bool({'narwhals', 'duckdb', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("categories", [1_001, 1_200])
+def test_one_limit_on_coefficients(categories):
+    with pytest.raises(InputError, match="limits are 1,000 coefficients"):
+        ss.shrink(
+            np.ones(3000), 1, covariates=np.arange(3000) % categories, categorical=0
+        )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.array([2**53 + 1, 2**53 + 3, None], dtype="Int64"),
+        pd.array([2**63 + 1, 1, None], dtype="UInt64"),
+        pd.date_range("2020-01-01", periods=3, freq="MS", tz="Europe/Paris").array,
+    ],
+)
+def test_labels_of_groups_come_back_as_given(convert, labels):
+    frame = pd.DataFrame({"y": np.arange(18.0), "g": labels.repeat(6)})
+    result = ss.shrink("y", 1, by="g", data=convert(frame), prior="normal")
+    assert labels[0] in list(result)
+    assert pa.table(result.table())["g"].to_pylist() == pa.array(frame.g).to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("marks", "value"),
+    [
+        (["F", "c", None, "f"], "F"),
+        ([2, 1, np.nan, 2.0], 2),
+        ([1, 0, None, 3], [1, 3]),
+        (["yes", "No", "NA", "TRUE"], None),
+        ([False, True, None, False], 0),
+    ],
+)
+def test_marks_of_events(marks, value):
+    inputs = gather(None, {"x": [1, 2, 3, 4], "event": marks}, marks={"event": value})
+    assert_array_equal(inputs.numbers["event"].values, [1, 0, np.nan, 1])
+    with pytest.raises(InputError, match="event_value"):
+        gather(None, {"x": [1, 2, 3, 4], "event": marks}, marks={"event": "dead"})

@@ -204,7 +204,7 @@ def test_no_extension_is_ever_fetched(tmp_path):
         ("ROWS", "polars.parquet"),
         ("ROWS", "records.json"),
         ("COLUMNS", "a.csv"),
-        ("TEXT_COLUMNS", "a.xlsx"),
+        ("TEXT_COLUMNS", "a.csv"),
         ("COLUMNS", "polars.parquet"),
         ("CELLS", "a.csv"),
         ("LINE_BYTES", "a.csv"),

@@ -173,7 +173,11 @@ def test_a_path_is_only_a_name(read, name):
         ("x\nunknown\n7\n8\nnot known\n", {}, [np.nan, 7, 8, np.nan]),
         ("a,x\n\np,absent\n\nq,7\n\nr,8\n", {}, [np.nan, 7, 8]),
         (",w,x\np,due,due\nq,7,1\nr,8,2\n", {}, [np.nan, 1, 2]),
-        ("a,w,x\np,No data,Too few\nq,7,1\nr,8,2\ns,No data,\n", {}, [np.nan, 1, 2, np.nan]),
+        (
+            "a,w,x\np,No data,Too few\nq,7,1\nr,8,2\ns,No data,\n",
+            {},
+            [np.nan, 1, 2, np.nan],
+        ),
         ("a,x\n" + "p,Withheld\n" * 5 + "q,7\nr,8\n", {}, [np.nan] * 5 + [7, 8]),
         ("x\n7\n<5\n-999.0\n8\n", {"missing": ["<5", -999]}, [7, np.nan, np.nan, 8]),
         ("a;x\np;7,5\nq;-9,9\nr;8\n", {"missing": -9.9}, [7.5, np.nan, 8]),
@@ -245,7 +249,7 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ("x\n7\n8\n[1]\n", "row 4"),
         ('x\n"2,500-"\n"7,100"\n"8,000.5"\n', "row 2: '2,500-' is not"),
         ("a,x\np,tall\nq,short\n", "row.* 2.*'tall' is not"),
-        ("x\n7\n-999\n8\n-99\n", "rows 3 and 5.*--missing=-999,-99 "),
+        ("x\n7\n-999\n8\n-99\n", "rows 3 and 5.*--missing -999,-99 "),
         ("x\n7.5\n9999.9\n8\n", "row 3.*code for a missing"),
         ("x\n7000\n9999\n800\n9999\n", "rows 3 and 5.*code for a missing"),
         ("2020\n5.4\n6\n7\n", "--header 1 for a name"),
@@ -320,7 +324,9 @@ def test_sums_among_the_units_are_asked_about_and_can_be_dropped(read, order):
     text = "\n".join(["area,sex,k,n", *rows[:: -1 if order == "sums first" else 1]])
     with pytest.raises(InputError, match=r"9 more.*sums of other rows"):
         read(text)
-    assert sorted(read(text, totals="drop").texts("sex")) == ["Men"] * 12 + ["Women"] * 12
+    assert (
+        sorted(read(text, totals="drop").texts("sex")) == ["Men"] * 12 + ["Women"] * 12
+    )
 
 
 @pytest.mark.parametrize("rows", [12, 300, 5000])

@@ -81,8 +81,11 @@ def is_margin(table: Table, name: str) -> bool:
 
 def ask_about_variance(table: Table, estimate: str, variance: str) -> None:
     """Beside a mean and its n, 'variance' is most often that of one observation."""
-    sizes = called(table, "n", table.names)
-    if sizes and not re.fullmatch("vi|vardir|sampling.*", fold(variance)):
+    sizes = [n for n in table.names if fold(n) in ("count", "size")]
+    sizes = called(table, "n", table.names) + sizes
+    mean, effect = (called(table, role, [estimate]) for role in ("mean", "estimate"))
+    sampling = re.fullmatch("vi|vardir|sampling.*", fold(variance))
+    if sizes and not sampling and (mean or not effect):
         raise InputError(
             f"Is {quote(variance)} the variance of one observation, or of the mean? "
             f"For one observation, give --mean {quote(estimate)} --variance "

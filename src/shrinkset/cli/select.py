@@ -202,6 +202,8 @@ def fit(
     roles = (sample.upper, sample.weights, *limits, *groups.get("by", ()))
     taken = [table.find(name) for name in roles if isinstance(name, str)]
     columns, notes = _choose_sample(table, keywords, taken)
+    if goodness:
+        questions["goodness"] = "Goodness of fit", lambda result: result.goodness()
     if parameter_table:
         questions["parameter_table"] = "Parameters of the best fit", _best_parameters
     # The main table holds the ranges too, so they are repeated only for people.

@@ -25,13 +25,14 @@ from shrinkset.cli.flags import (
     flag,
     given,
     number_or_name,
-    numbers,
     section,
     split,
 )
 from shrinkset.cli.session import Session, Speaker, column_names
+from shrinkset.errors import InputError
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
+from shrinkset.tables.columns import Column
 from shrinkset.tables.staging import check_targets
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Measures:
     se: Annotated[str | None, _column("Its standard error.")] = None
     variance: Annotated[
         str | None,
-        _column("Or its variance. With --mean, a number: that of one observation."),
+        _column("Or its variance. With --mean, that of one observation."),
     ] = None
     lower: Annotated[str | None, _column("Or its lower confidence limit.")] = None
     upper: Annotated[str | None, _column("Its upper confidence limit.")] = None
@@ -291,16 +292,29 @@ def _choose_columns(
     taken: list[str],
     find_size: bool,
 ) -> tuple[Table, dict[str, Any]]:
+    from shrinkset.cli import doubts
     from shrinkset.tables.choose import choose_shrink
 
     named = given(measures)
+    if measures.se and doubts.is_margin(table, table.find(measures.se)):
+        named.setdefault("margin", named.pop("se"))
+        if model.input_level is None:
+            raise InputError(
+                f"Column {measures.se!r} holds margins of error, not standard errors. "
+                "Give it as --margin, and its level as --input-level, such as 0.9."
+            )
     sizes = {r: _size(table, named.pop(r)) for r in ("n", "df") if r in named}
     taken = [*taken, *(size for size in sizes.values() if isinstance(size, str))]
     if measures.mean is not None and (
         model.family not in (None, "auto") or measures.unit or measures.variance
     ):
-        if measures.variance is not None:
-            named["variance"] = numbers("variance", [measures.variance])[0]
+        if isinstance(variance := _size(table, named.pop("variance", "0")), str):
+            name = table.find(variance)
+            own = Column(name, table.numbers(name), table.rows)
+            own.reject(own.values < 0, "the variance is {value}", "Correct it.")
+            named["sd"] = Column(name, own.values**0.5, table.rows)
+        elif measures.variance is not None:
+            named["variance"] = variance
         return table, named | sizes
     if measures.unit is not None and (measures.successes or measures.events):
         # Each row may be one observation, so a second column is not looked for.
@@ -310,6 +324,8 @@ def _choose_columns(
     columns, notes = choose_shrink(
         table, named, taken, find_size=find_size and not sizes, sized=bool(sizes)
     )
+    if "variance" in columns and measures.variance is None:
+        doubts.ask_about_variance(table, columns["estimate"], columns["variance"])
     if unit:
         columns = {r: c for r, c in columns.items() if r != "id" or r in named}
         columns["unit"] = unit

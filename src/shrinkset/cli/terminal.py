@@ -31,7 +31,8 @@ def describe(error: object) -> str:
     text = _SETTING.sub(lambda found: f"{found[1]} {found[2] or ''}".strip(), text)
     for function, flags in _FUNCTIONS.items():
         text = re.sub(rf"\b{function}\b(\(\))?", flags, text)
-    return text
+    # A keyword was followed by its flag in brackets, and is now that flag.
+    return re.sub(r"((--[a-z-]+)[^()]{0,40}?) \(\2(, --[a-z-]+)*\)", r"\1", text)
 
 
 class Messages:

@@ -316,7 +316,7 @@ class Table:
         real = "none" in (self._settings.missing or ())
         if not real and (codes := find_codes(values)) is not None:
             listed = ",".join(f"{code:.15g}" for code in np.unique(values[codes]))
-            remedy = f"Give --missing={listed} if so, or --missing none if it is real."
+            remedy = f"Give --missing {listed} if so, or --missing none if it is real."
             raise fail(codes, "looks like a code for a missing value", remedy)
         if not unit and self._column[name] in self._layout.percent:
             values, unit = values * (1 if self.reads_fractions else 100), "%"
@@ -330,7 +330,7 @@ class Table:
         def excused() -> Bools | bool:
             """A unit that lacks one of its measures is predicted, whatever the rest."""
             texts = filter(self.is_text, () if "x" in names else names.values())
-            return np.any([self._read(name).absent() for name in texts], axis=0)
+            return np.asarray(np.any([self._read(n).absent() for n in texts], axis=0))
 
         read = {
             role: self._settle(name, rows, "", role in UNSIGNED, excused)

@@ -139,7 +139,8 @@ def _support(
         whole = np.full(len(at), combine.reduce(parts))
         return np.array([parts[:-1], parts[1:], whole] if len(at) > 1 else [whole])
 
-    terms = near = above = filled = copies = means = np.zeros(len(at), dtype=np.intp)
+    zero: Floats = np.zeros(len(at))
+    terms = near = above = filled = copies = means = zero
     for values in map(table.rough_numbers, numeric):
         own, sums = values[at], blocks(np.add, values, 0)
         count = blocks(np.add, values != 0, 0)
@@ -170,7 +171,7 @@ def _support(
 def _sums(values: Floats, groupings: list[Ints]) -> Ints:
     """Rows that are the sum of all others, or of a run of their neighbours."""
     values = np.unique(values[values.min(axis=1) >= 0], axis=0)
-    tops = values.argmax(axis=1)
+    tops: Ints = values.argmax(axis=1)
     whole = _equal(values.max(axis=1), values.sum(axis=1) - values.max(axis=1))
     terms = np.bincount(tops, whole * (np.count_nonzero(values, axis=1) - 1), 1)
     if terms.max() >= 6:
@@ -189,7 +190,7 @@ def _sums(values: Floats, groupings: list[Ints]) -> Ints:
             at = np.union1d(*(run[a][0][run[a][1][b]] for run in runs))
             expected = sum(run[a][2] for run in runs) * chances[a] * chances[b]
             if len(at) > 3 * expected and (p := pdtrc(len(at) - 1, expected)) < best[0]:
-                best = p, at
+                best = float(p), at
     return best[1]
 
 

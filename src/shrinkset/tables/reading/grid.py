@@ -116,7 +116,7 @@ def _restore_line_breaks(
     """A cell that spans lines and holds a row's separators is two stray quotes."""
     # In prose, a space and a word follow the comma.
     mark = f"\\x{{{ord(separator):x}}}"
-    between = rf"{mark}(\S|\n|$| +-?[\d.]+({mark}|\n|$))"
+    between = rf"{mark}(\S|$| +-?[\d.]+({mark}|\n|$))"
     ((place,),) = connection.execute(
         f"""SELECT min(place) FROM (SELECT place, unnest([{_all(width)}]) AS cell
             FROM cells WHERE contains(concat({_all(width)}), chr(10)))

@@ -211,11 +211,13 @@ def _remarks(
     connection: Connection, grid: Grid, block: Block, places: Ints
 ) -> list[int]:
     """Row numbers of whatever stands below the table, and of comment lines in it."""
-    size, data, lines = 2, [], []
-    while block.numeric and not data and len(lines) < len(places):
+    size, last = 2, -1
+    lines: list[FileLine] = []
+    while block.numeric and last < 0 and len(lines) < len(places):
         lines = _lines(connection, f"WHERE place >= {places[-size:][0]}")
-        size, data = 16 * size, [i for i, x in enumerate(lines) if block.is_data(x)]
-    start = block.footer(lines[data[-1] :]) if data else None
+        last = max((i for i, x in enumerate(lines) if block.is_data(x)), default=-1)
+        size *= 16
+    start = block.footer(lines[last:])
     comment = "prefix(g0, '# ') AND g1 IS NULL" if grid.separator else "false"
     return list(
         _places(connection, f"{comment} OR place >= {start or 'NULL'}").tolist()

@@ -27,7 +27,8 @@ _MARKUP = re.compile(
     (?P<currency>(?:[A-Z]{{1,2}})?[{CURRENCIES}]|[A-Z]{{3}}(?=\ ))?\ ?(?P<later>[-(])?
     (?P<digits>\.?\d(?:[\d.,'\ ]*\d)?\.?)(?:[eE](?P<power>[+-]?\d{{1,4}}))?
     (?P<trailing>-)?
-    (?P<unit>\ ?[%‰{CURRENCIES}]|\ ?°[CF]?|\ [^\W\d_]{{1,7}}(?:/[^\W\d_]{{1,4}})?)??
+    (?P<unit>\ ?[%‰{CURRENCIES}]|\ ?°[CF]?
+        |(?<!\.)\ [^\W\d_]{{1,7}}(?:/[^\W\d_]{{1,4}})?)??
     \ ?(?P<close>[)\]])?
     # Provisional, estimated, revised, unreliable. Other letters may be units.
     \ ?(?P<flag>[*†‡§#!]+|[eprEPRuU]|[(\[](?![^)]*(?:llion|thousand))[^\d()\[\]]+[)\]])?
