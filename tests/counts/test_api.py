@@ -245,7 +245,7 @@ def test_results_print_pickle_plot_rank_and_check(name):
     assert_allclose(pickle.loads(pickle.dumps(result))._units, result._units)
     assert_allclose(result.ranks().columns()["expected_rank"].sum(), 36, rtol=0.02)
     checked = result.check(tables=150).columns()
-    assert list(checked["interval"]) == ["score", "calibrated", "naive", "direct"]
+    assert list(checked["interval"][:4]) == ["score", "calibrated", "naive", "direct"]
     assert checked["coverage"][1] > 0.93
     draws = result._analysis.posterior.draw(np.random.default_rng(0), 500)
     assert abs(np.mean(draws > LAWS[name].shrink().upper) - 0.025) < 0.012

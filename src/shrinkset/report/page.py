@@ -122,7 +122,7 @@ def _describe_source(document: Document) -> str:
     """The file and its columns, for a reader who did not type the command."""
     if document.source is None:
         return ""
-    inputs = getattr(getattr(document.result, "task", document.result), "inputs", None)
+    inputs = getattr(document.result, "_inputs", None)
     used = [c.name for c in inputs.numbers.values()] if inputs else []
     names = [name for name in used if name in document.source.names]
     return document.source.name + (f": {list_names(names)}" if names else "")
@@ -131,7 +131,7 @@ def _describe_source(document: Document) -> str:
 def _main_columns(document: Document) -> Columns:
     """Units without names are known by their row in the input. Notes come last."""
     columns = dict(sorted(document.columns.items(), key=lambda c: c[0] == "note"))
-    rows = getattr(document.result, "rows", None)
+    rows = getattr(document.result, "_rows", None)
     if getattr(rows, "ids", ()) is None:
         from shrinkset.api.shrink.rows import numbered
 

@@ -16,6 +16,7 @@ from scipy.special import ndtri
 from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.arrays import Floats, Ints
 from shrinkset.report.figures import ACCENT, MAIN, MUTED, as_label, new_figure
+from shrinkset.shrinkage.surprise import residual_scores
 
 if TYPE_CHECKING:
     from shrinkset.api.listing import Listing
@@ -173,14 +174,21 @@ def funnel(result: ShrinkResult) -> Figure:
 
 def residuals(result: ShrinkResult) -> Figure:
     figure, (normal, by_noise) = new_figure(2, width=9, height=4)
-    _, spread, residual = _departures(result)
+    units, residual = residual_scores(
+        result._solution("to plot"), result._analysis.task.evidence
+    )
+    spread = _departures(result)[1][units]
     ordered = np.sort(residual[np.isfinite(residual)])
     count, tail = len(ordered), np.arange(min(len(ordered), 300))
     place = np.unique([*tail, *_spaced(count, 600), *(count - 1 - tail)]).astype(int)
     expected = ndtri((place + 0.5) / max(count, 1))
     _cloud(normal, expected, ordered[place])
     normal.axline((0, 0), slope=1, color=MUTED, lw=1, ls="--")
-    normal.set(xlabel="normal quantile", ylabel="standardised residual", title="Shape")
+    normal.set(
+        xlabel="normal quantile",
+        ylabel="normal score under the fitted prior",
+        title="Shape",
+    )
     # Not against a count's own interval, whose length grows with the count itself.
     _cloud(by_noise, spread, residual, log_x=_is_wide(spread))
     if by_noise.get_xscale() == "log":

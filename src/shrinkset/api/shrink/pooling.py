@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.options import DEFAULT_SEED
 from shrinkset.tables.columns import Column, Inputs, Labels, Rows
+
+HALVES = ("first half: ", "second half: ")
 
 
 def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
@@ -49,6 +54,7 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         numbers[role] = Column(
             given[role].name if role in given else role, pooled, rows
         )
+    numbers |= _halves(inputs, reading, 2 * member, rows)
     if (known := given.get("prior_mean")) is not None:
         numbers["prior_mean"] = known.take(_witnesses(known, member, first), rows)
     notes = [f"{inputs.rows.count:,} rows were pooled into {rows.count:,} units."]
@@ -63,6 +69,37 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         inputs.backend and str(inputs.backend),
         (*inputs.notes, *notes),
     )
+
+
+@np.errstate(all="ignore")
+def _halves(
+    inputs: Inputs, reading: TotalsReader, member: Ints, rows: Rows
+) -> dict[str, Column]:
+    """Each unit's rows in two random halves, pooled now so that none need be kept."""
+    member += np.random.default_rng(DEFAULT_SEED).integers(2, size=len(member))
+    value, size = (np.bincount(member, v).astype(float) for v in reading.totals(inputs))
+    if reading.averaged:
+        value /= size
+    pooled = {reading.value: value, reading.size: size}
+    columns = {}
+    for role, values in (pooled | reading.pool_further(inputs, member, value)).items():
+        pairs = np.append(values, [np.nan] * (2 * rows.count - len(values)))
+        for half, own in zip(HALVES, pairs.reshape(-1, 2).T, strict=True):
+            columns[half + role] = Column(half + role, own, rows)
+    return columns
+
+
+def pooled_halves(inputs: Inputs) -> list[Inputs]:
+    """The two tables that `pool_units` set aside, if it made this one."""
+    tables = (
+        {
+            k.removeprefix(half): v
+            for k, v in inputs.numbers.items()
+            if k.startswith(half)
+        }
+        for half in HALVES
+    )
+    return [replace(inputs, numbers=numbers) for numbers in tables if numbers]
 
 
 def _number_by_appearance(key: Ints) -> tuple[Ints, Ints]:

@@ -26,7 +26,7 @@ from shrinkset.options import fix_seed
 from shrinkset.plain import plain, records
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
-from shrinkset.tables.columns import Rows
+from shrinkset.tables.columns import Inputs, Rows
 from shrinkset.tables.frames import to_frame
 
 
@@ -40,6 +40,10 @@ class ShrinkResult(RowResult):
     @property
     def _backend(self) -> str | None:  # type: ignore[override]
         return self._analysis.task.inputs.backend
+
+    @property
+    def _inputs(self) -> Inputs:
+        return self._analysis.task.inputs
 
     @property
     def _rows(self) -> Rows:
@@ -201,7 +205,7 @@ class ShrinkResult(RowResult):
         tables: int | None = None,
         rng: Seed = None,
     ) -> Listing:
-        """How well intervals cover in tables simulated from this design and prior."""
+        """How intervals cover in simulated tables, and on half of this one."""
         seed = self._analysis.method.seed if rng is None else fix_seed(rng)
         solution = self._solution("to simulate from")
         return check(self._analysis, solution, intervals, tables, seed)

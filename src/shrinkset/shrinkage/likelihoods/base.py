@@ -80,6 +80,14 @@ class Likelihood(ABC):
         low, high = self.link.working(self.direct().quantiles(ndtr([-1, 1]).tolist()))
         return (low + high) / 2, (high - low) / 2
 
+    def tail(self, truth: Floats) -> Floats:
+        """The chance of data lower than those seen, with half that of a tie."""
+        return self.direct().sf(truth)
+
+    def halves(self, rng: np.random.Generator) -> tuple[Self, Self] | None:
+        """Two independent parts of the data, where they can be split."""
+        return None
+
     def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """`working` values that move a normal prior on that scale as the data do."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.law import Law
@@ -101,6 +102,9 @@ class EstimatedErrors(Likelihood):
         # Wallace's (1959) normal score of t.
         widening = square / np.log1p(square) * ((8 * df + 3) / (8 * df + 1)) ** 2
         return NormalErrors(self.y, np.sqrt(widening * self.variance_at(truth)))
+
+    def tail(self, truth: Floats) -> Floats:
+        return np.asarray(ndtr((self.y - truth) / self.around(truth).se))
 
     def working(self) -> tuple[Floats, Floats]:
         return self.y, np.sqrt(self.errors.variance)

@@ -50,6 +50,22 @@ class Totals(Likelihood):
         total[seen] = self.family.draw_total(rng, truth[seen], self.size[seen])
         return replace(self, total=total)
 
+    def halves(self, rng: np.random.Generator) -> tuple[Totals, Totals] | None:
+        """Trials are dealt out at random, and events among halves of the time."""
+        _, linear, square = self.family.quadratic
+        if not linear or square > 0 or (self.total % 1).any():
+            return None
+        counts = self.total.astype(np.int64)
+        if not square:
+            size, total = self.size / 2, rng.binomial(counts, 0.5)
+        elif (self.size % 1).any():
+            return None
+        else:
+            total = rng.binomial(counts, 0.5)
+            size = total + rng.binomial(self.size.astype(np.int64) - counts, 0.5) + 0.0
+        first = replace(self, total=total.astype(float), size=size)
+        return first, replace(self, total=self.total - total, size=self.size - size)
+
     def raw(self) -> Floats:
         return self.total / np.where(self.present, self.size, np.nan)
 
