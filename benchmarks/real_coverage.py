@@ -9,6 +9,7 @@ limit by more than two simulation errors, and the command then exits with status
 import argparse
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import populations as real
@@ -32,6 +33,14 @@ def from_errors_and_n(table):
     return limits(ss.shrink(table.mean, table.se, n=table.n))
 
 
+def shares(table, **keywords):
+    return limits(ss.shrink_proportions(table.total, table.n, **keywords))
+
+
+def rates(table, **keywords):
+    return limits(ss.shrink_rates(table.values, unit=table.unit, **keywords))
+
+
 class Row(NamedTuple):
     method: Callable
     ranges: dict
@@ -51,12 +60,23 @@ WITH_N = {
     "worst error": (0, 1.02),
     "score": (0, 0.85),
 }
+COUNTS = {"lowest coverage": (0.93, 1), "lowest tenth": (0.85, 1)}
 ROWS = {
     "mixed model": Row(real.mixed_model, {}),
     "raw rows": Row(from_rows, WITH_N),
     "mean, SD and n": Row(from_summaries, WITH_N),
     "estimate, error and n": Row(from_errors_and_n, WITH_N),
     "20 units": Row(from_rows, {"lowest coverage": (0.9, 1)}, units=20, tables=50),
+    "shares": Row(
+        shares,
+        COUNTS | {"score": (0, 0.74)},
+        real.SHARES,
+        real.FURTHER_SHARES,
+        partial(shares, interval="direct"),
+    ),
+    "rates": Row(
+        rates, COUNTS, real.RATES, real.FURTHER_RATES, partial(rates, interval="direct")
+    ),
 }
 
 

@@ -50,7 +50,7 @@ def test_row_order_changes_nothing(name, interval):
 
 
 def test_poisson_means_are_rates_without_covariates():
-    rates = ss.shrink_rates(COUNT, SIZE)
+    rates = ss.shrink_rates(COUNT, SIZE, prior="conjugate")
     means = ss.shrink_means(COUNT / SIZE, SIZE, family="poisson")
     assert_allclose(means._units, rates._units)
     assert_allclose(means.prior_strength * means.prior_mean[0], rates.prior_strength)
@@ -267,8 +267,7 @@ def test_means_may_have_been_rounded_for_print():
     ("call", "count", "size", "keywords", "words"),
     [
         (ss.shrink_proportions, -1, 9, {}, "'successes', row 3.*negative"),
-        (ss.shrink_proportions, 1.5, 9, {}, "'successes', row 3.*whole"),
-        (ss.shrink_proportions, 1, 9.5, {}, "'trials', row 3.*whole"),
+        (ss.shrink_proportions, 9.6, 9.5, {}, "'successes', row 3.*9.6 of 9.5"),
         (ss.shrink_proportions, 1, np.inf, {}, "'trials', row 3.*finite"),
         (ss.shrink_proportions, 1, 0, {}, "row 3.*1 of 0"),
         (ss.shrink_rates, 2, 0, {}, "'events', row 3.*no exposure"),

@@ -61,7 +61,7 @@ def test_limits_cut_the_right_tails_of_the_full_posterior(
     read_shared, kind, file, count, size, tolerance
 ):
     data = read_shared(f"data/{file}.csv")
-    result = getattr(ss, f"shrink_{kind}")(count, size, data=data)
+    result = getattr(ss, f"shrink_{kind}")(count, size, data=data, prior="conjugate")
     weight, law = grid_posterior(kind, data[count], data[size], (-4, 11))
     assert_allclose((weight * law.cdf(result.lower)).sum((0, 1)), 0.025, atol=tolerance)
     assert_allclose((weight * law.sf(result.upper)).sum((0, 1)), 0.025, atol=tolerance)
@@ -71,7 +71,7 @@ def test_limits_cut_the_right_tails_of_the_full_posterior(
 def test_rare_events_and_predictions_against_the_full_posterior(kind):
     count = np.array([0.0] * 22 + [1, 1, 1, 1, 2, 2, 3, 6, 0])
     size = np.append(np.tile([150.0, 300, 500], 10), 0)
-    result = getattr(ss, f"shrink_{kind}")(count, size)
+    result = getattr(ss, f"shrink_{kind}")(count, size, prior="conjugate")
     weight, law = grid_posterior(kind, count[:-1], size[:-1])
     a = law.args[0][..., :1]
     if kind == "rates":
@@ -166,7 +166,7 @@ def test_a_billion_trials_give_the_normal_models_answer(spread):
     hits = rng.binomial(trials, 0.3 + spread * se * rng.normal(size=20))
     share = hits / trials
     normal = ss.shrink(share, np.sqrt(share * (1 - share) / trials), prior="normal")
-    ours = ss.shrink_proportions(hits, trials)
+    ours = ss.shrink_proportions(hits, trials, prior="conjugate")
     assert_allclose(ours.estimate, normal.estimate, atol=1e-3 * se, rtol=0)
     assert_allclose(ours._units[1:3], normal._units[1:3], atol=0.01 * se, rtol=0)
 

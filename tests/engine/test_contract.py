@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 import shrinkset as ss
 from shrinkset.laws.conjugate.binomial import Proportions
+from shrinkset.laws.conjugate.ends import WithEnds
 from shrinkset.laws.conjugate.gamma import GammaMeans
 from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
 from shrinkset.laws.conjugate.law import Conjugate
@@ -62,6 +63,10 @@ LAWS = {
         f"{f.title} mixture": ConjugateMixture.of(f, WEIGHT, TWICE * A / B, TWICE * B)
         for f in QUADRATIC
     },
+    "with ends": WithEnds.of(
+        np.array([[0.1, 0, 0.3], [0.05, 0.15, 0]]),
+        ConjugateMixture.of(Proportions(), WEIGHT, TWICE * A / B, TWICE * B),
+    ),
     "gumbel": GUMBEL,
     "truncated gumbel": GUMBEL.within((1.0, np.inf)),
 }

@@ -31,3 +31,9 @@ class PointMass(Law):
 
     def quantile(self, q: Numbers) -> Floats:
         return self.value + np.zeros(np.shape(q))
+
+    def mean(self) -> Floats:
+        return self.value
+
+    def variance(self) -> Floats:
+        return np.zeros(self.value.shape)

@@ -70,6 +70,22 @@ def _spread_trend(analysis: Analysis, elasticity: float) -> str:
     )
 
 
+def _size_trend(analysis: Analysis, slope: float) -> str:
+    return (
+        f"Smaller units tend to have {'higher' if slope > 0 else 'lower'} values, so "
+        "each is pulled toward units of its own size. To pull all toward one mean, use "
+        'prior="conjugate".'
+    )
+
+
+def _size_spread(analysis: Analysis, elasticity: float) -> str:
+    return (
+        f"Smaller units seem to differ {'more' if elasticity > 0 else 'less'} from one "
+        f"another: a quarter of the size goes with {2**elasticity:.2g} times the "
+        "spread. The estimates and intervals allow for this."
+    )
+
+
 def _no_width(analysis: Analysis, fitted_mean: bool) -> str:
     shown = "the prior mean's error" if fitted_mean else "the direct limits"
     return f"The naive intervals would have no width, so they show {shown} instead."
@@ -98,6 +114,13 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "shrink_proportions and shrink_rates are more accurate.",
     "mean_trend": _mean_trend,
     "spread_trend": _spread_trend,
+    "size_trend": _size_trend,
+    "size_spread": _size_spread,
+    "departure": "The true values do not scatter as the {family.prior_name} law does: "
+    "some lie far out, in a group of their own, or at an end of the range. The "
+    "prior's shape was learnt from the data.",
+    "dispersed": "Rows within a unit vary about {dispersion:.1f} times as much as "
+    "independent events would, so each unit's counts were given that much less weight.",
     "unsettled": "The search for the prior did not converge, so these results may be "
     "wrong. Look for extreme values or covariates, and compare with the direct "
     "intervals.",

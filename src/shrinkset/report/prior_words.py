@@ -191,6 +191,34 @@ def _conjugate(
     return ModelWords(assumption, text)
 
 
+def _adaptive(
+    analysis: Analysis,
+    family: QuadraticFamily,
+    as_shape: bool,
+    trend: float,
+    departure: float,
+    dispersion: float,
+) -> ModelWords:
+    assumption, text = _conjugate(analysis, family, as_shape)
+    ends = "0 and 1" if family.high == 1 else "0"
+    assumption += (
+        " It gives way as far as the data show a trend with size or another shape."
+    )
+    text += (
+        " That prior was averaged with one whose mean is quadratic in log size and "
+        f"whose spread is a power of size (weight {trend:.2f}, from Bayes factors), "
+        f"and mixed with masses at {ends} and with narrower {family.prior_name} laws "
+        "on both sides of its mean, whose weights were fitted under a Dirichlet prior "
+        f"(weight {departure:.2f} in the estimates)."
+    )
+    if dispersion > 1:
+        text += (
+            " Counts and sizes were divided by the dispersion of rows within units "
+            f"(typically {dispersion:.3g})."
+        )
+    return ModelWords(assumption, text)
+
+
 def _on_link(analysis: Analysis, link: str, name: str) -> ModelWords:
     scale = f" on the {link} scale" * (link != "identity")
     return ModelWords(
@@ -263,6 +291,7 @@ MODELS: dict[str, Callable[..., ModelWords]] = {
     "normal": _normal,
     "shaped": _shaped,
     "conjugate": _conjugate,
+    "adaptive": _adaptive,
     "on_link": _on_link,
     "estimated": _estimated,
     "as_exact": _as_exact,

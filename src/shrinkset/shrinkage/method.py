@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from shrinkset.shrinkage.posterior import tails
 from shrinkset.shrinkage.priors.base import Learnt
 
+ADAPTIVE = "adaptive"
+"""The default prior of proportions and rates."""
 KNOWN = "known"
 """The estimator of a variance that needs none."""
 DRAWS = 1_000

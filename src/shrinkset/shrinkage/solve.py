@@ -17,7 +17,8 @@ from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.likelihoods.totals import Totals
-from shrinkset.shrinkage.method import KNOWN, Method
+from shrinkset.shrinkage.method import ADAPTIVE, KNOWN, Method
+from shrinkset.shrinkage.posteriors.adaptive import AdaptiveBatch, AdaptiveSolution
 from shrinkset.shrinkage.posteriors.conjugate import ConjugateBatch, ConjugateSolution
 from shrinkset.shrinkage.posteriors.estimated import solve_estimated
 from shrinkset.shrinkage.posteriors.normal import NormalBatch, NormalSolution
@@ -25,6 +26,7 @@ from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.posteriors.updated import Updated, prior_law
 from shrinkset.shrinkage.priors.base import FittedPrior, Learnt, Remark
+from shrinkset.shrinkage.priors.conjugate.parameters import Counts
 from shrinkset.shrinkage.priors.linked import LinkedPrior, on_link
 
 Outcome = Solution | Remark
@@ -54,7 +56,7 @@ def solve(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
     if isinstance(tables[0].likelihood, EstimatedErrors):
         exact = partial(solve_normal, trend=False)
         return solve_estimated(tables, method, exact)
-    if method.prior == "conjugate":
+    if method.prior in ("conjugate", ADAPTIVE):
         return solve_conjugate(tables, method)
     return solve_by_quadrature(tables, method)
 
@@ -101,20 +103,23 @@ def solve_normal(
 def solve_conjugate(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
     totals = [t.likelihood for t in tables if isinstance(t.likelihood, Totals)]
     family = totals[0].family
-    counts = conjugate.stack(totals, [table.design for table in tables])
+    counts = Counts.of(totals, [table.design for table in tables])
     if len(blank := np.flatnonzero(~conjugate.identified(family, counts, method))):
         failed = {
             i: Remark("blank_counts", {"totals": totals[i]}) for i in blank.tolist()
         }
         return _around(failed, tables, lambda rest: solve_conjugate(rest, method))
     fit, merged = conjugate.fit_totals(family, counts, method)
+    rows = [slice(len(own)) if merged is None else merged for own in totals]
+    shape = family.shares_shape
+    if method.prior == ADAPTIVE:
+        adaptive = AdaptiveBatch(fit)
+        return [
+            AdaptiveSolution(adaptive, i, rows[i], shape, own.usual_dispersion())
+            for i, own in enumerate(totals)
+        ]
     batch = ConjugateBatch(fit)
-    return [
-        ConjugateSolution(
-            batch, i, slice(len(own)) if merged is None else merged, family.shares_shape
-        )
-        for i, own in enumerate(totals)
-    ]
+    return [ConjugateSolution(batch, i, own, shape) for i, own in enumerate(rows)]
 
 
 def solve_by_quadrature(

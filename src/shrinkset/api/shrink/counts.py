@@ -12,16 +12,18 @@ from shrinkset.api.shrink.job import ShrinkJob
 from shrinkset.api.shrink.methods import check_draws
 from shrinkset.api.shrink.observed import Kind
 from shrinkset.api.shrink.pooling import pool_units
-from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader
+from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader, fractional
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
+from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import Proportions
 from shrinkset.laws.conjugate.poisson import Rates
 from shrinkset.options import check_choice, check_level, fix_seed
 from shrinkset.shrinkage.intervals.table import OF_TOTALS
-from shrinkset.shrinkage.method import DRAWS, Method
+from shrinkset.shrinkage.method import ADAPTIVE, DRAWS, Method
+from shrinkset.shrinkage.priors.conjugate.fitted import ConjugatePrior
 from shrinkset.shrinkage.priors.shapes import PRIORS
 from shrinkset.tables.columns import Inputs
 
@@ -50,19 +52,21 @@ def shrink_proportions(
     scheduler: Any = None,
     rng: Seed = None,
 ) -> ShrinkResult | ShrinkGroups:
-    """Shrink proportions toward what similar units show, under a beta prior.
+    """Shrink proportions toward what similar units show.
 
     Parameters
     ----------
     successes, trials : array_like or column name
-        Whole numbers. Without `trials`, each row is one trial. A unit with either
-        one missing, or no trials, gets the prior's prediction.
+        Counts, or a weighted survey's effective counts, which may be fractional.
+        Without `trials`, each row is one trial. A unit with either one missing, or
+        no trials, gets the prior's prediction.
     per : float, default 1
         Report results per this many trials: 100 gives percentages. `prior_mean`
         and thresholds are on the same scale; the coefficients are not.
     unit : array_like or column name, optional
         Pool the rows that have the same label. The result then has one row for
-        each unit, in order of first appearance.
+        each unit, in order of first appearance. By default, rows that vary more
+        than the binomial law allows count for less.
     data : table, dict of columns or path, optional
         Where columns given by name are found.
     id : array_like or column name, optional
@@ -71,9 +75,11 @@ def shrink_proportions(
         What the logit of the prior mean depends on, and which of these are
         categories. The intercept is added.
     prior : str or SavedPrior, default "auto"
-        "auto" and "conjugate" mean the conjugate prior. A shape that `shrink` takes,
-        such as "heavy-tailed", is fitted to the logits. A prior from `export_prior`
-        or `load_prior` is applied as it is, even to one unit.
+        "conjugate" is a beta prior, which a named `estimator`, `interval` or
+        `prior_strength` also selects. "auto" adds, as far as the data show them, a
+        trend with size, another shape, and true values of exactly 0 or 1. A shape
+        that `shrink` takes, such as "heavy-tailed", is fitted to the logits. A prior
+        from `export_prior` or `load_prior` is applied as it is, even to one unit.
     estimator : {"adjusted", "ml", "moments"}, default "adjusted"
         For the prior. Only "adjusted" never finds that units do not differ at all.
     interval : {"calibrated", "score", "naive", "bootstrap", "direct"}
@@ -99,7 +105,7 @@ def shrink_proportions(
     Raises
     ------
     InputError
-        For a negative or fractional count, or more successes than trials.
+        For a negative count, shares in place of counts, or more successes than trials.
 
     Notes
     -----
@@ -112,13 +118,10 @@ def shrink_proportions(
     and data: it is not promised for one fixed true value.
     """
     method, saved = _choose_method(
-        prior, estimator, interval, level, prior_strength, draws, rng
-    )
-    per = _positive("per", per)
-    reading = TotalsReader(
-        Kind("proportions"), "successes", "trials", False, Proportions(), per
+        prior, estimator, interval, level, prior_strength, draws, rng, ADAPTIVE
     )
     numbers = {"successes": successes, "trials": trials, "prior_mean": prior_mean}
+    reading = _counts("proportions", Proportions(), numbers, per, method)
     inputs = _inputs(
         saved, reading, data, numbers, covariates, categorical, unit, by, id
     )
@@ -147,12 +150,12 @@ def shrink_rates(
     scheduler: Any = None,
     rng: Seed = None,
 ) -> ShrinkResult | ShrinkGroups:
-    """Shrink event rates toward what similar units show, under a gamma prior.
+    """Shrink event rates toward what similar units show.
 
     Parameters
     ----------
     events, exposure : array_like or column name
-        Whole counts, and the time, population or expected count behind each, in
+        Counts, and the time, population or expected count behind each, in
         any unit of measure. Without `exposure`, it is 1 for each row.
     per : float, default 1
         Report rates per this much exposure, such as 100_000. `prior_mean` and
@@ -168,7 +171,7 @@ def shrink_rates(
     Raises
     ------
     InputError
-        For a negative or fractional count, or events with no exposure.
+        For a negative count, rates in place of counts, or events with no exposure.
 
     Notes
     -----
@@ -179,16 +182,26 @@ def shrink_rates(
     and data: it is not promised for one fixed true rate.
     """
     method, saved = _choose_method(
-        prior, estimator, interval, level, prior_strength, draws, rng
-    )
-    reading = TotalsReader(
-        Kind("rates"), "events", "exposure", False, Rates(), _positive("per", per)
+        prior, estimator, interval, level, prior_strength, draws, rng, ADAPTIVE
     )
     numbers = {"events": events, "exposure": exposure, "prior_mean": prior_mean}
+    reading = _counts("rates", Rates(), numbers, per, method)
     inputs = _inputs(
         saved, reading, data, numbers, covariates, categorical, unit, by, id
     )
     return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+
+
+def _counts(
+    kind: str, law: QuadraticFamily, numbers: dict[str, Any], per: float, method: Method
+) -> TotalsReader:
+    value, size, _ = numbers
+    plain = method.learnt and isinstance(method.learnt.prior, ConjugatePrior)
+    return replace(
+        TotalsReader(Kind(kind), value, size, False, law, _positive("per", per)),
+        fractions=numbers[size] is not None,
+        dispersed=method.prior != "conjugate" and not plain,
+    )
 
 
 def _positive(
@@ -210,6 +223,7 @@ def _choose_method(
     prior_strength: float | None,
     draws: int,
     rng: Seed,
+    default: str = "conjugate",
 ) -> tuple[Method, PriorRecord | None]:
     interval = check_choice("interval", interval, OF_TOTALS)
     named = (estimator, prior_strength, interval) != (None, None, "calibrated")
@@ -226,7 +240,7 @@ def _choose_method(
         interval,
         check_level(level),
         fix_seed(rng),
-        "conjugate" if prior == "auto" else prior,
+        prior if prior != "auto" else "conjugate" if named else default,
         draws=check_draws(draws),
         concentration=prior_strength,
         learnt=saved.learnt if saved else None,
@@ -262,5 +276,8 @@ def _inputs(
     inputs = gather_units(
         saved, reading, data, numbers, covariates, categorical, labels=labels, id=id
     )
+    if reading.fractions and fractional(reading.columns(inputs)[0]).any():
+        note = f"Fractional {reading.value} were taken as a survey's effective counts."
+        inputs = replace(inputs, notes=(*inputs.notes, note))
     pooled = "unit" in inputs.labels and inputs.rows.count
     return pool_units(inputs, reading) if pooled else inputs

@@ -12,6 +12,7 @@ from shrinkset.api.shrink.observed import Kind, Observed
 from shrinkset.api.shrink.read_estimates import EstimatesReader
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.shrinkage.likelihoods.dispersion import Scatter
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.tables.columns import Column, Inputs
 
@@ -20,6 +21,8 @@ LARGEST_COUNT = 1e15
 LARGEST, SMALLEST = 1e50, 1e-50
 ROUNDING_NOISE = 1e-6
 MOST_DECIMALS = 6
+# So many fractional counts, with none above 1, are taken for shares given by mistake.
+SHARES_FROM = 3
 EMPTY = "Correct it, or leave the cell empty."
 
 
@@ -44,6 +47,10 @@ class TotalsReader:
     per: float = 1.0
     variance: float | None = None
     """Of one observation of the normal family."""
+    fractions: bool = False
+    """Whether counts may be effective ones, which need not be whole."""
+    dispersed: bool = False
+    """Whether pooled rows may vary more than the family allows."""
     passed: bool = False
     """The whole table has no fault, so that no group of it needs checking."""
 
@@ -52,7 +59,11 @@ class TotalsReader:
         if self.family is None:
             observed = EstimatesReader(zero_se="known").observe(self._estimates(inputs))
         else:
-            observed = Observed(Totals(self.family, *self.totals(inputs)))
+            totals = Totals(self.family, *self.totals(inputs))
+            if "dispersion" in inputs.numbers:
+                scatter = Scatter(*(inputs.numbers[k].values for k in Scatter._fields))
+                totals = scatter.effective(totals)
+            observed = Observed(totals)
         absent = ~observed.likelihood.present
         return replace(observed, row_notes={"no observation": absent})
 
@@ -104,13 +115,13 @@ class TotalsReader:
             most = LARGEST_COUNT if is_count else LARGEST
             cause = f"the value is {{value}}, but must be finite and below {most:g}"
             yield Fault(role, np.abs(values) > most, cause)
-            if is_count:
+            if is_count and (not self.fractions or self._are_shares(inputs)):
                 yield Fault(
                     role,
-                    np.abs(values - np.rint(values)) > ROUNDING_NOISE,
+                    fractional(values),
                     "the count is {value}, but must be a whole number",
-                    "Give the counts themselves, not shares or weighted counts; for an "
-                    "estimate with a standard error, use shrink.",
+                    "Give the counts themselves, not shares or rates. A survey's "
+                    "effective counts may be fractional, if their sizes are given.",
                 )
         cause = f"the value is {{value}}, which is below {SMALLEST:g}"
         yield Fault(self.size, (size > 0) & (size < SMALLEST), cause, "Rescale it.")
@@ -124,6 +135,13 @@ class TotalsReader:
         else:
             cause = "the count is {value}, but there is no exposure"
             yield Fault(self.value, (value > 0) & (size == 0), cause)
+
+    def _are_shares(self, inputs: Inputs) -> bool:
+        """Whether fractions would be shares or rates, and not effective counts."""
+        value, size = self.columns(inputs)
+        if (value > 1).any() or "unit" in inputs.labels:
+            return False
+        return bool(np.sum(fractional(value) & (size >= 2)) >= SHARES_FROM)
 
     def _mean_faults(
         self, mean: Floats, size: Floats, counted: bool, trials: bool
@@ -145,7 +163,10 @@ class TotalsReader:
         self, inputs: Inputs, member: Ints, value: Floats
     ) -> dict[str, Floats]:
         """More columns, by role, for the units that rows are pooled into."""
-        return {}
+        if not self.dispersed or self.family is None:
+            return {}
+        with np.errstate(all="ignore"):
+            return Scatter.of(self.family, member, *self.totals(inputs))._asdict()
 
     def faulty_rows(self, inputs: Inputs) -> Bools:
         faulty = np.zeros(inputs.rows.count, dtype=bool)
@@ -167,11 +188,22 @@ class TotalsReader:
         value, size = self.columns(inputs)
         total = value * size if self.averaged else value
         if self.family is not None and self.family.discrete:
-            total = np.rint(total)
-            size = np.rint(size) if self.family.high == 1 else size
+            total = np.rint(total) if self.averaged else _tidied(total)
+            if self.family.high == 1:
+                size = _tidied(size)
+                total = np.minimum(total, size)
         if (absent := np.isnan(total) | ~(size > 0)).any():
             return np.where(absent, 0.0, total), np.where(absent, 0.0, size)
         return total, size
+
+
+@np.errstate(invalid="ignore")
+def fractional(values: Floats) -> Bools:
+    return np.asarray(np.abs(values - np.rint(values)) > ROUNDING_NOISE)
+
+
+def _tidied(counts: Floats) -> Floats:
+    return np.where(fractional(counts), counts, np.rint(counts))
 
 
 def _too_many(

@@ -182,7 +182,8 @@ class QuadraticFamily(ABC):
     def direct_sd(self, total: Floats, size: Floats) -> Floats:
         """The usual standard error, with a count of none (or all) moved by a half."""
         if self.discrete:
-            total = np.clip(total, 0.5, size * self.high - 0.5)
+            half = np.minimum(size * self.high, 1) / 2
+            total = np.clip(total, half, size * self.high - half)
         return np.sqrt(self.variance(total / size) / size)
 
     def limit_after_none(self, size: float, level: float) -> float:

@@ -104,7 +104,10 @@ class Proportions(QuadraticFamily):
     def draw_total(
         self, rng: np.random.Generator, mean: Floats, size: Floats
     ) -> Floats:
-        return np.asarray(rng.binomial(size.astype(np.int64), mean), dtype=float)
+        # An effective size is drawn as the nearest whole one.
+        trials = np.maximum(np.rint(size), 1)
+        drawn = rng.binomial(trials.astype(np.int64), mean)
+        return np.where(drawn == trials, size, drawn * (size / trials))
 
     def direct_limits(
         self, total: Floats, size: Floats, level: float

@@ -42,14 +42,17 @@ class ConjugateMixture(Mixture):
     def quantile(self, q: Numbers) -> Floats:
         if np.ndim(q):
             return super().quantile(q)
+        q = float(q)
+        return self.limit(*self.roughly(q), min(q, 1 - q), q > 0.5)
+
+    def roughly(self, q: float) -> tuple[Floats, Floats]:
+        """The quantile of one law with the same mean and SD, and that SD."""
         family, mean, variance = self.parts.family, self.mean(), self.variance()
         strength = np.maximum(
             family.variance(mean) / variance + family.quadratic[2],
-            self.parts.strength.min(axis=0) / 10,
+            1 / (self.weight / self.parts.strength).sum(axis=0) / 10,
         )
-        start = family.quantile(mean * strength, strength, q)
-        q = float(q)
-        return self.limit(start, np.sqrt(variance), min(q, 1 - q), q > 0.5)
+        return family.quantile(mean * strength, strength, q), np.sqrt(variance)
 
     @np.errstate(all="ignore")
     def _tail(self, x: Numbers, above: bool) -> Floats:
@@ -77,7 +80,7 @@ class ConjugateMixture(Mixture):
             (weight * heights).sum(axis=-2) * family.slope(x) / family.variance(x),
         )
 
-    def _bracket(self, sd: Floats, below: float) -> tuple[Floats, Floats]:
+    def _bracket(self, sd: Floats, below: Numbers) -> tuple[Floats, Floats]:
         """Bounds on a quantile, by Markov's inequality or else by Chebyshev's."""
         family, mean = self.parts.family, self.mean()
         if family.low < 0:
@@ -88,9 +91,10 @@ class ConjugateMixture(Mixture):
             most = np.minimum(most, NEAREST_ONE)
         return least, most
 
-    def limit(self, start: Floats, sd: Floats, tail: float, above: bool) -> Floats:
+    def limit(self, start: Floats, sd: Floats, tail: Numbers, above: bool) -> Floats:
         """Newton's method on the log of the tail, with bisection to fall back on."""
         family, side = self.parts.family, 1 if above else -1
+        tails = np.broadcast_to(tail, sd.shape)
         least, most = self._bracket(sd, 1 - tail if above else tail)
         low, high = family.link(np.minimum(least, most)), family.link(most)
         link = family.link(np.clip(start, least, most))
@@ -100,7 +104,7 @@ class ConjugateMixture(Mixture):
             beyond, density = self.take(rows)._tail_and_density(
                 family.mean(link), above
             )
-            gap = side * np.log(beyond / tail)
+            gap = side * np.log(beyond / tails[rows])
             # Where rounding hides the tail, the limit is taken to lie lower.
             return (
                 np.nan_to_num(gap, nan=-1),

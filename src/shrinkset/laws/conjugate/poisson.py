@@ -73,7 +73,7 @@ class PoissonMeans(QuadraticFamily):
         self, total: Floats, size: Floats, level: float
     ) -> tuple[Floats, Floats]:
         """Garwood's (1936) exact interval."""
-        lower = self.quantile(np.maximum(total, 1), size, (1 - level) / 2)
+        lower = self.quantile(total + (total == 0), size, (1 - level) / 2)
         return lower * (total > 0), self.quantile(total + 1, size, (1 + level) / 2)
 
 

@@ -24,6 +24,10 @@ class Totals(Likelihood):
     total: Floats
     size: Floats
     """Zero, like `total`, where there is no observation."""
+    dispersion: Floats | None = None
+    """What both were divided by, as their rows vary more than the family allows."""
+    noisier: Floats | None = None
+    """How many times noisier than even that each unit's own rows are."""
 
     @property
     def link(self) -> Link:
@@ -34,7 +38,24 @@ class Totals(Likelihood):
         return self.size > 0
 
     def take(self, index: Index) -> Totals:
-        return replace(self, total=self.total[index], size=self.size[index])
+        dispersion, noisier = (
+            v if v is None else v[index] for v in (self.dispersion, self.noisier)
+        )
+        return Totals(
+            self.family, self.total[index], self.size[index], dispersion, noisier
+        )
+
+    def dispersed(self, least: Floats | float) -> Totals:
+        """The effective counts where the dispersion is at least this."""
+        own = np.ones(len(self)) if self.dispersion is None else self.dispersion
+        more = np.maximum(least / own, 1)
+        total, size = self.total / more, self.size / more
+        return replace(self, total=total, size=size, dispersion=own * more)
+
+    def usual_dispersion(self) -> float:
+        if self.dispersion is None or not self.present.any():
+            return 1.0
+        return float(np.median(self.dispersion[self.present]))
 
     def loglik(self, truth: Floats) -> Floats:
         return -self.size * self.family.deviance(self.raw(), truth)
@@ -48,7 +69,7 @@ class Totals(Likelihood):
     def simulate(self, truth: Floats, rng: np.random.Generator) -> Totals:
         seen, total = self.present, np.zeros(len(self))
         total[seen] = self.family.draw_total(rng, truth[seen], self.size[seen])
-        return replace(self, total=total)
+        return replace(self, total=total, noisier=None)
 
     def halves(self, rng: np.random.Generator) -> tuple[Totals, Totals] | None:
         """Trials are dealt out at random, and events among halves of the time."""

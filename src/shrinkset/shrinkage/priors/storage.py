@@ -13,7 +13,10 @@ from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 from shrinkset.shrinkage.likelihoods.noise import Curve, Dispersions, Noise
 from shrinkset.shrinkage.priors.blend import BlendedPrior
+from shrinkset.shrinkage.priors.conjugate.adaptive import AdaptivePrior
+from shrinkset.shrinkage.priors.conjugate.departures import Departures
 from shrinkset.shrinkage.priors.conjugate.fitted import ConjugatePrior
+from shrinkset.shrinkage.priors.conjugate.trend import SizeTrend
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.imprecision import Imprecision
 from shrinkset.shrinkage.priors.linked import LinkedPrior
@@ -26,6 +29,9 @@ TYPES: Mapping[str, type] = {
     "normal prior": NormalPrior,
     "shaped prior": ShapedPrior,
     "conjugate prior": ConjugatePrior,
+    "adaptive conjugate prior": AdaptivePrior,
+    "size trend": SizeTrend,
+    "departures": Departures,
     "linked prior": LinkedPrior,
     "blended prior": BlendedPrior,
     "prior with noise": NoisyPrior,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +12,7 @@ from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
-from shrinkset.numerics.batches import blocks, pad
-from shrinkset.shrinkage.design import Design
+from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.engines.conjugate.batch import CountBatch, make_batch
 from shrinkset.shrinkage.engines.conjugate.marginal import (
     NO_SPREAD,
@@ -30,7 +29,6 @@ from shrinkset.shrinkage.engines.conjugate.modes import (
 )
 from shrinkset.shrinkage.engines.conjugate.moments import mark_separated, moments
 from shrinkset.shrinkage.engines.conjugate.nodes import posterior_nodes, with_skew
-from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.priors.conjugate.parameters import (
     Counts,
@@ -81,27 +79,27 @@ class ConjugateFit:
 
     @cached_property
     def alike(self) -> Bools:
-        """Counts whose estimate is the limit in which units do not differ."""
+        """Tables whose estimate is the limit in which units do not differ."""
         limit = self.batch.spread(self.line.concentration) > NO_SPREAD - 1
         return limit & (self.method.concentration is None)
 
     @cached_property
     def weakest(self) -> Bools:
-        """Counts whose estimate is the other limit, the widest prior of the family."""
+        """Tables whose estimate is the other limit, the widest prior of the family."""
         excess = self.line.concentration - self.family.weakest
         limit = excess < AT_WEAKEST * self.batch.scale
         return limit & (self.method.concentration is None)
 
     @cached_property
     def underdispersed(self) -> Bools:
-        """Counts whose likelihood, unlike their estimate, peaks at no spread."""
+        """Tables whose likelihood, unlike their estimate, peaks at no spread."""
         if self.method.estimator != "adjusted" or self.method.concentration is not None:
             return np.zeros(len(self.batch), dtype=bool)
         return peaks_at_no_spread(self.batch, self._peak)
 
     @cached_property
     def unsettled(self) -> Bools:
-        """Counts whose estimate, or whose posterior's peak, was not reached."""
+        """Tables whose estimate, or whose posterior's peak, was not reached."""
         # The weakest prior lies at infinity, and has a note of its own.
         settled = self.line.settled | self.weakest
         if self.method.interval == "calibrated" and self.method.concentration is None:
@@ -163,7 +161,7 @@ class ConjugateFit:
 
 
 def identified(family: QuadraticFamily, tables: Counts, method: Method) -> Bools:
-    """Counts whose counts say something of the spread between units."""
+    """Tables whose counts say something of the spread between units."""
     total, size = tables.total, tables.size
     if method.concentration is not None or not family.discrete:
         return np.ones(len(size), dtype=bool)
@@ -185,21 +183,10 @@ def fit_totals(
     return ConjugateFit(family, tables, method), None
 
 
-def stack(likelihoods: Sequence[Totals], designs: Sequence[Design]) -> Counts:
-    link = likelihoods[0].family.link
-    means = [link(d.known_mean) for d in designs if d.known_mean is not None]
-    return Counts(
-        pad([likelihood.total for likelihood in likelihoods], 0.0),
-        pad([likelihood.size for likelihood in likelihoods], 0.0),
-        pad([design.matrix.T for design in designs], 0.0),
-        pad(means, 0) if means else None,
-    )
-
-
 def _merge_equal_rows(tables: Counts) -> tuple[Counts, Floats, Ints] | None:
     """Distinct rows, how often each occurs, and which of them each unit is."""
     count = tables.size.shape[1]
-    if count < MERGE_FROM or tables.p > 1:
+    if count < MERGE_FROM or tables.p > 1 or tables.noisier is not None:
         return None
     if tables.offset is not None and np.ptp(tables.offset):
         return None

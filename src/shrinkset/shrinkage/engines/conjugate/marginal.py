@@ -47,7 +47,7 @@ def log_likelihood(
     hessian = np.zeros((len(t), p + 1, p + 1))
     excess = batch.scale[which] * np.exp(t)
     for place, part in batch.pieces(which):
-        total, size, x, _ = part.tables
+        total, size, x = part.tables[:3]
         weight, eta = part.weight, part.tables.link(beta[place])
         concentration = family.weakest + excess[place, None]
         if hold_separated and part.separated is not None:

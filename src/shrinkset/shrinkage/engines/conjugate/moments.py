@@ -34,7 +34,7 @@ TO_INFINITY = 1e4
 
 def rough_coefficients(batch: CountBatch) -> Floats:
     """Least squares on the link scale, moved to the right mean."""
-    family, (total, size, x, _) = batch.family, batch.tables
+    family, (total, size, x) = batch.family, batch.tables[:3]
     pooled = batch.pooled[:, None]
     if not batch.tables.p:
         return np.empty((len(batch), 0))
@@ -66,7 +66,7 @@ def variance_parts(batch: CountBatch, mean: Floats) -> tuple[Floats, Floats]:
 
 def pearson_spread(batch: CountBatch, beta: Floats) -> Floats:
     """The t at which Pearson's statistic equals its degrees of freedom."""
-    family, (total, size, _, _) = batch.family, batch.tables
+    family, (total, size, _) = batch.family, batch.tables[:3]
     a2, mean = family.quadratic[2], family.mean(batch.tables.link(beta))
     weight, free = batch.weight, batch.weight - batch.leverage
     if batch.separated is not None:
@@ -107,7 +107,7 @@ def quasi_fit(
 
     def objective(beta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         part, counts = batch.part(rows), weight[rows]
-        total, size, x, _ = part.tables
+        total, size, x = part.tables[:3]
         eta = family.bounded(part.tables.link(beta))
         mean, observed = family.mean(eta), total / size
         value = -np.vecdot(counts, family.deviance(observed, mean))
@@ -127,7 +127,7 @@ def quasi_fit(
 
 def mark_separated(batch: CountBatch) -> CountBatch:
     """Find the rows, such as a category with no events, that no finite line fits."""
-    family, (total, size, x, _) = batch.family, batch.tables
+    family, (total, size, x) = batch.family, batch.tables[:3]
     if not family.discrete or not batch.tables.p:
         return batch
     on_edge = ((total == 0) | (total == size * family.high)) & (batch.weight > 0)

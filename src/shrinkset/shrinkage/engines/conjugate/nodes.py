@@ -80,7 +80,7 @@ def with_skew(batch: CountBatch, nodes: Nodes) -> Nodes:
         line = nodes.line(node).take(which)
         pull = np.zeros_like(line.beta)
         for place, part in batch.pieces(which):
-            (total, size, x, _), own = part.tables, line.take(place)
+            (total, size, x), own = part.tables[:3], line.take(place)
             eta, concentration = part.tables.link(own.beta), own.concentration[:, None]
             after, before = (
                 part.weight * family.marginal(total, size, link, concentration).ee

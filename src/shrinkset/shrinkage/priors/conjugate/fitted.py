@@ -36,13 +36,17 @@ class ConjugatePrior(FittedPrior):
     def depth(self) -> int:
         return 2 * len(self.weight)
 
-    def law(self, design: Design, likelihood: Likelihood | None = None) -> Law:
+    @property
+    def nodes(self) -> Nodes:
         values = self.concentration, self.coefficients, self.covariance
         concentration, beta, covariance = (part[None] for part in values)
         lines = Line(concentration, beta, covariance, concentration > 0)
         skew = None if self.skew is None else self.skew[None]
+        return Nodes(self.weight[None], lines, skew)
+
+    def law(self, design: Design, likelihood: Likelihood | None = None) -> Law:
         table = without_data(self.family, design)
-        priors = unit_priors(self.family, table, Nodes(self.weight[None], lines, skew))
+        priors = unit_priors(self.family, table, self.nodes)
         return rough_mixture(self.family, table, priors, table.size == 0)
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.numerics.batches import pad
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.likelihoods.totals import Totals
 
 
 class Counts(NamedTuple):
-    """Counts along the first axis and units along the last.
+    """Tables along the first axis and units along the last.
 
     A unit without an observation, and padding, has total and size zero.
     """
@@ -21,6 +25,27 @@ class Counts(NamedTuple):
     """Shape (tables, p, units): an intercept, then orthonormal columns."""
     offset: Floats | None
     """The link of the prior mean where that is known, and then p = 0."""
+    noisier: Floats | None = None
+    """As in `Totals`."""
+
+    @classmethod
+    def of(cls, likelihoods: Sequence[Totals], designs: Sequence[Design]) -> Counts:
+        link = likelihoods[0].family.link
+        means = [link(d.known_mean) for d in designs if d.known_mean is not None]
+        noisier = None
+        if any(own.noisier is not None for own in likelihoods):
+            rows = [
+                np.ones(len(own)) if own.noisier is None else own.noisier
+                for own in likelihoods
+            ]
+            noisier = pad(rows, 1.0)
+        return cls(
+            pad([likelihood.total for likelihood in likelihoods], 0.0),
+            pad([likelihood.size for likelihood in likelihoods], 0.0),
+            pad([design.matrix.T for design in designs], 0.0),
+            pad(means, 0) if means else None,
+            noisier,
+        )
 
     @property
     def p(self) -> int:
@@ -28,12 +53,13 @@ class Counts(NamedTuple):
 
     def part(self, tables: Index, units: Index = slice(None)) -> Counts:
         """One of the two must be a slice."""
-        offset = None if self.offset is None else self.offset[tables, units]
+        offset, noisier = (v if v is None else v[tables, units] for v in self[3:])
         return Counts(
             self.total[tables, units],
             self.size[tables, units],
             self.x[tables, :, units],
             offset,
+            noisier,
         )
 
     def link(self, beta: Floats) -> Floats:
@@ -45,8 +71,7 @@ class Counts(NamedTuple):
     def link_variance(self, covariance: Floats) -> Floats:
         if self.p <= 1:
             return np.asarray(covariance.sum(axis=(1, 2)))[:, None]
-        variance: Floats = np.einsum("gpm,gpm->gm", covariance @ self.x, self.x)
-        return np.maximum(variance, 0)
+        return variance_along(self.x, covariance)
 
     def with_totals(self, total: Floats) -> Counts:
         """One table's design, with each row of `total` for its data."""
@@ -85,6 +110,11 @@ class Nodes(NamedTuple):
 
     def line(self, node: int) -> Line:
         return Line._make(values[:, node] for values in self.lines)
+
+
+def variance_along(x: Floats, covariance: Floats) -> Floats:
+    variance: Floats = np.einsum("gpm,gpm->gm", covariance @ x, x)
+    return np.maximum(variance, 0)
 
 
 def single_node(line: Line) -> Nodes:
