@@ -246,6 +246,18 @@ def test_compare(cli, write_table):
     assert "--parameters" in cli("compare a.csv", 2).err
 
 
+def test_compare_losses(cli, write_table):
+    a, b = np.random.default_rng(2).normal(size=(2, 60)) ** 2
+    write_table("a.csv", a=a, b=a + b, firm=np.arange(60) / 2 // 3 + 0.5)
+    assert "--losses" in cli("compare a.csv --parameters 0", 2).err
+    found = cli("compare a.csv --losses --cluster firm --test a,b --format json").json
+    assert found["confidence_set"] == [found["test"]["preferred"]] == ["a"]
+    run = cli("compare a.csv --losses --format csv")
+    assert_allclose(run.column("loss")[0], a.mean())
+    given = "compare a.csv --models a,b --parameters 0 --no-losses --format json"
+    assert cli(given).json["best"] == "b"
+
+
 def test_coverage(cli):
     run = cli(
         "coverage --m 30 --interval naive,direct --B 0.2,0.8 --format csv --plot a.png"

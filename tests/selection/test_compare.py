@@ -212,7 +212,7 @@ def test_likelihoods_that_cannot_be_compared_are_refused(students, counts, cars)
     ]:
         with pytest.raises(ss.InputError, match=cause):
             ss.compare({"poisson": counts["poisson"], "other": other})
-    fits = {y: smf.ols(f"{y} ~ speed", cars).fit() for y in ("dist", "np.log(dist)")}
+    fits = {y: smf.ols(f"{y} ~ speed", cars).fit() for y in ("dist", "np.sin(dist)")}
     with pytest.raises(ss.InputError, match="different responses"):
         ss.compare(fits)
 

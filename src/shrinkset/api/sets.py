@@ -20,7 +20,7 @@ from shrinkset.selection.sets.confidence import DRAWS, STATISTICS
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.rivals import Evidence, Nesting
 from shrinkset.selection.tests import pairwise
-from shrinkset.selection.tests.pairwise import CoxSide, Pair
+from shrinkset.selection.tests.pairwise import CoxSide, Pair, PairOutcome
 
 MOST_DRAWS = 200_000
 
@@ -141,24 +141,24 @@ class SetResult(Result):
         method = check_choice("method", method, ("auto", *pairwise.METHODS))
         draws = None if draws is None else _check_draws(draws)
         pair = self._pair(first, second, self._level(level))
-        i, j, blocks = pair.i, pair.j, self._contest.rivals.block_length
+        i, j, dependent = pair.i, pair.j, pair.rivals.dependent
         evidence = self._contest.evidence
         nesting = evidence.nesting(i, j)
         if boundary is not None or (method == "lr" and nesting is None):
             nesting = self._stated_nesting(i, j, boundary)
         if method == "auto":
-            method = "vuong" if nesting is None or blocks else "lr"
-        if blocks and method in ("lr", "cox"):
+            method = "vuong" if nesting is None or dependent else "lr"
+        if dependent and method in ("lr", "cox"):
             raise InputError(
-                f"Method {method!r} needs independent rows, but block_length says "
-                "that they are not. Use method 'vuong'."
+                f"Method {method!r} needs independent rows, but block_length or "
+                "cluster says that they are not. Use method 'vuong'."
             )
         if method == "lr" and nesting is not None:
             outcome = pairwise.likelihood_ratio(pair, nesting)
         elif method == "tracking":
-            outcome = pairwise.tracking(pair, None if blocks else nesting)
+            outcome = pairwise.tracking(pair, None if dependent else nesting)
         elif method == "vuong":
-            outcome = pairwise.vuong(pair, pairwise.vuong_eigenvalues(evidence, i, j))
+            outcome = pairwise.vuong(pair, pairwise.vuong_eigenvalues(evidence, pair))
         elif nesting is not None:
             raise InputError(
                 f"One of {first!r} and {second!r} contains the other, and "
@@ -173,6 +173,11 @@ class SetResult(Result):
         if nesting is not None:
             swapped = int(nesting.smaller == j)
             nesting = replace(nesting, smaller=swapped, larger=1 - swapped)
+        return self._tested(method, pair, outcome, nesting)
+
+    def _tested(
+        self, method: str, pair: Pair, outcome: PairOutcome, nesting: Nesting | None
+    ) -> PairTest:
         return PairTest(
             method,
             *pair.names,

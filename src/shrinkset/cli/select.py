@@ -118,6 +118,14 @@ class Fitting:
 @section("Models", 1)
 @dataclass(frozen=True, kw_only=True)
 class Comparing:
+    losses: Annotated[
+        bool | None,
+        flag(
+            None,
+            "The columns are losses, where lower is better; or are not.",
+            negative="--no-losses",
+        ),
+    ] = None
     parameters: Annotated[
         Names,
         flag(
@@ -134,6 +142,9 @@ class Comparing:
     ] = None
     level: Level = None
     weights: Weights = None
+    cluster: Annotated[
+        str | None, flag("COLUMN", "Rows with the same label depend on each other.")
+    ] = None
     block_length: BlockLength = None
     rng: Rng = None
 
@@ -228,18 +239,20 @@ def compare(
     reading: ReadingFlags = AS_FOUND,
     messages: Speaker,
 ) -> None:
-    """Compare models from a table with a column of log-likelihoods for each."""
+    """Compare models from a table with a column of log-likelihoods or losses each."""
     session = Session(messages, output, file)
     table, keywords = session.read(reading, grouping)
     questions = _test(testing, table)
-    keywords |= given(comparing)
-    keywords["parameters"] = _parameters(table, comparing.parameters)
+    keywords |= given(comparing) | {"losses": comparing.losses}
+    if comparing.parameters or not comparing.losses:
+        keywords["parameters"] = _parameters(table, comparing.parameters)
     if comparing.models is not None:
         keywords["models"] = column_names(table, comparing.models)
     with progress("Comparing"):
         result = shrinkset.compare(data=table, **keywords)
         extras = _answer(result, questions)
-    session.deliver(Document(result, {}, extras, source=table, first=LEADING_COLUMNS))
+    first = ("family", "loss") if comparing.losses else LEADING_COLUMNS
+    session.deliver(Document(result, {}, extras, source=table, first=first))
 
 
 def _choose_sample(table: Table, keywords: dict[str, Any], taken: list[str]) -> Choice:
@@ -303,7 +316,8 @@ def _parameters(table: Table, values: list[str] | None) -> dict[str, int] | int:
     raise InputError(
         "Say how many parameters were fitted in each model, as in --parameters "
         "poisson=2,negbin=3. Give one number if all have the same, and 0 if the "
-        "log-likelihoods are those of held-out rows."
+        "log-likelihoods are those of held-out rows. If the columns are losses, give "
+        "--losses instead."
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.batches import blocks
 
 
@@ -14,15 +14,24 @@ def covariance_of_sums(
     block_length: int | None = None,
     *,
     baseline: int | None = None,
+    clusters: Ints | None = None,
 ) -> Floats:
     """The (k, k) covariance of the sums of `terms`, which is (k, rows).
 
     With `baseline`, that row of `terms` is first taken from all the others, so that
     what they share costs no digits. With `block_length` it is the covariance under
-    the circular block bootstrap, which needs no draws.
+    the circular block bootstrap, which needs no draws. With `clusters`, codes from 0,
+    it is the jackknife's over them, scaled to divide by their number as rows do.
     """
     k, rows = terms.shape
     mean = terms.mean(axis=1) if weights is None else terms @ weights / weights.sum()
+    if clusters is not None:
+        sizes = np.bincount(clusters, weights)
+        centred = (terms - mean[:, None]) * (1.0 if weights is None else weights)
+        sums = np.array([np.bincount(clusters, row) for row in centred], dtype=float)
+        sums *= (1 - 1 / len(sizes)) / (1 - sizes / sizes.sum())
+        sums -= 0.0 if baseline is None else sums[baseline].copy()
+        return np.asarray(sums @ sums.T)
     total = np.zeros((k, k))
     for some in row_blocks(rows, k, block_length):
         part = terms[:, some] - mean[:, None]
@@ -47,6 +56,12 @@ def independent_rows(n: float, block_length: int | None) -> float:
     """How many independent rows would give as steady an estimate of a variance."""
     # Overlapping blocks have two thirds of the variance of disjoint ones.
     return n if block_length is None else 1.5 * n / block_length
+
+
+def independent_clusters(clusters: Ints, weights: Floats | None) -> float:
+    """The same for clusters, of which a few large ones can set the variance."""
+    sizes = np.bincount(clusters, weights)
+    return max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2.0)
 
 
 def whiten(scores: Floats, information: Floats) -> Floats:

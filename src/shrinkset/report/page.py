@@ -62,7 +62,7 @@ CAPTIONS = {
     "density": "Fitted distributions over the data.",
     "qq": "Quantiles of the data against those of the fits.",
     "tails": "The tails, where fits differ most.",
-    "scores": "Each rival against the threshold.",
+    "scores": "Each rival against the best.",
     "region": "The parameter values that reach the threshold.",
     "curves": "Coverage and length against the true shrinkage.",
 }

@@ -11,21 +11,16 @@ from typing import Any
 import numpy as np
 
 from shrinkset.api.blocks import check_block_length
-from shrinkset.api.compare.result import (
-    PENALTIES,
-    CompareGroups,
-    CompareJob,
-    CompareResult,
-)
+from shrinkset.api.compare.dependence import on_fitted_rows, own_dependence
+from shrinkset.api.compare.job import PENALTIES, CompareJob
+from shrinkset.api.compare.losses import ask_if_losses, read_losses
+from shrinkset.api.compare.result import CompareGroups, CompareResult
 from shrinkset.api.groups import Groups, run_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed, listed, suggest
-from shrinkset.selection.fitting.regression import (
-    check_same_rows,
-    is_fitted_model,
-    read_regression,
-)
+from shrinkset.selection.fitting.regression import is_fitted_model
+from shrinkset.selection.fitting.regression_rows import read_together
 from shrinkset.tables import frames
 from shrinkset.tables.columns import Inputs
 from shrinkset.tables.gather import gather
@@ -37,10 +32,12 @@ MOST_MODELS = 1_024
 def compare(
     models: Any = None,
     *,
+    losses: Any = None,
     parameters: Mapping[str, int] | int | None = None,
     penalty: str = "aic",
     level: float = 0.95,
     weights: Any = None,
+    cluster: Any = None,
     block_length: int | None = None,
     data: Any = None,
     by: Any = None,
@@ -56,6 +53,9 @@ def compare(
         Fitted statsmodels results by name, or each model's log-likelihood of each
         row by name. With `data`, the names of its columns of log-likelihoods; by
         default those that `parameters` names.
+    losses : dict, list of str, table or bool, optional
+        In place of `models`: each one's loss in each held-out row, in any unit.
+        True or False says whether `models` are losses.
     parameters : dict or int
         How many parameters were fitted in each model, dispersion included. Required
         for log-likelihoods; use 0 for ones computed on held-out rows. statsmodels
@@ -66,6 +66,9 @@ def compare(
         The level of the confidence set.
     weights : array_like or str, optional
         How many observations each row stands for.
+    cluster : array_like or str, optional
+        Rows with the same label depend on each other. By default, the clusters of
+        any model that was fitted with them.
     block_length : int, optional
         For rows in time order, how many neighbours depend on each other.
     data : table, dict or path, optional
@@ -85,8 +88,9 @@ def compare(
     Raises
     ------
     InputError
-        If the models were fitted to different rows or responses, or if one gives
-        probabilities and another densities.
+        If the models were fitted to different rows or to unrelated responses, if one
+        gives probabilities and another densities, or if log-likelihoods look like
+        losses.
 
     Notes
     -----
@@ -102,7 +106,18 @@ def compare(
     """
     penalty = check_choice("penalty", penalty, PENALTIES)
     level, seed = check_level(level), fix_seed(rng)
+    said_blocks = block_length is not None
     block_length = check_block_length(block_length, weighted=weights is not None)
+    if block_length and cluster is not None:
+        raise InputError(
+            "cluster and block_length both say which rows depend on each other. "
+            "Give one; a cluster may hold a whole series."
+        )
+    models, are_losses = read_losses(models, losses, parameters, penalty)
+    if are_losses:
+        parameters, penalty = parameters or 0, "none"
+        if isinstance(models, np.ndarray) and models.ndim == 2:
+            models = dict(enumerate(models.T))
     if data is None and (
         frames.is_frame(models) or isinstance(models, str | os.PathLike)
     ):
@@ -116,21 +131,25 @@ def compare(
         if isinstance(parameters, Mapping):
             models = list(parameters)
         else:
-            models, notes = _choose_columns(data, taken=(weights, by))
+            models, notes = _choose_columns(data, (weights, by, cluster), are_losses)
     named = _name_models(models)
-    fitted = {
-        name: read_regression(name, model)
-        for name, model in named.items()
-        if is_fitted_model(model)
-    }
-    if fitted:
+    results = {name: model for name, model in named.items() if is_fitted_model(model)}
+    if results and are_losses:
+        raise InputError(
+            "losses holds fitted models. Give each one's loss in each held-out row, "
+            "or compare their likelihoods by passing them as models."
+        )
+    if fitted := read_together(results) if results else {}:
         if weights is not None or by is not None:
             raise InputError(
                 "weights and by go with log-likelihoods. Fitted models bring their "
                 "own rows and weights: fit them to each group, and compare each."
             )
-        check_same_rows(fitted)
         weights = next(iter(fitted.values())).weights
+        if cluster is not None:
+            cluster = on_fitted_rows(cluster, data, next(iter(results.values())))
+        elif not said_blocks:
+            cluster, block_length, notes = own_dependence(results)
         check_block_length(block_length, weighted=weights is not None)
     if penalty == "tic" and len(fitted) < len(named):
         raise InputError(
@@ -138,11 +157,14 @@ def compare(
             "give. Pass fitted statsmodels results, or use penalty 'aic'."
         )
     known = {name: model.parameters for name, model in fitted.items()}
-    counts = _count_parameters(list(named), parameters, known)
     columns = named | {name: model.rows for name, model in fitted.items()}
-    inputs = _gather(columns, weights, data, by)
+    inputs = _gather(columns, weights, data, {"by": by, "cluster": cluster})
     inputs = replace(inputs, notes=inputs.notes + notes)
-    job = CompareJob(tuple(named), counts, penalty, level, seed, block_length, fitted)
+    if are_losses is None and not fitted:
+        ask_if_losses([inputs.numbers[f"model {name}"] for name in named])
+    counts = _count_parameters(list(named), parameters, known)
+    settings = penalty, level, seed, block_length
+    job = CompareJob(tuple(named), counts, *settings, fitted, bool(are_losses))
     return run_job(
         job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=CompareGroups
     )
@@ -164,15 +186,15 @@ def _name_models(models: Any) -> dict[str, Any]:
     if not 2 <= len(named) <= MOST_MODELS:
         raise InputError(
             f"A comparison takes from 2 to {MOST_MODELS:,} models, each with a "
-            f"log-likelihood for each row. Found: {len(named):,}."
+            f"log-likelihood or loss for each row. Found: {len(named):,}."
         )
     return named
 
 
 def _choose_columns(
-    data: Any, taken: Sequence[Any]
+    data: Any, taken: Sequence[Any], losses: bool | None
 ) -> tuple[list[str], tuple[str, ...]]:
-    """Columns that can be log-likelihoods, and a note that names the others."""
+    """Columns that can be models, and a note that names the others."""
     if hasattr(data, "is_numeric"):
         columns = {
             n: data.numbers(n) if data.is_numeric(n) else None for n in data.names
@@ -195,11 +217,21 @@ def _choose_columns(
         and values.dtype.kind == "f"
         and (abs(np.modf(values)[0]) > 0).any()
     ]
+    if losses and not chosen:
+        # Losses may be counts, or 0 and 1; a column that only rises numbers the rows.
+        chosen = [
+            name
+            for name, values in columns.items()
+            if name not in used
+            and values is not None
+            and values.dtype.kind in "fiub"
+            and not ((values[1:] >= values[:-1]).all() and values[-1] > values[0] + 1)
+        ]
     if not (others := [n for n in columns if n not in used and n not in chosen]):
         return chosen, ()
     return chosen, (
-        f"Not taken as models, since they hold text or only whole numbers: "
-        f"{listed(others)}. To choose the columns, name them in parameters.",
+        f"Not taken as models, since they hold text or seem to be codes: "
+        f"{listed(others)}. To choose the columns, name them in models.",
     )
 
 
@@ -230,7 +262,9 @@ def _count_parameters(
     return tuple(int(counts[name]) for name in names)
 
 
-def _gather(columns: dict[str, Any], weights: Any, data: Any, by: Any) -> Inputs:
+def _gather(
+    columns: dict[str, Any], weights: Any, data: Any, labels: dict[str, Any]
+) -> Inputs:
     lengths: dict[int, str] = {}
     for name, values in columns.items():
         if isinstance(values, str):
@@ -238,7 +272,7 @@ def _gather(columns: dict[str, Any], weights: Any, data: Any, by: Any) -> Inputs
         if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
             raise InputError(
                 f"Model {name!r} must be a fitted statsmodels result, or one "
-                "log-likelihood for each row. A total is not enough."
+                "log-likelihood or loss for each row. A total is not enough."
             )
         lengths.setdefault(len(values), name)
     if len(lengths) > 1:
@@ -249,7 +283,7 @@ def _gather(columns: dict[str, Any], weights: Any, data: Any, by: Any) -> Inputs
         )
     # The prefix keeps a model called 'weights' apart from the weights.
     roles = {f"model {name}": values for name, values in columns.items()}
-    inputs = gather(data, roles | {"weights": weights}, labels={"by": by})
+    inputs = gather(data, roles | {"weights": weights}, labels=labels)
     numbers = {
         role: replace(c, name=c.name.removeprefix("model ")) if c.name == role else c
         for role, c in inputs.numbers.items()

@@ -36,7 +36,15 @@ def method(result: CompareResult) -> str:
 def notes(result: CompareResult) -> Iterator[str]:
     models, rivals = result._contest.evidence, result._contest.rivals
     yield from result._input_notes
+    if start := max((m.warm_up for m in models.regressions.values()), default=0):
+        rows = "row, which starts" if start == 1 else f"{start} rows, which start"
+        yield f"Every model is scored after the first {rows} a series off."
     for name, model in models.regressions.items():
+        if model.transform:
+            yield (
+                f"{name} models {model.transform} of the response. Its likelihood "
+                "includes the Jacobian, so it is that of the response itself."
+            )
         if not model.converged:
             yield f"The fit of {name} did not converge, so its score may be too low."
         elif model.alpha_given:
@@ -52,5 +60,8 @@ def notes(result: CompareResult) -> Iterator[str]:
             )
     for i in np.flatnonzero(np.isinf(rivals.loglik)):
         yield f"{rivals.names[i]} calls an observed row impossible, and is ruled out."
-    if rivals.n < FEW_ROWS:
-        yield f"With only {rivals.n:g} rows, the p-values are rough."
+    count, units = rivals.n, "rows"
+    if rivals.clusters is not None:
+        count, units = rivals.clusters.max() + 1, "clusters"
+    if count < FEW_ROWS:
+        yield f"With only {count:g} {units}, the p-values are rough."

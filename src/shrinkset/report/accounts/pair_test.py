@@ -11,6 +11,7 @@ TITLES = {
     "tracking": "Tracking interval",
     "lr": "Likelihood-ratio test",
     "cox": "Cox's test",
+    "diebold_mariano": "Diebold and Mariano's test",
 }
 
 
@@ -37,6 +38,11 @@ def verdict(test: PairTest) -> str:
             f" The risk of {test.first} less that of {test.second} lies between "
             f"{test.lower:.3g} and {test.upper:.3g} for each observation. A "
             "difference of 0.001 is small, 0.01 moderate and 0.1 large."
+        )
+    elif test.name == "diebold_mariano":
+        said += (
+            f" The mean loss of {test.first} less that of {test.second} lies between "
+            f"{test.lower:.3g} and {test.upper:.3g}."
         )
     return said
 

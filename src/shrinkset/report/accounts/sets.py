@@ -13,11 +13,16 @@ if TYPE_CHECKING:
 
 
 def summary(
-    result: SetResult, nouns: tuple[str, str], scores: tuple[str, ...]
+    result: SetResult,
+    nouns: tuple[str, str],
+    scores: tuple[str, ...],
+    figures: tuple[str, ...] = ("loglik", "penalty", "score", "admissible"),
 ) -> Summary:
     one, many = nouns
     k, kept = len(result._contest.rivals.names), result.confidence_set
     title = f"{k} {one if k == 1 else many} compared on {result.n:,} observations"
+    if (clusters := result._contest.rivals.clusters) is not None:
+        title += f" in {clusters.max() + 1:,} clusters"
     level = f"At the {100 * result.level:g}% level the data"
     if len(kept) == 1:
         confidence = f"{level} rule out every {one} but {kept[0]}."
@@ -30,9 +35,7 @@ def summary(
         )
     paragraphs = scores + (confidence,) * (k > 1)
     table = result.columns()
-    shown = {one: table["family"]} | {
-        name: table[name] for name in ("loglik", "penalty", "score", "admissible")
-    }
+    shown = {one: table["family"]} | {name: table[name] for name in figures}
     shown |= {"in set": table["in_confidence_set"], "p_value": table["p_value"]}
     return Summary(title, paragraphs, shown, result.notes + _skipped_notes(result))
 
@@ -46,21 +49,34 @@ def _skipped_notes(result: SetResult) -> tuple[str, ...]:
     )
 
 
-def method(result: SetResult, nouns: tuple[str, str]) -> str:
-    rivals, (one, many) = result._contest.rivals, nouns
-    rows = "independent"
+def compared(result: SetResult, nouns: tuple[str, str]) -> str:
+    rivals, rows = result._contest.rivals, "independent"
     if rivals.block_length:
         rows = f"dependent within blocks of {rivals.block_length}"
+    elif rivals.clusters is not None:
+        rows = f"dependent within {rivals.clusters.max() + 1:,} clusters"
     return (
-        f"We compared {len(rivals.names)} {many} on {result.n:,} observations, "
-        f"taken as {rows}. Each was scored by its mean log-likelihood less the "
-        f"penalty '{rivals.penalty_name}' over the sample size. A {one} is "
-        "admissible if its mean log-likelihood reaches the highest score. The "
-        f"{100 * result.level:g}% confidence set steps down through the largest "
+        f"We compared {len(rivals.names)} {nouns[1]} on {result.n:,} observations, "
+        f"taken as {rows}."
+    )
+
+
+def stepping_down(result: SetResult) -> str:
+    return (
+        f"The {100 * result.level:g}% confidence set steps down through the largest "
         "studentised difference between two scores (Hansen, Lunde and Nason "
         "2011), with its null distribution drawn from the normal law with the "
-        "estimated covariance, and with a floor under the variance for nested "
-        f"{many}."
+        "estimated covariance"
+    )
+
+
+def method(result: SetResult, nouns: tuple[str, str]) -> str:
+    penalty, (one, many) = result._contest.rivals.penalty_name, nouns
+    return (
+        f"{compared(result, nouns)} Each was scored by its mean log-likelihood less "
+        f"the penalty '{penalty}' over the sample size. A {one} is admissible if its "
+        f"mean log-likelihood reaches the highest score. {stepping_down(result)}, "
+        f"and with a floor under the variance for nested {many}."
     )
 
 

@@ -12,6 +12,8 @@ def nested_at_boundary(smaller: FittedModel, larger: FittedModel) -> bool | None
     """Whether `smaller` is at the edge of `larger` or inside it; None if neither."""
     if smaller.law is None or larger.law is None:
         return None
+    if not np.array_equal(smaller.response, larger.response):
+        return None
     law, wider = smaller.law, larger.law[0]
     boundary = law == ("Poisson", "log") and wider.startswith("NegativeBinomial")
     # A GLM's negative binomial has its alpha fixed, and so cannot reach the Poisson.

@@ -5,6 +5,8 @@ The maximum is drawn from the normal law with the rivals' covariance, so the cos
 the draws does not grow with the rows, and the order of the rows cannot matter.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -14,7 +16,7 @@ from scipy.special import ndtri, stdtr
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.spread import covariance_of_sums, independent_rows
+from shrinkset.numerics.spread import covariance_of_sums
 from shrinkset.selection.sets.rivals import Rivals
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -43,42 +45,76 @@ def step_down(
     # A model that calls an observed row impossible is ruled out by that row.
     possible = np.flatnonzero(np.isfinite(score))
     p_values = np.zeros(len(score))
-    n = independent_rows(rivals.n, rivals.block_length)
+    n = rivals.independent(weights)
     if len(possible) < 2 or n <= 1:
         p_values[possible] = 1.0
         return p_values
-    covariance = covariance_of_sums(
-        rows if len(possible) == len(rows) else rows[possible],
-        weights,
-        rivals.block_length,
-        baseline=int(score[possible].argmax()),
-    )
-    p_values[possible] = _p_values(
+    rows = rows if len(possible) == len(rows) else rows[possible]
+    best, unclustered = int(score[possible].argmax()), None
+    # 'tic' measures each fit's optimism in the clusters themselves.
+    if rivals.clusters is not None and rivals.penalty_name != "tic":
+        unclustered = covariance_of_sums(rows, weights, baseline=best)
+    scores = _Scores(
         score[possible],
         rivals.penalty[possible],
-        covariance,
-        n,
-        _normals(len(possible), draws, rivals.seed),
-        ranged=statistic == "range",
+        rivals.covariance(rows, weights, best),
+        unclustered,
+        rivals.losses,
     )
+    normals = _normals(len(possible), draws, rivals.seed)
+    p_values[possible] = _p_values(scores, n, normals, ranged=statistic == "range")
     return p_values
 
 
-def _p_values(
-    score: Floats,
-    penalty: Floats,
-    covariance: Floats,
-    n: float,
-    normals: Singles,
-    *,
-    ranged: bool,
-) -> Floats:
-    """`score` is summed over `n` independent rows, and has this covariance."""
-    k, draws = normals.shape
-    eliminate = _eliminate_by_range if ranged else _eliminate_by_max
-    order, z = eliminate(score, penalty, covariance)
+def student_tail(z: Floats | float, n: float) -> Floats:
+    """The chance of a larger ratio, if its variance comes from `n` independent rows."""
+    return np.asarray(stdtr(n - 1, -z * np.sqrt((n - 1) / n)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Scores:
+    """The rivals' summed scores, and their covariance."""
+
+    score: Floats
+    penalty: Floats
+    covariance: Floats
+    unclustered: Floats | None
+    """The covariance if clustered rows were independent, as the penalty assumes."""
+    losses: bool
+
+    def ratios(
+        self, gaps: Callable[[Floats], Floats], variances: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Some contrasts of the scores over their standard errors.
+
+        When one rival nests another and both fits nearly coincide, the variance
+        vanishes while the penalty does not, and the larger rival would be thrown out
+        on no evidence. So the variance is at least the difference in penalty (the
+        noise in fitting the extra parameters), and at least half the gap, which keeps
+        the ratio below the root of the likelihood-ratio statistic. Both floors are in
+        units of log-likelihood, so losses have neither.
+        """
+        gap, extra = gaps(self.score), gaps(self.penalty)
+        variance = variances(self.covariance)
+        if self.unclustered is not None:
+            # Clusters multiply what a spare parameter gains, as they do a variance.
+            effect = variance / np.maximum(variances(self.unclustered), TIE)
+            unpaid = np.maximum(effect - 1, 0) * extra
+            gap = np.clip(gap - unpaid, np.minimum(gap, 0), np.maximum(gap, 0))
+        gap = np.where(abs(gap) > TIE, gap, 0.0)
+        floor = np.maximum(np.maximum(abs(gap) / 2, abs(extra)), TIE)
+        ratio: Floats = gap / np.sqrt(
+            np.maximum(variance, TIE**2 if self.losses else floor)
+        )
+        return ratio
+
+
+def _p_values(scores: _Scores, n: float, normals: Singles, *, ranged: bool) -> Floats:
+    """The scores are summed over `n` independent rows."""
+    (k, draws), covariance = normals.shape, scores.covariance
+    order, z = (_eliminate_by_range if ranged else _eliminate_by_max)(scores)
     # The variances are estimates: put each ratio on the normal scale by Student's t.
-    tail = stdtr(n - 1, -z * np.sqrt((n - 1) / n))
+    tail = student_tail(z, n)
 
     # One contrast alone, and Bonferroni's sum, bound each p-value exactly.
     left = np.arange(2, k + 1)
@@ -98,14 +134,10 @@ def _p_values(
     return p_values
 
 
-def _eliminate_by_range(
-    score: Floats, penalty: Floats, covariance: Floats
-) -> tuple[Ints, Floats]:
+def _eliminate_by_range(scores: _Scores) -> tuple[Ints, Floats]:
     """Rivals from the last survivor back, and the ratio that removed each other one."""
-    k = len(score)
-    ratio = _studentise(
-        score - score[:, None], _pair_variances(covariance), penalty - penalty[:, None]
-    )
+    k = len(scores.score)
+    ratio = scores.ratios(lambda values: values - values[:, None], _pair_variances)
     np.fill_diagonal(ratio, -np.inf)
     order, z = np.empty(k, dtype=np.intp), np.empty(k - 1)
     for step in range(k - 1, 0, -1):
@@ -115,16 +147,13 @@ def _eliminate_by_range(
     return order, z
 
 
-def _eliminate_by_max(
-    score: Floats, penalty: Floats, covariance: Floats
-) -> tuple[Ints, Floats]:
+def _eliminate_by_max(scores: _Scores) -> tuple[Ints, Floats]:
     """The same, with each rival set against the mean of those still in play."""
-    left, order, z = list(range(len(score))), [], []
+    left, order, z = list(range(len(scores.score))), [], []
     while len(left) > 1:
-        ratio = _studentise(
-            score[left].mean() - score[left],
-            _variances_about_mean(covariance[np.ix_(left, left)]),
-            penalty[left].mean() - penalty[left],
+        ratio = scores.ratios(
+            lambda values: values[left].mean() - values[left],
+            lambda covariance: _variances_about_mean(covariance[np.ix_(left, left)]),
         )
         order.append(left.pop(int(ratio.argmax())))
         z.append(ratio.max())
@@ -139,21 +168,6 @@ def _pair_variances(covariance: Floats) -> Floats:
 def _variances_about_mean(covariance: Floats) -> Floats:
     shared = covariance.mean(axis=0)
     return np.asarray(covariance.diagonal() - 2 * shared + shared.mean())
-
-
-def _studentise(gap: Floats, variance: Floats, penalty_gap: Floats) -> Floats:
-    """Differences in score over their standard errors.
-
-    When one rival nests another and both fits nearly coincide, the variance
-    vanishes while the penalty does not, and the larger rival would be thrown out
-    on no evidence. So the variance is at least the difference in penalty (the noise
-    in fitting the extra parameters), and at least half the gap, which keeps the
-    ratio below the root of the likelihood-ratio statistic.
-    """
-    gap = np.where(abs(gap) > TIE, gap, 0.0)
-    floor = np.maximum(np.maximum(abs(gap) / 2, abs(penalty_gap)), TIE)
-    ratio: Floats = gap / np.sqrt(np.maximum(variance, floor))
-    return ratio
 
 
 def _root(covariance: Floats) -> Singles:

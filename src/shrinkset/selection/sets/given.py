@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from shrinkset.arrays import Floats
 from shrinkset.selection.fitting.regression import FittedModel
 from shrinkset.selection.fitting.regression_nesting import nested_at_boundary
@@ -33,6 +35,14 @@ class GivenModels:
         if model.weights is None:
             return model.influence
         return model.influence[:, model.weights > 0]
+
+    def traces(self) -> Floats:
+        """Takeuchi's penalties; the number of parameters where there is none."""
+        traces = np.array(self.rivals.parameters, dtype=float)
+        for i in range(len(traces)):
+            if (scores := self.influence(i)) is not None:
+                traces[i] = self.rivals.covariance(scores, self.row_weights).trace()
+        return traces
 
     def nesting(self, i: int, j: int) -> Nesting | None:
         counts = self.rivals.parameters

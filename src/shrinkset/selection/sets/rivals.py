@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.numerics.spread import (
+    covariance_of_sums,
+    independent_clusters,
+    independent_rows,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,28 @@ class Rivals:
     level: float
     seed: int
     block_length: int | None = None
+    clusters: Ints | None = None
+    """Each row's cluster, counted from 0, where rows of one depend on each other."""
+    losses: bool = False
+    """Whether `loglik` holds losses with their sign turned, in no natural unit."""
+
+    @property
+    def dependent(self) -> bool:
+        return bool(self.block_length) or self.clusters is not None
+
+    def covariance(
+        self, terms: Floats, weights: Floats | None, baseline: int | None = None
+    ) -> Floats:
+        """Of the sums of `terms` (k, rows), given how the rows depend on each other."""
+        return covariance_of_sums(
+            terms, weights, self.block_length, baseline=baseline, clusters=self.clusters
+        )
+
+    def independent(self, weights: Floats | None) -> float:
+        """How many independent rows would give as steady a covariance."""
+        if self.clusters is None:
+            return independent_rows(self.n, self.block_length)
+        return independent_clusters(self.clusters, weights)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri
+from scipy.special import chdtr, chdtrc, chndtrinc, ndtr, ndtri, stdtrit
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.numerics.chisquare import weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums
-from shrinkset.selection.sets.confidence import TIE
+from shrinkset.selection.sets.confidence import TIE, student_tail
 from shrinkset.selection.sets.rivals import Evidence, Nesting, Rivals
 
 METHODS = ("vuong", "linhart", "tracking", "lr", "cox")
@@ -35,6 +35,8 @@ class Pair:
     j: int
     variance: float
     level: float
+    independent: float
+    """How many independent rows the variance is worth."""
 
     @property
     def names(self) -> tuple[str, str]:
@@ -48,6 +50,24 @@ class Pair:
         if self.variance <= TIE**2:
             return 0.0
         return float((self.gap(self.rivals.loglik) - penalty_gap) / self.variance**0.5)
+
+    @property
+    def _by_student(self) -> bool:
+        """The tests of likelihoods are published as normal; clusters can be few."""
+        return self.rivals.losses or self.rivals.clusters is not None
+
+    def p_value(self, z: float) -> float:
+        if self._by_student:
+            return float(2 * student_tail(abs(z), self.independent))
+        return float(2 * ndtr(-abs(z)))
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the interval for the mean difference."""
+        n, chance = self.independent, (1 + self.level) / 2
+        reach = stdtrit(n - 1, chance) * np.sqrt(n / (n - 1))
+        reach = reach if self._by_student else ndtri(chance)
+        return float(reach * np.sqrt(self.variance) / self.rivals.n)
 
     def rejects(self, p_value: float) -> bool:
         return p_value < 1 - self.level
@@ -66,34 +86,36 @@ def _outcome(
 
 def pair_of(evidence: Evidence, i: int, j: int, level: float) -> Pair:
     rivals, gaps = evidence.rivals, np.diff(evidence.row_logliks((i, j)), axis=0)
-    variance = covariance_of_sums(gaps, evidence.row_weights, rivals.block_length)
-    return Pair(rivals, i, j, float(variance[0, 0]), level)
+    variance = float(rivals.covariance(gaps, evidence.row_weights)[0, 0])
+    return Pair(rivals, i, j, variance, level, rivals.independent(evidence.row_weights))
 
 
-def vuong_eigenvalues(evidence: Evidence, i: int, j: int) -> Floats | None:
-    first, second = evidence.influence(i), evidence.influence(j)
+def vuong_eigenvalues(evidence: Evidence, pair: Pair) -> Floats:
+    """Those of Vuong's matrix W.
+
+    Without derivatives each is taken as 1 in size, which is the most it can be when
+    the models hold the truth, times what clusters do to a variance.
+    """
+    rivals, weights, both = pair.rivals, evidence.row_weights, (pair.i, pair.j)
+    first, second = map(evidence.influence, both)
     if first is None or second is None:
-        return None
+        effect = 1.0
+        if rivals.clusters is not None:
+            gaps = np.diff(evidence.row_logliks(both), axis=0)
+            effect = pair.variance / max(covariance_of_sums(gaps, weights).item(), TIE)
+        return np.full(rivals.parameters[list(both)].sum(), max(effect, 1.0))
     signs = np.repeat([1.0, -1.0], [len(first), len(second)])
-    covariance = covariance_of_sums(
-        np.vstack([first, second]), evidence.row_weights, evidence.rivals.block_length
-    )
+    covariance = rivals.covariance(np.vstack([first, second]), weights)
     return np.asarray(np.linalg.eigvals(signs[:, None] * covariance).real)
 
 
-def vuong(pair: Pair, eigenvalues: Floats | None) -> PairOutcome:
-    """Vuong (1989, Econometrica 57, 307-333): the variance test, then the z-test.
-
-    `eigenvalues` are those of his matrix W. Without them, each is taken as 1 in
-    size, which is the most it can be when the models hold the truth.
-    """
+def vuong(pair: Pair, eigenvalues: Floats) -> PairOutcome:
+    """Vuong (1989, Econometrica 57, 307-333): the variance test, then the z-test."""
     rivals = pair.rivals
-    if eigenvalues is None:
-        eigenvalues = np.ones(rivals.parameters[[pair.i, pair.j]].sum())
     variance = pair.variance if pair.variance > TIE**2 else 0.0
     variance_p = weighted_chi2_sf(variance, eigenvalues**2)
     z = pair.z(pair.gap(rivals.penalty))
-    p_value = 2 * ndtr(-abs(z))
+    p_value = pair.p_value(z)
     preferred = pair.preferred(z, p_value) if pair.rejects(variance_p) else None
     extra = pair.gap(rivals.parameters)
     return _outcome(
@@ -113,9 +135,19 @@ def linhart(pair: Pair) -> PairOutcome:
     """Linhart (1988, South African Statistical Journal 22): do two AICs differ?"""
     extra = pair.gap(pair.rivals.parameters)
     z = pair.z(extra)
-    p_value = 2 * ndtr(-abs(z))
+    p_value = pair.p_value(z)
     difference = -2 * (pair.gap(pair.rivals.loglik) - extra)
     return _outcome(z, p_value, pair.preferred(z, p_value), aic_difference=difference)
+
+
+def diebold_mariano(pair: Pair, unit: float) -> PairOutcome:
+    """Do two mean losses differ? The interval is for the first less the second."""
+    gap = pair.gap(pair.rivals.loglik)
+    z = gap / max(pair.variance**0.5, TIE) if abs(gap) > TIE else 0.0
+    estimate, margin = -gap / pair.rivals.n * unit, pair.margin * unit
+    limits = {"lower": estimate - margin, "upper": estimate + margin}
+    p_value = pair.p_value(z)
+    return _outcome(z, p_value, pair.preferred(z, p_value), estimate=estimate, **limits)
 
 
 def tracking(pair: Pair, nesting: Nesting | None) -> PairOutcome:
@@ -129,9 +161,8 @@ def tracking(pair: Pair, nesting: Nesting | None) -> PairOutcome:
     estimate = (extra - pair.gap(rivals.loglik)) / rivals.n
     z = pair.z(extra)
     if nesting is None:
-        half = float(-ndtri(tail) * np.sqrt(pair.variance) / rivals.n)
-        lower, upper = estimate - half, estimate + half
-        p_value = float(2 * ndtr(-abs(z)))
+        lower, upper = estimate - pair.margin, estimate + pair.margin
+        p_value = pair.p_value(z)
     else:
         lower, upper, p_value = _nested_tracking(pair, nesting, tail)
     preferred = pair.preferred(-(lower + upper), p_value)

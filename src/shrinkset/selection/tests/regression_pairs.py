@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import gammaln, ndtr
 
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
@@ -21,21 +21,26 @@ def cox_side(
 ) -> CoxSide:
     """Analytic for two linear models, unless `draws` asks for the bootstrap."""
     models = null.result.model, other.result.model
+    if not np.array_equal(null.response, other.response):
+        raise InputError(
+            "Cox's test needs two models of the very same response, and one of these "
+            "is of a transform. Use method 'vuong'."
+        )
     linear = all(hasattr(m, "wexog") and not hasattr(m, "scaletype") for m in models)
     if linear and draws is None and np.all(np.equal(*map(row_precision, models))):
         return _linear_cox(null, other)
     for read in (null, other):
-        several_trials = np.any(getattr(read.result.model, "n_trials", 1) != 1)
-        constrained = getattr(read.result, "k_constr", 0)
+        pooled = np.any(read.response != read.result.model.endog)
         if (
             read.law is None
+            or read.law[0].startswith("Tweedie")
             or read.weights is not None
-            or several_trials
-            or constrained
+            or np.any(read.trials != 1)
+            or pooled
         ):
             raise InputError(
-                "Cox's test can refit linear, generalised linear, binary and count "
-                "models with one observation in each row and no constraints. "
+                "Cox's test can refit linear, binary, count and generalised linear "
+                "models other than Tweedie's, with one observation in each row. "
                 "Use method 'vuong'."
             )
     rng = np.random.default_rng(seed)
@@ -78,9 +83,31 @@ def _simulate(read: FittedModel, rng: np.random.Generator) -> Floats:
     elif hasattr(model, "wexog"):
         mean = model.exog @ np.asarray(result.params)
         return np.asarray(rng.normal(mean, np.sqrt(read.scale / model.weights)))
+    elif type(model).__name__ == "GeneralizedPoisson":
+        return _generalised_poisson(result, rng)
     else:
-        law = result.get_distribution()
+        law = model.get_distribution(np.asarray(result.params))
     return np.asarray(law.rvs(random_state=rng), dtype=float)
+
+
+@np.errstate(all="ignore")
+def _generalised_poisson(result: Any, rng: np.random.Generator) -> Floats:
+    """By adding up its probabilities, since statsmodels' own draws can fail."""
+    model, params = result.model, np.asarray(result.params)
+    mean = model.predict(params)
+    spread = 1 + params[-1] * mean**model.parameterization
+    counts, left = np.zeros(len(mean)), rng.random(len(mean))
+    (going,), k = np.nonzero(left), 0
+    while len(going):
+        rate = (mean[going] + (spread[going] - 1) * k) / spread[going]
+        logs = np.log(mean[going] / spread[going]) + (k - 1) * np.log(rate) - rate
+        chance = np.exp(logs - gammaln(k + 1))
+        # With too little spread the law ends early, and falls a little short of 1.
+        counts[going[rate > 0]] = k
+        left[going] -= chance
+        going = going[(left[going] > 0) & ((chance > 0) | (k < mean[going]))]
+        k += 1
+    return counts
 
 
 def _refit(read: FittedModel, response: Floats) -> FittedModel | None:
@@ -97,5 +124,5 @@ def _refit(read: FittedModel, response: Floats) -> FittedModel | None:
         try:
             again = type(model)(response, model.exog, **model._get_init_kwds())
             return read_regression("", again.fit(**options), scores=False)
-        except (ValueError, np.linalg.LinAlgError):
+        except (InputError, ValueError, np.linalg.LinAlgError):
             return None

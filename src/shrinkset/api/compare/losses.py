@@ -1,0 +1,65 @@
+"""Telling losses from log-likelihoods, and the options that losses have no use for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shrinkset.errors import InputError
+from shrinkset.tables.columns import Column
+
+LOSS_NAME = re.compile(
+    r"(?<![a-z])(r?msf?e|ma[ps]?e|(log)?loss(es)?|nll|crps|qlike|brier|deviance)"
+    r"(?![a-z])"
+)
+CLEAR_SKEW = 3.0
+"""In standard errors. Log-densities trail off downwards, and losses upwards."""
+
+
+def read_losses(
+    models: Any, losses: Any, parameters: Any, penalty: str
+) -> tuple[Any, bool | None]:
+    """The models, and whether they are losses; None if the user has not said."""
+    if losses is None or losses is False:
+        return models, losses
+    if losses is not True and models is not None:
+        raise InputError(
+            "models and losses both give the rivals. Give one, or say that the "
+            "models are losses with losses=True."
+        )
+    counts = parameters.values() if isinstance(parameters, Mapping) else [parameters]
+    if any(counts) or penalty not in ("aic", "none"):
+        raise InputError(
+            "A penalty for parameters is in units of log-likelihood, so losses take "
+            "neither parameters nor penalty. Compute the losses on held-out rows."
+        )
+    return models if losses is True else losses, True
+
+
+def ask_if_losses(columns: Sequence[Column]) -> None:
+    """Ranking losses as log-likelihoods would make the worst model the best."""
+    if all(LOSS_NAME.search(column.name.lower()) for column in columns):
+        sign = "Their names suggest so"
+    elif all(map(_could_be_loss, columns)):
+        sign = "None is below zero, which is rare for log-likelihoods"
+    else:
+        return
+    raise InputError(
+        f"Are these losses, where lower is better? {sign}. If they are, give "
+        "losses=True (--losses). If they are log-likelihoods, give losses=False "
+        "(--no-losses)."
+    )
+
+
+@np.errstate(all="ignore")
+def _could_be_loss(column: Column) -> bool:
+    if (column.values < 0).any():
+        return False
+    values = column.values[np.isfinite(column.values)]
+    if not len(values):
+        return False
+    skew = np.mean(((values - values.mean()) / values.std()) ** 3)
+    return not (values.all() and skew < -CLEAR_SKEW * np.sqrt(6 / len(values)))
