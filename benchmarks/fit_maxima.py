@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, stats
 
 import shrinkset as ss
+from shrinkset.selection.defaults import KINDS
 
 ALLOWED = 1e-6
 SIZES = (8, 12, 20, 30, 50, 100, 200, 500, 2000)
@@ -180,7 +181,8 @@ def count_maxima(x):
 def shortfalls(seed):
     """By how much each of our log-likelihoods is below SciPy's."""
     x, counts = make_sample(seed)
-    result = ss.fit(x, families="counts" if counts else "continuous")
+    plain = list(KINDS["counts" if counts else "continuous"])
+    result = ss.fit(x, families=plain, rounding=0)
     ours = {name: result[name].loglik for name in result}
     with warnings.catch_warnings(action="ignore"):
         theirs = count_maxima(x) if counts else continuous_maxima(x, ours)

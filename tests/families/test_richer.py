@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import shrinkset as ss
+from shrinkset.selection import defaults
 
 N = 300
 
@@ -178,6 +179,15 @@ def test_defaults_find_a_share_that_never_fails():
     x, event = some_never_fail(np.random.default_rng(5))
     result = ss.fit(x, event=event)
     assert result.best.startswith("cured") and result.any_fits
+
+
+def test_a_shortlist_on_a_sketch_keeps_the_best_rival(monkeypatch):
+    x = two_humps(np.random.default_rng(10), 1000)
+    whole = ss.fit(x)
+    monkeypatch.setattr(defaults, "SHORTLIST_BINS", 200)
+    short = ss.fit(x)
+    assert (short.best, short.threshold) == (whole.best, whole.threshold)
+    assert len(short) < len(whole)
 
 
 def test_named_families_get_no_rivals():

@@ -146,14 +146,10 @@ def _shortlist(
     """In a large sample, those that come near the best on a sketch of it."""
     if not needs_sketch(sample.x.shape[1], SHORTLIST_BINS):
         return rivals
-    rough, leader = (
-        sketch_sample(sample, SHORTLIST_BINS),
-        max(fits.values(), key=_akaike),
-    )
+    rough = sketch_sample(sample, SHORTLIST_BINS)
     scores = {k: _akaike(fit) for k, fit in fit_families(rivals, rough).items()}
-    least = max(
-        [_akaike(refit(leader, rough)), *(s - FAR_BEHIND for s in scores.values())]
-    )
+    leader = _akaike(refit(max(fits.values(), key=_akaike), rough))
+    least = max([leader, *(score - FAR_BEHIND for score in scores.values())])
     return {name: rivals[name] for name, score in scores.items() if score > least - 1}
 
 
@@ -164,10 +160,9 @@ def _akaike(fits: Fits) -> float:
 def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]:
     """The rivals of each round. `fits` gains each round's before the next."""
     values, _ = exact_values(sample)
-    plain = [fit.family for fit in fits.values()]
     varied = sample.x.shape[1] >= FEWEST_ROWS
     zeros, signed = 0 in values, bool(sample.outside(Support.NON_NEGATIVE).any())
-    if plain[0].discrete:
+    if "poisson" in fits:
         plain = [FAMILIES["poisson"], FAMILIES["negative_binomial"]]
         yield list(map(ZeroInflated, plain)) if zeros else []
         # A mixture only adds spread, of which a fit at the Poisson limit wants less.

@@ -45,6 +45,10 @@ def exact_values(sample: Sample) -> tuple[Floats, Floats]:
 
 def find_grid(sample: Sample) -> Grid:
     """The widest grid that holds the exact values of one sample, if some repeat."""
+    if sample.weights is None:
+        ordered = np.sort(sample.x[0])
+        if not np.count_nonzero(ordered[1:] == ordered[:-1]):
+            return Grid(0.0)
     values, counts = exact_values(sample)
     n = counts.sum()
     if n == len(values):
@@ -59,6 +63,9 @@ def find_grid(sample: Sample) -> Grid:
     # Neighbours, not ties, which a mass at one value would give on any grid.
     beside = gaps < 1.5 * step
     coarse = (counts[:-1] * counts[1:]) @ beside >= COARSE * n * n
+    # A skewed law can be coarse at its peak alone; two standard errors rule out luck.
+    crowded = np.minimum(counts[:-1], counts[1:]).max(where=beside, initial=0)
+    coarse |= crowded - 2 * np.sqrt(crowded) >= COARSE * n
     # Zeros that are rounded small values must not rule out the positive families.
     coarse |= values[0] == 0 and beside[0]
     return Grid(step, bool(coarse), n - len(values))
