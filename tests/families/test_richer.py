@@ -182,7 +182,7 @@ def test_defaults_find_a_share_that_never_fails():
 
 
 def test_a_shortlist_on_a_sketch_keeps_the_best_rival(monkeypatch):
-    x = two_humps(np.random.default_rng(10), 1000)
+    x = abs(two_humps(np.random.default_rng(10), 1000) - 7)
     whole = ss.fit(x)
     monkeypatch.setattr(defaults, "SHORTLIST_BINS", 200)
     short = ss.fit(x)
