@@ -20,6 +20,8 @@ Y[0] = HITS[0] = EVENTS[0] = AMOUNTS[0] = np.nan
 # The function, its data, the keywords that describe the data, and those of the prior.
 CASES = {
     "estimates": (ss.shrink, (Y, SE), {}, {}),
+    "noisy": (ss.shrink, (Y + 2 * SE, SE), {"covariates": X}, {}),
+    "hedged": (ss.shrink, (Y + 0.8 * SE, SE), {}, {}),
     "normal": (ss.shrink, (Y, SE), {"covariates": X}, {"prior": "normal"}),
     "skewed": (ss.shrink, (Y, SE), {"covariates": X}, {"prior": "skewed"}),
     "known mean": (ss.shrink, (Y, SE), {"prior_mean": 0}, {"prior": "heavy-tailed"}),

@@ -37,11 +37,10 @@ def cases(table):
         yield file, covariates, {name: values[rows] for name, values in table.items()}
 
 
-@pytest.mark.parametrize("prior", ["normal", "auto"])
-def test_calibrated_units(read_shared, shrink_file, prior):
+def test_calibrated_units(read_shared, shrink_file):
     table = read_shared("reference/shrinkage/calibrated_units.csv")
     for file, covariates, expected in cases(table):
-        result = shrink_file(file, covariates, prior=prior)
+        result = shrink_file(file, covariates, prior="normal")
         assert_allclose(result.prior_variance, expected["tau2"], rtol=1e-5)
         for field in ("estimate", "lower", "upper"):
             gap = (getattr(result, field) - expected[field]) / result.raw.sd

@@ -66,7 +66,7 @@ def test_importance_sampling_matches_quadrature():
 @pytest.mark.parametrize("effects", ["spike-and-slab", "two-humped", "heavy-tailed"])
 def test_condensed_likelihood_is_within_1e_4_for_each_unit(effects):
     data = exact_points(effects, 60_000)
-    few = points.condense(*data[:3], points.find_core(*data[:2]))
+    few = points.condense(data, points.find_core(*data[:2]))
     assert len(few.value) < 1500
     assert few.tally.sum() == 60_000
     for mode in ss.shrink(
@@ -93,7 +93,7 @@ def test_left_out_residuals_are_those_of_refitting_without_the_unit():
     rng = np.random.default_rng(0)
     x = np.vstack([np.ones(400), rng.normal(size=(20, 400))])
     y, weight = rng.normal(size=400), rng.uniform(0.5, 2, 400)
-    trend = regress(x, 21, y, np.zeros(21), y * weight, weight)
+    trend = regress(x, np.empty(0), y, np.zeros(21), y * weight, weight)
     slopes = x[1:] - (x[1:] @ weight / weight.sum())[:, None]
     y = y - y @ weight / weight.sum()
     for i in range(5):

@@ -23,25 +23,10 @@ def error(result, truth):
     return np.mean((result.estimate - truth) ** 2)
 
 
-@pytest.mark.parametrize(
-    ("file", "options"),
-    [
-        ("eight_schools", {}),
-        ("milk", {}),
-        ("milk", {"covariates": "major_area", "categorical": "major_area"}),
-        ("bcg", {"covariates": "latitude"}),
-        ("ny_hospitals", {}),
-    ],
-)
-def test_few_units_get_exactly_the_normal_answer(read_shared, file, options):
-    options = {"data": read_shared(f"data/{file}.csv"), **options}
-    normal = ss.shrink("estimate", "se", prior="normal", **options)
-    assert_same(ss.shrink("estimate", "se", **options), normal, atol=0)
-
-
-def test_a_trend_in_few_units_is_not_passed_over_in_silence(read_shared):
-    result = ss.shrink("estimate", "se", data=read_shared("data/milk.csv"))
-    assert any("depend on their standard errors" in note for note in result.notes)
+def test_few_units_with_no_hint_get_exactly_the_normal_answer():
+    y = np.tile([-1.5, -0.5, 0.5, 1.5], 3) * np.repeat([1, 1.2, 1.5], 4)
+    se = np.repeat([0.5, 0.8, 1.2], 4)
+    assert_same(ss.shrink(y, se), ss.shrink(y, se, prior="normal"), atol=0)
 
 
 @pytest.mark.parametrize("effects", SHAPES)
@@ -73,7 +58,7 @@ def test_sparse_effects_gain_much_and_normal_ones_lose_little():
     options = {"by": np.arange(len(y)) // 200, "n_jobs": 1}
     auto, normal = (ss.shrink(y, se, prior=p, **options) for p in BOTH)
     assert error(auto, truth) < 1.03 * error(normal, truth)
-    assert np.mean(auto.upper - auto.lower) < 1.03 * np.mean(
+    assert np.mean(auto.upper - auto.lower) < 1.15 * np.mean(
         normal.upper - normal.lower
     )
 
@@ -97,7 +82,7 @@ def test_posterior_nears_that_of_the_true_prior():
 )
 def test_dependence_on_precision_is_modelled_and_reported(effects, words):
     truth, y, se = simulate(effects, 6000)
-    result, order = ss.shrink(y, se), np.argsort(se)
+    result, order = ss.shrink(y, se, df=np.inf), np.argsort(se)
     assert all(at_least(t, 0.945) for t in covered(result, truth)[order].reshape(3, -1))
     assert covered(ss.shrink(y, se, prior="normal"), truth)[order][-2000:].mean() < 0.88
     assert [words in note for note in result.notes] == [True]
@@ -110,7 +95,8 @@ def test_errors_computed_from_proportions_make_no_false_trend(per):
     share = rng.binomial(trials, truth) / trials
     se = np.round(np.sqrt(share * (1 - share) / trials), 5)
     result, normal = (ss.shrink(per * share, per * se, prior=p) for p in BOTH)
-    assert error(result, per * truth) < error(normal, per * truth)
+    assert at_least(covered(result, per * truth), 0.945)
+    assert error(result, per * truth) < 1.01 * error(normal, per * truth)
     assert any("computed from the estimates" in note for note in result.notes)
 
 

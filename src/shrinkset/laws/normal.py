@@ -93,6 +93,18 @@ class NormalMixture(Mixture):
         return np.asarray(law.draw(rng, 1)[0])
 
 
+def blend(weight: Floats, laws: Sequence[Law]) -> Law:
+    """The mixture of these laws, as one mixture of normals if they all are such."""
+    normals = [law for law in laws if isinstance(law, NormalMixture)]
+    if len(normals) < len(laws):
+        return Mixture(weight[:, None], laws)
+    pieces = (
+        np.broadcast_arrays(share * law.weight, law.parts.centre, law.parts.spread)
+        for share, law in zip(weight, normals, strict=True)
+    )
+    return NormalMixture.of(*map(np.vstack, zip(*pieces, strict=True)))
+
+
 def quantiles(
     weight: Floats, mean: Floats, variance: Floats, probabilities: Sequence[float]
 ) -> tuple[list[Floats], Floats]:

@@ -6,10 +6,6 @@ from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.priors.base import Remark
 
-COMPUTED_ERRORS = (
-    "If the standard errors were computed from the estimates themselves, as for "
-    "proportions and rates, use shrink_proportions or shrink_rates."
-)
 ALIKE = "The units vary no more than chance alone would"
 
 
@@ -53,11 +49,23 @@ def _no_variance(analysis: Analysis) -> str:
     return note
 
 
+def _tendency(rising: bool) -> str:
+    side = "higher" if rising else "lower"
+    return f"Units with larger standard errors tend to have {side} values"
+
+
 def _mean_trend(analysis: Analysis, rising: bool) -> str:
+    return f"{_tendency(rising)}, so each is pulled toward units of its own precision."
+
+
+def _noisy_errors(analysis: Analysis, rising: bool | None) -> str:
+    sign = "The estimates' scatter does not match their standard errors"
     return (
-        "Units with larger standard errors tend to have "
-        f"{'higher' if rising else 'lower'} values, so each is pulled toward "
-        f"units of its own precision. {COMPUTED_ERRORS}"
+        f"{sign if rising is None else _tendency(rising)}. That happens when the "
+        "errors are computed from the estimates or from a few observations, so no "
+        "unit was trusted on its own standard error. Give n or df; df=inf says that "
+        "the errors are exact and the pattern real. For counts, use "
+        "shrink_proportions or shrink_rates."
     )
 
 
@@ -106,12 +114,7 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "no_variance": _no_variance,
     "pulled_past": "The james-stein rule pulls these units past the prior mean, as "
     'they vary less than noise alone would. estimator="positive-part" stops there.',
-    "suspect_trend": "The estimates seem to depend on their standard errors, but there "
-    "are too few units to be sure, so all are pulled toward the same prior. If small "
-    "and large units really differ, add their size as a covariate.",
-    "circular_errors": "The standard errors seem to be computed from the estimates "
-    "themselves, so any link between the two was not used. For proportions and rates, "
-    "shrink_proportions and shrink_rates are more accurate.",
+    "noisy_errors": _noisy_errors,
     "mean_trend": _mean_trend,
     "spread_trend": _spread_trend,
     "size_trend": _size_trend,

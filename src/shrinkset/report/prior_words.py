@@ -110,6 +110,18 @@ def _normal(analysis: Analysis) -> ModelWords:
     return ModelWords(assumption, text)
 
 
+def _pooled(analysis: Analysis) -> ModelWords:
+    return ModelWords(
+        "Each estimate is its unit's true value plus noise. The standard errors give "
+        "the size of the noise on average, but not surely for any one unit.",
+        "The standard errors (se) were taken to be right only in mean square. Every "
+        "estimate was shrunk with the sampling variance mean(se²) under a normal prior "
+        f"with variance τ². The {analysis.method.level * 100:g}% intervals allow for "
+        "the estimation of τ² and the coefficients, and take a unit's noise as the "
+        "average of its own se² and the mean.",
+    )
+
+
 def _named(prior: str) -> str:
     return f"the {prior} prior" + (f" ({MEANINGS[prior]})" if prior in MEANINGS else "")
 
@@ -148,7 +160,9 @@ def _shaped(
     if scaled:
         text += "The prior's scale was a fitted power of se. "
     if degree:
-        text += f"Its mean included a polynomial of degree {degree} in log se. "
+        text += (
+            f"Its mean was averaged over polynomials in log se up to degree {degree}. "
+        )
     moved = (
         ", moved toward the plain normal prior's by that prior's posterior probability"
     )
@@ -289,6 +303,7 @@ def _saved(analysis: Analysis, units: int) -> ModelWords:
 
 MODELS: dict[str, Callable[..., ModelWords]] = {
     "normal": _normal,
+    "pooled": _pooled,
     "shaped": _shaped,
     "conjugate": _conjugate,
     "adaptive": _adaptive,

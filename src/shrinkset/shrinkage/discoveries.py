@@ -65,11 +65,12 @@ def allow_for_nulls(
     threshold: Floats,
     above: bool,
     *,
-    only_if_most: bool = False,
+    spiked: float | None = None,
 ) -> Floats:
     """Lower the chances of being beyond, as units may lie exactly on the threshold.
 
-    The `suspects`' own data show how many may, with any `companions`.
+    The `suspects`' own data show how many may, with any `companions`. With
+    `spiked`, the allowance has that weight, and only as far as most units lie there.
     """
     rows = np.flatnonzero(suspects & ~data.known)
     found = [_distances(data.take(rows), threshold[rows], above)]
@@ -78,9 +79,11 @@ def allow_for_nulls(
         found.append(_distances(companions, cuts, above))
     distance, sd = np.hstack(found)
     nulls, answer = NullShare.fit(distance, sd), probability.copy()
-    if nulls is not None and (nulls.dominant or not only_if_most):
+    if nulls is not None:
+        share = 1 if spiked is None else spiked * nulls.dominant
         chances = np.pad(probability[rows], (0, len(sd) - len(rows)))
-        answer[rows] = nulls.discount(chances)[: len(rows)]
+        answer[rows] *= 1 - share
+        answer[rows] += share * nulls.discount(chances)[: len(rows)]
     return answer
 
 

@@ -27,6 +27,8 @@ class Method:
     """Of a conjugate prior, if known. Coefficients are then fitted by `estimator`."""
     bounds: tuple[float, float] | None = None
     """Of the true values, on the scale of the model."""
+    exact: bool = True
+    """False if normal errors may be noisy, or follow the estimates."""
     learnt: Learnt | None = None
     """A prior to use as it is, in place of fitting one."""
 

@@ -12,6 +12,9 @@ from shrinkset.arrays import Floats, Index
 from shrinkset.laws.law import Law
 from shrinkset.shrinkage.sampling import Sampler, Sharing
 
+# In posterior SDs. Over a shorter way, rounding would set the share that is gone.
+SHORTEST_WAY = 1e-6
+
 
 class Units(NamedTuple):
     """One value for each unit, along the last axis; NaN where there is none."""
@@ -41,12 +44,32 @@ class Units(NamedTuple):
         """Posterior means with equal-tailed limits. `raw` is NaN for no data."""
         mean = law.mean()
         lower, upper = law.quantiles(tails(level))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pulled = np.clip((raw - mean) / (raw - prior_mean), 0, 1)
-        # A rare, far component can draw the mean outside the limits.
-        limits = np.minimum(lower, mean), np.maximum(upper, mean)
-        sd = np.sqrt(law.variance())
-        return cls(mean, *limits, sd, np.nan_to_num(pulled, nan=1), prior_mean)
+        units = cls(
+            mean, lower, upper, np.sqrt(law.variance()), np.ones_like(mean), prior_mean
+        )
+        return units.pulled_from(raw).around_estimates()
+
+    @classmethod
+    def averaged(cls, weight: Floats, parts: Sequence[Units], raw: Floats) -> Units:
+        means = (weight @ np.array(values) for values in zip(*parts, strict=True))
+        return cls(*means).pulled_from(raw)
+
+    def pulled_from(self, raw: Floats) -> Units:
+        """With `shrinkage` the share of the way from `raw` to the prior mean.
+
+        It is left as it is for a unit that has no data, or no way to go.
+        """
+        way = raw - self.prior_mean
+        going = np.abs(way) > SHORTEST_WAY * self.sd
+        np.divide(raw - self.estimate, way, out=self.shrinkage, where=going)
+        np.clip(self.shrinkage, 0, 1, out=self.shrinkage)
+        return self
+
+    def around_estimates(self) -> Units:
+        """A rare, far component can draw a mean outside the equal-tailed limits."""
+        np.minimum(self.lower, self.estimate, out=self.lower)
+        np.maximum(self.upper, self.estimate, out=self.upper)
+        return self
 
 
 class Posterior(ABC):

@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from shrinkset.numerics.batches import pad
 from shrinkset.shrinkage.engines.conjugate import fit as conjugate
-from shrinkset.shrinkage.engines.mixtures.choice import fit_rivals, from_counts
-from shrinkset.shrinkage.engines.mixtures.screen import screen
+from shrinkset.shrinkage.engines.mixtures.choice import fit_rivals
+from shrinkset.shrinkage.engines.mixtures.screen import Screen
 from shrinkset.shrinkage.engines.normal.data import stack
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
@@ -21,7 +22,9 @@ from shrinkset.shrinkage.method import ADAPTIVE, KNOWN, Method
 from shrinkset.shrinkage.posteriors.adaptive import AdaptiveBatch, AdaptiveSolution
 from shrinkset.shrinkage.posteriors.conjugate import ConjugateBatch, ConjugateSolution
 from shrinkset.shrinkage.posteriors.estimated import solve_estimated
+from shrinkset.shrinkage.posteriors.hedged import hedge
 from shrinkset.shrinkage.posteriors.normal import NormalBatch, NormalSolution
+from shrinkset.shrinkage.posteriors.pooled import pool_errors
 from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.posteriors.updated import Updated, prior_law
@@ -87,17 +90,26 @@ def solve_normal(
     plain = [NormalSolution(batch, i, table.design) for i, table in enumerate(tables)]
     if method.prior == "normal":
         return plain
-    wanted, suspect = screen(fit, method.prior)
-    found: list[Outcome] = [
-        replace(own, remarks=(Remark("suspect_trend"),)) if doubt and trend else own
-        for own, doubt in zip(plain, suspect, strict=True)
+    size = fit.data.variance if trend else np.ones(fit.data.y.shape)
+    if trend and tables[0].likelihood.sized:
+        sizes = pad([table.likelihood.followed() for table in tables], np.inf)
+        size = (sizes / fit.data.scale[:, None]) ** 2
+    screen, every = Screen(fit, size), np.ones(len(tables))
+    noisy = 0 * every if method.exact else screen.noisy_weight
+    refit = screen.refit_weight if method.prior == "auto" else every
+    pooled = pool_errors(screen, np.flatnonzero(noisy), tables)
+    verdicts = fit_rivals(screen, np.flatnonzero(refit * (1 - noisy)), method.prior)
+    shaped = {i: ShapedSolution(plain[i], v, tables[i]) for i, v in verdicts.items()}
+    return [
+        hedge(
+            table,
+            (plain[i], shaped.get(i), pooled.get(i)),
+            refit[i],
+            noisy[i],
+            screen.trend_z[0][i],
+        )
+        for i, table in enumerate(tables)
     ]
-    circular = {
-        i for i in wanted if not trend or from_counts(*tables[i].likelihood.working())
-    }
-    for i, verdict in fit_rivals(fit, wanted, circular).items():
-        found[i] = ShapedSolution(plain[i], verdict, tables[i])
-    return found
 
 
 def solve_conjugate(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:

@@ -18,6 +18,7 @@ from shrinkset.errors import InputError
 from shrinkset.shrinkage.intervals.table import INTERVALS
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.method import KNOWN
+from shrinkset.shrinkage.posteriors.hedged import Hedged
 from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.posteriors.updated import Updated
@@ -57,7 +58,7 @@ def _usual_intervals(analysis: Analysis, solution: Solution) -> tuple[str, ...]:
         return "calibrated", "direct"
     if analysis.reader.kind.name != "estimates":
         return method.interval, "calibrated", "score", "naive", "direct"
-    if isinstance(solution, ShapedSolution):
+    if isinstance(solution, ShapedSolution | Hedged):
         return "calibrated", NORMAL_PRIOR, "robust", "direct"
     if method.estimator == KNOWN:
         return "calibrated", "direct"

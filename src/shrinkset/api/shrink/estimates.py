@@ -141,6 +141,8 @@ def shrink(
         draws=draws,
         prior_variance=prior_variance,
     )
+    if n is None and df is None and method.prior != "normal":
+        method = replace(method, exact=False)
     if zero_se is not None:
         zero_se = check_choice("zero_se", zero_se, ("missing", "known"))
     reader = EstimatesReader(

@@ -48,7 +48,7 @@ def chances(analysis: Analysis, threshold: ArrayLike, *, above: bool) -> Floats:
     # A spike that cannot be told from the threshold is on neither side of it.
     modelled = np.zeros(len(chance), dtype=bool)
     modelled[analysis.task.select(np.arange(len(chance)))] = True
-    return _discounted(analysis, chance, modelled, cut, above, only_if_most=True)
+    return _discounted(analysis, chance, modelled, cut, above, spiked=facts.spiked)
 
 
 def _discounted(
@@ -57,14 +57,13 @@ def _discounted(
     suspects: Bools,
     cut: Floats,
     above: bool,
-    *,
-    only_if_most: bool,
+    spiked: float | None = None,
 ) -> Floats:
     solution, data = analysis.solution, analysis.task.observed.likelihood
     rng = np.random.default_rng(analysis.method.seed)
     companions = solution.companions(rng) if solution else None
     return allow_for_nulls(
-        chance, suspects, data, companions, cut, above, only_if_most=only_if_most
+        chance, suspects, data, companions, cut, above, spiked=spiked
     )
 
 
@@ -133,7 +132,7 @@ def find_discoveries(
         doubted = beyond_doubt(analysis.posterior.law(), cut, above, error)
         chance = np.minimum(chance, doubted)
     suspects = near(analysis.model_units(), cut)
-    chance = _discounted(analysis, chance, suspects, cut, above, only_if_most=False)
+    chance = _discounted(analysis, chance, suspects, cut, above)
     found = discoveries(chance, fdr)
     columns = found._asdict()
     chosen = np.flatnonzero(found.selected)

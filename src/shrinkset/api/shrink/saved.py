@@ -49,7 +49,7 @@ class PriorRecord:
     variance: float | None
     variance_interval: tuple[float, float] | None
     strength: float | None
-    spiked: bool
+    spiked: float
 
     @property
     def noise(self) -> Noise | None:

@@ -40,6 +40,7 @@ def summary(result: ShrinkResult) -> Summary:
     paragraphs = (
         f"Assumed: {assumption} {_spread(result, prior)}".strip(),
         f"{_pull(result)} {_intervals(result)}".strip(),
+        _errors(result, prior),
         _coefficients(result),
     )
     title = f"Shrunk {kind} for {count:,} units"
@@ -203,6 +204,18 @@ def _intervals(result: ShrinkResult) -> str:
         f"are typically {np.median(ratio):.0%} as long as those from each unit's own "
         f"data{', on the log scale' * result._analysis.reader.kind.log}. "
         "Their level is an average over units, not a promise for any one of them."
+    )
+
+
+def _errors(result: ShrinkResult, prior: Facts) -> str:
+    method = result._analysis.method
+    if method.exact or method.learnt:
+        return ""
+    if prior.model.topic == "pooled":
+        return "Giving n or df would shorten the intervals."
+    return (
+        "The standard errors show little sign of noise. If they come from samples, "
+        "give n or df, which would shorten the intervals wherever there is some."
     )
 
 

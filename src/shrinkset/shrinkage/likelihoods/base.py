@@ -88,6 +88,15 @@ class Likelihood(ABC):
         """Two independent parts of the data, where they can be split."""
         return None
 
+    @property
+    def sized(self) -> bool:
+        """Whether `followed` gives other errors than `working` does."""
+        return False
+
+    def followed(self) -> Floats:
+        """The standard errors that a prior's mean and spread may follow."""
+        return self.working()[1]
+
     def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """`working` values that move a normal prior on that scale as the data do."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,6 +20,8 @@ class NormalErrors(Likelihood):
     y: Floats
     """NaN, like `se`, where there is no observation."""
     se: Floats
+    size: Floats | None = None
+    """What a prior may follow in place of `se`, and in the same units."""
 
     @property
     def present(self) -> Bools:
@@ -30,7 +32,8 @@ class NormalErrors(Likelihood):
         return np.asarray(self.se == 0)
 
     def take(self, index: Index) -> NormalErrors:
-        return NormalErrors(self.y[index], self.se[index])
+        size = None if self.size is None else self.size[index]
+        return NormalErrors(self.y[index], self.se[index], size)
 
     def loglik(self, truth: Floats) -> Floats:
         return -0.5 * ((self.y - truth) / self.se) ** 2
@@ -39,7 +42,7 @@ class NormalErrors(Likelihood):
         return Normal(self.y, self.se**2)
 
     def simulate(self, truth: Floats, rng: np.random.Generator) -> NormalErrors:
-        return NormalErrors(truth + self.se * rng.standard_normal(len(truth)), self.se)
+        return replace(self, y=truth + self.se * rng.standard_normal(len(truth)))
 
     def raw(self) -> Floats:
         return self.y
@@ -51,6 +54,13 @@ class NormalErrors(Likelihood):
 
     def working(self) -> tuple[Floats, Floats]:
         return self.y, self.se
+
+    @property
+    def sized(self) -> bool:
+        return self.size is not None
+
+    def followed(self) -> Floats:
+        return self.se if self.size is None else self.size
 
     def update(self, prior: Law) -> Law:
         if not isinstance(prior, NormalMixture):

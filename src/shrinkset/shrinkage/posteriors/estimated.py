@@ -187,7 +187,6 @@ def _with_noise(
         found.batch,
         found.index,
         found.design,
-        found.remarks,
         noise=noise,
         pooled=pooled,
     )

@@ -8,11 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.arrays import Floats, Index
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import Normal, NormalMixture
 from shrinkset.laws.pieced import Pieced
-from shrinkset.laws.transformed import Affine
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
@@ -43,7 +42,6 @@ class NormalSolution(Solution):
     batch: NormalBatch
     index: int
     design: Design
-    remarks: tuple[Remark, ...] = ()
 
     @cached_property
     def data(self) -> Data:
@@ -95,19 +93,22 @@ class NormalSolution(Solution):
 
     def predict(self, design: Design) -> Units:
         if len((fit := self.batch.fit).data.y) > 1:
-            fit = NormalFit(self.data, fit.method)
+            fit = NormalFit(fit.data.table(self.index, len(self.design)), fit.method)
         units = normal_units(fit, self.without_data(design))
         return self.restore([values[0] for values in units], design)
 
+    @property
+    def depth(self) -> int:
+        return int(self._nodes.weight.size)
+
+    def mixture(self, units: Index) -> NormalMixture:
+        """The posterior of a block of units."""
+        weight, mean, variance = components(self._nodes, self.data.part(units))
+        mean = self.design.take(units).mean(self.shift) + self.scale * mean[0]
+        return NormalMixture.of(weight[0], mean, self.scale**2 * variance[0])
+
     def law(self) -> Law:
-        nodes = self._nodes
-
-        def some(units: Ints) -> Law:
-            weight, mean, variance = components(nodes, self.data.part(units))
-            return NormalMixture.of(weight[0], mean[0], variance[0])
-
-        law = Pieced.of(some, len(self.design), nodes.weight.size)
-        return Affine(law, self.design.mean(self.shift), self.scale)
+        return Pieced.of(self.mixture, len(self.design), self.depth)
 
     def sharing(self) -> Sharing:
         nodes, data = self._nodes, self.data
@@ -136,7 +137,7 @@ class NormalSolution(Solution):
     def facts(self) -> Facts:
         fit, scale, line = self.batch.fit, self.scale, self.line
         estimator, tau2 = fit.method.estimator, max(line.tau2.item(), 0)
-        limits, remarks = None, self.remarks
+        limits, remarks = None, []
         if estimator != KNOWN:
             low, high = fit.tau2_limits[self.index]
             if estimator == "adjusted":
@@ -144,7 +145,7 @@ class NormalSolution(Solution):
             limits = float(low * scale**2), float(high * scale**2)
             if not tau2:
                 topic = "pulled_past" if line.tau2.item() < 0 else "no_variance"
-                remarks = (Remark(topic), *remarks)
+                remarks.append(Remark(topic))
         seen = np.isfinite(self.data.variance[0])
         total = np.log(2 * np.pi * (self.data.variance[0, seen] + tau2))
         # NaN if a known value meets τ² = 0: the data then have no density.
@@ -157,7 +158,7 @@ class NormalSolution(Solution):
             model=Remark("normal"),
             variance=tau2 * scale**2,
             variance_interval=limits,
-            remarks=remarks,
+            remarks=tuple(remarks),
         )
 
     def residuals(self) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.pieced import Pieced
-from shrinkset.laws.transformed import Affine
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.mixtures import facts, lookup
@@ -44,17 +44,21 @@ class ShapedSolution(Solution):
     def _method(self) -> Method:
         return self.normal.batch.fit.method
 
-    @property
+    @cached_property
     def _rows(self) -> tuple[Ints, Ints]:
         """The units with data, which are those of the verdict, and the others."""
         seen = self.evidence.likelihood.present
         return np.flatnonzero(seen), np.flatnonzero(~seen)
 
     def prior(self) -> ShapedPrior:
+        return self._prior
+
+    @cached_property
+    def _prior(self) -> ShapedPrior:
         table, trend = self.verdict.table, self.verdict.table.trend
         usual = np.zeros(1)
         if table.measure.limit:
-            usual = np.quantile(table.imprecision, PRECISIONS)
+            usual = np.quantile(table.imprecision[table.tally > 0], PRECISIONS)
         return ShapedPrior(
             self.normal.shift,
             table.unit * self.normal.scale,
@@ -63,7 +67,7 @@ class ShapedSolution(Solution):
             trend.coefficients,
             trend.whitening[1:],
             usual,
-            table.columns[table.p : table.p + trend.degree].mean(axis=1),
+            table.columns[table.p :] @ table.tally / table.count,
         )
 
     def facts(self) -> Facts:
@@ -77,15 +81,12 @@ class ShapedSolution(Solution):
 
     def units(self) -> Units:
         table, trend = self.verdict.table, self.verdict.table.trend
-        rows = lookup.summarise(
-            self.verdict.ensemble,
-            trend.left_out,
-            table.variance,
-            trend.slope_error,
-            table.measure,
-            table.core,
-            self._method.level,
-        )
+        ensemble, level = self.verdict.ensemble, self._method.level
+        own = trend.left_out, table.variance, trend.slope_error
+        if self.evidence.likelihood.sized:
+            rows = ensemble.summarise(*own, table.imprecision, level)
+        else:
+            rows = lookup.summarise(ensemble, *own, table.measure, table.core, level)
         rows[:3] += table.y - trend.left_out
         units, data = self._unscaled(rows, self.verdict.prior_mean()), self.normal.data
         if len(table.y) < len(self.evidence.design):
@@ -105,19 +106,21 @@ class ShapedSolution(Solution):
         An interval must allow for whatever the data cannot rule out, but an
         estimate that chased every hint would lose more than it gained.
         """
-        if self._method.prior == "auto" and (stay := 1 - self.verdict.departure) > 1e-9:
-            for block in data.blocks():
-                plain = given(self.normal.line, data.part(block))
-                for own, other in (
-                    (units.estimate, plain.mean),
-                    (units.shrinkage, plain.shrinkage),
-                    (units.prior_mean, plain.prior_mean),
-                ):
-                    own[block] += stay * (other[0, 0] - own[block])
-        # A rare, far component can draw the mean outside the equal-tailed limits.
-        np.minimum(units.lower, units.estimate, out=units.lower)
-        np.maximum(units.upper, units.estimate, out=units.upper)
-        return units
+        departure = self.verdict.departure
+        weight = np.array([departure, 1 - departure])
+        for block in data.blocks():
+            part, own = data.part(block), Units(*(values[block] for values in units))
+            raw = np.where(np.isfinite(part.variance[0]), part.y[0], np.nan)
+            own.pulled_from(raw)
+            if departure < 1:
+                mean, pull, estimate, _ = (
+                    v[0, 0] for v in given(self.normal.line, part)
+                )
+                plain = own._replace(estimate=estimate, shrinkage=pull, prior_mean=mean)
+                both = Units.averaged(weight, (own, plain), raw)
+                own.estimate[:], own.shrinkage[:] = both.estimate, both.shrinkage
+                own.prior_mean[:] = both.prior_mean
+        return units.around_estimates()
 
     def _forecast(self, x: Floats) -> Units:
         """For covariates of shape (p, units), with no observation."""
@@ -152,7 +155,6 @@ class ShapedSolution(Solution):
         estimate, lower, upper, sd, shrinkage = rows
         if unit < 0:
             lower, upper = upper, lower
-        np.clip(shrinkage, 0, 1, out=shrinkage)
         return Units(estimate, lower, upper, sd, shrinkage, prior_mean * unit)
 
     def _components(self, own: Index) -> tuple[Floats, Floats, Floats, Floats]:
@@ -165,23 +167,48 @@ class ShapedSolution(Solution):
         mean += table.y[own] - value
         return weight, mean * table.unit, variance * table.unit**2, shrinkage
 
-    def law(self) -> Law:
-        (seen, unseen), design, prior = self._rows, self.evidence.design, self.prior()
-        observed = Pieced.of(
-            lambda own: NormalMixture.of(*self._components(own)[:3]),
-            len(seen),
-            prior.depth,
+    @property
+    def depth(self) -> int:
+        return self._prior.depth * (len(PRECISIONS) if len(self._rows[1]) else 1)
+
+    def _observed(self, own: Index) -> NormalMixture:
+        weight, mean, variance, _ = self._components(own)
+        design, scale = self.evidence.design.take(self._rows[0][own]), self.normal.scale
+        mean = design.mean(self.normal.shift) + scale * mean
+        return NormalMixture.of(weight, mean, scale**2 * variance)
+
+    def mixture(self, units: Index) -> NormalMixture:
+        """The posterior of a block of units."""
+        seen, unseen = self._rows
+        if not len(unseen):
+            return self._observed(units)
+        own = self.evidence.take(units)
+        law, present = self._prior.law(own.design), own.likelihood.present
+        assert isinstance(law, NormalMixture)
+        places = np.arange(len(self.evidence.design))[units][present]
+        observed = self._observed(np.searchsorted(seen, places))
+        whole = np.array(
+            np.broadcast_arrays(law.weight, law.parts.centre, law.parts.spread)
         )
-        law = Affine(observed, design.mean(prior.shift)[seen], self.normal.scale)
+        whole[0][:, present] = 0
+        parts = observed.weight, observed.parts.centre, observed.parts.spread
+        whole[:, : self._prior.depth, present] = parts
+        return NormalMixture.of(*whole)
+
+    def law(self) -> Law:
+        (seen, unseen), prior = self._rows, self._prior
+        law = Pieced.of(self._observed, len(seen), prior.depth)
         if not len(unseen):
             return law
         predicted = prior_law(prior, self.evidence.take(unseen))
-        return Pieced.joined(len(design), [(seen, law), (unseen, predicted)])
+        return Pieced.joined(
+            len(seen) + len(unseen), [(seen, law), (unseen, predicted)]
+        )
 
     def sharing(self) -> Sharing:
         (seen, unseen), prior = self._rows, self.prior()
         table, effects, x = self.verdict.table, prior.effects, self.normal.data.x[0]
-        starts = np.searchsorted(effects.member, np.arange(effects.size))
+        starts = effects.starts
 
         def by_member(weight: Floats, mean: Floats, *rest: Floats) -> list[Floats]:
             weight = weight / np.add.reduceat(weight, starts)[effects.member]
@@ -199,12 +226,15 @@ class ShapedSolution(Solution):
         found[1][:, unseen] = (variance + prior.line(x[:, unseen])[1]) * table.unit**2
         covariance = table.unit**2 * prior.slope_errors.T @ prior.slope_errors
         covariance = np.broadcast_to(covariance, (effects.size, *covariance.shape))
-        weight = np.full(effects.size, 1 / effects.size)
-        return Sharing(weight, found[0], found[1], found[2], columns, covariance)
+        return Sharing(
+            effects.chance, found[0], found[1], found[2], columns, covariance
+        )
 
     def population(self, rng: np.random.Generator) -> Law:
         prior = self.prior()
-        effects = prior.effects.one(int(rng.integers(prior.effects.size)))
+        effects = prior.effects.one(
+            rng.choice(prior.effects.size, p=prior.effects.chance)
+        )
         one = replace(prior, effects=effects, slope_errors=0 * prior.slope_errors)
         return prior_law(one, self.evidence)
 

@@ -60,8 +60,8 @@ class Facts:
     variance: float | None = None
     variance_interval: tuple[float, float] | None = None
     strength: float | None = None
-    spiked: bool = False
-    """Whether many units may share one true value."""
+    spiked: float = 0.0
+    """From 0 to 1: how far many units may share one true value."""
     rivals: Mapping[str, Sequence[object]] = field(default_factory=dict)
     """Columns that list the priors tried, where the data chose among them."""
     remarks: tuple[Remark, ...] = ()

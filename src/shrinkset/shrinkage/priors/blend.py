@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
-from shrinkset.laws.mixture import Mixture
+from shrinkset.laws.normal import blend
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
 from shrinkset.shrinkage.priors.base import FittedPrior
@@ -21,8 +21,8 @@ class BlendedPrior(FittedPrior):
 
     def law(self, design: Design, likelihood: Likelihood | None = None) -> Law:
         laws = [prior.law(design, likelihood) for prior in self.priors]
-        return Mixture(self.weight[:, None], laws)
+        return blend(self.weight, laws)
 
     def posterior(self, evidence: Evidence) -> Law:
         laws = [prior.posterior(evidence) for prior in self.priors]
-        return Mixture(self.weight[:, None], laws)
+        return blend(self.weight, laws)

@@ -1,9 +1,10 @@
-"""Equally likely priors, and the posterior that averages over them."""
+"""Weighted priors, and the posterior that averages over them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,22 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.priors.shapes import Shape
 
 
+class Members(NamedTuple):
+    """Rows of one shape's parameters, which share a weight equally."""
+
+    shape: Shape
+    theta: Floats
+    weight: float = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """The normal components of all the priors, each array of shape (components, 1)."""
 
     member: Ints
     """Shape (components,): the prior that each component belongs to, in order."""
+    chance: Floats
+    """Shape (priors,): their weights."""
     log_weight: Floats
     location: Floats
     elasticity: Floats
@@ -26,10 +37,10 @@ class Ensemble:
     variance: Floats
 
     @classmethod
-    def of(cls, draws: Sequence[tuple[Shape, Floats]], least: float = 0.0) -> Ensemble:
-        """From rows of each shape's parameters; weights under `least` are dropped."""
+    def of(cls, draws: Sequence[Members], least: float = 0.0) -> Ensemble:
+        """Components with less than this weight within their prior are dropped."""
         parts, count = [], 0
-        for shape, theta in draws:
+        for shape, theta, _ in draws:
             log_weight, offset, variance = shape.components(theta[:, 2:])
             member = count + np.arange(len(theta))[:, None]
             fields = member, log_weight, theta[:, :1], theta[:, 1:2], offset, variance
@@ -37,29 +48,50 @@ class Ensemble:
             parts.append(np.array(np.broadcast_arrays(*fields))[:, kept])
             count += len(theta)
         members, *columns = np.hstack(parts)
-        return cls(members.astype(np.intp), *(column[:, None] for column in columns))
+        chance = np.concatenate([np.full(len(t), w / len(t)) for _, t, w in draws])
+        chance /= chance.sum()
+        return cls(
+            members.astype(np.intp), chance, *(column[:, None] for column in columns)
+        )
 
     @property
     def size(self) -> int:
-        return int(self.member[-1]) + 1
+        return len(self.chance)
+
+    @property
+    def starts(self) -> Ints:
+        """Each prior's first component."""
+        return np.searchsorted(self.member, np.arange(self.size))
+
+    @property
+    def weight(self) -> Floats:
+        return np.exp(self.log_weight) * self.chance[self.member, None]
+
+    def narrowest(self) -> float:
+        """The mean over the priors of their least variance."""
+        least = np.minimum.reduceat(self.variance[:, 0], self.starts)
+        return float(self.chance @ least)
 
     def one(self, member: int) -> Ensemble:
         own = self.member == member
         arrays = self.log_weight, self.location, self.elasticity, self.offset
         rest = (values[own] for values in (*arrays, self.variance))
-        return Ensemble(0 * self.member[own], *rest)
+        return Ensemble(0 * self.member[own], np.ones(1), *rest)
 
     def prior(self, imprecision: Floats) -> tuple[Floats, Floats, Floats]:
         """Weights, means and variances, for units of this imprecision."""
         scale = np.exp(self.elasticity * imprecision)
-        weight = np.exp(self.log_weight) / self.size
-        return weight, self.location + self.offset * scale, self.variance * scale**2
+        return (
+            self.weight,
+            self.location + self.offset * scale,
+            self.variance * scale**2,
+        )
 
     def mean(self, imprecision: Floats) -> Floats:
         """The mean effect of units of this imprecision."""
-        weight = np.exp(self.log_weight[:, 0]) / self.size
+        weight = self.weight[:, 0]
         offsets = np.bincount(self.member, weight * self.offset[:, 0])
-        elasticity = self.elasticity[np.searchsorted(self.member, np.arange(self.size))]
+        elasticity = self.elasticity[self.starts]
         mean = np.empty(len(imprecision))
         for block in blocks(len(mean), len(self.member)):
             mean[block] = offsets @ np.exp(elasticity * imprecision[block])
@@ -74,7 +106,7 @@ class Ensemble:
             share /= share.sum(axis=0)
             return share
         members = (self.member == np.arange(self.size)[:, None]).astype(float)
-        share /= (self.size * (members @ share))[self.member]
+        share /= (members @ share / self.chance[:, None])[self.member]
         return share
 
     def posterior(

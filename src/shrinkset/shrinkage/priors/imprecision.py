@@ -9,6 +9,8 @@ from shrinkset.arrays import Floats
 # Standard errors more than e**3 times off the centre count as that far off.
 FARTHEST = 3.0
 KNOWN_VARIANCE = 1e-40
+# Over these SDs of their logs, errors come to differ enough for a trend to be seen.
+ALIKE_ERRORS = (0.005, 0.025)
 
 
 class Imprecision(NamedTuple):
@@ -19,15 +21,20 @@ class Imprecision(NamedTuple):
 
     @classmethod
     def fit(cls, variance: Floats, weight: Floats) -> "Imprecision":
-        """Centred where the `weight` lies, so that a trend pivots on what is known."""
+        """Centred on the units that have `weight`."""
         if not (noisy := variance > KNOWN_VARIANCE).all():
             variance, weight = variance[noisy], weight[noisy]
         if len(variance) == 0:
             return cls(0.0, 0.0)
         logs = 0.5 * np.log(variance)
-        centre = float(weight @ logs / weight.sum())
+        share = weight / weight.sum()
+        centre = float(share @ logs)
         logs -= centre
-        spread = float(np.sqrt(logs @ logs / len(logs)))
+        for _ in range(2 * (np.abs(logs).max() > FARTHEST)):
+            # Huber's steps, lest a few errors near zero carry the centre off.
+            step = float(share @ np.clip(logs, -FARTHEST, FARTHEST))
+            centre, logs = centre + step, logs - step
+        spread = float(np.sqrt(share @ logs**2))
         return cls(centre, min(FARTHEST, 3 * spread) if spread > 1e-6 else 0.0)
 
     def __call__(self, variance: Floats) -> Floats:

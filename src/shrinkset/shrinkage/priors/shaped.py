@@ -40,7 +40,7 @@ class ShapedPrior(FittedPrior):
             weight, mean, variance = self.of_any_precision()
             line, doubt = self.line(x)
         else:
-            noise = (likelihood.working()[1] / self.unit) ** 2
+            noise = (likelihood.followed() / self.unit) ** 2
             imprecision = self.measure(np.maximum(noise, 1e-300))
             weight, mean, variance = self.effects.prior(imprecision)
             line, doubt = self.line(x, self.measure.powers(imprecision, degree))

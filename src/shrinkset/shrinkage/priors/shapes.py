@@ -33,6 +33,8 @@ class Belief(NamedTuple):
     scale: float = 1.0
     noise: float = 0.0
     """1 if the centre is counted from the log of the sampling variance."""
+    signed: bool = False
+    """Whether it changes sign when the values do."""
 
 
 class Bulk(NamedTuple):
@@ -60,16 +62,11 @@ class Shape:
         return vars(self) | {"guesses": None}
 
 
-# Their scales come with each table. The elasticity leans upwards, as every variance
-# does: too little spread among the noisiest units is the costlier mistake.
-LOCATION, ELASTICITY = Belief(1, 1), Belief(2.5, 1)
-ELASTICITY_SCALE = 0.7
-"""At its widest."""
-
-
-def elasticity_centre(scale: Floats | float) -> Floats | float:
-    """A narrow belief loses its lean, which the data could not then correct."""
-    return -1.5 * scale * (1 - scale / ELASTICITY_SCALE)
+LOCATION = Belief(1, 1, signed=True)
+# A mean of 0.5 and an SD of 0.58. It leans upwards, as every variance does: too little
+# spread among the noisiest units is the costlier mistake. With a mean of 0.17, the
+# noisiest third of 100 units whose true SD is se/2 was covered 0.86, not 0.92.
+ELASTICITY = Belief(4, 2, scale=0.6)
 
 
 def _variance(centre: float = 4.0, noise: float = 0.0) -> Belief:
@@ -163,7 +160,7 @@ def flexible(k: int) -> Shape:
     beliefs = (
         (Belief(3, 1, log(0.25)),) * k
         + (Belief(1, 1, -1.0),) * (k - 1)
-        + (Belief(1, 1),) * (k - 1)
+        + (LOCATION,) * (k - 1)
     )
     # The k! orderings of the components are one prior, and a fit finds one of them.
     return Shape("flexible", _free, beliefs, log_odds=lgamma(k + 1) - 2)
@@ -193,7 +190,7 @@ HEAVY_TAILED = Shape(
 SPIKE_AND_SLAB = Shape(
     "spike-and-slab",
     _spike_and_slab,
-    (_variance(0.2, noise=1), _variance(2), Belief(1, 2), Belief(1, 1, 0, 0.7)),
+    (_variance(0.2, noise=1), _variance(2), Belief(1, 2), LOCATION._replace(scale=0.7)),
     lambda e: [[e.centre, 0, e.core - 1, e.total + 1.5, -1.5, 0]],
 )
 SKEWED = tuple(
@@ -209,7 +206,12 @@ SKEWED = tuple(
 TWO_HUMPED = Shape(
     "two-humped",
     _two_humped,
-    (_variance(), Belief(1.5, 3), Belief(2, 2), Belief(2, 2, 0, 0.7)),
+    (
+        _variance(),
+        Belief(1.5, 3),
+        Belief(2, 2, signed=True),
+        Belief(2, 2, 0, 0.7, signed=True),
+    ),
     lambda e: [[0, 0, e.total, -1, odds, 0] for odds in (-0.7, 0.7)],
     # It shortens intervals, and the normal prior covers well in its place.
     -1.5,
@@ -220,7 +222,7 @@ PRIORS = ("auto", *dict.fromkeys(shape.name for shape in SHAPES), "flexible")
 POINT_AND_SLAB = Shape(
     "point-and-slab",
     _point_and_slab,
-    (Belief(0.1, 0.4), _variance(2), _variance(4), Belief(1, 2), Belief(1, 1)),
+    (Belief(0.1, 0.4), _variance(2), _variance(4), Belief(1, 2), LOCATION),
 )
 
 

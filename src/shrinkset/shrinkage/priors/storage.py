@@ -22,6 +22,7 @@ from shrinkset.shrinkage.priors.imprecision import Imprecision
 from shrinkset.shrinkage.priors.linked import LinkedPrior
 from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.normal import NormalPrior
+from shrinkset.shrinkage.priors.pooled import PooledNoise, PooledPrior
 from shrinkset.shrinkage.priors.shaped import ShapedPrior
 
 # The names are part of the saved format.
@@ -38,6 +39,8 @@ TYPES: Mapping[str, type] = {
     "noise": Noise,
     "variance curve": Curve,
     "dispersions": Dispersions,
+    "pooled prior": PooledPrior,
+    "pooled noise": PooledNoise,
     "ensemble": Ensemble,
     "imprecision": Imprecision,
     "proportions": Proportions,

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.engines.mixtures.rivals import PROBITS, Judgement
 from shrinkset.shrinkage.priors.base import Facts, Remark
-from shrinkset.shrinkage.priors.ensemble import Ensemble
+from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 
 # Dependence on precision is always allowed for, but only clear cases are reported.
-CLEAR_P, CLEAR_Z = 0.005, 2.8
+CLEAR_CHANCE, CLEAR_Z = 0.92, 2.8
 
 
 def describe(
@@ -22,15 +22,15 @@ def describe(
     """The fitted prior, where a value is `x @ shift + scale *` that of the fit."""
     table, trend = verdict.table, verdict.table.trend
     unit, p = table.unit * scale, table.p
-    rivals = _rivals(verdict, len(table.y) * np.log(abs(unit)))
+    rivals = _rivals(verdict, table.count * float(np.log(abs(unit))))
     coefficients = trend.coefficients[:p].copy()
     covariance = (trend.whitening.T @ trend.whitening)[:p, :p]
     if p:
         # The intercept is the mean effect over units of every precision.
         rest = verdict.prior_mean() - coefficients @ table.columns[:p]
-        coefficients[0] += rest.mean()
+        coefficients[0] += table.tally @ rest / table.count
         total = np.eye(p, len(trend.coefficients))
-        total[0, p:] = table.columns[p : p + trend.degree].mean(axis=1)
+        total[0, p:] = table.columns[p:] @ table.tally / table.count
         covariance = total @ trend.whitening.T @ trend.whitening @ total.T
         covariance[0, 0] += max(verdict.mean_doubt - trend.whitening[0, 0] ** 2, 0)
     z = ndtri((1 + level) / 2)
@@ -64,7 +64,7 @@ def densities(verdict: Judgement, scale: float) -> dict[str, tuple[Floats, Float
     unit = verdict.table.unit * scale
     centre = -unit * verdict.ensemble.mean(np.zeros(1))[0] if verdict.table.p else 0
     curves: dict[str, tuple[Floats, Floats]] = {}
-    kept = [j for j in np.argsort(-verdict.weights) if verdict.admissible[j]]
+    kept = [j for j in np.argsort(-verdict.weights) if verdict.admitted[j]]
     parts = [_alone(verdict, j).prior(np.zeros(1)) for j in kept]
     ends = [NormalMixture.of(*part).quantiles((0.002, 0.998)) for part in parts]
     low, high = np.min(ends), np.max(ends)
@@ -81,24 +81,28 @@ def densities(verdict: Judgement, scale: float) -> dict[str, tuple[Floats, Float
 
 
 def _alone(verdict: Judgement, j: int) -> Ensemble:
-    return Ensemble.of([(verdict.modes[j].shape, verdict.modes[j].theta[None])])
+    mode = verdict.modes[j]
+    return Ensemble.of([Members(mode.shape, mode.theta[None])])
 
 
 def _rivals(verdict: Judgement, log_unit: float) -> dict[str, Sequence[object]]:
-    """A row for each name; the skewed prior's two directions share one."""
+    """A row for each name: the best of its directions or numbers of components."""
+    table, rows = verdict.table, []
     names = np.array([mode.shape.name for mode in verdict.modes])
-    logliks = np.array([mode.loglik for mode in verdict.modes]) - log_unit
-    slopes = max(len(verdict.table.trend.coefficients) - 1, 0)
-    rows = [
-        (
-            name,
-            float(logliks[names == name].max()),
-            int(verdict.parameters[names == name].max()) + slopes,
-            bool(verdict.admissible[names == name].any()),
-            float(verdict.weights[names == name].sum()),
+    slopes = max(table.p - 1, 0) + int(table.trend.chances.argmax())
+    fixed = (table.p == 0) + (table.measure.limit == 0)
+    for name in dict.fromkeys(names.tolist()):
+        own = (mode for mode in verdict.modes if mode.shape.name == name)
+        best = max(own, key=lambda mode: mode.score)
+        rows.append(
+            (
+                name,
+                best.loglik - log_unit,
+                len(best.theta) - fixed + slopes,
+                bool(verdict.admitted[names == name].any()),
+                float(verdict.weights[names == name].sum()),
+            )
         )
-        for name in dict.fromkeys(names.tolist())
-    ]
     header = ("prior", "loglik", "parameters", "admissible", "weight")
     return dict(zip(header, zip(*rows, strict=True), strict=True))
 
@@ -116,10 +120,8 @@ def _loglik(verdict: Judgement) -> float:
 
 def _remarks(verdict: Judgement, unit: float) -> Iterator[Remark]:
     table, trend = verdict.table, verdict.table.trend
-    if table.circular:
-        yield Remark("circular_errors")
-    if trend.degree and chdtrc(trend.degree, trend.chi_square) < CLEAR_P:
-        line = trend.coefficients[table.p :] @ table.columns[table.p :][: trend.degree]
+    if trend.chances[1:].sum() > CLEAR_CHANCE:
+        line = trend.coefficients[table.p :] @ table.columns[table.p :]
         rising = unit * (line @ (table.imprecision - table.imprecision.mean())) > 0
         yield Remark("mean_trend", {"rising": bool(rising)})
     elasticity, error = verdict.elasticity

@@ -1,23 +1,21 @@
 """One shape's marginal likelihood: its mode, and the uncertainty around it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri, ndtri
 
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.newton import maximise
-from shrinkset.options import DEFAULT_SEED
 from shrinkset.shrinkage.engines.mixtures.points import Points
 from shrinkset.shrinkage.priors.shapes import (
     ELASTICITY,
     LOCATION,
     Shape,
-    elasticity_centre,
 )
 
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
@@ -26,6 +24,7 @@ PINNED = 1e-7
 NUDGE = 1e-3
 PROPOSALS = 192
 PROPOSAL_DF = 8
+MOST_AXES = 6
 
 
 class PointBatch(NamedTuple):
@@ -51,6 +50,13 @@ class BestFit:
     theta: Floats
     curvature: Floats
     loglik: float
+    support: float = 1.0
+    """Below 1 for a shape that only just earned a fit, so that it enters smoothly."""
+
+    @property
+    def score(self) -> float:
+        """By AIC."""
+        return self.loglik - len(self.theta) + float(np.log(self.support))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +66,24 @@ class Importance:
     theta: Floats
     weight: Floats
     log_evidence: float
+
+    def moments(self) -> tuple[Floats, Floats]:
+        centre = self.weight @ self.theta
+        gap = self.theta - centre
+        return centre, (gap.T * self.weight) @ gap
+
+
+def sigma_points(centre: Floats, covariance: Floats) -> Floats:
+    """A few equally likely values with these moments, which they follow smoothly.
+
+    They lie in pairs along each axis. Beyond `MOST_AXES`, axes share a pair.
+    """
+    sd = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+    sizes, axes = np.linalg.eigh(covariance / sd / sd[:, None])
+    root = (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T * sd
+    pairs = min(len(centre), MOST_AXES)
+    steps = (np.arange(len(centre)) % pairs == np.arange(pairs)[:, None]) @ root
+    return np.asarray(centre + np.sqrt(pairs) * np.vstack([steps, -steps]))
 
 
 def climb(shape: Shape, tables: PointBatch, starts: Floats) -> list[BestFit]:
@@ -116,7 +140,7 @@ def explore(modes: list[BestFit], tables: PointBatch) -> list[Importance]:
         total += beliefs.log_density(theta, every)
         return np.where(np.isfinite(total), total, -np.inf)
 
-    base = _base_points(size)
+    base = _base_points(beliefs.signed)
     first = np.broadcast_to(base[0], (len(modes), *base[0].shape))
     heights = height(first)
     weight = _weigh(heights - _log_proposal(first))[0][..., None]
@@ -142,11 +166,11 @@ class _Beliefs:
 
     def __init__(self, shape: Shape, tables: PointBatch) -> None:
         rows = (LOCATION, ELASTICITY, *shape.beliefs)
-        self.a, self.b, centre, scale, noise = np.array(rows).T
+        self.a, self.b, centre, scale, noise, _ = np.array(rows).T
+        self.signed = tuple(row.signed for row in rows)
         self.centre = centre + noise * tables.log_noise[:, None]
         self.scale = np.tile(scale, (len(self.centre), 1))
         self.scale[:, :2] = tables.belief_scales
-        self.centre[:, 1] = elasticity_centre(self.scale[:, 1])
         log_beta = sum(lgamma(r.a) + lgamma(r.b) - lgamma(r.a + r.b) for r in rows)
         self.constant = log_beta + np.log(self.scale).sum(axis=1, keepdims=True)
 
@@ -235,12 +259,20 @@ def _logliks(shape: Shape, theta: Floats, points: Points) -> Floats:
 
 
 @cache
-def _base_points(size: int) -> Floats:
-    """Two rounds of multivariate t points, in mirrored pairs."""
-    rng = np.random.default_rng(DEFAULT_SEED)
-    half = (2, PROPOSALS // 2)
-    radius = np.sqrt(PROPOSAL_DF / rng.chisquare(PROPOSAL_DF, (*half, 1)))
-    points = rng.standard_normal((*half, size)) * radius
+def _base_points(signed: tuple[bool, ...]) -> Floats:
+    """Two rounds of multivariate t points, from a lattice that fills the cube evenly.
+
+    With each come its opposite and their mirror images, so that values of the other
+    sign get the mirrored answer.
+    """
+    size, ratio = len(signed) + 1, 2.0
+    for _ in range(50):
+        ratio = (1 + ratio) ** (1 / (size + 1))
+    steps = np.arange(1, PROPOSALS // 2 + 1).reshape(2, -1, 1)
+    uniform = (0.5 + steps * ratio ** -np.arange(1, size + 1)) % 1
+    radius = np.sqrt(PROPOSAL_DF / chdtri(PROPOSAL_DF, uniform[..., :1]))
+    points = ndtri(uniform[..., 1:]) * radius
+    points = np.concatenate([points, np.where(signed, -points, points)], axis=1)
     return np.concatenate([points, -points], axis=1)
 
 
@@ -263,21 +295,3 @@ def _weigh(log_ratio: Floats) -> tuple[Floats, Floats]:
     mean = ratio.mean(axis=1, keepdims=True)
     ratio = np.minimum(ratio, np.sqrt(ratio.shape[1]) * mean)
     return ratio / ratio.sum(axis=1, keepdims=True), (top + np.log(mean))[:, 0]
-
-
-def resample(
-    shapes: Sequence[Shape], clouds: Sequence[Importance], weights: Floats, size: int
-) -> list[tuple[Shape, Floats]]:
-    """Equally likely parameters, spread evenly over the width of the narrowest part."""
-    marks = (np.arange(size) + 0.5) / size
-    draws, start = [], 0.0
-    for shape, cloud, weight in zip(shapes, clouds, weights, strict=True):
-        own = marks[(start <= marks) & (marks < start + weight)]
-        start += weight
-        if len(own):
-            narrowest = shape.components(cloud.theta[:, 2:]).variance.min(axis=1)
-            order = np.argsort(narrowest, kind="stable")
-            evenly = (np.arange(len(own)) + 0.5) / len(own)
-            picked = order[np.searchsorted(cloud.weight[order].cumsum(), evenly)]
-            draws.append((shape, cloud.theta[picked]))
-    return draws

@@ -1,17 +1,22 @@
 """The flexible prior: add normal components for as long as the data pay for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import BestFit, PointBatch, climb
 from shrinkset.shrinkage.engines.mixtures.points import Points
-from shrinkset.shrinkage.priors.ensemble import Ensemble
+from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.shapes import Components, flexible, free_parameters
 
 MOST_COMPONENTS = 7
-# From this many units, misfit that no single added component shows can matter.
-ALWAYS_FROM = 1000
-PROMISING_GAIN = 2.5
+# Over these numbers of units, misfit that no added component shows comes to matter.
+MANY_UNITS = (500, 1000)
+# Over these gains from the best added component, a larger mixture is worth a fit.
+PROMISING_GAIN = (2.0, 4.5)
+UNITS_PER_PARAMETER = (7, 14)
 PARAMETERS_PER_COMPONENT = 3
 # A gain for each unit that changes no answer, and that condensing alone can cause.
 SLIGHT_GAIN = 2e-5
@@ -19,18 +24,22 @@ PLACES = np.linspace(0, 1, 17)
 WIDTHS = np.array([0.1, 1.0, 6.0])
 
 
-def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> BestFit | None:
-    """The best mixture of three or more normals, or None if none promises to help."""
+def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> list[BestFit]:
+    """Mixtures of three normals and up, while they have support. Normal is first."""
     points = Points(*(values[0] for values in table.points))
     count = points.tally.sum()
-    best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
-    slight = SLIGHT_GAIN * count
-    doubtful = not forced and (count < ALWAYS_FROM or best.shape.name == "normal")
-    if doubtful and _best_addition(best, points)[0] < PROMISING_GAIN + slight:
-        return None
+    scores = np.array([mode.score for mode in modes])
+    slight, support = SLIGHT_GAIN * count, 1.0
+    if not forced:
+        support = float(ramp(count, *MANY_UNITS) * ramp(scores.max() - scores[0], 0, 2))
+    if support < 1:
+        gain = _best_addition(modes[scores.argmax()], points)[0] - slight
+        support = max(support, float(ramp(gain, *PROMISING_GAIN)))
     pairs = [mode for mode in modes if len(_parts(mode).offset) == 2]
-    current = max(pairs, key=lambda mode: mode.loglik)
+    current, grown = max(pairs, key=lambda mode: mode.loglik), []
     for k in range(3, MOST_COMPONENTS + 1):
+        if support == 0:
+            break
         parts = _parts(current)
         guesses = [_best_addition(current, points)[1]]
         guesses += [_split(parts, j) for j in np.argsort(-parts.log_weight)[:2]]
@@ -38,12 +47,11 @@ def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> BestFit | Non
         starts = [free_parameters(location, elasticity, guess) for guess in guesses]
         (larger,) = climb(flexible(k), table, np.array([starts]))
         gain = larger.loglik - current.loglik - PARAMETERS_PER_COMPONENT - slight
-        if gain > 0 or k == 3:
-            current = larger
-        if gain < 1 or count < 10 * k * PARAMETERS_PER_COMPONENT:
-            break
-    helps = current.loglik > best.loglik + slight - PROMISING_GAIN
-    return current if helps or forced else None
+        current = replace(larger, support=support)
+        grown.append(current)
+        room = ramp(count / (k * PARAMETERS_PER_COMPONENT), *UNITS_PER_PARAMETER)
+        support *= float(ramp(gain, 0, 2) * room)
+    return grown
 
 
 def _parts(mode: BestFit) -> Components:
@@ -61,7 +69,7 @@ def _split(parts: Components, j: int) -> Components:
 
 def _best_addition(mode: BestFit, points: Points) -> tuple[float, Components]:
     """The one further component that raises the log-likelihood most, and by what."""
-    weight, mean, variance = Ensemble.of([(mode.shape, mode.theta[None])]).prior(
+    weight, mean, variance = Ensemble.of([Members(mode.shape, mode.theta[None])]).prior(
         points.imprecision
     )
     logs = _log_density(points, mean, variance) + np.log(weight + 1e-300)

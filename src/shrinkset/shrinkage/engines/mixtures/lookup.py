@@ -47,8 +47,7 @@ def summarise(
     centre, spread, detail = core
     width, height = WIDTH / detail, HEIGHT if refine else HEIGHT / 3
     reach = round(REACH[0] / width), round(REACH[1] / height), LAYERS
-    least_scale = np.exp(-np.abs(ensemble.elasticity) * imprecision.limit)
-    narrowest = float((ensemble.variance * least_scale**2).min())
+    narrowest = ensemble.narrowest()
     floor = narrowest + float(slope_error.mean())
     sizes = tuple(2 * cells + 1 for cells in reach[::-1])
 

@@ -15,18 +15,19 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import (
     PINNED,
+    Importance,
     PointBatch,
     climb,
     explore,
-    resample,
 )
-from shrinkset.shrinkage.engines.mixtures.points import Core, condense, stack
-from shrinkset.shrinkage.priors.ensemble import Ensemble
+from shrinkset.shrinkage.engines.mixtures.points import Core, Points, condense, stack
+from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.imprecision import Imprecision
 from shrinkset.shrinkage.priors.shapes import (
-    ELASTICITY_SCALE,
+    ELASTICITY,
     POINT,
     POINT_AND_SLAB,
 )
@@ -44,8 +45,8 @@ class NullShare:
     on_point: Floats
     """Each usable unit's probability of being exactly at the threshold."""
     above: Floats
-    dominant: bool
-    """Most units are very probably on the point."""
+    dominant: float
+    """From 0 to 1: how surely most units are on the point."""
 
     @classmethod
     def fit(cls, distance: Floats, se: Floats) -> NullShare | None:
@@ -60,10 +61,11 @@ class NullShare:
         value, noise = z * se / unit, (se / unit) ** 2
         imprecision = Imprecision.fit(noise, weight)(noise)
         log_noise = -2 * log(unit)
+        units = Points(value, noise, imprecision, np.ones(count))
         tables = PointBatch(
-            stack([condense(value, noise, imprecision, Core(0.0, 0.0, 1.5))]),
+            stack([condense(units, Core(0.0, 0.0, 1.5))]),
             np.array([log_noise]),
-            np.array([[PINNED, ELASTICITY_SCALE]]),
+            np.array([[PINNED, ELASTICITY.scale]]),
         )
         mean = weight @ value / weight.sum()
         starts = [
@@ -72,7 +74,7 @@ class NullShare:
         ]
         (cloud,) = explore(climb(POINT_AND_SLAB, tables, np.array([starts])), tables)
         size = int(np.clip(2000 / np.sqrt(count), 4, 128))
-        ensemble = Ensemble.of(resample([POINT_AND_SLAB], [cloud], np.ones(1), size))
+        ensemble = Ensemble.of([Members(POINT_AND_SLAB, _resample(cloud, size))])
         point = ensemble.variance[:, 0] == POINT
         on_point, above = np.empty((2, count))
         for block in blocks(count, len(ensemble.member)):
@@ -82,7 +84,7 @@ class NullShare:
             on_point[block] = share[point].sum(axis=0)
             centre[point] = -np.inf  # On the threshold is not above it.
             above[block] = NormalMixture.of(share, centre, variance).sf(0.0)
-        dominant = bool(cloud.weight @ (cloud.theta[:, 2] > 0) > 0.9)
+        dominant = float(ramp(cloud.weight @ (cloud.theta[:, 2] > 0), 0.8, 0.95))
         return cls(usable, on_point, above, dominant)
 
     def discount(self, probability: Floats) -> Floats:
@@ -93,3 +95,13 @@ class NullShare:
         answer[self.usable] = np.minimum(own, rest)
         answer[~self.usable] *= 1 - self.on_point.mean()
         return answer
+
+
+def _resample(cloud: Importance, size: int) -> Floats:
+    """Equally likely parameters, spread evenly over the share on the point.
+
+    That share often has two peaks, which its mean and variance would not show.
+    """
+    order = np.argsort(cloud.theta[:, 2], kind="stable")
+    evenly = (np.arange(size) + 0.5) / size
+    return cloud.theta[order[np.searchsorted(cloud.weight[order].cumsum(), evenly)]]

@@ -58,14 +58,15 @@ def find_core(value: Floats, noise: Floats) -> Core:
     return Core(centre, variance, float(np.clip(detail, 1, MOST_DETAIL)))
 
 
-def condense(value: Floats, noise: Floats, imprecision: Floats, core: Core) -> Points:
+def condense(units: Points, core: Core) -> Points:
     """Replace the units in each crowded cell of a grid by four points.
 
     The four have the units' means and covariances, and the growth of their spread
     with the noise, so the log-likelihood is exact to second order within every cell.
     """
+    value, noise, imprecision, tally = units
     if len(value) <= EXACT_UP_TO:
-        return Points(value, noise, imprecision, np.ones(len(value)))
+        return units
     height = 0.5 * np.log(noise)
     row = _lattice((height - height.mean()) / CELL_HEIGHT)
     distance = (value - core.centre) / (BEND * np.sqrt(noise + core.variance))
@@ -94,13 +95,12 @@ def condense(value: Floats, noise: Floats, imprecision: Floats, core: Core) -> P
         x + across * wide + up * lean,
         np.exp(2 * (h + up * tall)),
         mean(imprecision) + up * tilt,
-        np.tile(counts / 4, (4, 1)),
+        np.tile(np.bincount(cell, tally) / 4, (4, 1)),
     )
-    singles = (value[alone], noise[alone], imprecision[alone], np.ones(len(alone)))
     return Points(
         *(
-            np.concatenate([corner[:, crowded].ravel(), single])
-            for corner, single in zip(corners, singles, strict=True)
+            np.concatenate([corner[:, crowded].ravel(), own[alone]])
+            for corner, own in zip(corners, units, strict=True)
         )
     )
 

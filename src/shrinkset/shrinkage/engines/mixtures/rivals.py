@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import digamma, ndtr, polygamma
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Floats
 from shrinkset.laws.normal import NormalMixture
-from shrinkset.selection.sets.admissible import admit
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import (
     BestFit,
     Importance,
     PointBatch,
     climb,
     explore,
-    resample,
+    sigma_points,
 )
 from shrinkset.shrinkage.engines.mixtures.growth import grow
 from shrinkset.shrinkage.engines.mixtures.points import stack
 from shrinkset.shrinkage.engines.mixtures.table import Scaled
-from shrinkset.shrinkage.priors.ensemble import Ensemble
+from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.shapes import (
     ELASTICITY,
     NORMAL,
@@ -31,14 +31,21 @@ from shrinkset.shrinkage.priors.shapes import (
     TWO_HUMPED,
     Bulk,
     Shape,
-    elasticity_centre,
     first_guesses,
 )
 
 ROUNDS = 4
 PROBITS = np.linspace(-3, 3, 13)
-SCEPTICAL_ODDS = 0.04
-MOST_DRAWS, FEWEST_DRAWS = 32, 4
+# The prior odds of a normal prior whose spread does not follow precision, against one
+# whose spread does. At 6, the noisiest third loses 0.04 of coverage where it does.
+LEVEL_ODDS = 1.5
+# The prior odds of each departure from the plain normal prior, for the estimates alone.
+# At the limits' own odds, 100 normal effects with an SD of 0.4 se cost 12% more squared
+# error; at these, under 2%. Both figures are from benchmarks/priors_coverage.py.
+SCEPTICAL_ODDS = 0.05
+# A rival's weight fades out as its margin of admissibility falls over these values,
+# and as it becomes too small to move a limit.
+MARGIN, NEGLIGIBLE = (0, 2), (0.005, 0.02)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +54,12 @@ class Judgement:
 
     table: Scaled
     modes: list[BestFit]
-    parameters: Floats
-    admissible: Bools
+    admitted: Floats
+    """From 0 to 1: how far each is admissible."""
     weights: Floats
-    draws: list[tuple[Shape, Floats]]
+    draws: list[Members]
+    departure: float
+    """The probability that the plain normal prior is wrong, for a sceptic."""
     mean_doubt: float
     """The posterior variance of the effects' mean."""
     variances: Floats
@@ -62,13 +71,15 @@ class Judgement:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        return Ensemble.of(self.draws, 1e-3 / len(self.table.y))
+        return Ensemble.of(self.draws, 1e-3 / self.table.count)
 
     @property
-    def spiked(self) -> bool:
-        pairs = zip(self.modes, self.admissible, strict=True)
-        kept = {mode.shape.name for mode, admissible in pairs if admissible}
-        return "normal" not in kept and bool(kept & {"spike-and-slab", "flexible"})
+    def spiked(self) -> float:
+        """From 0 to 1: how far the normal prior gives way to ones with a spike."""
+        names = np.array([mode.shape.name for mode in self.modes])
+        spiky = np.isin(names, ("spike-and-slab", "flexible"))
+        normal = self.admitted[names == "normal"].sum()
+        return float((1 - normal) * self.admitted[spiky].max(initial=0))
 
     def prior_mean(self) -> Floats:
         """Of the observed units, on the scale of the table."""
@@ -85,72 +96,104 @@ class Judgement:
         scaled = best.curvature * unit * unit[:, None]
         return float(best.theta[1]), float(unit[1] * np.linalg.inv(scaled)[1, 1] ** 0.5)
 
-    @cached_property
-    def departure(self) -> float:
-        """The probability that the plain normal prior is wrong, for a sceptic.
 
-        The normal shape must be the first rival.
-        """
-        with np.errstate(divide="ignore"):
-            log_factors = [np.log(self.weights[1:].sum() / self.weights[0])]
-        if self.table.measure.limit:
-            # Savage and Dickey's ratio of prior to posterior density at zero.
-            value, error = self.elasticity
-            scale = self.table.belief_scales[1]
-            share = expit(-elasticity_centre(scale) / scale)
-            at_zero = ELASTICITY.a * share**ELASTICITY.a * (1 - share) / scale
-            ratio = np.sqrt(2 * np.pi) * error * at_zero
-            log_factors.append(np.log(ratio) + (value / error) ** 2 / 2)
-        if degree := self.table.trend.degree:
-            log_factors.append(self.table.trend.chi_square / 2 - degree)
-        against = np.logaddexp(0, np.log(SCEPTICAL_ODDS) + np.array(log_factors))
-        return float(-np.expm1(-against.sum()))
+def judge(
+    tables: Sequence[Scaled], prior: str, shaped: Floats, spread_z: Floats
+) -> list[Judgement]:
+    """Fit the named prior, or with "auto" all the rivals, to a batch of tables.
 
-
-def judge(tables: Sequence[Scaled], prior: str) -> list[Judgement]:
-    """Fit the named prior, or with "auto" all the rivals, to a batch of tables."""
+    `shaped` is each table's weight on the choice among rivals; the rest goes to the
+    normal shape. `spread_z` is its score for a spread that follows precision.
+    """
     shapes = [shape for shape in SHAPES if prior in ("auto", shape.name)]
     tables = list(tables)
-    fits = _fit(tables, shapes or [NORMAL, SPIKE_AND_SLAB, TWO_HUMPED], prior)
+    fits = _fit(tables, shapes or [NORMAL, SPIKE_AND_SLAB, TWO_HUMPED], prior, shaped)
     if not shapes:
-        fits = [modes[-1:] for modes in fits]
+        fits = [[mode for mode in modes if mode.shape.name == prior] for modes in fits]
 
-    counts, kept = [], []
+    admitted = [_admitted(modes) for modes in fits]
     waiting: dict[tuple[object, int], list[tuple[int, int]]] = defaultdict(list)
-    for i, (table, modes) in enumerate(zip(tables, fits, strict=True)):
-        fixed = (table.p == 0) + (table.measure.limit == 0)
-        counts.append(np.array([len(mode.theta) - fixed for mode in modes], float))
-        logliks = [mode.loglik for mode in modes]
-        kept.append(admit(logliks, counts[i], len(table.y)).admissible)
-        for j in np.flatnonzero(kept[i]).tolist():
-            waiting[modes[j].shape.components, len(modes[j].theta)].append((i, j))
+    for i, modes in enumerate(fits):
+        for j, mode in enumerate(modes):
+            if admitted[i][j] or (j == 0 and shaped[i] < 1):
+                waiting[mode.shape.components, len(mode.theta)].append((i, j))
 
     batch = _batch(tables)
-    clouds: dict[tuple[int, int], Importance] = {}
+    clouds: list[dict[int, Importance]] = [{} for _ in tables]
     for places in waiting.values():
         owners = np.array([i for i, _ in places])
         found = explore([fits[i][j] for i, j in places], batch.take(owners))
-        clouds.update(zip(places, found, strict=True))
+        for (i, j), cloud in zip(places, found, strict=True):
+            clouds[i][j] = cloud
+    return list(map(_weigh, tables, fits, admitted, clouds, shaped, spread_z))
 
-    verdicts = []
-    for i, (table, modes) in enumerate(zip(tables, fits, strict=True)):
-        chosen = np.flatnonzero(kept[i]).tolist()
-        own, own_shapes = (
-            [clouds[i, j] for j in chosen],
-            [modes[j].shape for j in chosen],
-        )
-        odds = np.array([cloud.log_evidence for cloud in own])
-        odds += [shape.log_odds for shape in own_shapes]
-        weights = np.zeros(len(modes))
-        weights[chosen] = np.exp(odds - np.logaddexp.reduce(odds))
-        # The more units, the less the parameters are in doubt.
-        size = int(np.clip(1000 / np.sqrt(len(table.y)), FEWEST_DRAWS, MOST_DRAWS))
-        draws = resample(own_shapes, own, weights[chosen], size)
-        outlook = _outlook(own_shapes, own, weights[chosen], table)
-        verdicts.append(
-            Judgement(table, modes, counts[i], kept[i], weights, draws, *outlook)
-        )
-    return verdicts
+
+def _admitted(modes: list[BestFit]) -> Floats:
+    """A rival is admissible if its log-likelihood reaches the best score by AIC."""
+    margins = [mode.loglik for mode in modes] - np.max([mode.score for mode in modes])
+    return np.asarray(ramp(margins, *MARGIN) * [mode.support for mode in modes])
+
+
+def _weigh(
+    table: Scaled,
+    modes: list[BestFit],
+    admitted: Floats,
+    clouds: dict[int, Importance],
+    shaped: float,
+    spread_z: float,
+) -> Judgement:
+    logs = np.full(len(modes), -np.inf)
+    for j in np.flatnonzero(admitted).tolist():
+        logs[j] = clouds[j].log_evidence + modes[j].shape.log_odds + np.log(admitted[j])
+    weights = np.exp(logs - logs.max())
+    moments = {j: clouds[j].moments() for j in sorted(clouds)}
+
+    # The last rival is the first again, with a spread that does not follow precision.
+    normal, level_odds = modes[0].shape is NORMAL, 0.0
+    if normal and 0 in clouds and table.measure.limit:
+        level_odds, moments[len(modes)] = _level(*moments[0])
+    shape_odds = (
+        shaped
+        * weights[1:].sum()
+        / (weights.sum() - shaped * weights[1:].sum() + 1e-300)
+    )
+    weights = np.append(weights, weights[0] * level_odds)
+    weights *= shaped / weights.sum()
+    weights[[0, -1]] += (1 - shaped) * np.array([1, level_odds]) / (1 + level_odds)
+    weights *= ramp(weights, *NEGLIGIBLE)
+    weights /= weights.sum()
+    draws = [
+        Members(modes[j % len(modes)].shape, sigma_points(*own), weights[j])
+        for j, own in moments.items()
+        if weights[j]
+    ]
+    weights[0] += weights[-1]
+
+    departure, chances = 1.0, table.trend.chances
+    if normal:
+        trend_odds = chances[1:].sum() / (chances[0] + 1e-300)
+        odds = np.array([shape_odds, trend_odds, np.exp(min(spread_z**2 / 2, 600))])
+        departure = float(-np.expm1(-np.log1p(SCEPTICAL_ODDS * odds).sum()))
+    outlook = _outlook(modes, clouds, weights, table)
+    return Judgement(table, modes, admitted, weights[:-1], draws, departure, *outlook)
+
+
+def _level(centre: Floats, covariance: Floats) -> tuple[float, tuple[Floats, Floats]]:
+    """The odds of an elasticity of zero, and the other parameters' moments there.
+
+    The odds are Savage and Dickey's ratio of two densities, each taken as normal.
+    """
+    a, b, _, scale = ELASTICITY[:4]
+    mean = scale * (digamma(a) - digamma(b))
+    variance = scale**2 * (polygamma(1, a) + polygamma(1, b))
+    own = max(covariance[1, 1], 1e-12)
+    ratio = np.sqrt(variance / own) * np.exp(
+        (mean**2 / variance - centre[1] ** 2 / own) / 2
+    )
+    slopes = covariance[1] / own
+    given = covariance - np.outer(slopes, covariance[1])
+    given[1] = given[:, 1] = 0
+    return LEVEL_ODDS * float(ratio), (centre - slopes * centre[1], given)
 
 
 def _batch(tables: Sequence[Scaled]) -> PointBatch:
@@ -161,50 +204,68 @@ def _batch(tables: Sequence[Scaled]) -> PointBatch:
     )
 
 
-def _fit(tables: list[Scaled], shapes: list[Shape], prior: str) -> list[list[BestFit]]:
+def _fit(
+    tables: list[Scaled], shapes: list[Shape], prior: str, shaped: Floats
+) -> list[list[BestFit]]:
     """Alternate between the shapes and the slopes; `tables` is brought up to date."""
     fits: list[list[BestFit]] = [[] for _ in tables]
     active = list(range(len(tables)))
     for round_number in range(1, ROUNDS + 1):
-        own = [tables[i] for i in active]
-        batch = _batch(own)
-        centre, core, _ = np.array([table.core for table in own]).T
-        centre *= [table.p > 0 for table in own]
-        total = np.log([table.total_variance for table in own])
-        found = []
+        before = {i: fits[i] for i in active}
+        for i in active:
+            fits[i] = []
         for j, shape in enumerate(shapes):
-            starts = first_guesses(shape, Bulk(total, centre, np.log(core)))
+            if not (which := [i for i in active if j == 0 or shaped[i]]):
+                break
+            own = [tables[i] for i in which]
+            starts = first_guesses(shape, _bulk(own))
             if round_number > 1:
-                last = np.array([fits[i][j].theta for i in active])[:, None]
+                last = np.array([before[i][j].theta for i in which])[:, None]
                 starts = np.hstack([last, starts[:, :1]])
-            found.append(climb(shape, batch, starts))
-        moving = []
-        for i, *modes in zip(active, *found, strict=True):
-            if prior in ("auto", "flexible"):
-                larger = grow(modes, _batch([tables[i]]), forced=prior == "flexible")
-                modes += [larger] if larger else []
-            fits[i] = modes
-            best = max(modes, key=lambda mode: mode.loglik - len(mode.theta))
-            if round_number == ROUNDS:
-                continue
-            if (better := tables[i].reweighted(best)) is not None:
+            for i, mode in zip(which, climb(shape, _batch(own), starts), strict=True):
+                fits[i].append(mode)
+        active = []
+        for i in before:
+            if shaped[i] and prior in ("auto", "flexible"):
+                fits[i] += grow(fits[i], _batch([tables[i]]), prior == "flexible")
+            if round_number < ROUNDS and (
+                better := tables[i].reweighted(_leading(fits[i], shaped[i], tables[i]))
+            ):
                 tables[i] = better
-                moving.append(i)
-        if not (active := moving):
+                active.append(i)
+        if not active:
             break
     return fits
 
 
+def _bulk(tables: Sequence[Scaled]) -> Bulk:
+    centre, core, _ = np.array([table.core for table in tables]).T
+    centre *= [table.p > 0 for table in tables]
+    total = np.log([table.total_variance for table in tables])
+    return Bulk(total, centre, np.log(core))
+
+
+def _leading(modes: list[BestFit], shaped: float, table: Scaled) -> Ensemble:
+    """The best rival at its mode, with any that come close to it."""
+    scores = np.array([mode.score for mode in modes])
+    weights = ramp(scores - scores.max(), -1, 0)
+    weights *= shaped / weights.sum()
+    weights[0] += 1 - shaped
+    pairs = zip(modes, weights, strict=True)
+    members = [Members(mode.shape, mode.theta[None], w) for mode, w in pairs if w]
+    return Ensemble.of(members, 1e-3 / table.count)
+
+
 def _outlook(
-    shapes: list[Shape], clouds: list[Importance], weights: Floats, table: Scaled
+    modes: list[BestFit], clouds: dict[int, Importance], weights: Floats, table: Scaled
 ) -> tuple[float, Floats]:
     """The variance of the effects' mean, and their variance at each of `PROBITS`."""
-    step = max(len(table.y) // 16, 1)
-    ordered = np.sort(table.imprecision)
+    ordered = np.sort(table.imprecision[table.tally > 0])
+    step = max(len(ordered) // 16, 1)
     levels = ordered[: len(ordered) // step * step].reshape(-1, step).mean(axis=1)
     blocks = []
-    for shape, cloud, weight in zip(shapes, clouds, weights, strict=True):
-        theta = cloud.theta
+    for j, cloud in clouds.items():
+        shape, theta, weight = modes[j].shape, cloud.theta, weights[j]
         log_weight, offset, variance = shape.components(theta[:, 2:])
         effects = NormalMixture.of(np.exp(log_weight).T, offset.T, variance.T)
         mean, spread = effects.mean(), effects.variance()

@@ -8,35 +8,29 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.shrinkage.engines.mixtures.fitting import PINNED, BestFit
+from shrinkset.numerics.ramp import ramp
+from shrinkset.shrinkage.engines.mixtures.fitting import PINNED
 from shrinkset.shrinkage.engines.mixtures.points import (
-    MAD_TO_SD,
     Core,
     Points,
     condense,
     find_core,
 )
-from shrinkset.shrinkage.engines.mixtures.trend import (
-    TERM_COSTS,
-    UNITS_PER_TERM,
-    Trend,
-    regress,
-)
+from shrinkset.shrinkage.engines.mixtures.trend import Trend, regress, term_odds
+from shrinkset.shrinkage.engines.mixtures.wild import Observations, resist
 from shrinkset.shrinkage.priors.ensemble import Ensemble
-from shrinkset.shrinkage.priors.imprecision import KNOWN_VARIANCE, Imprecision
-from shrinkset.shrinkage.priors.shapes import ELASTICITY_SCALE, NORMAL
+from shrinkset.shrinkage.priors.imprecision import (
+    ALIKE_ERRORS,
+    KNOWN_VARIANCE,
+    Imprecision,
+)
+from shrinkset.shrinkage.priors.shapes import ELASTICITY
 
 # The least noise that a unit has in the fit, as a share of the typical.
 LEAST_NOISE = 1e-8
-# With a unit of higher leverage, reweighted slopes could lock on to it.
-HIGHEST_LEVERAGE = 0.5
-SLOPE_STEPS, RESISTANT_STEPS = 4, 30
-# Values are wild if they have this kurtosis and raise the variance this many times.
-WILD_KURTOSIS, WILD = 12, 30
-SLIGHT_ELASTICITY = 0.3
-SEARCH_FROM = 150
-# Between these values of z, the belief in the elasticity widens to its full scale.
-SPREAD_Z = (0.5, 1.9)
+# Over these leverages of some unit, reweighted slopes could lock on to it.
+HIGH_LEVERAGE = (0.35, 0.6)
+SLOPE_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,111 +39,86 @@ class Scaled:
 
     y: Floats
     variance: Floats
+    tally: Floats
     columns: Floats
     """The p covariates, and then the powers of imprecision that are on offer."""
     p: int
+    odds: Floats
+    """The prior odds of each power."""
     unit: float
     measure: Imprecision
     imprecision: Floats
     log_noise: float
     """The log of a typical sampling variance."""
-    effect_variance: float
     total_variance: float
-    """The same, with wild values counted in full."""
+    """Of the effects, with wild values counted in full."""
     trend: Trend
-    circular: bool
-    """Standard errors seem to be computed from the estimates, and so are not used."""
+
+    @cached_property
+    def count(self) -> float:
+        return float(self.tally.sum())
 
     @cached_property
     def core(self) -> Core:
-        return find_core(self.trend.left_out, self.variance)
+        rows = slice(None) if self.count == len(self.y) else self.tally > 0
+        return find_core(self.trend.left_out[rows], self.variance[rows])
 
     @cached_property
     def points(self) -> Points:
         least = LEAST_NOISE * np.exp(self.log_noise)
         noise = np.maximum(self.variance + self.trend.slope_error, least)
-        return condense(self.trend.left_out, noise, self.imprecision, self.core)
+        units = Points(self.trend.left_out, noise, self.imprecision, self.tally)
+        return condense(units, self.core)
 
-    @cached_property
+    @property
     def belief_scales(self) -> tuple[float, float]:
         """The scales of belief in the location and in the elasticity."""
         location = 1.0 if self.p else PINNED
-        if not self.measure.limit:
-            return location, PINNED
-        # Where noise swamps the effects, a free elasticity lengthens every interval,
-        # so it is freed only as far as a score test calls for it.
-        z = _spread_score(self.points, self.effect_variance)
-        called_for = (max(z, -z - 1) - SPREAD_Z[0]) / (SPREAD_Z[1] - SPREAD_Z[0])
-        share = np.clip(max(4.3 * self.effect_variance**2, called_for), 0.15, 1)
-        return location, ELASTICITY_SCALE * float(share)
+        return location, ELASTICITY.scale if self.measure.limit else PINNED
 
-    def reweighted(self, mode: BestFit) -> Scaled | None:
+    def reweighted(self, prior: Ensemble) -> Scaled | None:
         """With slopes fitted under this prior; None if that changes too little."""
-        normal = mode.shape is NORMAL
-        sloped = len(self.trend.coefficients) > 1
-        # Better weights can also bring out a trend that least squares missed.
-        searching = len(self.columns) > 1 and not normal and len(self.y) >= SEARCH_FROM
-        if (
-            not (sloped or searching)
-            or (normal and abs(mode.theta[1]) < SLIGHT_ELASTICITY)
-            or self.trend.leverage > HIGHEST_LEVERAGE
-        ):
+        if len(self.columns) < 2 or self.trend.leverage >= HIGH_LEVERAGE[1]:
             return None
-        prior = Ensemble.of([(mode.shape, mode.theta[None])], 1e-3 / len(self.y))
-        narrowest = float(prior.variance.min()) + np.exp(self.log_noise)
+        narrowest = prior.narrowest() + np.exp(self.log_noise)
         # A tenth of the standard error with which a variance can be estimated.
-        slight = 0.1 * narrowest * np.sqrt(2 / len(self.y))
-        trend = self.trend
+        slight = 0.1 * narrowest * np.sqrt(2 / self.count)
+        trend, share, mean = self.trend, 1.0, self.tally / self.count
         for _ in range(SLOPE_STEPS):
             score, weight = prior.location_score(
                 trend.residual, self.variance + trend.slope_error, self.imprecision
             )
             new = regress(
-                self.columns, self.p, self.y, trend.coefficients, score, weight
+                self.columns, self.odds, self.y, trend.coefficients, score, weight
             )
-            change = np.var(new.residual - trend.residual)
-            change += abs(new.slope_error.mean() - trend.slope_error.mean())
-            if new.leverage > HIGHEST_LEVERAGE or change < slight:
+            moved = new.residual - trend.residual
+            change = mean @ (moved - mean @ moved) ** 2
+            change += abs(mean @ (new.slope_error - trend.slope_error))
+            leverage = max(new.leverage, trend.leverage)
+            share *= float(ramp(change / slight, 0.5, 2))
+            share *= 1 - float(ramp(leverage, *HIGH_LEVERAGE))
+            if share == 0:
                 break
-            trend = new
+            trend = trend.toward(new, share)
         return None if trend is self.trend else replace(self, trend=trend)
 
 
-def prepare(
-    y: Floats,
-    variance: Floats,
-    x: Floats,
-    tau2: float,
-    *,
-    circular: bool = False,
-    resist: bool = True,
-) -> Scaled:
-    """From observed units, their covariates (p, units) and the normal prior's τ².
+def prepare(units: Observations, size: Floats, resistance: float) -> Scaled:
+    """The prior may follow `size`. `resistance` to wild values is from 0 to 1."""
+    y, variance, x, tally, tau2 = units
+    p, count = len(x), float(tally.sum())
+    start, weight, bulk = resist(units, resistance)
+    # A prior that holds variances off zero favours whichever elasticity raises the
+    # variance at the pivot, so that must lie amid the units and not at the precise end.
+    measure = Imprecision.fit(size, tally)
+    imprecision = measure(size)
+    odds = term_odds(count - p, (p > 0) * float(ramp(measure.limit / 3, *ALIKE_ERRORS)))
+    columns = np.concatenate([x, measure.powers(imprecision, len(odds))])
+    trend = regress(columns, odds, y, start, (y - start @ x) * weight, weight)
 
-    `resist` suits priors that can give wild values a component of their own.
-    """
-    p, count = x.shape
-    start, weight, bulk = np.zeros(p), 1 / (variance + tau2), tau2
-    if resist and (resistant := _resist(y, variance, x, tau2)):
-        start, weight, bulk = resistant
     share = weight**2 / (weight @ weight)
-    measure = Imprecision.fit(variance, share)
-    imprecision = measure(variance)
-    offered = min(len(TERM_COSTS), (count - p) // UNITS_PER_TERM)
-    powers = measure.powers(imprecision, offered if p and measure.limit else 0)
-    columns = np.concatenate([x, powers])
-    score = (y - start @ x) * weight
-    trend = regress(columns, p, y, start, score, weight)
-
-    circular = circular or (trend.degree > 0 and _too_close(trend, variance))
-    if circular:
-        measure, imprecision, columns = measure._replace(limit=0.0), 0 * y, x
-        trend = regress(x, p, y, start, score, weight)
-
-    noise = np.exp(
-        share @ np.log(np.where(variance > KNOWN_VARIANCE, variance, min(bulk, 1)))
-    )
-    square = trend.residual**2
+    logs = np.log(np.where(variance > KNOWN_VARIANCE, variance, min(bulk, 1)))
+    noise, square = np.exp(share @ logs), trend.residual**2
     effect = max(share @ (square - variance), noise * np.sqrt(2 / count))
     skew = (square * trend.residual) @ (weight * weight * weight)
     unit = float(np.copysign(np.sqrt(effect + noise), skew))
@@ -164,63 +133,14 @@ def prepare(
     return Scaled(
         y / unit,
         variance / unit**2,
+        tally,
         columns,
         p,
+        odds,
         unit,
         measure._replace(centre=measure.centre - np.log(abs(unit))),
         imprecision,
-        float(np.log(noise / unit**2)),
-        float(effect / unit**2),
-        float(max(effect, tau2 if bulk < tau2 else 0) / unit**2),
+        float(tally @ logs / count - np.log(unit**2)),
+        float((effect + tau2 - bulk) / unit**2),
         trend,
-        circular,
     )
-
-
-def _spread_score(points: Points, tau2: float) -> float:
-    """The z for a part of the effects' variance that is in proportion to the noise."""
-    weight = 1 / (points.noise + tau2)
-    tallied = points.tally * weight
-    centre = tallied @ points.value / tallied.sum()
-    # Capped, so that one wild value cannot decide.
-    excess = np.minimum((points.value - centre) ** 2 * weight, 16) - 1
-    lever = points.noise * weight
-    lever -= weight * (tallied @ lever) / (tallied @ weight)
-    information = max(float(2 * points.tally @ lever**2), 1e-12)
-    return float(points.tally @ (lever * excess) / np.sqrt(information))
-
-
-def _resist(
-    y: Floats, variance: Floats, x: Floats, tau2: float
-) -> tuple[Floats, Floats, float] | None:
-    """Coefficients, weights and a τ² that no wild value has carried off.
-
-    None unless the normal prior's τ² dwarfs the bulk of the residuals.
-    """
-    square = y * y / (variance + tau2)
-    if square @ square < WILD_KURTOSIS * square.sum() ** 2 / len(y):
-        return None
-    coefficients, residual, bulk = np.zeros(len(x)), y, np.inf
-    noise = float(np.median(variance))
-    for _ in range(RESISTANT_STEPS):
-        before, bulk = bulk, (MAD_TO_SD * float(np.median(np.abs(residual)))) ** 2
-        bulk = max(bulk - noise, noise / 10, KNOWN_VARIANCE * tau2)
-        # Only values beyond ten SDs lose much weight.
-        weight = 1 / (variance + bulk + (residual / 10) ** 2)
-        step = regress(x, len(x), y, coefficients, residual * weight, weight)
-        coefficients, residual = step.coefficients, step.residual
-        if bulk > 0.8 * before:
-            break
-    return (coefficients, weight, bulk) if tau2 > WILD * (bulk + noise) else None
-
-
-def _too_close(trend: Trend, variance: Floats) -> bool:
-    """Whether the trend fits better than sampling error alone would allow.
-
-    Then the standard errors carry the estimates' own noise, as p(1 - p)/n does.
-    """
-    df = len(variance) - len(trend.coefficients)
-    misfit = np.sum(trend.residual**2 / variance) / df
-    # Wilson and Hilferty's normal approximation to the chi-square.
-    z = (np.cbrt(misfit) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
-    return bool(z < -2.5)

@@ -6,8 +6,9 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.ramp import ramp
 
-# What a linear, quadratic and cubic term must each add to the chi-square.
+# The chi-squares at which a linear, quadratic and cubic term have even odds.
 TERM_COSTS = np.array([3.0, 6.0, 6.0])
 UNITS_PER_TERM = 10
 
@@ -19,9 +20,8 @@ class Trend:
     coefficients: Floats
     whitening: Floats
     """Lower triangular; the coefficients' covariance is its transpose times itself."""
-    degree: int
-    chi_square: float
-    """The evidence for the trend in precision."""
+    chances: Floats
+    """The probability of each degree, from 0. The coefficients average over these."""
     residual: Floats
     left_out: Floats
     """Each residual from slopes fitted without that unit."""
@@ -30,23 +30,41 @@ class Trend:
     leverage: float
     """The highest of any unit, in the slopes."""
 
+    @property
+    def degree(self) -> int:
+        return len(self.chances) - 1
+
+    def toward(self, other: "Trend", share: float) -> "Trend":
+        if share == 1:
+            return other
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Trend(*(own + share * (new - own) for own, new in pairs))
+
+
+def term_odds(count: float, room: float) -> Floats:
+    """The prior odds of each power that so many units can bear, times `room`."""
+    spare = count / UNITS_PER_TERM - np.arange(len(TERM_COSTS), dtype=np.float64)
+    borne = room * ramp(spare, 0.5, 2)
+    return np.asarray(borne * np.exp(-TERM_COSTS / 2))[borne > 0]
+
 
 def regress(
     columns: Floats,
-    p: int,
+    odds: Floats,
     y: Floats,
     start: Floats,
     score: Floats,
     weight: Floats,
 ) -> Trend:
-    """One scoring step from the coefficients `start`, choosing the trend's degree.
+    """One scoring step from the coefficients `start`, averaged over the degree.
 
-    `columns` holds the intercept and the other covariates, p in all, and then the
-    powers on offer. `score` and `weight` are the derivative of each unit's
+    `columns` holds the intercept and the other covariates, and then a power for each
+    of the prior `odds`. `score` and `weight` are the derivative of each unit's
     log-likelihood in its prior mean, and the information in it. With normal effects
     one step is generalised least squares, and `left_out` is exact.
     """
     size, count = columns.shape
+    p = size - len(odds)
     gram, scatter = np.zeros((size, size)), np.zeros((size, size))
     for block in blocks(count, 4):
         part = columns[:, block]
@@ -62,34 +80,28 @@ def regress(
 
     # The sandwich variance stays right when the spread also follows precision.
     variance = np.maximum(np.vecdot(whitening @ scatter, whitening), 1)
-    evidence = np.cumsum(np.append(0, (whitened**2 / variance)[p:]))
-    degree = int(
-        np.argmax(evidence - np.append(0, TERM_COSTS.cumsum())[: size - p + 1])
-    )
-    kept = p + degree
-    whitening = whitening[:kept, :kept]
-    coefficients = whitened[:kept] @ whitening
-    moved = np.pad(coefficients, (0, size - kept)) - before
+    chi_square = whitened**2 / variance
+    logs = np.append(0, np.cumsum(chi_square[p:] / 2 + np.log(odds)))
+    chances = np.exp(logs - np.logaddexp.reduce(logs))
+    included = np.append(np.ones(p), chances[:0:-1].cumsum()[::-1])
+    coefficients = (included * whitened) @ whitening
+    moved = coefficients - before
+    # Doubt about whether a term belongs adds to the doubt about its size.
+    doubt = np.minimum(included * (1 + (1 - included) * chi_square), 1)
+    whitening *= np.sqrt(doubt)[:, None]
 
     residual, left_out, slope_error = np.empty((3, count))
     highest = 0.0
     for block in blocks(count, 4):
         part = columns[:, block]
-        slopes = whitening[1:] @ part[:kept]
+        slopes = whitening[1:] @ part
         error = np.einsum("jm,jm->m", slopes, slopes)
         leverage = error * weight[block]
         highest = max(highest, leverage.max())
         slope_error[block] = error / np.maximum(1 - leverage, 1e-9)
-        residual[block] = y[block] - coefficients @ part[:kept]
+        residual[block] = y[block] - coefficients @ part
         pull = score[block] - weight[block] * (moved @ part)
         left_out[block] = residual[block] + slope_error[block] * pull
     return Trend(
-        coefficients,
-        whitening,
-        degree,
-        float(evidence[degree]),
-        residual,
-        left_out,
-        slope_error,
-        highest,
+        coefficients, whitening, chances, residual, left_out, slope_error, highest
     )
