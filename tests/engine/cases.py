@@ -15,6 +15,7 @@ N = rng.integers(5, 80, M)
 HITS = rng.binomial(N, rng.beta(2, 9, M)).astype(float)
 EVENTS = rng.poisson(0.1 * N * rng.gamma(3, 1 / 3, M)).astype(float)
 AMOUNTS = rng.gamma(2 * N, rng.lognormal(0, 0.3, M) / (2 * N))
+SD = AMOUNTS * np.sqrt(rng.chisquare(N // 5) / (N // 5))
 Y[0] = HITS[0] = EVENTS[0] = AMOUNTS[0] = np.nan
 
 # The function, its data, the keywords that describe the data, and those of the prior.
@@ -27,6 +28,8 @@ CASES = {
     "known mean": (ss.shrink, (Y, SE), {"prior_mean": 0}, {"prior": "heavy-tailed"}),
     "bounded": (ss.shrink, (Y, SE), {"bounds": (-5, 9)}, {"prior": "normal"}),
     "ratios": (ss.shrink, (np.exp(Y), SE), {"log": True}, {"prior": "normal"}),
+    "with df": (ss.shrink, (Y, SE), {"df": 4, "covariates": X}, {}),
+    "summaries": (ss.shrink_means, (AMOUNTS, N // 5 + 1), {"sd": SD}, {}),
     "proportions": (ss.shrink_proportions, (HITS, N), {"per": 100}, {}),
     "beta": (
         ss.shrink_proportions,

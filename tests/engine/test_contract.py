@@ -28,6 +28,7 @@ from shrinkset.laws.mixture import Mixture
 from shrinkset.laws.normal import Normal, NormalMixture
 from shrinkset.laws.pieced import Pieced
 from shrinkset.laws.point import PointMass
+from shrinkset.laws.student import Student
 from shrinkset.laws.tabulated import Tabulated
 from shrinkset.laws.transformed import Affine, Log, Logit, Transformed
 from shrinkset.laws.truncated import Clipped, Truncated
@@ -47,6 +48,7 @@ GUMBEL = FamilyLaw(FAMILIES["gumbel"], np.c_[A, A / 9], Linear(A[:, None], A[:, 
 LAWS = {
     "normal": NORMAL,
     "normal mixture": NormalMixture.of(WEIGHT, TWICE * A, TWICE**3 * A),
+    "student": Student(A, B, 8 + A),
     "point": PointMass(A),
     "point and normal": Mixture(WEIGHT, [PointMass(A + 0.2), NORMAL]),
     "truncated": Truncated(NORMAL, 0.2, 3.0),

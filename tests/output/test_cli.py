@@ -137,6 +137,24 @@ def test_variances_and_limits_stand_for_standard_errors(cli, write_table):
     assert_allclose(ratios.column("shrunk_upper"), np.exp(expected.upper), rtol=1e-8)
 
 
+def test_sizes_are_found_by_name_unless_the_errors_are_exact(cli, write_table):
+    y, se, n = MILK["estimate"], MILK["se"], 3 + np.arange(len(MILK["se"])) % 5
+    write_table("a.csv", estimate=y, se=se, df=n - 1)
+    write_table("b.csv", mean=y, sd=se * n**0.5, n=n)
+    write_table("c.csv", score=y, school=n + np.arange(len(n)) % 2 * 10)
+    for line, expected in {
+        "a.csv": ss.shrink(y, se, n=n),
+        "a.csv --n 4": ss.shrink(y, se, n=4),
+        "a.csv --df inf": ss.shrink(y, se, df=np.inf),
+        "a.csv --prior normal": ss.shrink(y, se, prior="normal"),
+        "b.csv": ss.shrink_means("mean", "n", sd="sd", data="b.csv"),
+        "c.csv --mean score --unit school": ss.shrink_means(
+            "score", unit="school", data="c.csv"
+        ),
+    }.items():
+        assert_same_units(cli(f"shrink {line} --format csv"), expected)
+
+
 def test_counts_and_means(cli, write_table):
     k, n = np.array([0, 3, 9, 4, 12, 1, 7]), np.array([10, 20, 25, 40, 30, 15, 12])
     write_table("a.csv", k=k, n=n, m=k + 0.5)

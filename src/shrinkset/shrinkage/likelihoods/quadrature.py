@@ -52,7 +52,7 @@ def integrate(
         order = np.argsort(points, axis=0, kind="stable")
         points, below = (np.take_along_axis(v, order, 0) for v in (points, below))
         law = _tabulate(loglik, link, prior, points, below)
-        new = law.quantile(ndtr(np.linspace(-REACH, REACH, count))[:, None])
+        new = law.quantile(ndtr(np.linspace(-REACH, REACH, count + 1))[:, None])
     return law if isinstance(link, Identity) else Transformed(law, link)
 
 
