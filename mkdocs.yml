@@ -10,6 +10,7 @@ nav:
   - index.md
   - Shrink:
       - shrink.md
+      - means.md
       - intervals.md
       - counts.md
       - priors.md

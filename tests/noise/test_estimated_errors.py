@@ -213,7 +213,7 @@ def test_groups_are_the_tables_alone_and_results_do_everything():
         ),
         (lambda: ss.shrink_means(Y), "give unit"),
         (lambda: ss.shrink_means(Y, N), "both n and sd"),
-        (lambda: ss.shrink_means(Y, N, sd=-SE), "row 1.*SD"),
+        (lambda: ss.shrink_means(Y, N, sd=-SE), "rows 1, 2.*SD"),
         (lambda: ss.shrink_means(Y, N, sd=SE, family="poisson"), "sd has no use"),
     ],
 )
