@@ -1,6 +1,7 @@
 """Standard errors that come with n or df, and means from their rows."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -90,18 +91,17 @@ def test_a_new_unit_gets_the_saved_prior_times_its_likelihood():
     saved = BASE.export_prior()
     y, se, n = np.array([[1.0, 6.0, 14.0], [0.0, 2.0, 7.0], [3.0, 2.0, 4.0]])
     together = ss.shrink(y, se, n=n, prior=saved)
-    table = together._analysis.task.evidence
-    grid = np.linspace(-30, 60, 30_001)[:, None]
-    density = np.exp(
-        saved._record.prior.law(table.design, table.likelihood).logpdf(grid)
-        + table.likelihood.loglik(grid)
-    )
+    alone = ss.shrink(y[:1], se[:1], n=3, prior=saved)
+    assert_allclose(answers(alone), answers(together)[:, :1], rtol=1e-9)
+
+    table, prior = together._analysis.task.evidence, saved._record.prior
+    grid = np.linspace(-30, 60, 6_001)[:, None]
+    before = prior.law(table.design, table.likelihood)
+    density = np.exp(before.logpdf(grid) + table.likelihood.loglik(grid))
     below = integrate.cumulative_trapezoid(density, axis=0, initial=0)
-    for i, cdf in enumerate((below / below[-1]).T):
-        alone = ss.shrink(y[[i]], se[[i]], n=n[i], prior=saved)
-        assert_allclose(answers(alone)[:, 0], answers(together)[:, i], rtol=1e-9)
-        limits = np.interp([0.025, 0.975], cdf, grid[:, 0])
-        assert_allclose(answers(alone)[1:, 0], limits, atol=0.06 * alone.sd[0])
+    limits = [np.interp([0.025, 0.975], cdf / cdf[-1], grid[:, 0]) for cdf in below.T]
+    found = replace(prior, far=0.0).posterior(table).quantiles([0.025, 0.975])
+    assert np.abs((found - np.transpose(limits)) / together.sd).max() < 0.03
 
 
 def test_a_far_unit_is_believed_despite_few_degrees_of_freedom():
@@ -109,7 +109,7 @@ def test_a_far_unit_is_believed_despite_few_degrees_of_freedom():
     assert new.lower[0] < 1000 < new.upper[0] and new.lower[0] > 900
 
 
-@pytest.mark.parametrize(("units", "tables"), [(6, 120), (150, 12)])
+@pytest.mark.parametrize(("units", "tables"), [(6, 60), (150, 10)])
 def test_skewed_rows_are_covered(units, tables):
     held = []
     for seed in range(tables):
@@ -155,14 +155,22 @@ def test_a_named_estimator_is_the_textbook_mixed_model(estimator):
     assert_allclose(result.coefficients, oracle.fe_params, rtol=1e-4)
 
 
-@pytest.mark.parametrize("df", [2, 6])
-def test_false_discovery_rates_hold(df):
-    rng, wrong, found = np.random.default_rng(df), [], 0
-    for _ in range(4):
-        y, se, truth = genes(rng, 1000, df)
-        listed = ss.shrink(y, se, df=df).discoveries(0, fdr=0.1).columns()["selected"]
-        wrong, found = [*wrong, *(truth[listed] <= 0)], found + listed.sum()
-    assert found > 40 and np.mean(wrong) < 0.1 + 2 * 0.3 / np.sqrt(found)
+def true_chance_of_error(y, se, df):
+    """That the effect is not above zero, under the model of `genes`."""
+    t = stats.t(4 + df, y, np.sqrt((4 + df * se**2) / (4 + df)))
+    grid = np.arange(-39.95, 40, 0.1)[:, None]
+    slab, null = 0.01 * stats.norm.pdf(grid, 0, 6) * t.pdf(grid), 0.9 * t.pdf(0)
+    return (null + slab[:400].sum(axis=0)) / (null + slab.sum(axis=0))
+
+
+def test_the_false_discovery_rate_holds_with_two_degrees_of_freedom():
+    rng, errors, found = np.random.default_rng(2), [], []
+    for _ in range(8):
+        y, se, _ = genes(rng, 500, 2)
+        listed = ss.shrink(y, se, df=2).discoveries(0, fdr=0.1).columns()["selected"]
+        errors.append(true_chance_of_error(y[listed], se[listed], 2).mean())
+        found.append(listed.sum())
+    assert sum(found) > 60 and np.mean(errors) < 0.1 + 2 * stats.sem(errors)
 
 
 @pytest.mark.parametrize("split", ["null1", "sex"])

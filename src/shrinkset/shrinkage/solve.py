@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -57,8 +56,7 @@ def solve(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
     if isinstance(tables[0].likelihood, NormalErrors):
         return solve_normal(tables, method)
     if isinstance(tables[0].likelihood, EstimatedErrors):
-        exact = partial(solve_normal, trend=False)
-        return solve_estimated(tables, method, exact)
+        return solve_estimated(tables, method, solve_normal)
     if method.prior in ("conjugate", ADAPTIVE):
         return solve_conjugate(tables, method)
     return solve_by_quadrature(tables, method)

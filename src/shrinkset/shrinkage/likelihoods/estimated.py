@@ -21,8 +21,8 @@ from shrinkset.shrinkage.posterior import Units, tails
 DEVIANCE_RULE = tuple(
     ((4 + side * 6**0.5) / 10, 0.5 - side * 6**0.5 / 18) for side in (-1, 1)
 )
-CELLS = 54
-"""Of the quadrature. Limits are then within 0.02 SD."""
+CELLS = 60
+"""Of the quadrature. Limits are then within about 0.03 SD."""
 SHARED_ERROR = 0.25
 """Estimates from the same few samples, such as genes on arrays, err together. In splits
 of real arrays, all genes were off by up to 0.15 of their standard errors."""
@@ -65,9 +65,13 @@ class EstimatedErrors(Likelihood):
     def errors(self) -> Moderated:
         return self.noise.moderate(self.y, self.se, self.n)
 
+    @cached_property
+    def _height(self) -> Floats:
+        return self.noise.curve(self.y)
+
     def _variance(self, height: Floats | float) -> Floats:
         """Of each estimate, were the curve at this height."""
-        change = height / self.noise.curve(self.y)
+        change = height / self._height
         return np.asarray(self.errors.variance * change**self.errors.adherence)
 
     def variance_at(self, truth: Floats) -> Floats:
@@ -101,7 +105,17 @@ class EstimatedErrors(Likelihood):
         square = np.maximum(self._deviance(truth) / df, 1e-300)
         # Wallace's (1959) normal score of t.
         widening = square / np.log1p(square) * ((8 * df + 3) / (8 * df + 1)) ** 2
-        return NormalErrors(self.y, np.sqrt(widening * self.variance_at(truth)))
+        se = np.sqrt(widening * self.variance_at(truth))
+        return NormalErrors(self.y, se, self.followed())
+
+    @property
+    def sized(self) -> bool:
+        return True
+
+    def followed(self) -> Floats:
+        """The part of the errors that cannot carry the estimates' own noise."""
+        usual = np.sqrt(self.noise.within / self.n)
+        return np.asarray(usual * (self.steady().se / usual) ** self.noise.reliability)
 
     def tail(self, truth: Floats) -> Floats:
         return np.asarray(ndtr((self.y - truth) / self.around(truth).se))

@@ -18,6 +18,7 @@ from scipy.special import betaln, digamma, expit
 
 from shrinkset.arrays import Floats, Index
 from shrinkset.numerics.newton import maximise
+from shrinkset.numerics.ramp import ramp
 
 WILD = 100.0
 """So many typical deviations out, in its mean or its error, a unit teaches nothing."""
@@ -27,6 +28,9 @@ LEAST_VARIANCE, CUSHION = 0.02, 0.05
 """As shares of the pooled variance: the scale on which the curve turns from zero, and
 what its fit adds to every variance, so that equal values do not pull it down there."""
 CURVE_PRECISION = np.array([0.0, 1.0, 4.0])
+SLOPE_EVIDENCE = (1.0, 3.0)
+"""The slope counts as its t grows over this range. One that is chance alone makes the
+errors on one side too small."""
 FULL_DF = 10.0
 """Units really differ in variance, so more degrees of freedom add little to the fit."""
 MOST_NOISE_SHARE = 0.9
@@ -34,6 +38,9 @@ MOST_NOISE_SHARE = 0.9
 # freedom, the logit of the rows' excess kurtosis, and the scale's power of n.
 BELIEF_CENTRE = np.array([0.0, 2.5, -2.0, 0.0])
 BELIEF_PRECISION = np.array([1e-3, 0.25, 0.5, 11.0])
+CAUTION = 0.5
+"""The dispersions' degrees of freedom are put so many standard errors below their mode.
+Too many cost more false discoveries than too few save."""
 MOST_KURTOSIS = 5.0
 """Heavy tails divide degrees of freedom by up to 1 plus this. Without a limit, real
 differences between well-known variances could pass for noise."""
@@ -45,6 +52,9 @@ the curve: its error is then as good as exact."""
 SKEW_TAILS = 0.1
 """Skewed rows also hide rare values that no variance shows. This much of the squared
 skewness is added to 1 / df."""
+RELIABLE = (0.85, 0.95)
+"""Over these weights of a typical unit's own variance, priors come to follow it. Heavy
+tails alone took it to 0.83."""
 MOST_DF = 1e6
 TIED = 1e-20
 """A smaller dispersion is rounding among equal values."""
@@ -146,7 +156,13 @@ class Noise:
         """Rows of one known variance."""
         flat, law = Curve(0.0, 1.0, 1.0, 0.0, 0.0), Dispersions(0.0, 20.0, -20.0, 0.0)
         level = float(flat(np.zeros(1))[0])
-        return cls(variance / level, flat, 0, law, log_n, 1e12, 0, variance, level)
+        return cls(variance / level, flat, 0.0, law, log_n, 1e12, 0.0, variance, level)
+
+    @property
+    def reliability(self) -> float:
+        """From 0 to 1: how surely the differences between sample variances are real."""
+        _, own, shared = self.dispersions.parts(np.exp([self.log_n]), self.log_n)
+        return float(ramp(own / (own + shared), *RELIABLE)[0])
 
     def moderate(self, mean: Floats, se: Floats, n: Floats) -> Moderated:
         """For any units. `se` is NaN for those that show none."""
@@ -194,12 +210,21 @@ def _fit_curve(flat: Curve, mean: Floats, variance: Floats, weight: Floats) -> C
 
     found = maximise(objective, np.array([[1.0, 0.0, 0.0]]), tolerance=1e-8)
     level, slope, bend = found.theta[0].tolist()
+    slope *= _evidence(np.tanh(score), variance / (1 + variance), weight)
     # Noisy units lie far out on both sides. That U is their dispersion, and no work
     # of the true value, so the curve may bend up only as far as it also slopes.
     if bend > 0:
         most = slope**2 / max(level, LEAST_VARIANCE) + 1e-12
         bend = most * float(np.tanh(bend / most))
     return flat._replace(level=level, slope=slope, bend=bend)
+
+
+def _evidence(score: Floats, size: Floats, weight: Floats) -> float:
+    """From 0 to 1, with the t statistic of the two bounded measures' correlation."""
+    (first, both), (_, second) = np.cov(score, size, aweights=weight, ddof=0)
+    count = weight.sum() ** 2 / (weight @ weight)
+    rest = max(first * second - both**2, 1e-24)
+    return float(ramp(abs(both) * np.sqrt(max(count - 2, 0) / rest), *SLOPE_EVIDENCE))
 
 
 def _log_f(ratio: Floats, own: Floats, shared: float) -> Floats:
@@ -216,7 +241,7 @@ def _log_stray(ratio: Floats) -> Floats:
 def _fit_dispersions(
     ratio: Floats, n: Floats, log_n: float, say: Floats
 ) -> Dispersions:
-    """The posterior mode, with the scores' outer product for the curvature."""
+    """Near the posterior mode, with the scores' outer product for the curvature."""
     stray, size = _log_stray(ratio), np.log(n) - log_n
 
     def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
@@ -238,4 +263,5 @@ def _fit_dispersions(
         return np.array([value]), gradient[None], -information[None]
 
     found = maximise(objective, BELIEF_CENTRE[None], max_step=1.5, tolerance=1e-7)
-    return Dispersions(*found.theta[0].tolist())
+    doubt = np.linalg.inv(-found.hessian[0])[1]
+    return Dispersions(*(found.theta[0] - CAUTION * doubt / doubt[1] ** 0.5).tolist())

@@ -12,8 +12,8 @@ from shrinkset.laws.transformed import Identity, Link, Transformed
 
 # The error falls with the square of this. With 96, limits are within 0.01 SD.
 CELLS = 96
-# How far first and later points reach, in SDs of a normal.
-PRIOR_REACH, REACH = 6, 5.5
+# How far the first, second and last points reach, in SDs of a normal.
+PRIOR_REACH, REACH, LAST_REACH = 6, 5.5, 3.4
 # Its sinh is in standard errors: close near the estimate, out to 45 for heavy tails.
 OWN_REACH = 4.5
 # A difference of probabilities that is smaller than this has lost its digits.
@@ -45,14 +45,14 @@ def integrate(
     distances = np.sinh(np.linspace(-OWN_REACH, OWN_REACH, cells // 3 - 1))
     new = np.vstack([from_prior, estimate + se * distances[:, None]])
     points, below = new[:0], new[:0]
-    for count in (cells // 3, cells, 0):
+    for count, reach in ((cells // 3, REACH), (cells, LAST_REACH), (0, 0)):
         # Earlier points stay, to keep the edges of a spike or a second peak.
         points = np.vstack([points, new])
         below = np.vstack([below, prior.cdf(link.value(new))])
         order = np.argsort(points, axis=0, kind="stable")
         points, below = (np.take_along_axis(v, order, 0) for v in (points, below))
         law = _tabulate(loglik, link, prior, points, below)
-        new = law.quantile(ndtr(np.linspace(-REACH, REACH, count + 1))[:, None])
+        new = law.quantile(ndtr(np.linspace(-reach, reach, count + 1))[:, None])
     return law if isinstance(link, Identity) else Transformed(law, link)
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -27,8 +26,8 @@ from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt, Remark
 from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.normal import NormalPrior
 
-Outcomes = Sequence[Solution | Remark]
-NormalSolver = Callable[[Sequence[Evidence], Method], Outcomes]
+Outcome = Solution | Remark
+NormalSolver = Callable[[Sequence[Evidence], Method], Sequence[Outcome]]
 
 EVEN_SKEWNESS = 0.45
 """Of the estimates' errors, at which the plain prior gets half the weight."""
@@ -45,7 +44,7 @@ MIXED_MODEL_ROUNDS, SETTLED = 200, 1e-9
 
 def solve_estimated(
     tables: Sequence[Evidence], method: Method, solve: NormalSolver
-) -> Outcomes:
+) -> Sequence[Outcome]:
     """`solve` is the engine for normal errors."""
     if (method.estimator, method.interval) != ("adjusted", "calibrated"):
         named = replace(method, prior="normal")
@@ -58,11 +57,11 @@ def solve_estimated(
         else own
         for table, own, found in zip(tables, pooled, plain, strict=True)
     ]
-    shaped = solve(working, method)
     return [
-        next((found for found in both if isinstance(found, Remark)), None)
-        or _combine(table, method, *both)
-        for table, *both in zip(tables, plain, shaped, strict=True)
+        _combine(table, method, first, second)
+        for table, first, second in zip(
+            tables, plain, solve(working, method), strict=True
+        )
     ]
 
 
@@ -71,22 +70,27 @@ def _data(table: Evidence) -> EstimatedErrors:
     return table.likelihood
 
 
-def _combine(table: Evidence, method: Method, plain: Any, shaped: Any) -> Solution:
+def _combine(
+    table: Evidence, method: Method, plain: Outcome, shaped: Outcome
+) -> Outcome:
+    if isinstance(plain, Remark) or isinstance(shaped, Remark):
+        return plain if isinstance(plain, Remark) else shaped
     data, first, second = _data(table), plain.facts(), shaped.facts()
-    noise, count = data.noise, int(data.present.sum())
+    noise, count, normal = data.noise, int(data.present.sum()), plain.prior()
+    assert isinstance(normal, NormalPrior) and first.variance is not None
     weight = noise.skewness**4 / (noise.skewness**4 + EVEN_SKEWNESS**4)
     weight *= method.prior in ("auto", "normal")
     ends = noise.curve.centre + np.sqrt(first.variance) * np.array([-1, 1])
     low, high = np.log(noise.curve(ends) + noise.lift)
     bend = float(np.tanh(BEND * (high - low) / 4)) * (method.prior == "auto")
     unseen = UNSEEN * min(noise.skewness**2, 1) * noise.within * np.exp(-noise.log_n)
-    normal = replace(plain.prior(), variance=plain.prior().variance + unseen)
+    normal = replace(normal, variance=normal.variance + unseen)
     far = (method.prior != "normal") / (count + FAR_AFTER)
     prior = NoisyPrior(noise, shaped.prior(), normal, weight, bend, far)
 
-    def between(name: str) -> Any:
+    def between(name: str) -> Floats:
         own, other = (np.array(getattr(facts, name)) for facts in (first, second))
-        return weight * own + (1 - weight) * other
+        return np.asarray(weight * own + (1 - weight) * other)
 
     low, high = between("variance_interval").tolist()
     skewed = bend and weight > 0.5
@@ -101,8 +105,7 @@ def _combine(table: Evidence, method: Method, plain: Any, shaped: Any) -> Soluti
         model=Remark("estimated", {"name": name, "tried": tried, "plain": weight}),
         variance=float(between("variance")),
         variance_interval=(low, high),
-        remarks=tuple(r for r in second.remarks if r.topic != "circular_errors"),
-        spiked=second.spiked and not skewed,
+        spiked=(1 - weight) * second.spiked,
     )
     learnt = Learnt(prior, facts, count)
     return FittedHere(learnt, table, method.level, elsewhere=False, shaped=shaped)
@@ -152,9 +155,7 @@ class AsExact(NormalSolution):
         )
 
 
-def _as_exact(
-    table: Evidence, method: Method, solve: NormalSolver
-) -> Solution | Remark:
+def _as_exact(table: Evidence, method: Method, solve: NormalSolver) -> Outcome:
     """For means of rows, the mixed model; otherwise, with moderated errors."""
     data, design = _data(table), table.design
     if not data.of_rows:
@@ -178,9 +179,7 @@ def _as_exact(
     return _with_noise(found, Noise.constant(within, data.noise.log_n), pooled=True)
 
 
-def _with_noise(
-    found: Solution | Remark, noise: Noise, *, pooled: bool
-) -> Solution | Remark:
+def _with_noise(found: Outcome, noise: Noise, *, pooled: bool) -> Outcome:
     if not isinstance(found, NormalSolution):
         return found
     return AsExact(

@@ -7,10 +7,9 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
-from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.normal import NormalMixture, blend
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
-from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.noise import Noise
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.priors.base import FittedPrior
@@ -19,7 +18,7 @@ from shrinkset.shrinkage.priors.normal import NormalPrior
 # A lognormal law as five overlapping normals: their places and SD on the log scale.
 PLACES, OVERLAP = 1.2 * np.arange(-1.5, 3)[:, None, None], 0.63
 # Components are merged if their log variances are about this near, and their means
-# about this many SDs. Quantiles then move by under 0.01 SD.
+# about this many SDs. Quantiles then move by up to about 0.02 SD.
 VARIANCE_STEP, MEAN_STEP = 0.7, 1.0
 
 
@@ -50,29 +49,27 @@ class NoisyPrior(FittedPrior):
     def law(
         self, design: Design, likelihood: Likelihood | None = None
     ) -> NormalMixture:
-        if isinstance(likelihood, EstimatedErrors):
-            likelihood = likelihood.steady()
-        parts = [(1 - self.weight, _components(self.shaped.law(design, likelihood)))]
+        law = self.shaped.law(design, likelihood)
         if self.weight:
-            parts.append(
-                (self.weight, self._skewed(_components(self.plain.law(design))))
-            )
-        weight, mean, variance = np.hstack(
-            [own * np.array([share, 1, 1])[:, None, None] for share, own in parts]
-        )
-        return NormalMixture.of(weight, mean, variance)
+            weights = np.array([1 - self.weight, self.weight])
+            law = blend(weights, [law, self._skewed(self.plain.law(design))])
+        assert isinstance(law, NormalMixture)
+        return law
 
-    def _skewed(self, normal: Floats) -> Floats:
+    def _skewed(self, normal: Law) -> Law:
+        """Each component as a lognormal law of the same mean and variance."""
+        assert isinstance(normal, NormalMixture)
+        if not self.bend:
+            return normal
         share = np.exp(-(PLACES**2) / (2 * (1 - OVERLAP**2)))
         share /= share.sum()
-        bend = max(abs(self.bend), 1e-8)
+        bend = abs(self.bend)
         offset, width = np.expm1(bend * PLACES) / bend, OVERLAP * np.exp(bend * PLACES)
         offset -= np.sum(share * offset)
-        weight, mean, variance = normal
-        scale = np.sqrt(variance / np.sum(share * (offset**2 + width**2)))
-        mean = mean + np.sign(self.bend) * offset * scale
-        skewed = [share * weight, mean, (width * scale) ** 2]
-        return np.reshape(skewed if self.bend else normal, (3, -1, mean.shape[-1]))
+        scale = np.sqrt(normal.parts.spread / np.sum(share * (offset**2 + width**2)))
+        mean = normal.parts.centre + np.sign(self.bend) * offset * scale
+        parts = share * normal.weight, mean, (width * scale) ** 2
+        return NormalMixture.of(*map(np.concatenate, parts))
 
     @cached_property
     def _merging(self) -> Floats:
@@ -93,7 +90,8 @@ class NoisyPrior(FittedPrior):
         """`law`, in few components for the quadrature, and with the far tail."""
         law = self.law(evidence.design, evidence.likelihood)
         centre, total = law.mean(), law.variance()
-        offset, share = law.parts.centre - centre, law.weight + 1e-300
+        offset = law.parts.centre - centre
+        share = np.broadcast_to(law.weight + 1e-300, offset.shape)
         weight = self._merging @ share
         mean = self._merging @ (share * offset) / weight
         offset -= self._merging.T @ mean
@@ -109,9 +107,3 @@ class NoisyPrior(FittedPrior):
 
     def posterior(self, evidence: Evidence) -> Law:
         return evidence.likelihood.update(self.short_law(evidence))
-
-
-def _components(law: Law) -> Floats:
-    """Weights, means and variances, shape (3, components, units)."""
-    assert isinstance(law, NormalMixture)
-    return np.array(np.broadcast_arrays(law.weight, law.parts.centre, law.parts.spread))
