@@ -46,13 +46,15 @@ def opened(browser, path, **settings):
 
 
 def column(page, name):
-    names = page.locator("#results th").all_text_contents()
+    names = page.locator("#results th").evaluate_all(
+        "all => all.map(h => h.dataset.name)"
+    )
     cells = page.locator(f"#results td:nth-child({names.index(name) + 1})")
     return cells.all_text_contents()
 
 
 def click_heading(page, name):
-    page.locator("#results").get_by_role("button", name=name, exact=True).click()
+    page.locator(f"#results th[data-name='{name}'] button").click()
 
 
 def test_sort_search_and_page_through_100_000_units(browser, cli, folder, write_units):
@@ -65,9 +67,9 @@ def test_sort_search_and_page_through_100_000_units(browser, cli, folder, write_
     with opened(browser, folder / "a.html") as page:
         count = page.locator("#results .count")
         expect(count).to_have_text("Rows 1 to 25 of 100,000")
-        assert column(page, "id") == ids[:25].tolist()
+        assert column(page, "id") == ids[np.argsort(-result.estimate)[:25]].tolist()
         assert page.locator(".source").text_content() == "a.csv: 'estimate', 'se'"
-        assert page.locator("#method p").text_content() == result.method()
+        assert page.locator(".paper").text_content() == result.method()
         drawn = page.evaluate("[...document.images].map(i => i.naturalWidth > 0)")
         assert drawn == [True] * len(result.plot_kinds)
 
@@ -97,7 +99,7 @@ def test_users_text_stays_text(browser, cli, folder, write_units, scripts):
     with opened(browser, folder / "a.html", java_script_enabled=scripts) as page:
         if scripts:
             expect(page.locator("#results .count")).to_have_text("Rows 1 to 8 of 8")
-        assert column(page, "id") == ids
+        assert sorted(column(page, "id")) == sorted(ids)
         assert page.locator("#made, img[src='x.png']").count() == 0
         if scripts:
             click_heading(page, "id")
@@ -114,3 +116,27 @@ def test_report_of_a_fit(browser, cli, folder):
         click_heading(page, "family")
         assert column(page, "family") == ["gev", "gumbel", "normal"]
         assert "gumbel against gev" in page.locator("main").text_content()
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_the_finding_comes_first_and_nothing_is_cut_off(browser, cli, folder, width):
+    counts = [
+        f"Area {i},{events},20" for i, events in enumerate([90, *[20, 25] * 15, 1])
+    ]
+    (folder / "a.csv").write_text("\n".join(["county,cases,expected", *counts]))
+    cli("shrink a.csv --top 3 --title 'Cases <b>' --label 'case ratio' -o a.html")
+    with opened(
+        browser, folder / "a.html", viewport={"width": width, "height": 667}
+    ) as page:
+        expect(page.locator("#results .count")).to_have_text("Rows 1 to 25 of 32")
+        assert page.locator("h1").text_content() == "Cases <b>"
+        finding = page.locator(".finding")
+        assert finding.text_content().startswith(
+            "Of 32 counties, 1 is clearly above the expected rate (1) and 1 clearly "
+            "below. The highest case ratio is that of Area 0"
+        )
+        assert finding.evaluate("e => e.getBoundingClientRect().bottom") < 667
+        wider = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).length"
+        assert page.locator("html, .scroll").evaluate_all(wider) == 0
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert len(column(page, "county")) == 32

@@ -26,6 +26,8 @@ class Summary:
     paragraphs: tuple[str, ...] = ()
     table: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    finding: str = ""
+    """The answer in a sentence or two, which comes before all else."""
 
 
 def reports() -> Any:
@@ -84,9 +86,19 @@ class Result(ABC):
         """The main table, in the caller's frame type."""
         return to_frame(self.columns(), self._backend, per_row=self._per_row)
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a .csv, .tsv, .json, .parquet, .xlsx or .html file, whole or not."""
-        reports().save(self, path, overwrite)
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        overwrite: bool = False,
+        title: str | None = None,
+        label: str | None = None,
+    ) -> None:
+        """Write a .csv, .tsv, .json, .parquet, .xlsx or .html file, whole or not.
+
+        `title` heads a report, and `label` is what it and its plots call the values.
+        """
+        reports().save(self, path, overwrite, title, label)
 
     def __repr__(self) -> str:
         return str(reports().text(self))

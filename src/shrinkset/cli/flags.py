@@ -111,6 +111,10 @@ class Output:
     plot_kind: Annotated[
         str | None, flag("KIND", "Which plot to draw, if not the first.")
     ] = None
+    title: Annotated[str | None, flag("TEXT", "Heads the report.")] = None
+    label: Annotated[str | None, flag("TEXT", "What the report calls the values.")] = (
+        None
+    )
     verbatim: Annotated[
         bool, flag(None, "In CSV, leave cells that look like formulas as typed.")
     ] = False

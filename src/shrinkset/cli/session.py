@@ -92,7 +92,9 @@ class Session:
         from shrinkset.api.groups import Groups
 
         output, messages = self.output, self.messages
-        document = replace(document, reword=describe)
+        document = replace(
+            document, reword=describe, title=output.title, label=output.label
+        )
         with progress("Computing"):
             summary, sections = document.summary, document.sections
         with staged(self.further) as drafts:

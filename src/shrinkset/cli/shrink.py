@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -388,7 +387,7 @@ def _pooled(overall: Any) -> Result:
 
 def _leading(result: Any) -> int:
     """How many columns of labels and identifiers come before the values."""
-    by = result._inputs.labels["by"].parts if isinstance(result, Mapping) else ()
+    by = result._inputs.labels["by"].parts if hasattr(result, "by") else ()
     return len(by) + (result._rows.ids is not None)
 
 
@@ -401,7 +400,7 @@ def _chances(result: Any, side: str, threshold: Any) -> Result:
     chances = {name: getattr(result, name)(threshold)}
     contents = named(result._rows, chances)
     shown = numbered(result._rows, {"shrunk": result.estimate, **chances})
-    if isinstance(result, Mapping):
+    if hasattr(result, "by"):
         codes = result._inputs.labels["by"].codes
         contents, shown = (result._with_labels(t, codes) for t in (contents, shown))
     order = (-chances[name]).argsort(kind="stable")

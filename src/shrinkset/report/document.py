@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from shrinkset.api.result import Result, Summary
 from shrinkset.arrays import Columns
+from shrinkset.report.naming import labelled
 from shrinkset.report.text import summary_text
 
 if TYPE_CHECKING:
@@ -36,11 +37,16 @@ class Document:
     """The columns that CSV starts with, whether or not there are groups."""
     reword: Callable[[str], str] = str
     """Puts a note into the terms of the command line, if that was used."""
+    title: str | None = None
+    label: str | None = None
+    """The user's own name for the values."""
 
     @cached_property
     def summary(self) -> Summary:
-        summary = self.result.summary()
-        return replace(summary, notes=tuple(map(self.reword, summary.notes)))
+        with labelled(self.label):
+            summary = self.result.summary()
+        notes = tuple(map(self.reword, summary.notes))
+        return replace(summary, title=self.title or summary.title, notes=notes)
 
     @cached_property
     def columns(self) -> Columns:
@@ -58,10 +64,16 @@ class Document:
 
     @cached_property
     def sections(self) -> dict[str, Summary]:
-        return {key: extra.summary() for key, extra in self.extras.items()}
+        with labelled(self.label):
+            return {key: extra.summary() for key, extra in self.extras.items()}
 
     def text(self, rows: int | None = None) -> str:
-        summaries = [self.summary, *self.sections.values()]
+        main = self.summary
+        summaries = [main, *self.sections.values()]
+        if main.finding and self.sections:
+            # What was asked for comes before the assumptions.
+            lead = Summary(main.title, finding=main.finding)
+            summaries = [lead, *summaries[1:], replace(main, title="", finding="")]
         return "\n\n".join(summary_text(s, rows=rows) for s in summaries)
 
     def json(self) -> Iterator[str]:

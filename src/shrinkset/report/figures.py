@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MAIN, ACCENT = COLOURS[:2]
 MUTED = "#8C8C8C"
-LONGEST_LABEL = 28
+LONGEST_LABEL, LONGEST_TITLE = 28, 70
 
 
 class _Figure(Figure):
@@ -35,9 +35,9 @@ def new_figure(
     return figure, axes
 
 
-def as_label(text: object) -> str:
+def as_label(text: object, longest: int = LONGEST_LABEL) -> str:
     """Users' text, short and literal: Matplotlib would parse $...$ as a formula."""
     label = "".join(c if c.isprintable() else " " for c in str(text))
-    if len(label) > LONGEST_LABEL:
-        label = label[: LONGEST_LABEL - 1] + "…"
+    if len(label) > longest:
+        label = label[: longest - 1] + "…"
     return label.replace("$", r"\$")

@@ -14,11 +14,15 @@ from shrinkset.tables.stack import row_count
 
 
 def summary_html(summary: Summary) -> str:
-    """Title, paragraphs, the first rows of the table, and notes."""
+    """Title, finding, the first rows of the table, paragraphs and notes."""
     parts = [f"<p><strong>{_text(summary.title)}</strong></p>"]
-    parts += [f"<p>{_text(paragraph)}</p>" for paragraph in summary.paragraphs]
-    if summary.table:
-        parts.append(_table_html(summary.table))
+    words = [f"<p>{_text(paragraph)}</p>" for paragraph in summary.paragraphs]
+    table = [_table_html(summary.table)] if summary.table else []
+    parts += (
+        [f"<p>{_text(summary.finding)}</p>", *table, *words]
+        if summary.finding
+        else words + table
+    )
     if summary.notes:
         items = (f"<li>{_text(note)}</li>" for note in first_notes(summary.notes))
         parts.append(f"<ul>{''.join(items)}</ul>")

@@ -13,12 +13,15 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from shrinkset.api.groups import Groups
 from shrinkset.api.result import Result, Summary
+from shrinkset.api.shrink.rows import numbered
 from shrinkset.arrays import Columns
 from shrinkset.report.document import Document
+from shrinkset.report.headings import CAPTIONS, DETAILS, HEADINGS, heading
 from shrinkset.tables.aligned import FIRST_ROWS
 from shrinkset.tables.cells import format_table, format_value, harmless, is_numeric
 from shrinkset.tables.names import list_names
@@ -27,45 +30,11 @@ from shrinkset.tables.stack import row_count
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_ROWS = 200_000
 """A browser sorts this many rows in about a second."""
-PAGE_ROWS = 25
+PAGE_ROWS, PRINTED_ROWS = 25, 1_000
 LONGEST_CELL = 300
 MOST_GROUP_SECTIONS = 12
 DPI = 150
 WIDE_INCHES = 8
-
-MEANINGS = {
-    "raw": "The unit's own value, from its data alone.",
-    "raw_lower": "The lower limit from the unit's data alone.",
-    "raw_upper": "The upper limit from the unit's data alone.",
-    "shrunk": "The best estimate of the unit's true value.",
-    "shrunk_lower": "The lower limit for the true value.",
-    "shrunk_upper": "The upper limit for the true value.",
-    "shrunk_sd": "The uncertainty of the true value, as a standard deviation.",
-    "shrinkage": "How far the unit was pulled: 0 is not at all, 1 is all the way.",
-    "prior_mean": "What the unit was pulled toward.",
-    "loglik": "The log-likelihood: how well it fits these data.",
-    "penalty": "The allowance for having been fitted to these data.",
-    "score": "The expected log-density of new data. Higher is better.",
-    "admissible": "Whether its fit reaches the best score.",
-    "in_confidence_set": "Whether the data fail to rule it out.",
-    "p_value": "A small value is evidence that a rival is better.",
-    "misspecification": "What its form costs, against the closest rival.",
-    "estimation": "What estimating its parameters costs.",
-    "weight": "Its share in an average over all the rivals.",
-}
-CAPTIONS = {
-    "caterpillar": "Each unit's estimate and interval, in order.",
-    "shrinkage": "How far each unit moved from its own value.",
-    "funnel": "Raw values against their precision.",
-    "residuals": "A check of the assumed shape: points should follow the line.",
-    "priors": "The shapes of the true values that the data allow.",
-    "density": "Fitted distributions over the data.",
-    "qq": "Quantiles of the data against those of the fits.",
-    "tails": "The tails, where fits differ most.",
-    "scores": "Each rival against the best.",
-    "region": "The parameter values that reach the threshold.",
-    "curves": "Coverage and length against the true shrinkage.",
-}
 
 
 @dataclass(frozen=True)
@@ -97,7 +66,7 @@ def report_html(document: Document) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["harmless"] = harmless
+    environment.filters |= {"harmless": harmless, "heading": heading}
     main = _main_columns(document)
     grouped = isinstance(result, Groups)
     return environment.get_template("report.html").render(
@@ -106,12 +75,13 @@ def report_html(document: Document) -> str:
         overview=_grid(document.summary.table) if grouped else None,
         figures=_figures(result, result.plot_kinds),
         grid=_grid(main),
-        meanings={name: MEANINGS[name] for name in main if name in MEANINGS},
+        meanings=[HEADINGS[k] for k in main if k in HEADINGS and HEADINGS[k][1]],
         sections=_sections(document),
         groups=_group_sections(result),
         method=result.method(),
         version=version("shrinkset"),
         page_rows=PAGE_ROWS,
+        printed_rows=PRINTED_ROWS,
         short_rows=FIRST_ROWS,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -129,14 +99,17 @@ def _describe_source(document: Document) -> str:
 
 
 def _main_columns(document: Document) -> Columns:
-    """Units without names are known by their row in the input. Notes come last."""
-    columns = dict(sorted(document.columns.items(), key=lambda c: c[0] == "note"))
-    rows = getattr(document.result, "_rows", None)
-    if getattr(rows, "ids", ()) is None:
-        from shrinkset.api.shrink.rows import numbered
-
-        return numbered(document.result._rows, columns)  # type: ignore[attr-defined]
-    return columns
+    """Sorted by the answer. Units without names are known by their row in the input."""
+    columns = {k: values for k, values in document.columns.items() if k not in DETAILS}
+    if (rows := getattr(document.result, "_rows", None)) is None:
+        return dict(sorted(columns.items(), key=lambda column: column[0] == "note"))
+    if rows.ids is None:
+        columns = numbered(rows, columns)
+    names = list(columns)
+    first = [*names[: names.index("raw")], "shrunk", "shrunk_lower", "shrunk_upper"]
+    names = [*first, *document.added, *(k for k in names if k != "note"), "note"]
+    order = np.argsort(-columns["shrunk"], kind="stable")
+    return {name: columns[name][order] for name in dict.fromkeys(names)}
 
 
 def _sections(document: Document) -> list[tuple[Summary, PagedTable]]:

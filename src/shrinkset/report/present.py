@@ -23,7 +23,14 @@ def html(result: Result) -> str:
     return summary_html(result.summary())
 
 
-def save(result: Result, path: str | PathLike[str], overwrite: bool) -> None:
+def save(
+    result: Result,
+    path: str | PathLike[str],
+    overwrite: bool,
+    title: str | None,
+    label: str | None,
+) -> None:
+    from shrinkset.report.document import Document
     from shrinkset.report.save import save_result
 
-    save_result(result, path, overwrite)
+    save_result(Document(result, title=title, label=label), path, overwrite)

@@ -13,6 +13,7 @@ from shrinkset.errors import InputError
 from shrinkset.options import suggest
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
+from shrinkset.report.naming import labelled
 from shrinkset.tables.cells import harmless
 from shrinkset.tables.staging import check_new, staged, writing
 
@@ -32,12 +33,14 @@ def check_suffix(path: Path, known: Collection[str]) -> None:
         )
 
 
-def save_result(result: Result, path: str | os.PathLike[str], overwrite: bool) -> None:
+def save_result(
+    document: Document, path: str | os.PathLike[str], overwrite: bool
+) -> None:
     """A result does not know its input file, so by default it replaces no file."""
     target = Path(path).expanduser()
     check_suffix(target, FORMATS + PICTURES)
     check_new(target, overwrite)
-    save(Document(result), [target])
+    save(document, [target])
 
 
 def save(
@@ -49,7 +52,7 @@ def save(
     tell: Callable[[str], None] = lambda message: None,
 ) -> None:
     """Write all the files, or none. `tell` hears of any change to the user's text."""
-    with staged(targets) as drafts:
+    with staged(targets) as drafts, labelled(document.label):
         for target, draft in zip(targets, drafts, strict=True):
             with writing(target), progress(f"Writing {harmless(target.name)}"):
                 changes = _write(document, draft, plot_kind, verbatim)
@@ -149,7 +152,10 @@ def _write_workbook(document: Document, path: Path) -> None:
     if isinstance(document.result, Groups):
         sheets["Groups"] = Sheet(dict(document.summary.table))
     summaries = (document.summary, *document.sections.values())
-    prose = [(s.title, (*s.paragraphs, *s.notes)) for s in summaries]
+    prose = [
+        (s.title, (*filter(None, [s.finding]), *s.paragraphs, *s.notes))
+        for s in summaries
+    ]
     if method := document.result.method():
         prose.append(("Method", (method,)))
     write_excel(sheets, prose, path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,15 @@ from scipy.special import ndtri
 
 from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.arrays import Floats, Ints
-from shrinkset.report.figures import ACCENT, MAIN, MUTED, as_label, new_figure
+from shrinkset.report.figures import (
+    ACCENT,
+    LONGEST_TITLE,
+    MAIN,
+    MUTED,
+    as_label,
+    new_figure,
+)
+from shrinkset.report.finding import value_name, yardstick
 from shrinkset.shrinkage.surprise import residual_scores
 
 if TYPE_CHECKING:
@@ -29,7 +37,7 @@ WIDE = 20
 DENSITY = LinearSegmentedColormap.from_list("density", ["#A6CEE8", MAIN, "#00263B"])
 
 
-def _cloud(
+def cloud(
     axes: Axes, x: Floats, y: Floats, *, log_x: bool = False, log_y: bool = False
 ) -> None:
     """Points while they can be told apart, and beyond that their density."""
@@ -51,18 +59,17 @@ def _cloud(
     axes.set(**scales)
 
 
-def _is_wide(values: Floats) -> bool:
+def is_wide(values: Floats) -> bool:
     """Do the positive values need a log axis?"""
     positive = values[np.isfinite(values) & (values > 0)]
     return bool(len(positive) and positive.max() > WIDE * positive.min())
 
 
-def _has_ratios(result: Any) -> bool:
-    one = next(iter(result.values())) if isinstance(result, Mapping) else result
-    return bool(one._analysis.reader.kind.log)
+def has_ratios(result: RowResult) -> bool:
+    return result._settings[0].kind.log
 
 
-def _plain_ticks(axis: Axis) -> None:
+def plain_ticks(axis: Axis) -> None:
     """Plain numbers on a log axis, however narrow its range."""
     low, high = axis.get_view_interval()
     if high < 4 * low:
@@ -85,7 +92,7 @@ def caterpillar(result: RowResult) -> Figure:
     shown, few = order[place], len(order) <= NAMED_UNITS
     figure, (axes,) = new_figure(height=max(3.4, 1.5 + 0.17 * len(order)) if few else 5)
     rank = len(order) - place
-    if ratios := _has_ratios(result) and len(order) > 0:
+    if ratios := has_ratios(result) and len(order) > 0:
         axes.set_xscale("log")
     lower, upper, raw = result.lower[shown], result.upper[shown], result.raw.estimate
     axes.hlines(
@@ -103,7 +110,13 @@ def caterpillar(result: RowResult) -> Figure:
     left, right = np.clip(axes.get_xlim(), *widest)
     axes.set_xlim(left, right)
     if ratios:
-        _plain_ticks(axes.xaxis)
+        plain_ticks(axes.xaxis)
+    mark = yardstick(result)
+    if (shared := mark.shared) is not None:
+        axes.axvline(shared, color=MUTED, lw=1, ls="--", label=mark.name)
+    elif np.isfinite(mark.value).any():
+        axes.plot(mark.value[shown], rank, "|", color=MUTED, ms=size, label=mark.name)
+    axes.set_xlabel(as_label(value_name(result), LONGEST_TITLE))
     axes.invert_yaxis()
     title = "Shrunk estimates with their intervals"
     if few:
@@ -115,61 +128,37 @@ def caterpillar(result: RowResult) -> Figure:
     if len(shown) < len(order):
         title += f"\n{len(shown)} of {len(order):,} units, evenly spaced in rank"
     axes.set_title(title)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
 def shrinkage(result: RowResult) -> Figure:
     figure, (axes,) = new_figure()
     raw = result.raw.estimate
-    ratios = _has_ratios(result) and bool(np.isfinite(raw).any())
-    _cloud(axes, raw, result.estimate, log_x=ratios, log_y=ratios)
+    ratios = has_ratios(result) and bool(np.isfinite(raw).any())
+    cloud(axes, raw, result.estimate, log_x=ratios, log_y=ratios)
     ends = [np.fmin.reduce(raw), np.fmax.reduce(raw)]
     axes.plot(ends, ends, color=MUTED, lw=1, ls="--", label="no shrinkage")
     if ratios:
-        _plain_ticks(axes.xaxis)
-        _plain_ticks(axes.yaxis)
-    axes.set(xlabel="raw", ylabel="shrunk", title="Raw against shrunk estimates")
-    axes.legend(frameon=False, loc="upper left")
-    return figure
-
-
-def _departures(result: ShrinkResult) -> tuple[Floats, Floats, Floats]:
-    """Each unit's distance from its prior mean, its expected SD, and their ratio."""
-    raw, mean = result.raw.estimate, result.prior_mean
-    departure = np.log(raw / mean) if _has_ratios(result) else raw - mean
-    departure = result._analysis.task.select(departure)
-    residual = result._solution("to plot").residuals()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # The marginal SD grows with the noise in every model, counts included.
-        spread = np.where(abs(residual) > 1e-6, departure / residual, np.nan)
-    return departure, spread, residual
-
-
-def funnel(result: ShrinkResult) -> Figure:
-    """Departures from the prior mean against noise, with the model's own limits."""
-    figure, (axes,) = new_figure()
-    departure, spread, _ = _departures(result)
-    _cloud(axes, spread, departure, log_x=(wide := _is_wide(spread)))
-    ends = np.array([0, np.fmax.reduce(spread, initial=0) * 1.03])
-    if wide:
-        # The limits of the noisiest units must not flatten all the others.
-        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-        ends = np.geomspace(*axes.get_xlim(), 100)
-        _plain_ticks(axes.xaxis)
-    for level, style in ((result.level, "--"), (0.998, ":")):
-        reach = ndtri((1 + level) / 2) * ends
-        label = f"{level * 100:g}% of units"
-        axes.plot(ends, reach, style, color=ACCENT, lw=1.2, label=label)
-        axes.plot(ends, -reach, style, color=ACCENT, lw=1.2)
-    axes.axhline(0, color=MUTED, lw=1)
+        plain_ticks(axes.xaxis)
+        plain_ticks(axes.yaxis)
     axes.set(
-        xlabel="expected spread: noise and real differences together (SD)",
-        ylabel="raw minus prior mean" + " (log scale)" * _has_ratios(result),
-        title="Funnel plot",
+        xlabel=f"raw {as_label(value_name(result), LONGEST_TITLE)}",
+        ylabel="shrunk",
+        title="Raw against shrunk estimates",
     )
     axes.legend(frameon=False, loc="upper left")
     return figure
+
+
+def _expected_spread(result: ShrinkResult) -> Floats:
+    """Each unit's marginal SD, which grows with the noise in every model."""
+    raw, mean = result.raw.estimate, result.prior_mean
+    departure = np.log(raw / mean) if has_ratios(result) else raw - mean
+    departure = result._analysis.task.select(departure)
+    residual = result._solution("to plot").residuals()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(abs(residual) > 1e-6, departure / residual, np.nan)
 
 
 def residuals(result: ShrinkResult) -> Figure:
@@ -177,12 +166,12 @@ def residuals(result: ShrinkResult) -> Figure:
     units, residual = residual_scores(
         result._solution("to plot"), result._analysis.task.evidence
     )
-    spread = _departures(result)[1][units]
+    spread = _expected_spread(result)[units]
     ordered = np.sort(residual[np.isfinite(residual)])
     count, tail = len(ordered), np.arange(min(len(ordered), 300))
     place = np.unique([*tail, *_spaced(count, 600), *(count - 1 - tail)]).astype(int)
     expected = ndtri((place + 0.5) / max(count, 1))
-    _cloud(normal, expected, ordered[place])
+    cloud(normal, expected, ordered[place])
     normal.axline((0, 0), slope=1, color=MUTED, lw=1, ls="--")
     normal.set(
         xlabel="normal quantile",
@@ -190,9 +179,9 @@ def residuals(result: ShrinkResult) -> Figure:
         title="Shape",
     )
     # Not against a count's own interval, whose length grows with the count itself.
-    _cloud(by_noise, spread, residual, log_x=_is_wide(spread))
+    cloud(by_noise, spread, residual, log_x=is_wide(spread))
     if by_noise.get_xscale() == "log":
-        _plain_ticks(by_noise.xaxis)
+        plain_ticks(by_noise.xaxis)
     by_noise.axhline(0, color=MUTED, lw=1, ls="--")
     by_noise.set(xlabel="expected spread (SD)", title="Trend with noise")
     return figure
@@ -232,5 +221,5 @@ def coverage_curves(curves: Listing, level: float) -> Figure:
 
 
 PLOTS: dict[str, Callable[[Any], Figure]] = {
-    plot.__name__: plot for plot in (caterpillar, shrinkage, funnel, residuals, priors)
+    plot.__name__: plot for plot in (caterpillar, shrinkage, residuals, priors)
 }

@@ -11,9 +11,13 @@ MOST_NOTES = 12
 
 
 def summary_text(summary: Summary, *, rows: int | None = None) -> str:
-    """Title, paragraphs, the first rows of the table, and notes."""
-    blocks = [wrap(summary.title), *map(wrap, summary.paragraphs)]
-    blocks.append(table_text(summary.table, rows=rows))
+    """Title, finding, the first rows of the table, paragraphs and notes."""
+    words, table = (
+        list(map(wrap, summary.paragraphs)),
+        table_text(summary.table, rows=rows),
+    )
+    blocks = [wrap(summary.title), wrap(summary.finding)]
+    blocks += [table, *words] if summary.finding else [*words, table]
     notes = first_notes(summary.notes)
     blocks.append("\n".join(wrap(f"Note: {note}", indent="  ") for note in notes))
     return "\n\n".join(block for block in blocks if block)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -14,12 +15,14 @@ from numpy.typing import ArrayLike
 from shrinkset.api.groups import Groups
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink.by_unit import unit_values
-from shrinkset.api.shrink.observed import frozen
+from shrinkset.api.shrink.observed import Reader, frozen
+from shrinkset.api.shrink.overall import pooled
 from shrinkset.api.shrink.questions import threshold_words
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, named
 from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
+from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.tables.columns import Rows
 
@@ -43,6 +46,10 @@ def prior_notes(result: ShrinkResult) -> Sequence[str]:
     return list(result._told("prior_notes")) if facts and facts.remarks else ()
 
 
+def _settings(result: ShrinkResult) -> tuple[Reader, Method]:
+    return result._settings
+
+
 def unidentified(result: ShrinkResult) -> str:
     return "" if result._analysis.solution else str(result._told("reason"))
 
@@ -62,15 +69,32 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         if result._analysis.solution is None:
             return {"prior": "none: not shrunk"}
         fitted = result._analysis.task.observed.likelihood.present
+        means = {"prior_mean": float(np.nanmean(result.prior_mean))}
+        with suppress(InputError):  # A prior mean that was given has no interval.
+            mean, lower, upper = pooled(result._analysis)[:3]
+            means = {"prior_mean": mean, "lower": lower, "upper": upper}
         return {
             "prior": result.prior,
-            "prior_mean": float(np.nanmean(result.prior_mean)),
+            **means,
             "shrinkage": float(result.shrinkage[fitted].mean()) if fitted.any() else 1,
         }
 
     @classmethod
     def _essentials(cls) -> tuple[Callable[[Any], Any], ...]:
-        return cls._headline, _units, _raw, own_row_notes, prior_notes, unidentified
+        return (
+            cls._headline,
+            _units,
+            _raw,
+            own_row_notes,
+            prior_notes,
+            unidentified,
+            _settings,
+        )
+
+    @cached_property
+    def _settings(self) -> tuple[Reader, Method]:
+        settings: tuple[Reader, Method] = next(iter(self._answers(_settings).values()))
+        return settings
 
     @property
     def _rows(self) -> Rows:

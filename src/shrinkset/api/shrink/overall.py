@@ -12,7 +12,6 @@ from shrinkset.shrinkage.engines.normal.data import stack
 from shrinkset.shrinkage.engines.normal.estimators import ANY_VARIANCES
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.engines.normal.marginal import solve, trace
-from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.method import KNOWN
 from shrinkset.shrinkage.posterior import Units
 
@@ -29,6 +28,18 @@ class Overall(NamedTuple):
 
 
 def overall(analysis: Analysis) -> Overall:
+    found = pooled(analysis)
+    if analysis.task.evidence.likelihood.link.name != "identity":
+        return found
+    fit, free = (
+        _normal_fit(analysis),
+        analysis.task.usable - analysis.task.evidence.design.p,
+    )
+    i_squared, q = _heterogeneity(fit, free)
+    return found._replace(i_squared=i_squared, q=q)
+
+
+def pooled(analysis: Analysis) -> Overall:
     """The prior mean at the average covariates, with Knapp and Hartung's interval.
 
     Their factor is never let shorten it, which keeps the level among few units.
@@ -43,39 +54,39 @@ def overall(analysis: Analysis) -> Overall:
             f"A pooled value needs at least {design.p + 1} usable units, and the data "
             f"have {analysis.task.usable}."
         )
-    named = method.estimator in (*ANY_VARIANCES, KNOWN)
-    fit = NormalFit(
-        stack([Evidence(likelihood, design)]),
-        method if named else replace(method, estimator="adjusted"),
-    )
-    sums, scale, facts = fit.sums, float(fit.data.scale[0]), analysis.facts
-    if facts is None or facts.model.topic == "normal":
+    if (facts := analysis.facts) and analysis.solution:
+        centre, se, misfit = facts.coefficients[0], np.sqrt(facts.covariance[0, 0]), 1.0
+        if facts.model.topic == "normal":
+            misfit = np.nansum(analysis.solution.residuals() ** 2) / free
+    else:
+        fit = _normal_fit(analysis)
+        scale, sums = fit.data.scale[0], fit.sums
         centre = fit.data.shift[0, 0] + scale * fit.line.beta[0, 0, 0]
         se = scale * np.sqrt(fit.line.covariance[0, 0, 0, 0])
         misfit = solve(sums.gram(sums.weight(fit.line.tau2))).rss.item() / free
-    else:
-        centre, se, misfit = facts.coefficients[0], np.sqrt(facts.covariance[0, 0]), 1
-    df = np.inf if method.estimator == KNOWN else free
-    reach = (
-        stdtrit(df, method.tails[1]) * se * np.sqrt(max(misfit, 1) if df == free else 1)
-    )
-    values = likelihood.link.value(centre + reach * np.array([[0.0], [-1.0], [1.0]]))
+    df, misfit = (np.inf, 1) if method.estimator == KNOWN else (free, max(misfit, 1))
+    reach = stdtrit(df, method.tails[1]) * se * np.sqrt(misfit)
+    estimate, lower, upper = likelihood.link.value(centre + reach * np.c_[[0.0, -1, 1]])
     sd = se * likelihood.link.slope(np.array([centre]))
-    pooled = analysis.reported(Units(*values, sd, sd, sd))  # type: ignore[call-arg]
-    found = Overall(*(float(value[0]) for value in pooled[:4]))
-    if likelihood.link.name != "identity":
-        return found
-    return found._replace(**_heterogeneity(fit, free))
+    found = analysis.reported(Units(estimate, lower, upper, sd, sd, sd))
+    return Overall(*(float(value[0]) for value in found[:4]))
 
 
-def _heterogeneity(fit: NormalFit, free: int) -> dict[str, float]:
+def _normal_fit(analysis: Analysis) -> NormalFit:
+    method = analysis.method
+    if method.estimator not in (*ANY_VARIANCES, KNOWN):
+        method = replace(method, estimator="adjusted")
+    return NormalFit(stack([analysis.task.evidence]), method)
+
+
+def _heterogeneity(fit: NormalFit, free: int) -> tuple[float, float]:
     """I² follows a named estimator's τ², and otherwise Q."""
     sums = fit.sums
     weight = sums.weight(np.zeros((1, 1)))
     fixed = solve(sums.gram(weight))
     q = fixed.rss.item()
     if fit.method.estimator == "adjusted":
-        return {"i_squared": max(1 - free / max(q, 1e-300), 0), "q": q}
+        return max(1 - free / max(q, 1e-300), 0), q
     slope = sums.total(weight) - trace(fixed.covariance, sums.gram(weight**2))
     signal = fit.tau2.item() * slope.item()
-    return {"i_squared": signal / (signal + free), "q": q}
+    return signal / (signal + free), q

@@ -110,7 +110,7 @@ def rank_units(analysis: Analysis, top: int | None, lowest: bool) -> Listing:
     )
     if ranks.in_top is not None:
         columns["in_top"] = ranks.in_top
-        words += f" in_top is the probability of being among the first {top:,}."
+        words += f" The last column is its chance of being among the first {top:,}."
     order = np.argsort(ranks.expected, kind="stable")
     return Listing(
         f"Ranks of {inputs.rows.count:,} units",

@@ -15,7 +15,7 @@ from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.api.shrink.benchmark import benchmarked
 from shrinkset.api.shrink.by_unit import unit_values
 from shrinkset.api.shrink.check import check
-from shrinkset.api.shrink.observed import reported
+from shrinkset.api.shrink.observed import Reader, reported
 from shrinkset.api.shrink.overall import Overall, overall
 from shrinkset.api.shrink.predict import predict
 from shrinkset.api.shrink.rows import RowResult
@@ -24,10 +24,14 @@ from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import fix_seed
 from shrinkset.plain import plain, records
+from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.tables.columns import Inputs, Rows
 from shrinkset.tables.frames import to_frame
+
+MOST_STUDIES = 100
+"""A forest plot of more would not fit on a page."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +46,12 @@ class ShrinkResult(RowResult):
         return self._analysis.task.inputs.backend
 
     @property
-    def _inputs(self) -> Inputs:
+    def _inputs(self) -> Inputs:  # type: ignore[override]
         return self._analysis.task.inputs
+
+    @property
+    def _settings(self) -> tuple[Reader, Method]:
+        return self._analysis.reader, self._analysis.method
 
     @property
     def _rows(self) -> Rows:
@@ -259,7 +267,13 @@ class ShrinkResult(RowResult):
 
     @property
     def plot_kinds(self) -> tuple[str, ...]:
-        if (facts := self._analysis.facts) is None:
-            return ("caterpillar",)
-        kinds = ("caterpillar", "shrinkage", "funnel", "residuals")
+        analysis = self._analysis
+        studies = (
+            analysis.reader.kind.name == "estimates" and analysis.method.learnt is None
+        )
+        pooled = analysis.task.usable > analysis.task.evidence.design.p > 0
+        forest = ("forest",) * (studies and pooled and self._rows.count <= MOST_STUDIES)
+        if (facts := analysis.facts) is None:
+            return ("caterpillar", *forest)
+        kinds = ("caterpillar", *forest, "shrinkage", "funnel", "residuals")
         return (*kinds, "priors") if facts.rivals else kinds

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from shrinkset.api.result import Result
+from shrinkset.api.shrink.observed import Reader
 from shrinkset.arrays import Columns, Floats, Texts
 from shrinkset.plain import plain, records
+from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Units
-from shrinkset.tables.columns import Rows
+from shrinkset.tables.columns import Inputs, Rows
 from shrinkset.tables.stack import free_name
 
 UNIT_FIELDS = (
@@ -45,6 +47,7 @@ class RowResult(Result):
     """Arrays are read-only, in input order, with NaN where there is no value."""
 
     _per_row = True
+    _inputs: Inputs
 
     @property
     @abstractmethod
@@ -65,6 +68,11 @@ class RowResult(Result):
     @abstractmethod
     def row_notes(self) -> Texts:
         """What is special about each row; mostly empty."""
+
+    @property
+    @abstractmethod
+    def _settings(self) -> tuple[Reader, Method]:
+        """How the data were read and shrunk."""
 
     @abstractmethod
     def _model_dict(self) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class SavedPrior(Result):
         header = {"format": FORMAT, "version": VERSION, "sha256": _digest(content)}
         return header | {"content": content}
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:  # type: ignore[override]
         """Write a JSON file for `load_prior`, whole or not at all."""
         target = check_prior_path(path)
         check_new(target, overwrite)

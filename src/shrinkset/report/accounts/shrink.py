@@ -12,6 +12,7 @@ from shrinkset.api.shrink.covariates import complete_rows
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.arrays import Bools, Texts
+from shrinkset.report.finding import finding
 from shrinkset.report.prior_notes import note_on
 from shrinkset.report.prior_words import describe_model
 from shrinkset.shrinkage.priors.base import Facts, Remark
@@ -33,18 +34,25 @@ def summary(result: ShrinkResult) -> Summary:
         "upper": result.upper,
         "shrinkage": result.shrinkage,
     }
-    table, notes = numbered(result._rows, table), tuple(result.notes)
+    order, notes = np.argsort(-result.estimate, kind="stable"), tuple(result.notes)
+    table = {
+        name: values[order] for name, values in numbered(result._rows, table).items()
+    }
     if (prior := result._analysis.facts) is None:
-        return Summary(f"Direct {kind} for {count:,} units", (), table, notes)
+        return Summary(
+            f"Direct {kind} for {count:,} units", (), table, notes, finding(result)
+        )
     assumption = describe_model(result._analysis, prior.model).assumption
     paragraphs = (
-        f"Assumed: {assumption} {_spread(result, prior)}".strip(),
         f"{_pull(result)} {_intervals(result)}".strip(),
+        f"Assumed: {assumption} {_spread(result, prior)}".strip(),
         _errors(result, prior),
         _coefficients(result),
     )
     title = f"Shrunk {kind} for {count:,} units"
-    return Summary(title, tuple(filter(None, paragraphs)), table, notes)
+    return Summary(
+        title, tuple(filter(None, paragraphs)), table, notes, finding(result)
+    )
 
 
 def method(result: ShrinkResult) -> str:
@@ -59,9 +67,9 @@ def method(result: ShrinkResult) -> str:
 
 
 def plot(result: RowResult, kind: str) -> Figure:
-    from shrinkset.report.shrink_plots import PLOTS
+    from shrinkset.report import field_plots, shrink_plots
 
-    return PLOTS[kind](result)
+    return (shrink_plots.PLOTS | field_plots.PLOTS)[kind](result)
 
 
 def reason(result: ShrinkResult) -> str:

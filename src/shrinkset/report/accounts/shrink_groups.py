@@ -1,13 +1,21 @@
 """What is said of a table whose groups were each shrunk on their own."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from shrinkset.api.groups import NAMED_GROUPS
+from shrinkset.api.result import Summary
 from shrinkset.api.shrink.groups import FAILED, ShrinkGroups, prior_notes, unidentified
-from shrinkset.report.accounts.groups import method, notes, summary
+from shrinkset.report.accounts import groups as any_groups
+from shrinkset.report.accounts.groups import method, notes
 from shrinkset.report.accounts.shrink import describe_rows, plot
+from shrinkset.report.finding import finding
 
 __all__ = ["method", "notes", "notes_within", "plot", "summary", "warning"]
+
+
+def summary(groups: ShrinkGroups) -> Summary:
+    return replace(any_groups.summary(groups), finding=finding(groups))
 
 
 def warning(groups: ShrinkGroups) -> str:

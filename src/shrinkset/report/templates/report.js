@@ -31,18 +31,19 @@ async function enliven(grid) {
   const all = (columns[0] ?? []).map((_, row) => row);
   let ordered = all, shown = all, start = 0, texts = null;
 
-  function draw() {
-    const page = shown.slice(start, start + pageRows);
+  function draw(from = start, rows = pageRows) {
+    const page = shown.slice(from, from + rows);
     part("tbody").replaceChildren(...page.map((row) => {
       const line = document.createElement("tr");
       columns.forEach((cells, j) => {
         const cell = line.insertCell();
         cell.className = headings[j].className;
+        cell.dataset.label = headings[j].textContent;
         cell.textContent = cells[row];
       });
       return line;
     }));
-    const [first, last, total] = [start + 1, start + page.length, shown.length]
+    const [first, last, total] = [from + 1, from + page.length, shown.length]
       .map((n) => n.toLocaleString("en"));
     part(".bar .count").textContent =
       page.length ? `Rows ${first} to ${last} of ${total}` : "No row matches";
@@ -70,9 +71,14 @@ async function enliven(grid) {
   part("input").addEventListener("input", search);
   part(".previous").addEventListener("click", () => { start -= pageRows; draw(); });
   part(".next").addEventListener("click", () => { start += pageRows; draw(); });
+  addEventListener("beforeprint", () => draw(0, Number(grid.dataset.printedRows)));
+  addEventListener("afterprint", () => draw());
   part("input").hidden = false;
   part(".pager").hidden = all.length <= pageRows;
   draw();
 }
 
+addEventListener("beforeprint", () => {
+  document.querySelectorAll("details").forEach((group) => { group.open = true; });
+});
 document.querySelectorAll(".grid").forEach(enliven);

@@ -80,6 +80,11 @@ class Likelihood(ABC):
         low, high = self.link.working(self.direct().quantiles(ndtr([-1, 1]).tolist()))
         return (low + high) / 2, (high - low) / 2
 
+    def volume(self) -> Floats:
+        """How much data each unit has: its noise variance falls in proportion."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(self.working()[1] ** -2.0)
+
     def tail(self, truth: Floats) -> Floats:
         """The chance of data lower than those seen, with half that of a tie."""
         return self.direct().sf(truth)

@@ -117,6 +117,9 @@ class EstimatedErrors(Likelihood):
         usual = np.sqrt(self.noise.within / self.n)
         return np.asarray(usual * (self.steady().se / usual) ** self.noise.reliability)
 
+    def volume(self) -> Floats:
+        return self.n if self.of_rows else super().volume()
+
     def tail(self, truth: Floats) -> Floats:
         return np.asarray(ndtr((self.y - truth) / self.around(truth).se))
 

@@ -87,6 +87,9 @@ class Totals(Likelihood):
         first = replace(self, total=total.astype(float), size=size)
         return first, replace(self, total=self.total - total, size=self.size - size)
 
+    def volume(self) -> Floats:
+        return np.where(self.present, self.size, np.nan)
+
     def raw(self) -> Floats:
         return self.total / np.where(self.present, self.size, np.nan)
 

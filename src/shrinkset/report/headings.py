@@ -1,0 +1,56 @@
+"""The words that a report puts above its columns and under its plots."""
+
+HEADINGS = {
+    "shrunk": ("Estimate", "The best estimate of the unit's true value."),
+    "shrunk_lower": ("Lower limit", "Of the interval for the true value."),
+    "shrunk_upper": ("Upper limit", ""),
+    "lower": ("Lower limit", ""),
+    "upper": ("Upper limit", ""),
+    "raw": ("Raw value", "From the unit's own data alone."),
+    "shrinkage": (
+        "Pulled by",
+        "How far the unit moved: 0 is not at all, 1 is all the way.",
+    ),
+    "prior_mean": ("Pulled toward", ""),
+    "probability_above": ("Chance above", ""),
+    "probability_below": ("Chance below", ""),
+    "rank_lower": ("Best rank", ""),
+    "rank_upper": ("Worst rank", ""),
+    "in_top": ("Chance in top", ""),
+    "q_value": ("False discovery rate", "The lowest at which the unit is listed."),
+    "se": ("Standard error", ""),
+    "coverage_se": ("Its standard error", ""),
+    "i_squared": ("I²", "The share of the variation that is not noise."),
+    "q": ("Q", ""),
+    "loglik": ("Log-likelihood", "How well it fits these data."),
+    "mean_loss": ("Mean loss", "Lower is better."),
+    "penalty": ("Penalty", "The allowance for having been fitted to these data."),
+    "score": ("Score", "The expected log-density of new data. Higher is better."),
+    "admissible": ("Admissible", "Whether its fit reaches the best score."),
+    "in_confidence_set": ("Not ruled out", "Whether it is in the confidence set."),
+    "p_value": ("p-value", "A small value is evidence that a rival is better."),
+    "weight": ("Weight", "Its share in an average over all the rivals."),
+}
+DETAILS = ("raw_lower", "raw_upper", "shrunk_sd", "misspecification", "estimation")
+"""Columns that files hold, and a page has no room for."""
+CAPTIONS = {
+    "caterpillar": "Each unit's estimate and interval, in order.",
+    "forest": "Each unit's own interval and its shrunk one, and the pooled value.",
+    "shrinkage": "How far each unit moved from its own value.",
+    "funnel": "The named units stand out even after shrinking.",
+    "residuals": "A check of the assumed shape: points should follow the line.",
+    "priors": "The shapes of the true values that the data allow.",
+    "density": "Fitted distributions over the data.",
+    "qq": "Quantiles of the data against those of the fits.",
+    "tails": "The tails, where fits differ most.",
+    "scores": "Each rival against the threshold.",
+    "region": "The parameter values that reach the threshold.",
+    "curves": "Coverage and length against the true shrinkage.",
+}
+
+
+def heading(name: str) -> str:
+    if name in HEADINGS:
+        return HEADINGS[name][0]
+    words = name.replace("_", " ").strip() or name
+    return words[0].upper() + words[1:] if words.islower() else words
