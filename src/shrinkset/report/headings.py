@@ -23,7 +23,6 @@ HEADINGS = {
     "i_squared": ("I²", "The share of the variation that is not noise."),
     "q": ("Q", ""),
     "loglik": ("Log-likelihood", "How well it fits these data."),
-    "mean_loss": ("Mean loss", "Lower is better."),
     "penalty": ("Penalty", "The allowance for having been fitted to these data."),
     "score": ("Score", "The expected log-density of new data. Higher is better."),
     "admissible": ("Admissible", "Whether its fit reaches the best score."),
@@ -43,7 +42,7 @@ CAPTIONS = {
     "density": "Fitted distributions over the data.",
     "qq": "Quantiles of the data against those of the fits.",
     "tails": "The tails, where fits differ most.",
-    "scores": "Each rival against the threshold.",
+    "scores": "Each rival against the best.",
     "region": "The parameter values that reach the threshold.",
     "curves": "Coverage and length against the true shrinkage.",
 }

@@ -157,6 +157,9 @@ def _target(result: ShrinkResult) -> str:
         result._analysis.task.inputs.covariates
     ):
         return f"a regression on {', '.join(names)}"
+    facts = result._analysis.facts
+    if facts and any(r.topic in ("size_trend", "mean_trend") for r in facts.remarks):
+        return "the mean of units of their size"
     return "their common mean"
 
 
