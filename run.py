@@ -3,6 +3,7 @@
 python run.py demo     both jobs on the bundled data
 python run.py test     the tests; further arguments go to pytest
 python run.py lint     ruff, mypy and the order of imports
+python run.py oldest   a smoke test with the lowest versions allowed
 python run.py docs     build the manual into site/
 python run.py bench    speed beside the peers; needs Python 3.13 for svy-sae
 """
@@ -28,6 +29,10 @@ TASKS = {
             ["-c", LINT_IMPORTS],
         ],
     ),
+    "oldest": (
+        [EVERYTHING, "pandas>=2.2.3", "--resolution", "lowest-direct", "--upgrade"],
+        [["tests/smoke.py"]],
+    ),
     "docs": ([".", "--group", "docs"], [["-m", "mkdocs", "build", "--strict"]]),
     "bench": (
         [EVERYTHING, "--group", "test", "--group", "peers"],
@@ -40,6 +45,8 @@ def main(task="", *arguments):
     if task not in TASKS:
         sys.exit(__doc__)
     home = ROOT / ".venv-{}.{}".format(*sys.version_info)
+    if task == "oldest":
+        home = home.with_name(f"{home.name}-oldest")
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
     def run(*command):

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import shrinkset as ss
+
 REML = "--estimator reml"
 MARGINS = f"--input-level 0.9 {REML}"
 WEIBULL = "--column time --families weibull --rounding 0"
@@ -148,11 +150,20 @@ def test_brackets_around_an_error_are_no_minus_sign(run):
 
 @pytest.mark.parametrize(
     ("name", "marks"),
-    [("Event", [1, 0]), ("died", ["y", "n"]), ("state", ["Failed", "Censored"])],
+    [
+        ("Event", [1, 0]),
+        ("died", ["y", "n"]),
+        ("state", ["Failed", "OK"]),
+        ("removed", [True, False]),
+        ("censored", ["x", ""]),
+    ],
 )
 def test_a_column_of_censoring_is_never_passed_over(cli, write_table, name, marks):
     write_table("a.csv", time=np.arange(1, 21) ** 1.5, **{name: marks * 10})
     line = f"fit a.csv {WEIBULL} --format json"
     assert "--event none" in cli(line, 2).err
     assert cli(f"{line} --event none").json["n"] == 20
-    assert cli(f"{line} --by {name}").json
+    seen = cli(f"{line} --event {name} --event-value '{marks[1]}'").json
+    events = [0, 1] * 10
+    own = ss.fit(np.arange(1, 21) ** 1.5, event=events, families="weibull", rounding=0)
+    assert_allclose(seen["families"][0]["loglik"], own["weibull"].loglik)

@@ -32,6 +32,8 @@ def table(tmp_path):
             {},
             {"successes": "No. of deaths", "trials": "# patients"},
         ),
+        ("pay,MOE (90%)", {}, {"estimate": "pay", "margin": "MOE (90%)"}),
+        ("age,pay,pay_moe", {}, {"estimate": "pay", "margin": "pay_moe"}),
         ("yi,vi", {}, {"estimate": "yi", "variance": "vi"}),
         ("estimate,lower,upper,se", {}, {"estimate": "estimate", "se": "se"}),
         (

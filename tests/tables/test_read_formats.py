@@ -191,7 +191,8 @@ def test_parquet_folders_add_no_columns(tmp_path):
 
 def test_no_extension_is_ever_fetched(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
-    settings = read_table(tmp_path / "a.parquet").connection.sql(
+    table = read_table(tmp_path / "a.parquet")
+    settings = table.connection.sql(
         "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"
     )
     assert settings.fetchall() == [("false",), ("false",)]

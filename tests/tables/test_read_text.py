@@ -69,6 +69,7 @@ SAME = {
     "group names": ",Result,\n" + CLEAN,
     "full group names": "Place,Mean,Error\n" + CLEAN,
     "units row": f"{HEADER}\n,(kg),kg\n{BODY}",
+    "no units": f"{HEADER}\n,-,-\n{BODY}",
     "labelled units row": f"{HEADER}\nUnit,[kg],[kg]\n{BODY}",
     "unknown units row": f"{HEADER}\n,furlongs,furlongs\n{BODY}",
     "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n \n,,\n"),
@@ -83,6 +84,7 @@ SAME = {
     "long comments": "# a, b; 1\n" * 1500 + CLEAN,
     "long details": "".join(f"Remark {i}, with 2 parts\n" for i in range(300)) + CLEAN,
     "long footer": CLEAN + "---\n" + "".join(f'"{i}. Remark"\n' for i in range(700)),
+    "legend": CLEAN + "Legend\nE,use with caution\n",
     "numbered notes": CLEAN + "\n1,Provisional\n2,Revised\n",
     "details below": CLEAN + "Notes,,\nYear,2024,\n",
     "sentence below": CLEAN + "All figures were rounded by the office,,\n",
@@ -172,6 +174,7 @@ def test_a_path_is_only_a_name(read, name):
         ("p,1,,,\nq,1,2,3,4\nr,2,3,4,5\n", {}, [np.nan, 4, 5]),
         ("x\nunknown\n7\n8\nnot known\n", {}, [np.nan, 7, 8, np.nan]),
         ("a,x\n\np,absent\n\nq,7\n\nr,8\n", {}, [np.nan, 7, 8]),
+        ("a,w,x\np,Not Available,Too Few\nq,7,1\nr,8,2\n", {}, [np.nan, 1, 2]),
         (",w,x\np,due,due\nq,7,1\nr,8,2\n", {}, [np.nan, 1, 2]),
         (
             "a,w,x\np,No data,Too few\nq,7,1\nr,8,2\ns,No data,\n",
@@ -250,6 +253,7 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ('x\n"2,500-"\n"7,100"\n"8,000.5"\n', "row 2: '2,500-' is not"),
         ("a,x\np,tall\nq,short\n", "row.* 2.*'tall' is not"),
         ("x\n7\n-999\n8\n-99\n", "rows 3 and 5.*--missing -999,-99 "),
+        ("x\n7\n-9\n8\n99998\n", "--missing -9,99998 "),
         ("x\n7.5\n9999.9\n8\n", "row 3.*code for a missing"),
         ("x\n7000\n9999\n800\n9999\n", "rows 3 and 5.*code for a missing"),
         ("2020\n5.4\n6\n7\n", "--header 1 for a name"),
@@ -263,6 +267,11 @@ def test_values_of_the_last_column(read, text, keywords, values):
         ('a,x\np,1\n",2\n",3\nq,4\n', "row 3: a quotation mark"),
         ("a,x\np,5\nTotal,1\nq,2\nr,9\n", "row 3.*'Total'.*--totals drop"),
         ("a,k,n\nALL,90,400\nAML,20,90\nCML,9,80\nHL,5,30\n", "row 2.*--totals keep"),
+        (
+            "a,k,n\np,713,50211\nCity,2306,152135\nq,802,48713\nr,641,39120\n"
+            "s,863,64302\nt,555,41007\nu,901,70113\n",
+            "row 3: the numbers",
+        ),
         ("a,x\np,5\nAverage,1\nq,2\nr,9\n", "row 3.*'Average'"),
         ("a,mean,se\nAll Saints,5,1\np,5,2\nq,4,3\n", "row 2.*'All Saints'"),
         ("a,k,n\nEngland,10,30\np,1,9\nq,2,8\nr,3,7\ns,4,6\n", "row 2.*sums of"),

@@ -19,22 +19,30 @@ if TYPE_CHECKING:
 _CENSORED = "cens|susp|^alive|surviv|running|withdr|runout|detect|<"
 _OBSERVED = "event|status|fail|^d(ied|ead|eath)|^observed|^delta$|^outcome"
 _LETTERS = ({"f", "c"}, {"f", "s"})
+# Folding takes the points out of 0.0 and 1.0.
+_TRUTHS = ({"0", "1"}, {"00", "10"}, {"true", "false"}, {"yes", "no"}, {"y", "n"})
+_DURATION = "^t$|time|hours|days|weeks|months|years|life|duration|cycles|miles|^km$"
 MOST_MARKS = 4
 
 
 def censoring_columns(table: Table, taken: Collection[str]) -> list[str]:
-    """Those with a few labels, of which the name or the labels speak of censoring."""
+    """Those with a few labels, whose name or labels speak of censoring.
+
+    So does a column of yes and no, if a duration is all that stands beside it.
+    """
+    others = [name for name in table.names if not is_identifier(name)]
+    durations = [name for name in others if re.search(_DURATION, fold(name))]
 
     def marks_censoring(name: str) -> bool:
         labels = {fold(cell) for cell in table.sample(name) if cell}
-        told = any(re.search(_CENSORED, label) for label in labels)
-        named = re.search(f"{_CENSORED}|{_OBSERVED}", fold(name))
+        numeric, words = table.looks_numeric(name), f"{_CENSORED}|{_OBSERVED}"
         # A count of failures or deaths is a value to fit.
-        most = 3 if table.looks_numeric(name) else MOST_MARKS
-        few = 0 < len(labels) <= most and not fold(name).endswith(
-            ("ures", "ths", "nts")
-        )
-        return few and bool(named or told or labels in _LETTERS)
+        counted = labels not in _TRUTHS and fold(name).endswith(("ures", "ths", "nts"))
+        if counted or not 0 < len(labels) <= MOST_MARKS - numeric:
+            return False
+        told = any(re.search(words, text) for text in (fold(name), *labels))
+        paired = labels in _TRUTHS and len(others) == 2 and bool(durations)
+        return told or paired or labels in _LETTERS
 
     return [n for n in table.names if n not in taken and marks_censoring(n)]
 
@@ -42,11 +50,14 @@ def censoring_columns(table: Table, taken: Collection[str]) -> list[str]:
 def ask_about_censoring(table: Table, names: list[str]) -> None:
     """Censored values that are fitted as observed make every quantile too low."""
     for name in names:
-        if len(labels := table.labels(name, spellings="keep").levels.tolist()) > 1:
+        marks = table.labels(name, spellings="keep")
+        labels = [*marks.levels.tolist(), *[""] * bool((marks.codes < 0).any())]
+        if len(labels) > 1:
             raise InputError(
                 f"Column {quote(name)} holds {list_names(labels)}, and may mark "
                 f"censoring. Give --event {quote(name)} with --event-value, the label "
-                "of a value that was observed; or --event none if all were."
+                "of a value that was observed; or --event none if all were. Values "
+                "that are only known to be smaller need --upper."
             )
 
 
@@ -73,10 +84,8 @@ def ask_about_frequencies(table: Table, column: str, taken: Collection[str]) -> 
 
 def is_margin(table: Table, name: str) -> bool:
     """Is a column that was given as standard errors a margin of error?"""
-    signed = any(re.match(r"\s*(±|\+/?-)", cell or "") for cell in table.sample(name))
-    return bool(called(table, "margin", [name], paired=True)) or (
-        signed and not called(table, "se", [name], paired=True)
-    )
+    margin, se = (called(table, r, [name], paired=True) for r in ("margin", "se"))
+    return bool(margin and not se)
 
 
 def ask_about_variance(table: Table, estimate: str, variance: str) -> None:

@@ -268,7 +268,7 @@ def _choose_sample(table: Table, keywords: dict[str, Any], taken: list[str]) -> 
     if not keywords.get("event") and len(table.names) > len(taken) + 1:
         marks = doubts.censoring_columns(table, taken + named)
     if "event_value" in keywords:
-        keywords["event_value"] = split(keywords["event_value"])
+        keywords["event_value"] = split(keywords["event_value"]) or ""
     elif keywords.get("event"):
         doubts.ask_about_direction(keywords["event"])
     if event is None and "upper" not in keywords:

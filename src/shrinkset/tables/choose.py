@@ -55,7 +55,8 @@ PATTERNS = {
     "|(?:log|l)2?(?:fc|foldchange)",
     "se": _SE,
     "variance": "(?:sampling)?variance|var|vi|vardir",
-    "margin": "moe|margin(?:s?oferror)?|errormargin|±|\\+/?",
+    "margin": r"(?:9\d%?)?(?:moe|margin(?:s?oferror)?|errormargin|±|\+/?)"
+    r"(?:\(?9\d%?\)?)?",
     "lower": f"{_OF_INTERVAL}(?:lower|low){_OF_INTERVAL}|lcl|lci|lwr|cilb",
     "upper": f"{_OF_INTERVAL}(?:upper|high){_OF_INTERVAL}|ucl|uci|upr|ciub",
     "mean": "mean|average|avg",
@@ -77,6 +78,7 @@ _OTHER_ROLES = "|".join([*PATTERNS.values(), "weights?|size|p|pvalue|[tz]"])
 NEAR_MISSES = {
     PATTERNS["sd"]: "divide it by the square root of n, or give --mean, --sd and --n",
 }
+_PLUS_MINUS = re.compile(r"\s*(±|\+/?-) ?\d")
 _ID = re.compile(
     "id|name|label|key|code|unit|area|school|hospital|study|trial|site|district|county"
     "|region|player|experiment|pump|store|subject|patient|item|group"
@@ -166,6 +168,10 @@ def called(
         for keys in [list(map(_key, table.headings(name)))]
         if any(re.fullmatch(PATTERNS[role], k) for k in keys)
         or (paired and _stems(keys[0], role) & set(map(_key, table.names)))
+        or (
+            role == "margin"
+            and any(_PLUS_MINUS.match(c or "") for c in table.sample(name))
+        )
     ]
 
 

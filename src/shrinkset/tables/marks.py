@@ -16,15 +16,19 @@ def to_marks(labels: Labels, wanted: Any, role: str) -> Floats:
     keys = list(map(_key, labels.levels))
     given = np.ravel(np.array(1 if wanted is None else wanted, dtype=object))
     ones = set(map(_key, given))
+    # Beside a single label, the empty cells are the other one.
+    blank = wanted is not None and (None in ones or len(set(keys) - {None}) == 1)
+    keys += [None] * bool((labels.codes < 0).any())
     unclear = set(keys) - {0, 1, None} if wanted is None else not ones & set(keys)
     if unclear:
+        held = list_names(labels.levels.tolist()) or "nothing"
         raise InputError(
-            f"Column {labels.name!r} holds {list_names(labels.levels.tolist())}. Give "
+            f"Column {labels.name!r} holds {held}. Give "
             f"{role}_value, the one of these that marks an observed value. The others "
             "are then right-censored."
         )
-    marks = [np.nan if key is None and key not in ones else key in ones for key in keys]
-    return np.array([*marks, np.nan], dtype=float)[labels.codes]
+    marks = [np.nan if key is None and not blank else key in ones for key in keys]
+    return np.array(marks, dtype=float)[labels.codes]
 
 
 def _key(label: object) -> float | str | None:

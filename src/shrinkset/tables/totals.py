@@ -7,11 +7,10 @@ claim alone, or two hints, is a question for the user.
 from __future__ import annotations
 
 import re
-from itertools import permutations
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import pdtrc
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
@@ -42,7 +41,8 @@ SUMMED_COLUMNS = 20
 ROUNDING = 1e-4
 WITH_HIDDEN_ROWS = 1.5
 """A published total also counts the rows that were withheld."""
-FALSE_ALARMS = 0.01
+COVERED = 0.7
+"""Sums of runs that account for this share of the rows are no accident."""
 MOST_SEARCHED_ROWS = 100_000
 """A longer table is a program's export, in which no total hides among the units."""
 
@@ -176,45 +176,39 @@ def _sums(values: Floats, groupings: list[Ints]) -> Ints:
     terms = np.bincount(tops, whole * (np.count_nonzero(values, axis=1) - 1), 1)
     if terms.max() >= 6:
         return np.array([terms.argmax()])
-    values = values[values.max(axis=1) > 0]
-    if len(values) < 2 or not groupings:
-        return tops[:0]
     # Men, women and persons of one area are neighbours once sorted by the area.
     rests = (groupings[:j] + groupings[j + 1 :] for j in range(len(groupings)))
-    orders = [np.arange(values.shape[1]), *(np.lexsort(r) for r in rests if r)]
-    chances = list(map(_chance_of_a_match, values))
-    best = FALSE_ALARMS / (len(values) * (len(values) - 1) / 2), tops[:0]
-    for order in orders:
-        runs = [_runs(values[:, way], way) for way in (order, order[::-1])]
-        for a, b in permutations(range(len(values)), 2):
-            at = np.union1d(*(run[a][0][run[a][1][b]] for run in runs))
-            expected = sum(run[a][2] for run in runs) * chances[a] * chances[b]
-            if len(at) > 3 * expected and (p := pdtrc(len(at) - 1, expected)) < best[0]:
-                best = float(p), at
-    return best[1]
+    orders = [np.lexsort(rest or [np.arange(values.shape[1])]) for rest in rests]
+    orders += [np.arange(values.shape[1])] * (len(groupings) > 1)
+    ways = (way for order in orders for way in (order, order[::-1]))
+    found = (way[at] for way in ways for at in _runs(values[:, way]))
+    return max(found, key=len, default=tops[:0])
 
 
-def _runs(values: Floats, rows: Ints) -> list[tuple[Ints, Bools, int]]:
-    """For each column: the rows that equal a run of two or more above them, whether
-    each other column adds up over that run, and how many rows were large enough."""
+def _runs(values: Floats) -> Iterator[Ints]:
+    """Rows that in two columns are the sum of the same few rows just above them."""
+    rows = values.shape[1]
     before = values.cumsum(axis=1) - values
-    runs = []
-    for own, sums in zip(values, before, strict=True):
+    steps = np.gcd.reduce(np.minimum(values, 2**53).astype(np.int64), axis=1).clip(1)
+    for own, sums, step in zip(values, before, steps, strict=True):
         start = sums.searchsorted(sums - own * (1 + ROUNDING * (own % 1 > 0)))
         count = np.cumsum(own > 0) - (own > 0)
-        large = count - count[start] > 1
-        at = np.flatnonzero(large & _equal(own, sums - sums[start]))
-        agree = _equal(values[:, at], before[:, at] - before[:, start[at]])
-        runs.append((rows[at], agree, int(large.sum())))
-    return runs
-
-
-def _chance_of_a_match(values: Floats) -> float:
-    """Roughly, that a sum of rows hits a given value: high for small or round ones."""
-    levels, counts = np.unique(values, return_counts=True)
-    step = np.diff(levels).min(initial=levels[-1]) / np.median(values[values > 0])
-    ties = (counts * (counts - 1.0)).sum() / len(values) ** 2
-    return float(max(step, ties, 2 * ROUNDING))
+        terms = count - count[start]
+        at = np.flatnonzero((terms > 1) & _equal(own, sums - sums[start]))
+        for other, below, its in zip(values[:, at], before, steps, strict=True):
+            agree = _equal(other, below[at] - below[start[at]])
+            told = agree & (other > 0) & (other != own[at])
+            # Each run ends where the next may begin, with no sum inside it.
+            last = np.maximum.accumulate(np.where(told, at, -1))
+            tidy = told & (start[at] > np.append(-1, last)[:-1])
+            covered = (at - start[at] + 1)[tidy].sum()
+            # A sum hits a given value by chance about once in the size of its terms.
+            sizes = [own[at] / step, other / its] / terms[at]
+            odds = np.minimum(sizes, 1 / ROUNDING).prod(axis=0)
+            if tidy.sum() > 1 and covered >= COVERED * rows:
+                yield at[agree]
+            elif (sure := told & (terms[at] > 2) & (odds > rows / ROUNDING)).any():
+                yield at[sure]
 
 
 def _equal(value: Floats, total: Floats) -> Bools:

@@ -24,6 +24,9 @@ _REMARK = re.compile(
     r"|(sources?|(foot)?notes?)$|[*†©`]|#\s*[^\W\d]|//|--|\(\d+ rows?( affected)?\)",
     re.IGNORECASE,
 )
+_NO_VALUE = re.compile(
+    r"(?i)(not?|too) |suppress|withheld|unavail|unreliab|confiden(?!ce)"
+)
 LONGEST_MISSING_WORD = 20
 BODY_ROWS = 150
 
@@ -88,21 +91,17 @@ class Block:
         texts = [line.text(j) for j in self.numeric if line.text(j)]
         if "number" in kinds or not texts:
             return False
+        if self.labels and not any(map(line.text, self.labels)):
+            return True
         if all(map(_HEADING.fullmatch, texts)) and set(texts) - {"-", "--"}:
             return True
         if "word" not in kinds or all(map(_VALUE.fullmatch, texts)):
             return apart and "word" in kinds
-        if self.labels and not any(map(line.text, self.labels)):
-            return True
-        later = (
-            x for x in self.lines if x.place > line.place and x.cells != line.cells
-        )
-        recurs = any(
-            x.cells[j] == line.cells[j]
-            for x in later
-            for j in self.numeric[:4]
-            if kind_of(line.cells[j]) == "word"
-        )
+        # A reason is given again further down; a name is not.
+        later = {
+            x.cells[j] for x in self.body if x.cells != line.cells for j in self.numeric
+        }
+        recurs = any(text in later or _NO_VALUE.match(text) for text in texts)
         if len(texts) == 1:
             return not recurs and (apart or len(texts[0]) > LONGEST_MISSING_WORD)
         return not recurs and len(set(texts)) > 1 and "missing" not in kinds
@@ -179,7 +178,10 @@ class Block:
                 return line.place
             if kinds.count("number") > kinds.count("word"):
                 continue
-            if len(line.filled()) < 2 and prose and line.filled():
+            short = line.cells[self.used[-1]] is None and (
+                line is not lines[-1] or "word" in kinds
+            )
+            if short or (prose and len(line.filled()) == 1):
                 return line.place
             if apart and not (
                 "missing" in kinds or len(line.filled()) >= len(self.used) > 1

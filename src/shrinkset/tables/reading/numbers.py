@@ -43,7 +43,7 @@ NOT_A_NUMBER = "is not a number"
 WORDS, UNREAD = "words", "unread"
 """Styles of cells without a number: words mean missing, the rest is refused."""
 # Surveys and gauges write -999, 9999.9 or -666666666 for a missing value.
-_CODE = re.compile(r"99(\.99?)?|999(\.9+)?|([1-9])\3{3,}(\.\3+)?")
+_CODE = re.compile(r"(-9|-?999?)(\.9+)?|-?(9{3,}[6-8]|([1-9])\4{3,}(\.\4+)?)")
 
 
 @dataclass(frozen=True)
@@ -209,11 +209,10 @@ def settle(
         values[readings.where(lambda shape: shape.style == "(")] *= -1
     refused = (UNREAD,) if unsigned else (UNREAD, "[")
     unread = readings.where(lambda shape: shape.style in refused)
-    # Below all other values, 2,500- means 'at most'.
+    # Whole, and below all other values, 2,500- means 'at most'.
     if (low := readings.where(lambda shape: shape.style == "-")).any():
-        unread |= low & (
-            -values[low].min() <= np.fmin.reduce(values[~low], initial=np.inf)
-        )
+        least = np.fmin.reduce(values[~low], initial=np.inf)
+        unread |= low & (values % 1 == 0) & (-values[low].min() <= least)
     words = readings.where(lambda shape: shape.style == WORDS)
     if words.any() and not readings.present().any():
         raise fail(words, NOT_A_NUMBER, "The column holds none: choose another.")
@@ -232,7 +231,7 @@ def find_codes(values: Floats) -> Bools | None:
     """Values such as -999 that look like codes, and also stand apart from the rest."""
 
     def is_code(value: float) -> bool:
-        return bool(_CODE.fullmatch(f"{abs(value):.15g}"))
+        return bool(_CODE.fullmatch(f"{value:.15g}"))
 
     if not (is_code(np.fmin.reduce(values)) or is_code(np.fmax.reduce(values))):
         return None
