@@ -1,0 +1,1 @@
+"""The engine for linked units: a latent Gaussian model with sparse precision."""

@@ -1,0 +1,134 @@
+"""The rows' likelihoods, each as normal rows that the exact solver can take."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.transformed import Identity, Link, Log, Logit
+from shrinkset.numerics.batches import blocks
+
+MOST_POINTS = 24
+FLATTEST = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class RowData(ABC):
+    value: Floats
+    """A measurement, or a count over its size."""
+    size: Floats
+    """A precision, trials or exposure, times any weight. It is positive."""
+    link: ClassVar[Link]
+
+    @abstractmethod
+    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+        """New rows, whose variance is `noise` times that which their size implies."""
+
+
+@dataclass(frozen=True, eq=False)
+class NormalRows(RowData):
+    count: float = 0
+    """Of the observations behind the rows, if their variance is to be learnt."""
+    squares: float = 0
+    """Of those observations about their own row's value."""
+    link = Identity()
+
+    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+        value = rng.normal(predictor, np.sqrt(noise / self.size))
+        hidden = self.count - len(value)
+        squares = noise * rng.chisquare(hidden) if hidden > 0 else 0
+        return replace(self, value=value, squares=squares)
+
+
+@dataclass(frozen=True, eq=False)
+class CountRows(RowData):
+    repeats: Floats | None = None
+    """How many times each row counts."""
+
+    @staticmethod
+    @abstractmethod
+    def cumulant(predictor: Floats) -> Floats:
+        """The log-likelihood is size × (value × predictor − this)."""
+
+    @staticmethod
+    @abstractmethod
+    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The cumulant's first two derivatives, averaged over a normal predictor."""
+
+    @abstractmethod
+    def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
+        """A rough predictor, from these counts and half an event at that value."""
+
+    @property
+    def can_vary_more(self) -> bool:
+        """Whether rows could vary more than their law says."""
+        return True
+
+    @property
+    def own_size(self) -> Floats:
+        return self.size if self.repeats is None else self.size / self.repeats
+
+
+class PoissonRows(CountRows):
+    link = Log()
+
+    @staticmethod
+    def cumulant(predictor: Floats) -> Floats:
+        return np.exp(np.minimum(predictor, 600))
+
+    @staticmethod
+    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        rate = np.exp(np.clip(mean + variance / 2, -300, 300))
+        return rate, rate
+
+    def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
+        return np.log((total + 0.5) / (size + 0.5 / toward))
+
+    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+        size = self.own_size / noise
+        mean = np.minimum(size * self.link.value(predictor), 1e15)
+        return replace(self, value=rng.poisson(mean) / size)
+
+
+class BinomialRows(CountRows):
+    link = Logit()
+
+    @staticmethod
+    def cumulant(predictor: Floats) -> Floats:
+        return np.maximum(predictor, 0) + np.log1p(np.exp(-np.abs(predictor)))
+
+    @staticmethod
+    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        chance, slope = np.empty((2, len(mean)))
+        for rows in blocks(len(mean), 4):
+            own = np.sqrt(variance[rows])
+            # Enough points for three digits at the widest variance.
+            points, weights = _rule(int(min(3 + 5 * own.max() ** 2, MOST_POINTS)))
+            odds = np.exp(np.clip(points * own - mean[rows], -300, 300))
+            yes = 1 / (1 + odds)
+            chance[rows], slope[rows] = weights @ yes, weights @ (yes * yes * odds)
+        return chance, np.maximum(slope, FLATTEST)
+
+    def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
+        failures = np.maximum(size - total, 0)
+        return np.log((total + 0.5 / (1 - toward)) / (failures + 0.5 / toward))
+
+    @property
+    def can_vary_more(self) -> bool:
+        return bool(((self.value > 0) & (self.value < 1)).any())
+
+    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+        trials = np.maximum(np.rint(self.own_size / noise), 1).astype(np.int64)
+        return replace(self, value=rng.binomial(trials, self.link.value(predictor)) / trials)
+
+
+@cache
+def _rule(count: int) -> tuple[Floats, Floats]:
+    points, weights = hermegauss(count)
+    return points[:, None], weights / weights.sum()

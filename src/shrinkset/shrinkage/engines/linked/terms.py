@@ -1,0 +1,139 @@
+"""Sets of random effects, each with a sparse precision and a variance to learn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solveh_banded
+from scipy.sparse.csgraph import connected_components
+from scipy.special import log_expit
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.sparse import Matrix, Pattern
+
+STEP = 1e-5
+
+
+class Role(Enum):
+    OWN = "belongs to one unit"
+    NESTED = "is shared by some units"
+    COMMON = "is shared by all units, so that its average is part of the overall level"
+    CROSSED = "belongs to rows, and is no part of a unit's value"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Its one parameter is the logarithm of its variance."""
+
+    name: str
+    role: Role
+    level: Ints
+    """The effect that each unit has or, if crossed, each row."""
+    first: Ints
+    second: Ints
+    """The entries of the precision: the diagonal in order, then those under it."""
+    shape: Floats
+    """Their values when the variance is 1."""
+
+    parameters = 1
+
+    @property
+    def size(self) -> int:
+        return int(self.first.max()) + 1
+
+    def precision(self, theta: Floats) -> tuple[Floats, Floats]:
+        """For shape (batch, parameters): entries, and log det but for a constant."""
+        return self.shape * np.exp(-theta), -self.size * theta[:, 0]
+
+    def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The derivatives of `precision` in each parameter."""
+        return -self.shape * np.exp(-theta[:, None]), np.array([-self.size], float)
+
+    def shifts(self, theta: Floats, effects: Floats) -> Floats:
+        """The covariance's derivative in each parameter, times precision × effects."""
+        return effects[None]
+
+
+@dataclass(frozen=True, eq=False)
+class Drift(Term):
+    """Each unit's stationary autoregression, seen at any times.
+
+    Its second parameter is the logit of the correlation over one step.
+    """
+
+    gap: Floats
+    """For each entry under the diagonal, in steps."""
+
+    parameters = 2
+
+    def precision(self, theta: Floats) -> tuple[Floats, Floats]:
+        logs = self.gap * log_expit(theta[:, 1:])
+        kept, fresh, size = np.exp(logs), -np.expm1(2 * logs), self.size
+        values = np.hstack([np.ones((len(theta), size)), -kept / fresh])
+        for ends in (self.first, self.second):
+            values[:, ends[size:]] += kept * kept / fresh
+        logdet = -np.log(fresh).sum(axis=1) - size * theta[:, 0]
+        return values * np.exp(-theta[:, :1]), logdet
+
+    def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
+        steps = STEP * np.eye(2)
+        up, down = self.precision(theta + steps), self.precision(theta - steps)
+        return (up[0] - down[0]) / (2 * STEP), (up[1] - down[1]) / (2 * STEP)
+
+    def shifts(self, theta: Floats, effects: Floats) -> Floats:
+        bands, under = np.zeros((2, self.size)), self.second[self.size :]
+        bands[0], bands[1, under] = np.split(self.precision(theta[None])[0][0], [self.size])
+        change = symmetric(self.first, self.second, self.slopes(theta)[0][1]) @ effects
+        return np.array([effects, -solveh_banded(bands, change, lower=True)])
+
+
+def symmetric(first: Ints, second: Ints, values: Floats) -> Matrix:
+    """From the entries on and under the diagonal."""
+    off = first != second
+    places = np.append(first, second[off]), np.append(second, first[off])
+    return sparse.csr_array((np.append(values, values[off]), places))
+
+
+def independent(name: str, role: Role, level: Ints) -> Term:
+    each = np.arange(level.max() + 1)
+    return Term(name, role, level, each, each, np.ones(len(each)))
+
+
+def drift(name: str, unit: Ints, time: Floats) -> Drift:
+    """One effect for each of these pairs, which must differ."""
+    order = np.lexsort([time, unit])
+    each, later = np.arange(len(unit)), np.flatnonzero(np.diff(unit[order]) == 0) + 1
+    entries = np.append(each, later), np.append(each, later - 1)
+    gap = np.diff(time[order])[later - 1]
+    return Drift(name, Role.OWN, np.argsort(order), *entries, np.empty(0), gap)
+
+
+def walk(name: str, level: Ints, times: Floats) -> Term:
+    """A random walk over rising times, whose variance is that of one step."""
+    each, tight = np.arange(len(times)), 1 / np.diff(times)
+    diagonal = np.append(1, tight) + np.append(tight, 0)
+    entries = np.append(each, each[1:]), np.append(each, each[:-1])
+    return Term(name, Role.COMMON, level, *entries, np.append(diagonal, -tight))
+
+
+def field(name: str, level: Ints, graph: Matrix) -> Term:
+    """Besag's model, in which each area is near the average of its neighbours.
+
+    Each connected part has a level of its own, with the variance of an island. The
+    scale is such that areas differ from their average by the term's variance.
+    """
+    each, part = np.arange(graph.shape[0]), connected_components(graph)[1]
+    under = sparse.tril(graph, -1, format="coo")
+    first, second = np.append(each, under.row), np.append(each, under.col)
+    diagonal = np.diff(graph.indptr) + 1 / np.bincount(part)[part]
+    shape = np.append(diagonal, -np.ones(under.nnz))
+    pattern = Pattern(graph)
+    values = np.zeros((1, pattern.stored))
+    values[0, pattern.place(first, second)] = shape
+    variances = pattern.factor(values).inverse()[0, pattern.place(each, each)]
+    of_average = (np.bincount(part) ** 2).sum() / len(each) ** 2
+    scale = variances.mean() - of_average
+    return Term(name, Role.COMMON, level, first, second, shape * scale)
