@@ -140,20 +140,22 @@ class Affine(Law):
 
     law: Law
     shift: Numbers
-    scale: float
+    scale: Numbers
 
     def __len__(self) -> int:
         return len(self.law)
 
     def take(self, index: Index) -> Affine:
-        shift = np.broadcast_to(self.shift, len(self))[index]
-        return Affine(self.law.take(index), shift, self.scale)
+        shift, scale = (
+            np.broadcast_to(own, len(self))[index] for own in (self.shift, self.scale)
+        )
+        return Affine(self.law.take(index), shift, scale)
 
     def _back(self, x: Numbers) -> Numbers:
         return (x - self.shift) / self.scale
 
     def logpdf(self, x: Numbers) -> Floats:
-        return self.law.logpdf(self._back(x)) - float(np.log(self.scale))
+        return np.asarray(self.law.logpdf(self._back(x)) - np.log(self.scale))
 
     def cdf(self, x: Numbers) -> Floats:
         return self.law.cdf(self._back(x))

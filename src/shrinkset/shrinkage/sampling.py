@@ -1,6 +1,6 @@
 """Joint draws of the units' true values.
 
-Units depend on one another only through the prior's parameters. A draw picks those,
+Most units depend on one another only through the prior's parameters. A draw picks those,
 then a normal stand-in for each unit, and takes the stand-in to the same quantile of
 the unit's own law. The marginals are always the posterior's own. Under a normal
 prior the stand-in is the true value itself, so the whole joint law is exact.
@@ -8,8 +8,9 @@ prior the stand-in is the true value itself, so the whole joint law is exact.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ REACH = 4.2
 # Long tables have so few draws that a coarser table of quantiles serves.
 MOST_QUANTILES, FEWEST_QUANTILES, TABULATED = 65, 17, 1_300_000
 
+Noise = Callable[[int, np.random.Generator], Iterator[tuple[int, Floats]]]
+"""So many draws, in blocks of shape (draws, units), each with the value that it is at."""
+
 
 class Sharing(NamedTuple):
     """The stand-ins, at each of some weighted values of the prior's parameters."""
@@ -42,6 +46,8 @@ class Sharing(NamedTuple):
     """Shape (p, units)."""
     covariance: Floats
     """Shape (values, p, p): of the coefficients. Its effect is part of `variance`."""
+    noise: Noise | None = None
+    """Where units are linked by more than that: their standardised errors together."""
 
     @classmethod
     def none(cls, count: int) -> Sharing:
@@ -51,7 +57,8 @@ class Sharing(NamedTuple):
 
     def take(self, index: Index) -> Sharing:
         mean, variance, pull, x = (values[:, index] for values in self[1:5])
-        return Sharing(self.weight, mean, variance, pull, x, self.covariance)
+        noise = self.noise and partial(_taken, self.noise, index)
+        return Sharing(self.weight, mean, variance, pull, x, self.covariance, noise)
 
     def placed(self, places: Ints, count: int) -> Sharing:
         """Among `count` units, of which the others are independent."""
@@ -62,7 +69,23 @@ class Sharing(NamedTuple):
             return wide
 
         mean, variance, pull, x = map(widen, self[1:5], (0.0, 1.0, 0.0, 0.0))
-        return Sharing(self.weight, mean, variance, pull, x, self.covariance)
+        noise = self.noise and partial(_placed, self.noise, places, count)
+        return Sharing(self.weight, mean, variance, pull, x, self.covariance, noise)
+
+
+def _taken(
+    noise: Noise, index: Index, draws: int, rng: np.random.Generator
+) -> Iterator[tuple[int, Floats]]:
+    return ((k, errors[:, index]) for k, errors in noise(draws, rng))
+
+
+def _placed(
+    noise: Noise, places: Ints, count: int, draws: int, rng: np.random.Generator
+) -> Iterator[tuple[int, Floats]]:
+    for k, errors in noise(draws, rng):
+        wide = rng.standard_normal((len(errors), count))
+        wide[:, places] = errors
+        yield k, wide
 
 
 class Drawn(NamedTuple):
@@ -96,7 +119,7 @@ class Sampler:
             row += probit * (4e-15 * np.abs(row) + 1e-300)
         quantiles = np.asfortranarray(quantiles)
 
-        weight, mean, variance, pull, x, covariance = sharing
+        weight, mean, variance, pull, x, covariance, noise = sharing
         mean = sign * (mean - weight @ mean)
         sd = np.sqrt(weight @ (variance + mean * mean))
         sd[sd == 0] = 1
@@ -109,7 +132,8 @@ class Sampler:
             variance[:, block] = own = np.maximum(variance[:, block] - shared, 1e-12)
             mixture = NormalMixture.of(weight[:, None], mean[:, block], own + shared)
             stand_ins[:, block] = mixture.quantiles(ndtr(probits).tolist())
-        return cls(quantiles, stand_ins, Sharing(weight, mean, variance, pull, x, root))
+        standard = Sharing(weight, mean, variance, pull, x, root, noise)
+        return cls(quantiles, stand_ins, standard)
 
     def take(self, index: Ints) -> Sampler:
         tables = self.quantiles.T[index].T, self.stand_ins.T[index].T
@@ -117,7 +141,13 @@ class Sampler:
 
     def blocks(self, draws: int, rng: np.random.Generator) -> Iterator[Drawn]:
         """A Latin hypercube: each random number visits each of its strata once."""
-        weight, mean, variance, pull, x, root = self.sharing
+        weight, mean, variance, pull, x, root, noise = self.sharing
+        if noise:
+            for node, errors in noise(draws, rng):
+                drawn = mean[node] + np.sqrt(variance[node]) * errors
+                values = through(self.stand_ins, self.quantiles, drawn)
+                yield Drawn(values, drawn, np.full_like(drawn, 1e-12))
+            return
         p, count = x.shape
         uniform = (np.arange(draws) + 0.5) / draws
         strata = np.arange(draws, dtype=np.min_scalar_type(draws))

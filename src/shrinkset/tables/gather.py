@@ -39,11 +39,14 @@ def gather(
     labels: Mapping[str, Any] | None = None,
     id: Any = None,
     marks: Mapping[str, Any] | None = None,
+    apart: str | None = None,
 ) -> Inputs:
     """Collect columns given by name in `data`, or as arrays, lists or series.
 
     Roles whose value is None are left out. A single number fills its column. A role
-    in `marks` becomes 1 where it holds the value given there, and 0 elsewhere.
+    in `marks` becomes 1 where it holds the value given there, and 0 elsewhere. Several
+    columns of labels are crossed into one, but for those of the role `apart`, which
+    become '<role> 0', '<role> 1' and so on.
     """
     source = _Source(data)
     measured = {k: source.one(v, k) for k, v in numbers.items() if v is not None}
@@ -55,6 +58,8 @@ def gather(
         for role, spec in (labels or {}).items()
         if spec is not None
     }
+    for j, given in enumerate(groupings.pop(apart or "", ())):
+        groupings[f"{apart} {j}"] = [given]
     backend = frames.common_backend(
         [("data", data), *source.seen, ("covariates", covariates)]
     )

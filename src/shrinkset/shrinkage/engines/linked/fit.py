@@ -119,10 +119,11 @@ def _standardised(layout: Layout, rows: NormalRows) -> Working:
     origin = float(np.average(rows.value, weights=rows.size))
     value = rows.value - origin
     scale = float(np.abs(value).max()) or float(rows.size.max() ** -0.5)
-    dispersion = scale**2 * float(rows.size.mean()) if rows.count else 1.0
-    size = rows.size * (scale**2 / dispersion)
-    sums = Sums.of(layout, value / scale, size, rows.count)
-    sums.within[-1, -1] += rows.squares / dispersion
+    if rows.df is None or rows.squares is None:
+        return Working(Sums.of(layout, value / scale, rows.size * scale**2), origin, scale)
+    usual, count = float(rows.size.mean()), len(value) + float(rows.df.sum())
+    sums = Sums.of(layout, value / scale, rows.size / usual, count)
+    sums.within[-1, -1] += rows.squares.sum() / (dispersion := scale**2 * usual)
     return Working(sums, origin, scale, dispersion)
 
 

@@ -10,7 +10,10 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Index
+from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.laws.conjugate.binomial import Proportions
+from shrinkset.laws.conjugate.poisson import Rates
 from shrinkset.laws.transformed import Identity, Link, Log, Logit
 from shrinkset.numerics.batches import blocks
 
@@ -26,6 +29,10 @@ class RowData(ABC):
     """A precision, trials or exposure, times any weight. It is positive."""
     link: ClassVar[Link]
 
+    def take(self, index: Index) -> Self:
+        arrays = {k: v[index] for k, v in vars(self).items() if v is not None}
+        return replace(self, **arrays)
+
     @abstractmethod
     def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
         """New rows, whose variance is `noise` times that which their size implies."""
@@ -33,16 +40,15 @@ class RowData(ABC):
 
 @dataclass(frozen=True, eq=False)
 class NormalRows(RowData):
-    count: float = 0
-    """Of the observations behind the rows, if their variance is to be learnt."""
-    squares: float = 0
-    """Of those observations about their own row's value."""
+    df: Floats | None = None
+    """Within each row, if the variance is to be learnt: 0 for one observation."""
+    squares: Floats | None = None
+    """Of each row's observations about its value."""
     link = Identity()
 
     def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
         value = rng.normal(predictor, np.sqrt(noise / self.size))
-        hidden = self.count - len(value)
-        squares = noise * rng.chisquare(hidden) if hidden > 0 else 0
+        squares = None if self.df is None else rng.gamma(self.df / 2, 2 * noise)
         return replace(self, value=value, squares=squares)
 
 
@@ -50,6 +56,7 @@ class NormalRows(RowData):
 class CountRows(RowData):
     repeats: Floats | None = None
     """How many times each row counts."""
+    family: ClassVar[QuadraticFamily]
 
     @staticmethod
     @abstractmethod
@@ -76,7 +83,7 @@ class CountRows(RowData):
 
 
 class PoissonRows(CountRows):
-    link = Log()
+    link, family = Log(), Rates()
 
     @staticmethod
     def cumulant(predictor: Floats) -> Floats:
@@ -97,7 +104,7 @@ class PoissonRows(CountRows):
 
 
 class BinomialRows(CountRows):
-    link = Logit()
+    link, family = Logit(), Proportions()
 
     @staticmethod
     def cumulant(predictor: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Units with structure: case mix, further groupings, time and neighbours."""

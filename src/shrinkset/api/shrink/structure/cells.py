@@ -1,0 +1,163 @@
+"""Which rows make up each unit of the result, and what belongs to rows or to units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkset.api.shrink.observed import Reader
+from shrinkset.api.shrink.pooling import number_by_appearance, witnesses
+from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.api.shrink.structure.neighbours import read_neighbours
+from shrinkset.api.shrink.structure.periods import place_periods
+from shrinkset.arrays import Floats, Ints
+from shrinkset.errors import InputError
+from shrinkset.numerics.sparse import Matrix
+from shrinkset.tables import convert
+from shrinkset.tables.columns import Column, Inputs, Labels, Rows
+
+POSITION = "position among all units"
+
+
+class Structure(NamedTuple):
+    """The keywords that link rows and units, as they were given."""
+
+    unit: Any = None
+    effects: Any = None
+    time: Any = None
+    neighbours: Any = None
+    weights: Any = None
+
+    def labels(self, by: Any) -> dict[str, Any]:
+        return {"by": by, "unit": self.unit, "time": self.time, "effects": self.effects}
+
+    def links(self, inputs: Inputs, reader: Reader) -> bool:
+        """Whether it takes more than adding up each unit's rows."""
+        if not inputs.rows.count:
+            return False
+        if set(inputs.labels) - {"by", "unit"} or "weights" in inputs.numbers:
+            return True
+        if self.neighbours is not None or "unit" not in inputs.labels:
+            return self.neighbours is not None
+        if not (isinstance(reader, TotalsReader) and inputs.covariates):
+            return not isinstance(reader, TotalsReader)
+        member, first = _members(inputs)
+        return any(witnesses(c, member, first)[1].any() for c in inputs.covariates)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A cell is a unit, or a unit in one period. Each gets one row of the result."""
+
+    rows: Inputs
+    member: Ints
+    """Each row's cell."""
+    units: Inputs
+    """The cells. Their label 'unit' joins the periods; crossed effects are not here."""
+    case_mix: tuple[bool, ...]
+    """For each covariate, whether it varies within cells."""
+    periods: Floats | None
+    graph: Matrix | None
+
+    @classmethod
+    def of(cls, inputs: Inputs, neighbours: Any, reader: Reader) -> Cells:
+        time, pooled = inputs.labels.get("time"), "unit" in inputs.labels
+        periods = None if time is None else place_periods(time)
+        unit = _units(inputs, time is not None or neighbours is not None)
+        member, first = np.arange(inputs.rows.count), np.arange(inputs.rows.count)
+        if pooled or time:
+            keys = replace(inputs, labels={**inputs.labels, "unit": unit})
+            member, first = _members(keys)
+        if not pooled and len(first) < len(member):
+            raise inputs.rows.error(
+                unit.name,
+                first[member] != np.arange(len(member)),
+                "an earlier row has the same name and time",
+                "To pool such rows, give the column as unit in place of id.",
+            )
+        rows = _name_cells(inputs, unit, first)
+        labels = {"unit": unit.take(first, rows)}
+        for role, column in inputs.labels.items():
+            shown, differs = witnesses(column, member, first)
+            if not differs.any():
+                labels[role] = column.take(shown, rows)
+        covariates, case_mix = [], []
+        for own in inputs.covariates:
+            shown, differs = witnesses(own, member, first)
+            case_mix.append(bool(differs.any()))
+            stand_in = Column(own.name, np.zeros(len(first)), rows)
+            covariates.append(stand_in if case_mix[-1] else own.take(shown, rows))
+        numbers = {} if pooled else dict(inputs.numbers)
+        if pooled and isinstance(reader, TotalsReader) and reader.size in inputs.numbers:
+            size = inputs.numbers[reader.size]
+            total = np.bincount(member, np.nan_to_num(size.values)).astype(float)
+            numbers[reader.size] = Column(size.name, total, rows)
+        numbers[POSITION] = Column(POSITION, np.arange(len(first), dtype=float), rows)
+        notes = [f"{len(member):,} rows were pooled into {len(first):,} units."] * pooled
+        # A plain string: the caller's index belongs to the raw rows.
+        backend = inputs.backend and str(inputs.backend) if pooled else inputs.backend
+        units = Inputs(
+            rows, numbers, tuple(covariates), labels, backend, (*inputs.notes, *notes)
+        )
+        named = pooled or inputs.rows.ids is not None
+        graph = None if neighbours is None else read_neighbours(neighbours, unit, named)
+        return cls(inputs, member, units, tuple(case_mix), periods, graph)
+
+    @cached_property
+    def _by_cell(self) -> tuple[Ints, Ints]:
+        sizes = np.bincount(self.member)
+        return np.argsort(self.member, kind="stable"), np.append(0, sizes.cumsum())
+
+    def rows_of(self, units: Inputs) -> tuple[Inputs, Ints]:
+        """The rows of some cells, and the place of each row's cell among those."""
+        if units.rows.count == self.units.rows.count:
+            return self.rows, self.member
+        (order, starts), cells = self._by_cell, units.numbers[POSITION].values.astype(int)
+        sizes = starts[cells + 1] - starts[cells]
+        member = np.repeat(np.arange(len(cells)), sizes)
+        rows = order[np.arange(len(member)) + (starts[cells + 1] - sizes.cumsum())[member]]
+        return self.rows.take(np.sort(rows)), member[np.argsort(rows)]
+
+
+def _units(inputs: Inputs, need_names: bool) -> Labels:
+    """What lasts through time, and what has neighbours."""
+    rows = inputs.rows
+    if "unit" in inputs.labels:
+        unit = inputs.labels["unit"]
+    elif rows.ids is not None and need_names:
+        names = rows.ids if rows.ids.dtype.kind not in "OU" else rows.ids.astype(object)
+        unit = convert.to_labels(np.where(names == "", None, names) if names.dtype == object else names, rows.id_name, rows)
+    elif "time" in inputs.labels:
+        raise InputError(
+            "time follows units from one period to the next, but nothing names them. "
+            "Give id, or unit if each has several rows in a period."
+        )
+    else:
+        each = np.arange(rows.count)
+        return Labels("unit" if rows.ids is None else rows.id_name, each, each, rows)
+    if (nameless := unit.codes < 0).any():
+        remedy = "Name the unit that the row belongs to, or remove the row."
+        raise rows.error(unit.name, nameless, "the unit is missing", remedy)
+    return unit
+
+
+def _members(inputs: Inputs) -> tuple[Ints, Ints]:
+    key = inputs.labels["unit"].codes + 1
+    for role in ("time", "by"):
+        if other := inputs.labels.get(role):
+            key = key * (len(other.levels) + 1) + other.codes + 1
+    return number_by_appearance(key)
+
+
+def _name_cells(inputs: Inputs, unit: Labels, first: Ints) -> Rows:
+    rows, time = inputs.rows.take(first), inputs.labels.get("time")
+    if time is not None:
+        own = zip(unit.levels[unit.codes[first]], time.levels[time.codes[first]], strict=True)
+        ids = np.array([f"{name} / {period}" for name, period in own], dtype=object)
+        return replace(rows, ids=ids, id_name=f"{unit.name} / {time.name}")
+    if "unit" in inputs.labels:
+        return replace(rows, ids=unit.levels[unit.codes[first]], id_name=unit.name)
+    return rows

@@ -1,0 +1,134 @@
+"""The posterior of any targets, averaged over values of the variances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.law import Law
+from shrinkset.laws.mixture import choose
+from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.pieced import Pieced
+from shrinkset.numerics.batches import blocks, solver_batches
+from shrinkset.shrinkage.engines.linked.fit import Mode
+from shrinkset.shrinkage.engines.linked.gaussian import Gaussian
+from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
+from shrinkset.shrinkage.engines.linked.terms import Role
+
+LEAST_WEIGHT = 1e-6
+# Each value of the variances among joint draws costs a factorisation.
+DRAWN_NODES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """Arrays have a row for each node, and are on the scale of the link."""
+
+    mode: Mode
+    targets: Targets
+    """The units' values."""
+    theta: Floats
+    weight: Floats
+    mean: Floats
+    variance: Floats
+    overall: NormalMixture
+    """Of the level that the units have in common."""
+    coefficients: Floats
+    covariance: Floats
+    effects: Floats
+    """The last three are over all nodes."""
+    own_mean: Floats
+    """For counts: the mean predictor of a unit's rows, and its slope on the value."""
+    own_slope: Floats
+
+    @classmethod
+    def of(cls, mode: Mode, targets: Targets, integrated: bool) -> Average:
+        working, layout = mode.working, mode.working.sums.layout
+        theta, logs = mode.nodes() if integrated else (mode.theta[None], np.zeros(1))
+        products = layout.pattern.products(targets.z, targets.z)
+        common = layout.part(Role.COMMON).mean(axis=0), targets.x.mean(axis=0)
+        own = None if working.predictor is None else _own_predictors(mode)
+        across = own and layout.pattern.products(own.z, targets.z)
+
+        def answers(at: Gaussian) -> tuple[Floats, ...]:
+            doubt = at.doubt(targets)
+            variance = np.maximum(at.covariance(products, doubt, doubt), 1e-300)
+            tied: tuple[Floats, ...] = (variance[:, :0],) * 2
+            if own and across is not None:
+                tied = at.mean(own), at.covariance(across, at.doubt(own), doubt) / variance
+            lines = at.coefficients, at.root @ at.root.mT, at.effects
+            units = at.mean(targets), variance
+            return at.loglik, *units, *at.moments_of(*common), *lines, *tied
+
+        parts = zip(*(answers(at) for _, at in mode.at(theta)), strict=True)
+        loglik, *found = map(np.concatenate, parts)
+        weight = softmax(logs + loglik)
+        kept = weight > LEAST_WEIGHT
+        weight = weight[kept] / weight[kept].sum()
+        mean, variance, level, doubt, line, within, effects, own_mean, own_slope = (
+            values[kept] for values in found
+        )
+        origin, scale = working.origin, working.scale
+        apart = line - weight @ line
+        covariance = np.tensordot(weight, within, 1) + (apart.T * weight) @ apart
+        return cls(
+            mode,
+            targets,
+            theta[kept],
+            weight,
+            origin + scale * mean,
+            scale**2 * variance,
+            NormalMixture.of(
+                weight[:, None], origin + scale * level[:, None], scale**2 * doubt[:, None]
+            ),
+            scale * weight @ line + origin * (np.arange(layout.p) == 0),
+            scale**2 * covariance,
+            scale * weight @ effects,
+            origin + own_mean,
+            own_slope,
+        )
+
+    @property
+    def layout(self) -> Layout:
+        return self.mode.working.sums.layout
+
+    def contrasts(self, targets: Targets) -> Law:
+        """Of targets that hold no intercept. Their pairs must be in the pattern."""
+        products = self.layout.pattern.products(targets.z, targets.z)
+        mean, variance = np.empty((2, len(self.weight), len(targets.x)))
+        for nodes, at in self.mode.at(self.theta):
+            doubt = at.doubt(targets)
+            mean[nodes] = at.mean(targets)
+            variance[nodes] = np.maximum(at.covariance(products, doubt, doubt), 0)
+        scale = self.mode.working.scale
+        law = NormalMixture.of(self.weight[:, None], scale * mean, scale**2 * variance)
+        return Pieced.of(law.take, len(law), len(self.weight))
+
+    def noise(
+        self, units: Ints, draws: int, rng: np.random.Generator
+    ) -> Iterator[tuple[int, Floats]]:
+        """Nodes, each with joint draws of these units' standardised errors."""
+        strata, targets = min(draws, DRAWN_NODES), self.targets.take(units)
+        nodes = choose(self.weight, (np.arange(strata) + rng.random()) / strata)
+        nodes = nodes[np.arange(draws) % strata]
+        for k, count in zip(*np.unique(nodes, return_counts=True), strict=True):
+            ((_, at),) = self.mode.at(self.theta[k, None])
+            sd = np.sqrt(self.variance[k, units]) / self.mode.working.scale
+            for some in solver_batches(count, self.layout.pattern.size // 4):
+                errors = at.errors(targets, rng, some.stop - some.start)[0].T / sd
+                for block in blocks(len(errors), len(units), least=1):
+                    yield int(k), errors[block]
+
+
+def _own_predictors(mode: Mode) -> Targets:
+    """The average over each unit's rows, as they are weighted."""
+    sums, layout = mode.working.sums, mode.working.sums.layout
+    share = sums.weight / layout.by_unit(sums.weight)[layout.bundle_unit]
+    places = layout.bundle_unit, np.arange(len(share))
+    average = sparse.csr_array((share, places), shape=(layout.count, len(share)))
+    return Targets(average @ layout.bundle_z, average @ sums.mean[:, :-1])

@@ -1,0 +1,64 @@
+"""Marginal laws for counts: the normal ones, times what the normal rows left out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.tabulated import Tabulated
+from shrinkset.laws.transformed import Link
+from shrinkset.shrinkage.engines.linked.average import Average
+from shrinkset.shrinkage.engines.linked.rows import CountRows
+
+# In SDs. A unit with no events has a long tail, which reaches out to 10.
+EDGES = 2.2 * np.sinh(np.linspace(-2.2, 2.2, 65))[:, None]
+# A predictor's tail can be so long that the mean rate is infinite. It is cut here.
+LAST_CHANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Tilted:
+    """A unit's rows act as one, at the weighted mean of their predictors."""
+
+    average: Average
+    rows: type[CountRows]
+    link: Link
+    information: Floats
+    centre: Floats
+    size: Floats
+    expected: Floats
+
+    @classmethod
+    def of(cls, average: Average, rows: CountRows, link: Link) -> Tilted:
+        working, layout = average.mode.working, average.layout
+        assert working.predictor is not None and working.variance is not None
+        weight = working.sums.weight
+        each = rows.size * rows.expected(working.predictor, working.variance[layout.bundle])[1]
+        each /= working.dispersion
+        information = layout.by_unit(weight)
+        held = np.where(information > 0, information, 1)
+        centre = np.bincount(layout.unit, each * working.predictor, layout.count) / held
+        variance = layout.by_unit(weight * working.variance) / held
+        expected, slope = rows.expected(centre, variance)
+        return cls(average, type(rows), link, information, centre, information / slope, expected)
+
+    def law(self, units: Ints) -> Tabulated:
+        average, centre = self.average, self.centre[units]
+        mean, variance = average.mean[:, units], average.variance[:, units]
+        middle = average.weight @ mean
+        sd = np.sqrt(average.weight @ (variance + (mean - middle) ** 2))
+        edges = middle + sd * EDGES
+        gap = ((edges[1:] + edges[:-1]) / 2)[:, None] - mean
+        own = average.own_mean[:, units] - centre + average.own_slope[:, units] * gap
+        lost = self.rows.cumulant(centre + own) - self.rows.cumulant(centre)
+        lost -= self.expected[units] * own
+        logs = (self.information[units] * own * own - gap * gap / variance) / 2
+        logs -= self.size[units] * lost + np.log(variance) / 2
+        mass = average.weight @ np.exp(logs - logs.max(axis=(0, 1))) * np.diff(edges, axis=0)
+        reached = np.vstack([0 * sd, mass.cumsum(axis=0)])
+        plain = Tabulated(edges, reached / reached[-1])
+        last, near = plain.quantiles([1 - LAST_CHANCE, 0.5])
+        last = last + np.minimum(last - near, 1)
+        return Tabulated(self.link.value(np.minimum(edges, last)), plain.reached)

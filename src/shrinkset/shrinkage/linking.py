@@ -1,0 +1,105 @@
+"""Solving a table of linked units, and tables simulated like it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.numerics.threads import threads_for
+from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter
+from shrinkset.shrinkage.engines.linked.rows import BinomialRows, CountRows, NormalRows
+from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.likelihoods.totals import Totals
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.posteriors.linked import LinkedSolution, LinkedTable
+from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.posteriors.widened import Widened
+from shrinkset.shrinkage.priors.base import Remark
+from shrinkset.shrinkage.simulation import Replications
+from shrinkset.shrinkage.solve import SPARE_UNITS, solve
+
+
+def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
+    layout, rows = table[:2]
+    usable, needed = len(np.unique(layout.bundle_unit)), table.design.p + SPARE_UNITS
+    if usable < needed:
+        return Remark("too_few", {"needed": needed, "usable": usable})
+    if isinstance(rows, CountRows) and (
+        not rows.value.any() or (rows.value >= rows.family.high).all()
+    ):
+        crude = Pooled.of(rows.value, rows.size, layout.unit, layout.count)
+        return Remark("blank_counts", {"totals": crude.likelihood(rows, 1)})
+    with threads_for(max(layout.p, max(block.width for block in layout.pattern.blocks) // 8)):
+        found = LinkedSolution.of(table, method)
+        if len(layout.terms) > 1 or (method.estimator, method.interval) != (
+            "adjusted",
+            "calibrated",
+        ):
+            return found
+        # With the case mix taken out, the units are independent. They can then have
+        # any prior, and errors that are skewed or differ between units.
+        (apart,) = solve([Evidence(_own_data(found), table.design)], method)
+    if not isinstance(apart, Solution):
+        return found
+    return replace(found, apart=Widened(apart, rows.link, _widening(found)))
+
+
+def _own_data(found: LinkedSolution) -> Likelihood:
+    (layout, rows, shown, _), own = found.table, found.own
+    if isinstance(rows, NormalRows) and rows.df is not None:
+        moved = replace(rows, value=rows.value - found.offset)
+        squares, df = scatter(moved, layout.unit, layout.count)
+        if not squares.any():
+            return found.likelihood()
+        # The slopes were fitted to these same rows.
+        squares *= df.sum() / max(df.sum() - layout.p + found.table.design.p, 1)
+        se = np.sqrt(squares / np.where(df > 0, df * own.size, np.nan))
+        n = np.where(own.size > 0, df + 1, np.nan)
+        return EstimatedErrors.learn(own.value[shown], se[shown], n[shown], True)
+    return found.likelihood()
+
+
+def _widening(found: LinkedSolution) -> Floats:
+    """The slopes' error moves a unit's own data as far as its mix is unusual."""
+    point, shown = found.point, found.table.shown
+    sums, layout = point.mode.working.sums, found.table.layout
+    seen = layout.bundle_unit
+    unusual = sums.mean[:, :-1] - point.targets.x[seen]
+    doubt = np.vecdot(unusual @ point.covariance, unusual)
+    noise = point.mode.working.scale**2 / sums.weight
+    if sums.count:
+        noise *= np.exp(point.weight @ point.theta[:, -1])
+    factor = np.ones(layout.count)
+    factor[seen] = np.sqrt(1 + doubt / noise / (1 + noise / found.variances[0]))
+    return factor[shown]
+
+
+def replicate_linked(
+    fitted: LinkedSolution,
+    methods: Mapping[str, Method],
+    count: int,
+    rng: np.random.Generator,
+) -> Iterator[Replications]:
+    """As `replicate`, with every effect and every row drawn anew."""
+    own = fitted.method
+    plug_in = replace(own, estimator="ml", interval="naive")
+    for _ in range(count):
+        truth, table = fitted.simulate(rng)
+        solved = {
+            name: solve_linked(table, plug_in if name == "direct" else method)
+            for name, method in {"direct": own, **methods}.items()
+        }
+        if not isinstance(rough := solved.pop("direct"), LinkedSolution):
+            continue
+        direct = np.array(rough.likelihood().unaided(own.level)[1:3])
+        direct = np.where(np.isnan(direct), rough.units()[1:3], direct)
+        ends = {"direct": direct} | {
+            name: np.array(found.units()[1:3])
+            for name, found in solved.items()
+            if isinstance(found, LinkedSolution)
+        }
+        yield Replications(truth[None], {k: (v[:1], v[1:]) for k, v in ends.items()})

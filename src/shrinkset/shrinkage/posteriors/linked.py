@@ -1,0 +1,245 @@
+"""The posterior of units that are linked by their rows, groups, times or neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.errors import InputError
+from shrinkset.laws.law import Law
+from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.pieced import Maker, Pieced
+from shrinkset.laws.transformed import Link
+from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.threads import threads_for
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.engines.linked.average import Average
+from shrinkset.shrinkage.engines.linked.fit import find_mode
+from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
+from shrinkset.shrinkage.engines.linked.mix import Pooled, at_table_mix, moved_to_mix
+from shrinkset.shrinkage.engines.linked.rows import CountRows, RowData
+from shrinkset.shrinkage.engines.linked.terms import Role
+from shrinkset.shrinkage.engines.linked.tilt import Tilted
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.posterior import Posterior, Units
+from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.priors.base import Facts, Remark
+from shrinkset.shrinkage.sampling import Sharing
+
+# A named estimator's variance is 0 below this share of a typical unit's noise.
+NO_VARIANCE = 1e-6
+
+
+class LinkedTable(NamedTuple):
+    layout: Layout
+    rows: RowData
+    shown: Ints
+    """The units that the posterior is of. Others in the layout may lie in the future."""
+    design: Design
+    """Of the shown units' own covariates."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinkedSolution(Solution):
+    table: LinkedTable
+    method: Method
+    point: Average
+    """Behind the estimates."""
+    spread: Average
+    """Behind the limits."""
+    link: Link
+    """From a unit's predictor to its value."""
+    apart: Posterior | None = None
+    """Where nothing but coefficients links the units: their posterior under any prior."""
+
+    @classmethod
+    def of(cls, table: LinkedTable, method: Method) -> LinkedSolution:
+        layout, rows = table[:2]
+        adjusted, integrated = method.estimator == "adjusted", method.interval != "naive"
+        mode = find_mode(layout, rows, method.estimator)
+        targets, link = at_table_mix(mode, rows)
+        point = spread = Average.of(mode, targets, adjusted and integrated)
+        if integrated and not adjusted:
+            spread = Average.of(find_mode(layout, rows, "adjusted", mode), targets, True)
+        return cls(table, method, point, spread, link)
+
+    @cached_property
+    def predictor(self) -> Floats:
+        return self.point.weight @ self.point.mean
+
+    @cached_property
+    def offset(self) -> Floats:
+        """What each row's covariates and crossed effects add to its unit's predictor."""
+        layout, point = self.table.layout, self.point
+        effects = layout.bundle_z @ point.effects - self.predictor[layout.bundle_unit]
+        return np.asarray(layout.x @ point.coefficients + effects[layout.bundle])
+
+    @cached_property
+    def own(self) -> Pooled:
+        """Of all the layout's units."""
+        layout, rows = self.table[:2]
+        return moved_to_mix(rows, layout.unit, self.offset, self.predictor, self.link)
+
+    def noise(self, theta: Floats | None = None) -> float:
+        """A row's variance, over that which its size implies."""
+        working = self.point.mode.working
+        theta = self.point.weight @ self.point.theta if theta is None else theta
+        return working.dispersion * (float(np.exp(theta[-1])) if working.sums.count else 1)
+
+    def likelihood(self) -> Likelihood:
+        """The shown units' own data, at the table's mix."""
+        return self.own.likelihood(self.table.rows, self.noise()).take(self.table.shown)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each term."""
+        theta, mode = self.point.weight @ self.point.theta, self.point.mode
+        found = np.exp([theta[own.start] for _, own, _ in self.table.layout.each()])
+        if self.method.estimator != "adjusted":
+            found[found < NO_VARIANCE * mode.hyperprior.noise] = 0
+        return np.asarray(found * mode.working.scale**2)
+
+    def _marginals(self, average: Average) -> Maker:
+        if isinstance(rows := self.table.rows, CountRows):
+            return Tilted.of(average, rows, self.link).law
+        return NormalMixture.of(average.weight[:, None], average.mean, average.variance).take
+
+    @property
+    def _depth(self) -> int:
+        return len(self.spread.weight) * (8 if isinstance(self.table.rows, CountRows) else 1)
+
+    def _before(self) -> Floats:
+        """Each unit's predictor without the effects that are its own."""
+        return self.predictor - self.table.layout.part(Role.OWN) @ self.point.effects
+
+    def _summaries(
+        self, of: Callable[[Average], Maker], units: Ints, raw: Floats, before: Floats
+    ) -> Units:
+        spread = of(self.spread)
+        point = None if self.point is self.spread else of(self.point)
+
+        def part(block: slice) -> Units:
+            rest = self.method.level, raw[block], before[block]
+            wide = Units.of(spread(units[block]), *rest)
+            if point is None:
+                return wide
+            own = Units.of(point(units[block]), *rest)
+            lower = np.minimum(wide.lower, own.estimate)
+            upper = np.maximum(wide.upper, own.estimate)
+            return own._replace(lower=lower, upper=upper, sd=wide.sd)
+
+        places = blocks(len(units), self._depth // 4)
+        return Units.gathered(len(units), ((block, part(block)) for block in places))
+
+    def units_at(self, units: Ints) -> Units:
+        """Of any of the layout's units."""
+        before = self.link.value(self._before()[units])
+        return self._summaries(self._marginals, units, self.own.value[units], before)
+
+    def _contrasts(self, targets: Targets) -> tuple[Units, Floats]:
+        """On the scale of the link, with the chance that each is positive."""
+        with threads_for(self.table.layout.p):
+            laws = {own: own.contrasts(targets) for own in {self.point, self.spread}}
+        each = np.arange(len(targets.x))
+        units = self._summaries(lambda own: laws[own].take, each, *[each * np.nan] * 2)
+        return units, laws[self.spread].sf(0.0)
+
+    def effects(self, term: int) -> Units:
+        layout = self.table.layout
+        size = layout.terms[term].size
+        z = layout.loadings({term: np.arange(size)})
+        return self._contrasts(Targets(z, np.zeros((size, layout.p))))[0]
+
+    def changes(self, units: Ints) -> tuple[Units, Floats]:
+        """Since these units' previous periods."""
+        assert self.table.layout.earlier is not None
+        now, then = map(self.point.targets.take, (units, self.table.layout.earlier[units]))
+        return self._contrasts(Targets(sparse.csr_array(now.z - then.z), now.x - then.x))
+
+    def overall(self) -> Units:
+        """The value of a unit with average covariates and no effect of its own."""
+        centre = self.point.overall.mean()
+        ends = self.link.value(self.spread.overall.quantiles(self.method.tails))
+        sd = np.sqrt(self.point.overall.variance()) * self.link.slope(centre)
+        value = self.link.value(centre)
+        return Units(value, ends[0], ends[1], sd, 0 * sd, value)
+
+    def units(self) -> Units:
+        return self.apart.units() if self.apart else self.units_at(self.table.shown)
+
+    def law(self) -> Law:
+        if self.apart:
+            return self.apart.law()
+        shown, source = self.table.shown, np.zeros_like(self.table.shown)
+        return Pieced([self._marginals(self.spread)], source, shown, self._depth)
+
+    def sharing(self) -> Sharing:
+        shown, spread = self.table.shown, self.spread
+        mean, variance = spread.mean[:, shown], spread.variance[:, shown]
+        alone = mean[:0], np.zeros((len(mean), 0, 0))
+        noise = partial(spread.noise, shown)
+        return Sharing(spread.weight, mean, variance, 0 * mean, *alone, noise)
+
+    def facts(self) -> Facts:
+        layout, point = self.table.layout, self.point
+        theta = point.weight @ point.theta
+        details = {
+            "link": self.table.rows.link.name,
+            "persistence": next(
+                (float(expit(theta[own.start + 1])) for term, own, _ in layout.each()
+                 if term.parameters > 1),
+                None,
+            ),
+        }
+        crossed = np.array([term.role is Role.CROSSED for term in layout.terms])
+        settled = point.mode.converged and self.spread.mode.converged
+        return Facts(
+            "normal",
+            point.coefficients,
+            point.covariance,
+            None,
+            Remark("linked", details),
+            variance=float(self.variances[~crossed].sum()),
+            remarks=() if settled else (Remark("unsettled"),),
+        )
+
+    def residuals(self) -> Floats:
+        y, se = self.likelihood().working()
+        own = [term.role is Role.OWN for term in self.table.layout.terms]
+        before = self.link.value(self._before()[self.table.shown])
+        gap = y - self.table.rows.link.working(before)
+        return np.asarray(gap / np.sqrt(se**2 + self.variances[own].sum()))
+
+    def simulate(self, rng: np.random.Generator) -> tuple[Floats, LinkedTable]:
+        """True values and a table like this one, at one plausible set of variances."""
+        layout, point = self.table.layout, self.point
+        theta = point.theta[rng.choice(len(point.weight), p=point.weight)]
+        effects = point.mode.working.scale * layout.draw(theta, rng)
+        truth = point.targets.x @ point.coefficients + layout.unit_z @ effects
+        # The data fix the level, which the effects common to all would otherwise move.
+        level = np.mean(layout.part(Role.COMMON) @ (point.effects - effects))
+        rows = layout.x @ point.coefficients + (layout.bundle_z @ effects)[layout.bundle]
+        simulated = self.table.rows.simulate(rows + level, self.noise(theta), rng)
+        truth = self.link.value(truth[self.table.shown] + level)
+        return truth, self.table._replace(rows=simulated)
+
+    def prior(self) -> NoReturn:
+        raise InputError(
+            "With case mix, effects, time or neighbours, a unit's prior rests on the "
+            "other units' data, so none can stand alone. Add the new units to the table, "
+            "with empty values if they have no data, and fit it again."
+        )
+
+    def predict(self, design: Design) -> NoReturn:
+        self.prior()
+
+    def population(self, rng: np.random.Generator) -> NoReturn:
+        self.prior()
