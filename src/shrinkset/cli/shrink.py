@@ -79,6 +79,19 @@ class Measures:
     id: Annotated[str | None, _column("Names the units.")] = None
 
 
+@section("Structure", 2)
+@dataclass(frozen=True, kw_only=True)
+class StructureFlags:
+    effects: Annotated[
+        Names, flag("A,B", "Further groupings, such as districts or raters.")
+    ] = None
+    time: Annotated[str | None, _column("Each row's period.")] = None
+    neighbours: Annotated[
+        Path | None, flag("FILE", "A table of pairs of units that border each other.")
+    ] = None
+    weights: Annotated[str | None, _column("Each row's weight.")] = None
+
+
 @section("Model", 2)
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
@@ -173,6 +186,12 @@ class Questions:
         float | None,
         flag("NUMBER", "For --benchmark. Default: that of the raw values."),
     ] = None
+    changes: Annotated[
+        bool, flag(None, "Each unit's change since its previous period.")
+    ] = False
+    forecast: Annotated[bool, flag(None, "Each unit's value in the next period.")] = (
+        False
+    )
     check: Annotated[
         bool, flag(None, "Simulate how well intervals cover for data like these.")
     ] = False
@@ -188,6 +207,8 @@ NEEDS = {
     "intervals": ("check",),
     "tables": ("check",),
     "family": ("mean",),
+    "changes": ("time",),
+    "forecast": ("time",),
 }
 THRESHOLDS = ("probability_above", "probability_below", "discoveries")
 JOBS = {
@@ -203,6 +224,7 @@ def shrink(
     /,
     *,
     measures: Measures = Measures(),
+    structure: StructureFlags = StructureFlags(),
     model: ModelFlags = ModelFlags(),
     questions: Questions = Questions(),
     output: Output = USUAL_OUTPUT,
@@ -214,20 +236,24 @@ def shrink(
     from shrinkset.api.shrink.rows import UNIT_FIELDS
     from shrinkset.api.shrink.saved import check_prior_path
 
-    check_needs(given(measures, model, questions), NEEDS)
+    check_needs(given(measures, structure, model, questions), NEEDS)
     saved = (model.prior or "").lower().endswith(".json")
     kept = [check_prior_path(model.save_prior)] if model.save_prior else []
     session = Session(messages, output, file, further=kept)
     if saved:
         check_targets(session.targets + kept, model.prior)
+    if structure.neighbours:
+        check_targets(session.targets + kept, str(structure.neighbours))
     table, keywords = session.read(reading, grouping)
-    keywords |= given(model)
+    keywords |= given(structure, model)
     keywords.pop("save_prior", None)
-    for name in ("covariates", "categorical"):
+    for name in ("covariates", "categorical", "effects"):
         if name in keywords:
             keywords[name] = column_names(table, keywords[name])
     labels = [*keywords.get("by", ()), *keywords.get("categorical", ())]
+    labels += keywords.get("effects", ())
     taken = [*labels, *keywords.get("covariates", ())]
+    taken += [table.find(name) for name in (structure.time, structure.weights) if name]
     if saved:
         keywords["prior"] = prior = shrinkset.load_prior(str(model.prior))
         taken += [name for name in prior._record.covariates if name in table.names]
@@ -261,16 +287,26 @@ def shrink(
             weights = _by_unit(result, table, questions.benchmark)
             result = result.benchmark(weights, questions.total)
         added, extras = _answer(result, table, questions)
+        in_table = set(extras) - {"check", "overall"}
+        wanted = {"effects": structure.effects, **given(questions)}
+        for name in ("effects", "changes", "forecast"):
+            if wanted.get(name) and (name != "effects" or _has_effects(result)):
+                extras[name] = getattr(result, name)()
     document = Document(
         result,
         added,
         extras,
-        in_table=set(extras) - {"check", "overall"},
+        in_table=in_table,
         source=table,
         appended=() if pooled else UNIT_FIELDS,
         labels=labels + ([table.find(columns["id"])] if "id" in columns else []),
     )
     session.deliver(document, [result.export_prior()._text() for _ in kept])
+
+
+def _has_effects(result: Any) -> bool:
+    fits = result.values() if isinstance(result, Mapping) else [result]
+    return any(fit.variances for fit in fits)
 
 
 def _bound_shares(table: Table, name: str, keywords: dict[str, Any]) -> Table:

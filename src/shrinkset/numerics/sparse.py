@@ -95,7 +95,7 @@ class Pattern:
             fronts = self._keys[front[at] : front[end]].reshape(end - at, -1)
             rows = fronts[:, wide:] % size
             i, j = np.triu_indices(deep)
-            pairs = np.empty((end - at, deep, deep), dtype=np.int32)
+            pairs = np.empty((end - at, deep, deep), dtype=np.intp)
             pairs[:, i, j] = pairs[:, j, i] = self._place(rows[:, j], rows[:, i])
             spans = slice(first[at], first[end]), slice(start[at], start[end])
             self.blocks.append(_Block(*spans, wide, rows, pairs))
@@ -118,8 +118,10 @@ class Pattern:
         row = np.repeat(np.arange(len(wide)), np.diff(left.indptr))
         each = wide[row]
         i = np.repeat(np.arange(len(row)), each)
-        j = np.arange(len(i)) + np.repeat(right.indptr[row] - each.cumsum() + each, each)
-        places = self.place(left.indices[i], right.indices[j])
+        j = np.arange(len(i)) + np.repeat(
+            right.indptr[row] - each.cumsum() + each, each
+        )
+        places = self.place(left.indices[i].astype(int), right.indices[j].astype(int))
         starts = np.append(0, (np.diff(left.indptr) * wide).cumsum())
         entries = left.data[i] * right.data[j], places, starts
         return sparse.csr_array(entries, shape=(len(wide), self.stored))
@@ -132,10 +134,10 @@ class Pattern:
             root = panel[..., :width, :] = _inverse_root(panel[..., :width, :])
             logdet -= 2 * np.log(root.diagonal(0, -2, -1)).sum(axis=(1, 2))
             if depth := block.rows.shape[1]:
-                below = _times(panel[..., width:, :], root.mT)
-                panel[..., width:, :] = _times(below, root)
+                below = _product(panel[..., width:, :], root.mT)
+                panel[..., width:, :] = _product(below, root)
                 # Both halves of the update land on the one stored entry.
-                update = _times(below, below.mT) * (0.5 + 0.5 * np.eye(depth))
+                update = _product(below, below.mT) * (0.5 + 0.5 * np.eye(depth))
                 _subtract(values, block.pairs, update)
         return Factor(self, values, logdet)
 
@@ -154,7 +156,7 @@ class Factor:
         columns = x.shape[-1]
         for block in self.pattern.blocks:
             own = block.own(x)
-            moved = _times(block.panels(self.values), own)
+            moved = _product(block.panels(self.values), own)
             own[:] = moved[..., : block.width, :]
             places = block.rows[..., None] * columns + np.arange(columns)
             _subtract(x, places, moved[..., block.width :, :])
@@ -165,7 +167,7 @@ class Factor:
         for block in reversed(self.pattern.blocks):
             own = block.own(x)
             front = np.concatenate([own, -x.take(block.rows, axis=1)], axis=-2)
-            own[:] = _times(block.panels(self.values).mT, front)
+            own[:] = _product(block.panels(self.values).mT, front)
         return x[:, self.pattern.rank]
 
     def inverse(self) -> Floats:
@@ -174,22 +176,26 @@ class Factor:
         for block in reversed(self.pattern.blocks):
             panel, found = block.panels(self.values), block.panels(inverse)
             root, onward = np.split(panel, [block.width], axis=-2)
-            own = _times(root.mT, root)
+            own = _product(root.mT, root)
             if block.rows.size:
                 across = inverse.take(block.pairs, axis=1) @ onward
                 found[..., block.width :, :] = -across
-                own += _times(onward.mT, across)
+                own += _product(onward.mT, across)
             found[..., : block.width, :] = own
         return inverse
 
 
+def times(matrix: Matrix, x: Floats) -> Floats:
+    return np.asarray(matrix @ x)
+
+
 def apply(matrix: Matrix, x: Floats) -> Floats:
     """The product with each of a batch, along the second axis."""
-    flat = np.moveaxis(x, 1, 0).reshape(x.shape[1], -1)
-    return np.moveaxis((matrix @ flat).reshape(-1, len(x), *x.shape[2:]), 0, 1)
+    flat = times(matrix, np.moveaxis(x, 1, 0).reshape(x.shape[1], -1))
+    return np.moveaxis(flat.reshape(-1, len(x), *x.shape[2:]), 0, 1)
 
 
-def _times(left: Floats, right: Floats) -> Floats:
+def _product(left: Floats, right: Floats) -> Floats:
     return left * right if left.shape[-1] == 1 else left @ right
 
 
@@ -220,7 +226,8 @@ def _ordering(graph: Matrix) -> Ints:
     degree = np.diff(graph.indptr)
     hub = degree > 10 * np.sqrt(len(degree))
     if len(rest := np.flatnonzero(~hub)):
-        links = (graph[rest][:, rest] != 0).astype(float)
+        links = graph[rest][:, rest]
+        links.data[:] = 1
         dominant = sparse.csc_array(links + sparse.diags_array(2.0 * degree[rest] + 1))
         # Only the order is wanted, so the factor is left as incomplete as can be.
         places = spilu(
@@ -251,7 +258,9 @@ def _supernodes(graph: Matrix) -> list[_Supernode]:
             for child in sorted(children, key=lambda child: -len(child.rows)):
                 width, depth = len(child.columns), len(child.rows)
                 zeros = width * (len(columns) + len(rows) - depth)
-                each = 1 + (width + len(columns) + len(rows) + depth) / PRODUCTS_PER_MOVE
+                each = (
+                    1 + (width + len(columns) + len(rows) + depth) / PRODUCTS_PER_MOVE
+                )
                 if zeros * each < depth * depth + overhead:
                     columns += child.columns
                     height = max(height, child.height)

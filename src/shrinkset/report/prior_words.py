@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.report.structure_words import linked_model
 from shrinkset.shrinkage.method import KNOWN
 from shrinkset.shrinkage.priors.base import Remark
 
@@ -311,4 +312,7 @@ MODELS: dict[str, Callable[..., ModelWords]] = {
     "estimated": _estimated,
     "as_exact": _as_exact,
     "saved": _saved,
+    "linked": lambda analysis, **details: ModelWords(
+        *linked_model(analysis, **details)
+    ),
 }

@@ -3,7 +3,6 @@
 import numpy as np
 
 from shrinkset.api.shrink.analysis import Analysis
-from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.structure.result import LinkedTask
 from shrinkset.shrinkage.posteriors.linked import LinkedSolution
 
@@ -30,23 +29,6 @@ ESTIMATORS = {
     "reml": "Variances were estimated by restricted maximum likelihood",
     "ml": "Variances were estimated by maximum likelihood",
 }
-LISTINGS = {
-    "effects": (
-        "Effects of {names}",
-        "Each effect is a shrunk difference from the average{scale}, with its {level} "
-        "interval.",
-    ),
-    "changes": (
-        "Changes between periods",
-        "Each is the change in a unit's true value since its previous period, with its "
-        "{level} interval. It includes the change that all units share.",
-    ),
-    "forecast": (
-        "Forecasts for the next period",
-        "The {level} intervals are for each unit's true value one usual gap after the "
-        "table's last period, at its latest covariates. They hold no sampling noise.",
-    ),
-}
 
 
 def _parts(analysis: Analysis) -> tuple[LinkedTask, LinkedSolution]:
@@ -61,12 +43,14 @@ def _covariates(task: LinkedTask, *, of_rows: bool) -> list[str]:
     return [c.name for c, mixed in own if mixed == of_rows and c.name in used]
 
 
-def _scale(analysis: Analysis) -> str:
-    link = "log" if analysis.reader.kind.log else _parts(analysis)[1].table.rows.link.name
+def link_scale(analysis: Analysis) -> str:
+    link = (
+        "log" if analysis.reader.kind.log else _parts(analysis)[1].table.rows.link.name
+    )
     return f" on the {link} scale" * (link != "identity")
 
 
-def target(analysis: Analysis) -> str:
+def linked_target(analysis: Analysis) -> str:
     """What the units were pulled toward."""
     task = _parts(analysis)[0]
     sources = _covariates(task, of_rows=False) + [
@@ -77,20 +61,29 @@ def target(analysis: Analysis) -> str:
     return f"a prediction from {', '.join(sources)}" if sources else "their common mean"
 
 
-def describe(analysis: Analysis, link: str, persistence: float | None) -> tuple[str, str]:
+def linked_model(
+    analysis: Analysis, link: str, persistence: float | None
+) -> tuple[str, str]:
     """The assumption in plain words, and the method for a paper."""
     (task, solution), method = _parts(analysis), analysis.method
     terms = list(zip(task.terms.kinds, task.terms.terms, strict=True))
-    mix, working = ", ".join(_covariates(task, of_rows=True)), solution.point.mode.working
+    mix, working = (
+        ", ".join(_covariates(task, of_rows=True)),
+        solution.point.mode.working,
+    )
     plain = [PLAIN[kind].format(name=term.name) for kind, term in terms[1:]]
     if mix:
         plain.insert(0, f"Each unit is shown at the whole table's mix of {mix}.")
     if len(terms) > 1:
         sizes = zip(terms, np.sqrt(solution.variances), strict=True)
         listed = ", ".join(f"{term.name} {sd:.3g}" for (_, term), sd in sizes)
-        plain.append(f"Standard deviations of the effects{_scale(analysis)}: {listed}.")
+        plain.append(
+            f"Standard deviations of the effects{link_scale(analysis)}: {listed}."
+        )
     if persistence is not None:
-        plain.append(f"About {persistence:.0%} of a departure remains after one period.")
+        plain.append(
+            f"About {persistence:.0%} of a departure remains after one period."
+        )
     if link != "identity" and working.dispersion > 1.005:
         plain.append(
             f"Rows vary {working.dispersion:.3g} times as much as {ROWS[link]} counts "
@@ -101,8 +94,9 @@ def describe(analysis: Analysis, link: str, persistence: float | None) -> tuple[
     rows = f"with {errors}" if link == "identity" else f"with a {link} link"
     effects = "; ".join(FORMAL[kind].format(name=term.name) for kind, term in terms)
     formal = [
-        f"{'Weighted rows' if task.weighted else 'Rows'} were modelled as {ROWS[link]}, "
-        f"{rows}, in a mixed model with these normal effects: {effects}."
+        f"{'Weighted rows' if task.weighted else 'Rows'} were modelled as "
+        f"{ROWS[link]}, {rows}, in a mixed model with these normal effects: "
+        f"{effects}."
     ]
     if mix:
         formal.append(f"Values are standardised to the whole table's rows for {mix}.")
@@ -115,29 +109,17 @@ def describe(analysis: Analysis, link: str, persistence: float | None) -> tuple[
     level = f"The {method.level * 100:g}% intervals"
     if solution.apart:
         formal.append(
-            "The units' adjusted data were then shrunk as those of independent units are, "
-            f"with the prior learnt from them. {level} are equal-tailed posterior "
-            "intervals, widened for the error in the adjustment."
+            "The units' adjusted data were then shrunk as for independent units, with "
+            f"a {analysis.facts and analysis.facts.name} prior. {level} are "
+            "equal-tailed posterior intervals, widened for the error in the "
+            "adjustment."
         )
     elif method.interval == "naive":
         formal.append(f"{level} treat the variances as known.")
     else:
         formal.append(
             f"{level} are equal-tailed posterior intervals, integrated over the "
-            "coefficients and the variances. The prior on the variances' total is flat, "
-            "tapering for very large values, and that on their shares is Dirichlet."
+            "coefficients and the variances. The prior on the variances' total is "
+            "flat but for very large values, and that on their shares is Dirichlet."
         )
     return " ".join(plain) or "Each unit's rows were pooled.", " ".join(formal)
-
-
-def structure_listing(
-    result: ShrinkResult, topic: str, names: tuple[str, ...] = ()
-) -> tuple[str, str]:
-    """The title and the explanation of a further table."""
-    facts = {
-        "names": ", ".join(names),
-        "level": f"{result.level * 100:g}%",
-        "scale": _scale(result._analysis),
-    }
-    title, words = LISTINGS[topic]
-    return title.format(**facts), words.format(**facts)

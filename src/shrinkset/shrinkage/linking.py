@@ -12,6 +12,7 @@ from shrinkset.numerics.threads import threads_for
 from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter
 from shrinkset.shrinkage.engines.linked.rows import BinomialRows, CountRows, NormalRows
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.dispersion import Scatter
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import Method
@@ -33,7 +34,9 @@ def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
     ):
         crude = Pooled.of(rows.value, rows.size, layout.unit, layout.count)
         return Remark("blank_counts", {"totals": crude.likelihood(rows, 1)})
-    with threads_for(max(layout.p, max(block.width for block in layout.pattern.blocks) // 8)):
+    with threads_for(
+        max(layout.p, max(block.width for block in layout.pattern.blocks) // 8)
+    ):
         found = LinkedSolution.of(table, method)
         if len(layout.terms) > 1 or (method.estimator, method.interval) != (
             "adjusted",
@@ -60,6 +63,25 @@ def _own_data(found: LinkedSolution) -> Likelihood:
         se = np.sqrt(squares / np.where(df > 0, df * own.size, np.nan))
         n = np.where(own.size > 0, df + 1, np.nan)
         return EstimatedErrors.learn(own.value[shown], se[shown], n[shown], True)
+    if isinstance(rows, CountRows) and found.method.prior != "conjugate":
+        # The rows as they would have been at their unit's average mix.
+        fitted = rows.link.value(found.predictor[layout.unit] + found.offset)
+        size, total = rows.own_size, rows.own_size * rows.value
+        if isinstance(rows, BinomialRows):
+            usual = Pooled.of(fitted, rows.size, layout.unit, layout.count).value
+            total = total - size * (fitted - usual[layout.unit])
+        else:
+            size = size * np.exp(found.offset)
+        # A last, empty row keeps the units at the end that have none.
+        unit = np.append(layout.unit, layout.count - 1)
+        scattered = Scatter.of(
+            rows.family, unit, np.append(total, 0), np.append(size, 0)
+        )
+        totals = own.likelihood(rows, 1)
+        assert isinstance(totals, Totals)
+        return (scattered.effective(totals) if rows.can_vary_more else totals).take(
+            shown
+        )
     return found.likelihood()
 
 

@@ -1,9 +1,10 @@
 """Joint draws of the units' true values.
 
-Most units depend on one another only through the prior's parameters. A draw picks those,
-then a normal stand-in for each unit, and takes the stand-in to the same quantile of
-the unit's own law. The marginals are always the posterior's own. Under a normal
-prior the stand-in is the true value itself, so the whole joint law is exact.
+Independent units share only the prior's parameters. A draw picks those, then a normal
+stand-in for each unit, and takes the stand-in to the same quantile of the unit's own
+law. The marginals are always the posterior's own. Under a normal prior the stand-in is
+the true value itself, so the whole joint law is exact. Linked units' stand-ins are
+drawn together.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ REACH = 4.2
 MOST_QUANTILES, FEWEST_QUANTILES, TABULATED = 65, 17, 1_300_000
 
 Noise = Callable[[int, np.random.Generator], Iterator[tuple[int, Floats]]]
-"""So many draws, in blocks of shape (draws, units), each with the value that it is at."""
+"""So many draws, in blocks of shape (draws, units), each behind its value's index."""
 
 
 class Sharing(NamedTuple):

@@ -65,7 +65,7 @@ def residual_scores(solution: Solution, table: Evidence) -> tuple[Ints, Floats]:
     units = units[
         np.linspace(0, len(units) - 1, min(len(units), MOST_SCORED), dtype=int)
     ]
-    if solution.facts().model.topic == "normal":
+    if solution.facts().model.topic in ("normal", "linked"):
         return units, residual[units]
     table = table.take(units)
     return units, normal_scores(prior_law(solution.prior(), table), table.likelihood)

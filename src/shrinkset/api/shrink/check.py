@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import bdtr, ndtr, ndtri
@@ -22,7 +23,7 @@ from shrinkset.shrinkage.posteriors.hedged import Hedged
 from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.posteriors.updated import Updated
-from shrinkset.shrinkage.simulation import replicate, tally
+from shrinkset.shrinkage.simulation import Replications, replicate, tally
 from shrinkset.shrinkage.surprise import hold_out
 
 SIMULATED_UNITS = 100_000
@@ -90,11 +91,23 @@ def check(
     tables = count_tables(tables, len(table.design), slow=slow)
     rng = np.random.default_rng(seed)
     batches = replicate(solution.population, table, methods, tables, rng)
+    held = partial(_held_out, analysis, rng) if intervals is None else None
+    return verdicts(analysis, batches, names, tables, held)
+
+
+def verdicts(
+    analysis: Analysis,
+    batches: Iterable[Replications],
+    names: list[str],
+    tables: int,
+    held_out: Callable[[], dict[str, Bools]] | None = None,
+) -> Listing:
+    table, own = analysis.task.evidence, analysis.method
     found = tally(batches, names, tables)
     # The spread between few tables can be zero by luck; independent units give a floor.
     floor = np.sqrt(own.level * (1 - own.level) / (tables * len(table.design)))
     doubt = np.maximum(found["coverage_se"], floor)
-    held = _held_out(analysis, rng) if intervals is None else {}
+    held = held_out() if held_out else {}
     for name, hits in held.items():
         se = np.sqrt(own.level * (1 - own.level) / len(hits))
         row = zip(found.items(), (hits.mean(), se, np.nan), strict=True)
@@ -112,7 +125,7 @@ def check(
     )
     return Listing(
         f"How {own.level * 100:g}% intervals cover for data like yours",
-        (words, HELD_OUT if held else NOT_HELD_OUT)[: 1 + (intervals is None)],
+        (words, HELD_OUT if held else NOT_HELD_OUT)[: 1 + bool(held_out)],
         {"interval": np.array(names, dtype=object), **found, "verdict": verdict},
         analysis.task.inputs.backend,
     )

@@ -15,6 +15,8 @@ from shrinkset.api.shrink.pooling import pool_units
 from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader, fractional
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
+from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.structure.job import linked_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.laws.conjugate.base import QuadraticFamily
@@ -40,6 +42,10 @@ def shrink_proportions(
     id: Any = None,
     covariates: Any = None,
     categorical: Any = None,
+    effects: Any = None,
+    time: Any = None,
+    neighbours: Any = None,
+    weights: Any = None,
     prior: str | SavedPrior = "auto",
     estimator: str | None = None,
     interval: str = "calibrated",
@@ -73,7 +79,19 @@ def shrink_proportions(
         Names the units in tables, plots and messages.
     covariates, categorical : names or array, optional
         What the logit of the prior mean depends on, and which of these are
-        categories. The intercept is added.
+        categories. The intercept is added. With `unit`, one that varies within units
+        is case mix: every unit is then reported at the whole table's mix.
+    effects : names or arrays, optional
+        Further groupings. One that is constant within units, such as a district, is
+        part of their value. One that is not, such as a rater, is taken out of it.
+    time : array_like or column name, optional
+        Each row's period. `id` or `unit` follows a unit through them.
+    neighbours : table of pairs, path, dict, matrix or libpysal weights, optional
+        Which units border each other, by the names in `id` or `unit`. A matrix has
+        the units in order of first appearance.
+    weights : array_like or column name, optional
+        A row of counts is taken so many times; a measurement's variance is divided
+        by its weight.
     prior : str or SavedPrior, default "auto"
         "conjugate" is a beta prior, which a named `estimator`, `interval` or
         `prior_strength` also selects. "auto" adds, as far as the data show them, a
@@ -122,10 +140,12 @@ def shrink_proportions(
     )
     numbers = {"successes": successes, "trials": trials, "prior_mean": prior_mean}
     reading = _counts("proportions", Proportions(), numbers, per, method)
+    structure = Structure(unit, effects, time, neighbours, weights)
     inputs = _inputs(
-        saved, reading, data, numbers, covariates, categorical, unit, by, id
+        saved, reading, data, numbers, covariates, categorical, structure, by, id
     )
-    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+    job, units = _job(saved, reading, method, inputs, structure)
+    return job.run(units, n_jobs, scheduler)
 
 
 def shrink_rates(
@@ -138,6 +158,10 @@ def shrink_rates(
     id: Any = None,
     covariates: Any = None,
     categorical: Any = None,
+    effects: Any = None,
+    time: Any = None,
+    neighbours: Any = None,
+    weights: Any = None,
     prior: str | SavedPrior = "auto",
     estimator: str | None = None,
     interval: str = "calibrated",
@@ -186,10 +210,12 @@ def shrink_rates(
     )
     numbers = {"events": events, "exposure": exposure, "prior_mean": prior_mean}
     reading = _counts("rates", Rates(), numbers, per, method)
+    structure = Structure(unit, effects, time, neighbours, weights)
     inputs = _inputs(
-        saved, reading, data, numbers, covariates, categorical, unit, by, id
+        saved, reading, data, numbers, covariates, categorical, structure, by, id
     )
-    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+    job, units = _job(saved, reading, method, inputs, structure)
+    return job.run(units, n_jobs, scheduler)
 
 
 def _counts(
@@ -249,8 +275,17 @@ def _choose_method(
 
 
 def _job(
-    saved: PriorRecord | None, reading: TotalsReader, method: Method, inputs: Inputs
-) -> ShrinkJob:
+    saved: PriorRecord | None,
+    reading: TotalsReader,
+    method: Method,
+    inputs: Inputs,
+    structure: Structure,
+) -> tuple[ShrinkJob, Inputs]:
+    """The job, and the units that it is to run on."""
+    if structure.links(inputs, reading):
+        return linked_job(reading, method, inputs, structure.neighbours)
+    if "unit" in inputs.labels and inputs.rows.count:
+        inputs = pool_units(inputs, reading)
     reading = replace(reading, passed=not reading.faulty_rows(inputs).any())
     family, strength = reading.family, method.concentration
     if family is not None and strength is not None and strength <= family.weakest:
@@ -258,7 +293,7 @@ def _job(
             f"prior_strength is {strength:g}, but must exceed 1 / shape = "
             f"{family.weakest:g} for the prior to have a variance."
         )
-    return ShrinkJob(reading, method, saved.basis if saved else None)
+    return ShrinkJob(reading, method, saved.basis if saved else None), inputs
 
 
 def _inputs(
@@ -268,16 +303,22 @@ def _inputs(
     numbers: dict[str, Any],
     covariates: Any,
     categorical: Any,
-    unit: Any,
+    structure: Structure,
     by: Any,
     id: Any,
 ) -> Inputs:
-    labels = {"by": by, "unit": unit}
+    numbers = {**numbers, "weights": structure.weights}
     inputs = gather_units(
-        saved, reading, data, numbers, covariates, categorical, labels=labels, id=id
+        saved,
+        reading,
+        data,
+        numbers,
+        covariates,
+        categorical,
+        id=id,
+        **structure.labels(by),
     )
     if reading.fractions and fractional(reading.columns(inputs)[0]).any():
         note = f"Fractional {reading.value} were taken as a survey's effective counts."
         inputs = replace(inputs, notes=(*inputs.notes, note))
-    pooled = "unit" in inputs.labels and inputs.rows.count
-    return pool_units(inputs, reading) if pooled else inputs
+    return inputs

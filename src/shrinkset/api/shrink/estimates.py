@@ -15,6 +15,8 @@ from shrinkset.api.shrink.observed import on_model_scale
 from shrinkset.api.shrink.read_estimates import SIZES, EstimatesReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
+from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.structure.job import linked_job
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
@@ -39,6 +41,11 @@ def shrink(
     id: Any = None,
     covariates: Any = None,
     categorical: Any = None,
+    unit: Any = None,
+    effects: Any = None,
+    time: Any = None,
+    neighbours: Any = None,
+    weights: Any = None,
     prior: str | SavedPrior = "auto",
     estimator: str | None = None,
     interval: str = "calibrated",
@@ -80,6 +87,10 @@ def shrink(
     covariates, categorical : names or array, optional
         What the prior mean depends on, and which of these are categories.
         The intercept is added.
+    unit : array_like or column name, optional
+        Rows with the same label estimate one true value, and get one row of the result.
+    effects, time, neighbours, weights : optional
+        Structure among the units, as for `shrink_proportions`.
     prior : str or SavedPrior, default "auto"
         The shape of the true values' distribution. "auto" averages over the
         shapes that the data allow; it becomes "normal" if `estimator`,
@@ -166,9 +177,17 @@ def shrink(
             f"Given: {', '.join(given) or 'none of them'}."
         )
     numbers = {"estimate": estimate, **spread, "prior_mean": prior_mean}
-    numbers |= {"n": n, "df": df}
+    numbers |= {"n": n, "df": df, "weights": weights}
+    structure = Structure(unit, effects, time, neighbours, weights)
     inputs = gather_units(
-        saved, reader, data, numbers, covariates, categorical, labels={"by": by}, id=id
+        saved,
+        reader,
+        data,
+        numbers,
+        covariates,
+        categorical,
+        id=id,
+        **structure.labels(by),
     )
     inputs = _without_infinite_sizes(inputs, reader, saved)
     limits = saved.bounds if saved else None
@@ -177,6 +196,8 @@ def shrink(
     if limits is not None:
         reader, method = replace(reader, bounds=limits), replace(method, bounds=limits)
     job = ShrinkJob(reader, method, saved.basis if saved else None)
+    if structure.links(inputs, reader):
+        job, inputs = linked_job(reader, method, inputs, neighbours)
     return job.run(inputs, n_jobs, scheduler)
 
 

@@ -6,7 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class ShrinkJob:
     method: Method
     basis: Basis | None = None
     """The covariates' coding, where it comes with a saved prior."""
+    groups: ClassVar[type[ShrinkGroups]] = ShrinkGroups
 
     def __call__(self, tables: Sequence[Inputs]) -> list[ShrinkResult | InputError]:
         results: dict[int, ShrinkResult | InputError] = {}
@@ -71,7 +72,7 @@ class ShrinkJob:
         if inputs.rows.count == 0:
             raise InputError("There are no rows. Give one row for each unit.")
         result: ShrinkResult | ShrinkGroups = run_job(  # type: ignore[assignment]
-            self, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=ShrinkGroups
+            self, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=self.groups
         )
         if result._warning:
             warnings.warn(result._warning, ShrinksetWarning, stacklevel=3)

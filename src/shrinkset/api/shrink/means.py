@@ -13,6 +13,7 @@ from shrinkset.api.shrink.read_means import MeansReader
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import SavedPrior
+from shrinkset.api.shrink.structure.cells import Structure
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.laws.conjugate.base import QuadraticFamily
@@ -50,6 +51,10 @@ def shrink_means(
     id: Any = None,
     covariates: Any = None,
     categorical: Any = None,
+    effects: Any = None,
+    time: Any = None,
+    neighbours: Any = None,
+    weights: Any = None,
     prior: str | SavedPrior = "auto",
     estimator: str | None = None,
     interval: str = "calibrated",
@@ -127,10 +132,12 @@ def shrink_means(
             method = of_normal_means(method, variance)
         reading = TotalsReader(kind, "mean", "n", True, law, variance=variance)
     numbers = {"mean": mean, "n": n, "sd": sd, "prior_mean": prior_mean}
+    structure = Structure(unit, effects, time, neighbours, weights)
     inputs = _inputs(
-        saved, reading, data, numbers, covariates, categorical, unit, by, id
+        saved, reading, data, numbers, covariates, categorical, structure, by, id
     )
-    return _job(saved, reading, method, inputs).run(inputs, n_jobs, scheduler)
+    job, units = _job(saved, reading, method, inputs, structure)
+    return job.run(units, n_jobs, scheduler)
 
 
 def _check_spread(n: Any, sd: Any, unit: Any, prior_strength: float | None) -> None:

@@ -21,7 +21,7 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         remedy = "Name the unit that the row belongs to, or remove the row."
         raise inputs.rows.error(unit.name, nameless, "the unit is missing", remedy)
     key = unit.codes if by is None else (by.codes + 1) * len(unit.levels) + unit.codes
-    member, first = _number_by_appearance(key)
+    member, first = number_by_appearance(key)
 
     with np.errstate(all="ignore"):
         total, size = reading.totals(inputs)
@@ -56,14 +56,16 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         )
     numbers |= _halves(inputs, reading, 2 * member, rows)
     if (known := given.get("prior_mean")) is not None:
-        numbers["prior_mean"] = known.take(_witnesses(known, member, first), rows)
+        numbers["prior_mean"] = known.take(_single_values(known, member, first), rows)
     notes = [f"{inputs.rows.count:,} rows were pooled into {rows.count:,} units."]
     if (unused := np.isnan(np.add(*reading.columns(inputs)))).any():
         notes.append(f"Left out for a missing value: {inputs.rows.describe(unused)}.")
     return Inputs(
         rows,
         numbers,
-        tuple(c.take(_witnesses(c, member, first), rows) for c in inputs.covariates),
+        tuple(
+            c.take(_single_values(c, member, first), rows) for c in inputs.covariates
+        ),
         {} if by is None else {"by": by.take(first, rows)},
         # A plain string: the caller's index belongs to the raw rows.
         inputs.backend and str(inputs.backend),
@@ -102,7 +104,7 @@ def pooled_halves(inputs: Inputs) -> list[Inputs]:
     return [replace(inputs, numbers=numbers) for numbers in tables if numbers]
 
 
-def _number_by_appearance(key: Ints) -> tuple[Ints, Ints]:
+def number_by_appearance(key: Ints) -> tuple[Ints, Ints]:
     """Each row's unit, and each unit's first row."""
     if key.max(initial=0) >= 2 * len(key):
         key = np.unique(key, return_inverse=True)[1]
@@ -113,15 +115,20 @@ def _number_by_appearance(key: Ints) -> tuple[Ints, Ints]:
     return earliest[key], first
 
 
-def _witnesses(column: Column | Labels, member: Ints, first: Ints) -> Ints:
-    """For each unit, a row that holds the one value that the unit has."""
+def witnesses(column: Column | Labels, member: Ints, first: Ints) -> tuple[Ints, Bools]:
+    """For each unit, its first row with a value; and the rows that differ from that."""
     values: Floats | Ints = (
         column.values if isinstance(column, Column) else column.codes
     )
     filled: Bools = ~np.isnan(values) if isinstance(column, Column) else values >= 0
     witness, rows = first.copy(), np.flatnonzero(filled)[::-1]
     witness[member[rows]] = rows
-    if (differs := filled & (values != values[witness][member])).any():
+    return witness, filled & (values != values[witness][member])
+
+
+def _single_values(column: Column | Labels, member: Ints, first: Ints) -> Ints:
+    witness, differs = witnesses(column, member, first)
+    if differs.any():
         raise column.rows.error(
             column.name,
             differs,

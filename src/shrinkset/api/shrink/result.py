@@ -25,6 +25,7 @@ from shrinkset.errors import InputError
 from shrinkset.options import fix_seed
 from shrinkset.plain import plain, records
 from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.tables.columns import Inputs, Rows
@@ -80,6 +81,18 @@ class ShrinkResult(RowResult):
     def prior_variance(self) -> float | None:
         """τ², the variance of the true values around their prior means."""
         return facts.variance if (facts := self._analysis.facts) else None
+
+    @property
+    def variances(self) -> dict[str, float]:
+        """Of the units, of each further set of effects, and of a row ("residual")."""
+        rows, data = self._rows, self._analysis.task.observed.likelihood
+        if (between := self.prior_variance) is None:
+            return {}
+        found = {"unit" if rows.ids is None else rows.id_name: between}
+        if isinstance(data, EstimatedErrors) and data.of_rows:
+            noise = getattr(self._analysis.solution, "noise", data.noise)
+            found["residual"] = float(noise.within)
+        return found
 
     @property
     def prior_variance_interval(self) -> tuple[float, float] | None:
@@ -256,6 +269,7 @@ class ShrinkResult(RowResult):
                 "log": analysis.reader.kind.log,
                 "prior_variance": self.prior_variance,
                 "prior_variance_interval": self.prior_variance_interval,
+                "variances": self.variances,
                 "prior_strength": self.prior_strength,
                 "coefficients": records(self._coefficient_columns()),
                 "loglik": self.loglik,

@@ -11,10 +11,12 @@ from shrinkset.api.result import Summary
 from shrinkset.api.shrink.covariates import complete_rows
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, numbered
+from shrinkset.api.shrink.structure.result import LinkedResult
 from shrinkset.arrays import Bools, Texts
 from shrinkset.report.finding import finding
 from shrinkset.report.prior_notes import note_on
 from shrinkset.report.prior_words import describe_model
+from shrinkset.report.structure_words import linked_target
 from shrinkset.shrinkage.priors.base import Facts, Remark
 from shrinkset.tables.cells import format_column
 from shrinkset.tables.columns import Rows
@@ -151,6 +153,8 @@ def _special(result: ShrinkResult) -> dict[str, Bools]:
 
 
 def _target(result: ShrinkResult) -> str:
+    if isinstance(result, LinkedResult):
+        return linked_target(result._analysis)
     if result._analysis.task.evidence.design.known_mean is not None:
         return "the prior mean given"
     if names := result._analysis.task.basis.used(

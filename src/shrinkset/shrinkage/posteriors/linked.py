@@ -18,6 +18,7 @@ from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.pieced import Maker, Pieced
 from shrinkset.laws.transformed import Link
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.sparse import times
 from shrinkset.numerics.threads import threads_for
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.linked.average import Average
@@ -29,8 +30,9 @@ from shrinkset.shrinkage.engines.linked.terms import Role
 from shrinkset.shrinkage.engines.linked.tilt import Tilted
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posterior import Posterior, Units
+from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.posteriors.widened import Widened
 from shrinkset.shrinkage.priors.base import Facts, Remark
 from shrinkset.shrinkage.sampling import Sharing
 
@@ -42,7 +44,7 @@ class LinkedTable(NamedTuple):
     layout: Layout
     rows: RowData
     shown: Ints
-    """The units that the posterior is of. Others in the layout may lie in the future."""
+    """The units that are reported. Others in the layout may lie in the future."""
     design: Design
     """Of the shown units' own covariates."""
 
@@ -57,18 +59,23 @@ class LinkedSolution(Solution):
     """Behind the limits."""
     link: Link
     """From a unit's predictor to its value."""
-    apart: Posterior | None = None
-    """Where nothing but coefficients links the units: their posterior under any prior."""
+    apart: Widened | None = None
+    """Where only coefficients link the units: their posterior under any prior."""
 
     @classmethod
     def of(cls, table: LinkedTable, method: Method) -> LinkedSolution:
         layout, rows = table[:2]
-        adjusted, integrated = method.estimator == "adjusted", method.interval != "naive"
+        adjusted, integrated = (
+            method.estimator == "adjusted",
+            method.interval != "naive",
+        )
         mode = find_mode(layout, rows, method.estimator)
         targets, link = at_table_mix(mode, rows)
         point = spread = Average.of(mode, targets, adjusted and integrated)
         if integrated and not adjusted:
-            spread = Average.of(find_mode(layout, rows, "adjusted", mode), targets, True)
+            spread = Average.of(
+                find_mode(layout, rows, "adjusted", mode), targets, True
+            )
         return cls(table, method, point, spread, link)
 
     @cached_property
@@ -77,7 +84,7 @@ class LinkedSolution(Solution):
 
     @cached_property
     def offset(self) -> Floats:
-        """What each row's covariates and crossed effects add to its unit's predictor."""
+        """What a row's covariates and crossed effects add to its unit's predictor."""
         layout, point = self.table.layout, self.point
         effects = layout.bundle_z @ point.effects - self.predictor[layout.bundle_unit]
         return np.asarray(layout.x @ point.coefficients + effects[layout.bundle])
@@ -92,7 +99,9 @@ class LinkedSolution(Solution):
         """A row's variance, over that which its size implies."""
         working = self.point.mode.working
         theta = self.point.weight @ self.point.theta if theta is None else theta
-        return working.dispersion * (float(np.exp(theta[-1])) if working.sums.count else 1)
+        return working.dispersion * (
+            float(np.exp(theta[-1])) if working.sums.count else 1
+        )
 
     def likelihood(self) -> Likelihood:
         """The shown units' own data, at the table's mix."""
@@ -110,15 +119,21 @@ class LinkedSolution(Solution):
     def _marginals(self, average: Average) -> Maker:
         if isinstance(rows := self.table.rows, CountRows):
             return Tilted.of(average, rows, self.link).law
-        return NormalMixture.of(average.weight[:, None], average.mean, average.variance).take
+        return NormalMixture.of(
+            average.weight[:, None], average.mean, average.variance
+        ).take
 
     @property
     def _depth(self) -> int:
-        return len(self.spread.weight) * (8 if isinstance(self.table.rows, CountRows) else 1)
+        return len(self.spread.weight) * (
+            8 if isinstance(self.table.rows, CountRows) else 1
+        )
 
     def _before(self) -> Floats:
         """Each unit's predictor without the effects that are its own."""
-        return self.predictor - self.table.layout.part(Role.OWN) @ self.point.effects
+        return self.predictor - times(
+            self.table.layout.part(Role.OWN), self.point.effects
+        )
 
     def _summaries(
         self, of: Callable[[Average], Maker], units: Ints, raw: Floats, before: Floats
@@ -149,7 +164,8 @@ class LinkedSolution(Solution):
         with threads_for(self.table.layout.p):
             laws = {own: own.contrasts(targets) for own in {self.point, self.spread}}
         each = np.arange(len(targets.x))
-        units = self._summaries(lambda own: laws[own].take, each, *[each * np.nan] * 2)
+        none = np.full(len(each), np.nan)
+        units = self._summaries(lambda own: laws[own].take, each, none, none)
         return units, laws[self.spread].sf(0.0)
 
     def effects(self, term: int) -> Units:
@@ -161,8 +177,12 @@ class LinkedSolution(Solution):
     def changes(self, units: Ints) -> tuple[Units, Floats]:
         """Since these units' previous periods."""
         assert self.table.layout.earlier is not None
-        now, then = map(self.point.targets.take, (units, self.table.layout.earlier[units]))
-        return self._contrasts(Targets(sparse.csr_array(now.z - then.z), now.x - then.x))
+        now, then = map(
+            self.point.targets.take, (units, self.table.layout.earlier[units])
+        )
+        return self._contrasts(
+            Targets(sparse.csr_array(now.z - then.z), now.x - then.x)
+        )
 
     def overall(self) -> Units:
         """The value of a unit with average covariates and no effect of its own."""
@@ -194,15 +214,18 @@ class LinkedSolution(Solution):
         details = {
             "link": self.table.rows.link.name,
             "persistence": next(
-                (float(expit(theta[own.start + 1])) for term, own, _ in layout.each()
-                 if term.parameters > 1),
+                (
+                    float(expit(theta[own.start + 1]))
+                    for term, own, _ in layout.each()
+                    if term.parameters > 1
+                ),
                 None,
             ),
         }
         crossed = np.array([term.role is Role.CROSSED for term in layout.terms])
         settled = point.mode.converged and self.spread.mode.converged
         return Facts(
-            "normal",
+            self.apart.narrow.facts().name if self.apart else "normal",
             point.coefficients,
             point.covariance,
             None,
@@ -225,8 +248,11 @@ class LinkedSolution(Solution):
         effects = point.mode.working.scale * layout.draw(theta, rng)
         truth = point.targets.x @ point.coefficients + layout.unit_z @ effects
         # The data fix the level, which the effects common to all would otherwise move.
-        level = np.mean(layout.part(Role.COMMON) @ (point.effects - effects))
-        rows = layout.x @ point.coefficients + (layout.bundle_z @ effects)[layout.bundle]
+        level = times(layout.part(Role.COMMON), point.effects - effects).mean()
+        rows = (
+            layout.x @ point.coefficients
+            + times(layout.bundle_z, effects)[layout.bundle]
+        )
         simulated = self.table.rows.simulate(rows + level, self.noise(theta), rng)
         truth = self.link.value(truth[self.table.shown] + level)
         return truth, self.table._replace(rows=simulated)
@@ -234,8 +260,8 @@ class LinkedSolution(Solution):
     def prior(self) -> NoReturn:
         raise InputError(
             "With case mix, effects, time or neighbours, a unit's prior rests on the "
-            "other units' data, so none can stand alone. Add the new units to the table, "
-            "with empty values if they have no data, and fit it again."
+            "other units' data, so none can stand alone. Add the new units to the "
+            "table, with empty values if they have no data, and fit it again."
         )
 
     def predict(self, design: Design) -> NoReturn:

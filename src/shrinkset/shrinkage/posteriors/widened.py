@@ -11,6 +11,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
 from shrinkset.laws.transformed import Affine, Identity, Inverse, Link, Transformed
 from shrinkset.shrinkage.posterior import Posterior, Units
+from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.sampling import Sharing
 
 # On a log or logit scale, a value further out rounds to the end of its range.
@@ -19,7 +20,7 @@ FURTHEST_CENTRE = 700
 
 @dataclass(frozen=True, eq=False)
 class Widened(Posterior):
-    narrow: Posterior
+    narrow: Solution
     link: Link
     factor: Floats
     """On the link's scale."""

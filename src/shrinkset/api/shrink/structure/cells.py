@@ -32,7 +32,14 @@ class Structure(NamedTuple):
     weights: Any = None
 
     def labels(self, by: Any) -> dict[str, Any]:
-        return {"by": by, "unit": self.unit, "time": self.time, "effects": self.effects}
+        """The keywords with which `gather` collects them."""
+        roles = {
+            "by": by,
+            "unit": self.unit,
+            "time": self.time,
+            "effects": self.effects,
+        }
+        return {"labels": roles, "apart": "effects"}
 
     def links(self, inputs: Inputs, reader: Reader) -> bool:
         """Whether it takes more than adding up each unit's rows."""
@@ -91,12 +98,18 @@ class Cells:
             stand_in = Column(own.name, np.zeros(len(first)), rows)
             covariates.append(stand_in if case_mix[-1] else own.take(shown, rows))
         numbers = {} if pooled else dict(inputs.numbers)
-        if pooled and isinstance(reader, TotalsReader) and reader.size in inputs.numbers:
+        if (
+            pooled
+            and isinstance(reader, TotalsReader)
+            and reader.size in inputs.numbers
+        ):
             size = inputs.numbers[reader.size]
             total = np.bincount(member, np.nan_to_num(size.values)).astype(float)
             numbers[reader.size] = Column(size.name, total, rows)
         numbers[POSITION] = Column(POSITION, np.arange(len(first), dtype=float), rows)
-        notes = [f"{len(member):,} rows were pooled into {len(first):,} units."] * pooled
+        notes = [
+            f"{len(member):,} rows were pooled into {len(first):,} units."
+        ] * pooled
         # A plain string: the caller's index belongs to the raw rows.
         backend = inputs.backend and str(inputs.backend) if pooled else inputs.backend
         units = Inputs(
@@ -115,10 +128,15 @@ class Cells:
         """The rows of some cells, and the place of each row's cell among those."""
         if units.rows.count == self.units.rows.count:
             return self.rows, self.member
-        (order, starts), cells = self._by_cell, units.numbers[POSITION].values.astype(int)
+        (order, starts), cells = (
+            self._by_cell,
+            units.numbers[POSITION].values.astype(int),
+        )
         sizes = starts[cells + 1] - starts[cells]
         member = np.repeat(np.arange(len(cells)), sizes)
-        rows = order[np.arange(len(member)) + (starts[cells + 1] - sizes.cumsum())[member]]
+        rows = order[
+            np.arange(len(member)) + (starts[cells + 1] - sizes.cumsum())[member]
+        ]
         return self.rows.take(np.sort(rows)), member[np.argsort(rows)]
 
 
@@ -128,8 +146,11 @@ def _units(inputs: Inputs, need_names: bool) -> Labels:
     if "unit" in inputs.labels:
         unit = inputs.labels["unit"]
     elif rows.ids is not None and need_names:
-        names = rows.ids if rows.ids.dtype.kind not in "OU" else rows.ids.astype(object)
-        unit = convert.to_labels(np.where(names == "", None, names) if names.dtype == object else names, rows.id_name, rows)
+        names = rows.ids
+        if names.dtype.kind in "OU":
+            names = names.astype(object)
+            names[names == ""] = None
+        unit = convert.to_labels(names, rows.id_name, rows)
     elif "time" in inputs.labels:
         raise InputError(
             "time follows units from one period to the next, but nothing names them. "
@@ -155,7 +176,9 @@ def _members(inputs: Inputs) -> tuple[Ints, Ints]:
 def _name_cells(inputs: Inputs, unit: Labels, first: Ints) -> Rows:
     rows, time = inputs.rows.take(first), inputs.labels.get("time")
     if time is not None:
-        own = zip(unit.levels[unit.codes[first]], time.levels[time.codes[first]], strict=True)
+        own = zip(
+            unit.levels[unit.codes[first]], time.levels[time.codes[first]], strict=True
+        )
         ids = np.array([f"{name} / {period}" for name, period in own], dtype=object)
         return replace(rows, ids=ids, id_name=f"{unit.name} / {time.name}")
     if "unit" in inputs.labels:

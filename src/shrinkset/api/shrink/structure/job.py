@@ -29,7 +29,7 @@ from shrinkset.shrinkage.method import ADAPTIVE, KNOWN, Method
 from shrinkset.shrinkage.posteriors.linked import LinkedSolution, LinkedTable
 from shrinkset.shrinkage.priors.base import Remark
 from shrinkset.shrinkage.solve import SPARE_UNITS
-from shrinkset.tables.columns import Inputs
+from shrinkset.tables.columns import Column, Inputs, Labels
 
 STRUCTURE = "row covariates, weights, effects, time or neighbours"
 ESTIMATORS, INTERVALS = ("adjusted", "reml", "ml"), ("calibrated", "naive")
@@ -110,10 +110,13 @@ class LinkedJob(ShrinkJob):
             _check_noise(table, terms)
         solved = outcome or solve_linked(table, self.method)
 
-        crude = data.take(observed)
+        crude = data.take(np.flatnonzero(observed))
         pooled = Pooled.of(crude.value, crude.size, member[observed], count)
         if isinstance(solved, LinkedSolution):
-            fitted = (np.where(modelled, a[:count], b) for a, b in zip(solved.own, pooled, strict=True))
+            fitted = (
+                np.where(modelled, a[:count], b)
+                for a, b in zip(solved.own, pooled, strict=True)
+            )
             likelihood = Pooled(*fitted).likelihood(data, solved.noise())
         else:
             noise = _rough_noise(crude, member[observed], count)
@@ -131,7 +134,9 @@ class LinkedJob(ShrinkJob):
         )
         return LinkedResult(Analysis(task, self.reader, self.method, solved))
 
-    def _filled_in(self, rows: Inputs, units: Inputs, member: Ints) -> tuple:  # type: ignore[type-arg]
+    def _filled_in(
+        self, rows: Inputs, units: Inputs, member: Ints
+    ) -> tuple[Column | Labels, ...]:
         """A unit's own covariate may have been given in only some of its rows."""
         return tuple(
             of_rows if mixed else of_units.take(member, rows.rows)
@@ -168,7 +173,9 @@ def _check_noise(table: LinkedTable, terms: Terms) -> None:
         return
     squares, df = scatter(rows, layout.unit, layout.count)
     spare = df.sum() - layout.p + table.design.p
-    if (spare < 1 or not squares.any()) and not (terms.earlier is not None and np.ptp(rows.value)):
+    if (spare < 1 or not squares.any()) and not (
+        terms.earlier is not None and np.ptp(rows.value)
+    ):
         raise InputError(
             "Nothing shows how the observations vary: too few units have rows that "
             "differ. Check unit, or give standard errors to shrink."

@@ -24,7 +24,7 @@ def read_neighbours(given: Any, areas: Labels, named: bool) -> Matrix:
     count = len(areas.levels)
     if hasattr(given, "sparse") and not frames.is_frame(given):
         ids = list(getattr(given, "id_order", None) or given.unique_ids)
-        if named and ids != list(range(count)) or _are_names(ids, areas):
+        if (named and ids != list(range(count))) or _are_names(ids, areas):
             place = _find(ids, areas)
             first, second = (place[own] for own in given.sparse.nonzero())
         else:
@@ -39,7 +39,10 @@ def read_neighbours(given: Any, areas: Labels, named: bool) -> Matrix:
             "a matrix with one row and one column for each unit."
         )
     linked = (first != second) & (first >= 0) & (second >= 0)
-    places = np.append(first[linked], second[linked]), np.append(second[linked], first[linked])
+    places = (
+        np.append(first[linked], second[linked]),
+        np.append(second[linked], first[linked]),
+    )
     graph = sparse.csr_array((np.ones(len(places[0])), places), shape=(count, count))
     graph.data[:] = 1
     return graph
@@ -70,8 +73,8 @@ def _from_matrix(matrix: Any, areas: Labels) -> tuple[Ints, Ints]:
         valid = False
     if not valid:
         raise InputError(
-            "neighbours has a negative or missing entry, or text. Give 0 for areas that "
-            "do not border each other, and a positive number for those that do."
+            "neighbours has a negative or missing entry, or text. Give a positive "
+            "number for areas that border each other, and otherwise 0."
         )
     appearing = np.argsort(np.unique(areas.codes, return_index=True)[1])
     first, second = entries.nonzero()
@@ -83,7 +86,7 @@ def _pairs(given: Any, areas: Labels) -> list[Any]:
         from shrinkset.tables.read import read_table
 
         given = read_table(given)
-    if hasattr(type(given), "check_same_unit"):
+    if hasattr(type(given), "with_notes"):
         given = {name: given.texts(name) for name in given.names}
     elif frames.is_frame(given):
         given = frames.frame_columns(given)
@@ -95,7 +98,9 @@ def _pairs(given: Any, areas: Labels) -> list[Any]:
         names = [name for name in given if str(name).lower() not in WEIGHT_COLUMNS]
         if len(names) == 2 and len(given[names[0]]) == len(given[names[1]]):
             return [given[name] for name in names]
-    elif np.shape(cells := np.array(list(given) if np.iterable(given) else 0, object))[1:] == (2,):
+    elif np.shape(cells := np.array(list(given) if np.iterable(given) else 0, object))[
+        1:
+    ] == (2,):
         return list(cells.T)
     raise InputError(
         "neighbours must be a table of two columns, with a pair of areas in each row; "
@@ -114,9 +119,9 @@ def _find(names: Any, areas: Labels) -> Ints:
     if strays := [name for name, j in zip(spelt, found, strict=True) if j < 0 and name]:
         more = f" (and {len(strays) - 1:,} more)" * (len(strays) > 1)
         raise InputError(
-            f"neighbours names {quote(strays[0])}{more}, which matches no unit in column "
-            f"{areas.name!r}.{suggest(strays[0], list(level))} Correct it, or add a row "
-            "with empty values for an area that has no data."
+            f"neighbours names {quote(strays[0])}{more}, which matches no unit in "
+            f"column {areas.name!r}.{suggest(strays[0], list(level))} Correct it, or "
+            "add a row with empty values for an area that has no data."
         )
     return np.append(found, -1).astype(np.intp)[labels.codes]
 

@@ -17,7 +17,7 @@ from shrinkset.shrinkage.engines.linked.rows import (
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.tables.columns import Inputs
 
-# A smaller standard error, beside the estimates' spread, would cost the solver its digits.
+# A smaller error, beside the estimates' spread, would cost the solver its digits.
 FINEST = 1e-5
 
 
@@ -26,7 +26,9 @@ def read_rows(inputs: Inputs, reader: Reader) -> RowData:
     weight = _weights(inputs)
     if not isinstance(reader, TotalsReader):
         errors = reader.observe(inputs).likelihood
-        y, se = (errors.steady() if isinstance(errors, EstimatedErrors) else errors).working()
+        y, se = (
+            errors.steady() if isinstance(errors, EstimatedErrors) else errors
+        ).working()
         if errors.present.any():
             spread = np.nanmedian(np.abs(y - np.nanmedian(y))) + np.nanmedian(se)
             se = np.maximum(se, FINEST * (spread or 1))

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from shrinkset.api.listing import Listing
+from shrinkset.api.result import reports
 from shrinkset.api.shrink import check
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.overall import Overall
@@ -18,7 +19,7 @@ from shrinkset.api.shrink.structure.terms import Terms
 from shrinkset.api.shrink.task import Task
 from shrinkset.arrays import Columns, Ints, Seed
 from shrinkset.errors import InputError
-from shrinkset.options import check_choice, fix_seed, suggest
+from shrinkset.options import check_choice, fix_seed
 from shrinkset.shrinkage.engines.linked.expected import Expected, heterogeneity
 from shrinkset.shrinkage.engines.linked.rows import NormalRows
 from shrinkset.shrinkage.linking import replicate_linked
@@ -38,7 +39,9 @@ class LinkedTask(Task):
     weighted: bool
 
 
-def _keys(units: Inputs, index: Ints | slice, roles: Sequence[str], table: Columns) -> Columns:
+def _keys(
+    units: Inputs, index: Ints | slice, roles: Sequence[str], table: Columns
+) -> Columns:
     """The table behind the labels of its rows."""
     keys: Columns = {}
     for labels in (units.labels[role] for role in roles):
@@ -113,7 +116,9 @@ class LinkedResult(ShrinkResult):
         return dict(zip(MIX_FIELDS, values, strict=True))
 
     def columns(self) -> Columns:
-        return _with_structure(self._task.inputs, super().columns(), self._mix_columns())
+        return _with_structure(
+            self._task.inputs, super().columns(), self._mix_columns()
+        )
 
     def _scaled(self, name: str, units: Units) -> Columns:
         """Contrasts, which on a log or logit scale are reported as ratios."""
@@ -133,8 +138,8 @@ class LinkedResult(ShrinkResult):
         if name is not None:
             if name not in terms.levels:
                 raise InputError(
-                    f"There is no grouping {name!r}.{suggest(str(name), list(terms.levels))} "
-                    f"The groupings are: {', '.join(terms.levels)}."
+                    f"There is no grouping {name!r}. Name one of: "
+                    f"{', '.join(terms.levels)}."
                 )
             names = [name]
         place, tables = [term.name for term in terms.terms], []
@@ -142,13 +147,17 @@ class LinkedResult(ShrinkResult):
             level, units = terms.levels[own], solution.effects(place.index(own))
             table = dict(zip(("effect", "lower", "upper", "sd"), units, strict=False))
             level = level if len(names) == 1 else level.astype(object)
-            tables.append({"grouping": np.full(len(level), own, object), "level": level} | table)
+            tables.append(
+                {"grouping": np.full(len(level), own, object), "level": level} | table
+            )
         return self._listed("effects", stack(tables), names)
 
     def _in_time(self, purpose: str) -> tuple[LinkedSolution, Ints]:
         solution, earlier = self._linked(purpose), self._task.terms.earlier
         if earlier is None:
-            raise InputError(f"There are no periods {purpose}. Give time, with at least two.")
+            raise InputError(
+                f"There are no periods {purpose}. Give time, with at least two."
+            )
         return solution, earlier
 
     def changes(self) -> Listing:
@@ -169,13 +178,15 @@ class LinkedResult(ShrinkResult):
         ahead = ahead[np.isin(earlier[ahead], solution.table.shown)]
         found = self._analysis.reported(solution.units_at(ahead))
         table = dict(zip(("estimate", "lower", "upper", "sd"), found, strict=False))
-        return self._listed("forecast", _keys(self._task.inputs, earlier[ahead], ["unit"], table))
+        return self._listed(
+            "forecast", _keys(self._task.inputs, earlier[ahead], ["unit"], table)
+        )
 
     def _listed(self, topic: str, table: Columns, *details: object) -> Listing:
-        title, words = self._told("structure_listing", topic, *details)
+        title, words = reports().account("structure").listing(self, topic, *details)
         return Listing(title, (words,), table, self._backend and str(self._backend))
 
-    def predict(self, covariates: Any = None, **others: Any) -> NoReturn:  # type: ignore[override]
+    def predict(self, *covariates: Any, **others: Any) -> NoReturn:
         """Refused: units with no data are predicted when they are rows of the table."""
         self._linked("to predict from").prior()
 
@@ -216,9 +227,13 @@ class LinkedGroups(ShrinkGroups):
         return *super()._essentials(), _mix_columns
 
     def columns(self) -> Columns:
-        found = [(label, own) for label, own in self._each(_mix_columns) if "ratio" in own]
+        found = [
+            (label, own) for label, own in self._each(_mix_columns) if "ratio" in own
+        ]
         mix = self._by_row(found) if found else {}
-        return self._behind_labels(_with_structure(self._inputs, RowResult.columns(self), mix))
+        return self._behind_labels(
+            _with_structure(self._inputs, RowResult.columns(self), mix)
+        )
 
     def _collected(self, title: str, of: Callable[[Any], Listing]) -> Listing:
         table = self.collect(lambda result: of(result).columns())

@@ -41,7 +41,7 @@ class Terms:
     def of(
         cls, cells: Cells, units: Inputs, rows: Inputs, member: Ints, used: Ints
     ) -> Terms:
-        """`member` is the cell of each of the `rows`, and `used` are those with data."""
+        """`member` is the cell of each of the `rows`; the `used` ones have data."""
         found, unit = cls(np.arange(units.rows.count)), units.labels["unit"]
         time = found._look_ahead(cells, units)
         codes, own = _compact(unit.codes[found.source])
@@ -57,7 +57,9 @@ class Terms:
             found._add("unit", terms.independent(name, Role.OWN, found.source))
         for role in groupings:
             if role in units.labels:
-                found._group(units.labels[role], found.source, found.source, Role.NESTED)
+                found._group(
+                    units.labels[role], found.source, found.source, Role.NESTED
+                )
             else:
                 found._group(rows.labels[role], used, member[used], Role.CROSSED)
         if cells.graph is not None:
@@ -67,8 +69,13 @@ class Terms:
             else:
                 found.notes.append("No two units are neighbours, so none was used.")
         if time is not None:
-            period, (times, level) = units.labels["time"].name, np.unique(time, return_inverse=True)
-            found._add("drift", terms.drift(found._name(f"{name} by {period}"), own, time))
+            period, (times, level) = (
+                units.labels["time"].name,
+                np.unique(time, return_inverse=True),
+            )
+            found._add(
+                "drift", terms.drift(found._name(f"{name} by {period}"), own, time)
+            )
             found._add("trend", terms.walk(found._name(period), level, times))
         return found
 
@@ -76,7 +83,10 @@ class Terms:
         """Each cell's time, counted in usual gaps."""
         if cells.periods is None:
             return None
-        time, unit = cells.periods[units.labels["time"].codes], units.labels["unit"].codes
+        time, unit = (
+            cells.periods[units.labels["time"].codes],
+            units.labels["unit"].codes,
+        )
         if len(distinct := np.unique(time)) < 2:
             self.notes.append("There is only one period, so time was not used.")
             return None
@@ -86,7 +96,10 @@ class Terms:
         same = np.diff(unit[order]) == 0
         last, earlier = np.sort(order[np.append(~same, True)]), np.full(len(unit), -1)
         earlier[order[1:][same]] = order[:-1][same]
-        self.source, self.earlier = np.append(self.source, last), np.append(earlier, last)
+        self.source, self.earlier = (
+            np.append(self.source, last),
+            np.append(earlier, last),
+        )
         return np.append(time, np.full(len(last), time.max() + 1))
 
     def _group(self, column: Labels, index: Ints, cell: Ints, role: Role) -> None:
@@ -99,7 +112,9 @@ class Terms:
             )
         codes, level = _compact(np.where(codes < 0, known + own.level[cell], codes))
         if len(codes) < 2:
-            self.notes.append(f"Column {column.name!r} has one value, and was not used.")
+            self.notes.append(
+                f"Column {column.name!r} has one value, and was not used."
+            )
         elif role is Role.NESTED and len(codes) == own.size == len(
             np.unique(level * own.size + own.level)
         ):

@@ -15,6 +15,7 @@ from shrinkset.laws.mixture import choose
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks, solver_batches
+from shrinkset.numerics.sparse import times
 from shrinkset.shrinkage.engines.linked.fit import Mode
 from shrinkset.shrinkage.engines.linked.gaussian import Gaussian
 from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
@@ -51,7 +52,8 @@ class Average:
         working, layout = mode.working, mode.working.sums.layout
         theta, logs = mode.nodes() if integrated else (mode.theta[None], np.zeros(1))
         products = layout.pattern.products(targets.z, targets.z)
-        common = layout.part(Role.COMMON).mean(axis=0), targets.x.mean(axis=0)
+        shared = np.asarray(layout.part(Role.COMMON).sum(axis=0)) / layout.count
+        common = shared, targets.x.mean(axis=0)
         own = None if working.predictor is None else _own_predictors(mode)
         across = own and layout.pattern.products(own.z, targets.z)
 
@@ -60,7 +62,10 @@ class Average:
             variance = np.maximum(at.covariance(products, doubt, doubt), 1e-300)
             tied: tuple[Floats, ...] = (variance[:, :0],) * 2
             if own and across is not None:
-                tied = at.mean(own), at.covariance(across, at.doubt(own), doubt) / variance
+                tied = (
+                    at.mean(own),
+                    at.covariance(across, at.doubt(own), doubt) / variance,
+                )
             lines = at.coefficients, at.root @ at.root.mT, at.effects
             units = at.mean(targets), variance
             return at.loglik, *units, *at.moments_of(*common), *lines, *tied
@@ -84,7 +89,9 @@ class Average:
             origin + scale * mean,
             scale**2 * variance,
             NormalMixture.of(
-                weight[:, None], origin + scale * level[:, None], scale**2 * doubt[:, None]
+                weight[:, None],
+                origin + scale * level[:, None],
+                scale**2 * doubt[:, None],
             ),
             scale * weight @ line + origin * (np.arange(layout.p) == 0),
             scale**2 * covariance,
@@ -131,4 +138,4 @@ def _own_predictors(mode: Mode) -> Targets:
     share = sums.weight / layout.by_unit(sums.weight)[layout.bundle_unit]
     places = layout.bundle_unit, np.arange(len(share))
     average = sparse.csr_array((share, places), shape=(layout.count, len(share)))
-    return Targets(average @ layout.bundle_z, average @ sums.mean[:, :-1])
+    return Targets(average @ layout.bundle_z, times(average, sums.mean[:, :-1]))

@@ -57,4 +57,6 @@ def heterogeneity(x: Floats, rows: NormalRows) -> tuple[float, float]:
     root = np.sqrt(rows.size)
     basis, scaled = np.linalg.qr(x * root[:, None])[0], rows.value * root
     q = ((scaled - basis @ (scaled @ basis)) ** 2).sum()
-    return float(q), (len(x) - x.shape[1]) / float(rows.size @ (1 - (basis**2).sum(axis=1)))
+    return float(q), (len(x) - x.shape[1]) / float(
+        rows.size @ (1 - (basis**2).sum(axis=1))
+    )

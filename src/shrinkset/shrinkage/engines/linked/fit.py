@@ -28,7 +28,7 @@ from shrinkset.shrinkage.engines.linked.variances import (
 
 MOST_STEPS = 200
 # Twice the log-likelihood left to gain. The mode only centres the nodes.
-LAST_GAIN = {"adjusted": 1e-3, "reml": 1e-8, "ml": 1e-8}
+LAST_GAIN = {"adjusted": 1e-3, "reml": 1e-10, "ml": 1e-10}
 # The most that a predictor of counts moves in one step.
 LONGEST_MOVE = 2.0
 # On the link's scale, for the intercept and for a standard deviation of a covariate
@@ -120,7 +120,9 @@ def _standardised(layout: Layout, rows: NormalRows) -> Working:
     value = rows.value - origin
     scale = float(np.abs(value).max()) or float(rows.size.max() ** -0.5)
     if rows.df is None or rows.squares is None:
-        return Working(Sums.of(layout, value / scale, rows.size * scale**2), origin, scale)
+        return Working(
+            Sums.of(layout, value / scale, rows.size * scale**2), origin, scale
+        )
     usual, count = float(rows.size.mean()), len(value) + float(rows.df.sum())
     sums = Sums.of(layout, value / scale, rows.size / usual, count)
     sums.within[-1, -1] += rows.squares.sum() / (dispersion := scale**2 * usual)
@@ -153,14 +155,17 @@ def _approximate(
     move = layout.x @ at.coefficients[0] + effects - old.predictor
     change = apply(layout.bundle_products, at.inverse)[0] - old.variance
     moved = np.average(
-        np.bincount(layout.bundle, move * move) / np.bincount(layout.bundle) + change**2,
+        np.bincount(layout.bundle, move * move) / np.bincount(layout.bundle)
+        + change**2,
         weights=sums.weight,
     )
     # A wide variance and the weight that it gives would otherwise chase each other.
     damping = 1 + np.maximum(old.variance, old.variance + change) / 2
     predictor = old.predictor + np.clip(move, -LONGEST_MOVE, LONGEST_MOVE)
     variance = old.variance + change / damping
-    new = _normal_rows(layout, rows, old.origin, predictor, variance, adjusted, adjusted)
+    new = _normal_rows(
+        layout, rows, old.origin, predictor, variance, adjusted, adjusted
+    )
     return new, float(moved)
 
 

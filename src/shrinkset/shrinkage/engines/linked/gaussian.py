@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.sparse import Matrix, apply
+from shrinkset.numerics.sparse import Matrix, apply, times
 from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
 from shrinkset.shrinkage.engines.linked.terms import symmetric
 
@@ -23,7 +23,7 @@ class Sums:
     mean: Floats
     """Shape (bundles, p + 1): of the covariates, then of the value."""
     within: Floats
-    """Those columns' products about their bundle's mean, with the coefficients' prior."""
+    """Their products about the bundles' means, plus the coefficients' prior."""
     count: float
     """Of observations, where the last parameter is their log variance; else 0."""
 
@@ -45,9 +45,9 @@ class Sums:
     @cached_property
     def stored(self) -> Floats:
         """What the rows add to the effects' precision."""
-        values = self.layout.bundle_products.T @ (self.weight / 2)
+        values = np.asarray(self.layout.bundle_products.T @ (self.weight / 2))
         values[self.layout.diagonal] *= 2
-        return np.asarray(values)
+        return values
 
     @cached_property
     def right(self) -> Floats:
@@ -55,7 +55,7 @@ class Sums:
 
 
 class Gaussian:
-    """At each row of `theta`. Unless `restricted`, `loglik` takes the best coefficients."""
+    """At each row of `theta`. `restricted` integrates the coefficients out."""
 
     def __init__(self, sums: Sums, theta: Floats, restricted: bool = True) -> None:
         layout, p = sums.layout, sums.layout.p
@@ -99,7 +99,7 @@ class Gaussian:
         return apply(targets.z, self.effects) + self.coefficients @ targets.x.T
 
     def doubt(self, targets: Targets) -> Floats:
-        """Shape (batch, targets, p): their errors, from the coefficients' white noise."""
+        """Shape (batch, targets, p): their errors per unit of white noise."""
         return (targets.x - apply(targets.z, self.absorbed)) @ self.root
 
     def covariance(self, products: Matrix, left: Floats, right: Floats) -> Floats:
@@ -138,7 +138,7 @@ class Gaussian:
             gradient[own] = (logdet - values @ moments[at : at + len(term.first)]) / 2
             shifts[own, among] = term.shifts(theta[own], effects[among])
             at += len(term.first)
-        pushed = symmetric(first, second, self.prior[0]) @ shifts.T
+        pushed = times(symmetric(first, second, self.prior[0]), shifts.T)
         shared = doubt.T @ pushed
         left = shifts.T - self.factor.solve(pushed[None])[0]
         information = (pushed.T @ left - shared.T @ shared) / 2

@@ -70,8 +70,8 @@ class Layout:
         if earlier is not None:
             spans = spans + spans[np.where(earlier < 0, np.arange(self.count), earlier)]
         graph = symmetric(self.first, self.second, self.times_met)
-        graph += self.bundle_z.T @ self.bundle_z + spans.T @ spans
-        self.pattern = Pattern(graph)
+        together = self.bundle_z.T @ self.bundle_z + spans.T @ spans
+        self.pattern = Pattern(sparse.csr_array(graph + together))
         self.places = self.pattern.place(self.first, self.second)
         self.bundle_products = self.pattern.products(self.bundle_z, self.bundle_z)
         self.diagonal = self.places[self.first == self.second]

@@ -61,7 +61,9 @@ def at_table_mix(mode: Mode, rows: RowData) -> tuple[Targets, Link]:
     if isinstance(rows.link, Identity):
         return targets, rows.link
     ((_, at),) = mode.at(mode.theta[None])
-    offset = layout.x @ at.coefficients[0] - (targets.x @ at.coefficients[0])[layout.unit]
+    offset = (
+        layout.x @ at.coefficients[0] - (targets.x @ at.coefficients[0])[layout.unit]
+    )
     bins = ((offset - offset.min()) * (BINS / (np.ptp(offset) + 1e-9))).astype(np.intp)
     held, total = np.bincount(bins, rows.size), np.bincount(bins, rows.size * offset)
     offset, share = total[held > 0] / held[held > 0], held[held > 0] / held.sum()
@@ -100,14 +102,19 @@ def moved_to_mix(
         return Pooled.of(rows.value - offset, rows.size, unit, count)
     crude = Pooled.of(rows.value, rows.size, unit, count)
     row_value = rows.link.value(predictor[unit] + offset)
-    fitted, value = Pooled.of(row_value, rows.size, unit, count).value, link.value(predictor)
+    fitted, value = (
+        Pooled.of(row_value, rows.size, unit, count).value,
+        link.value(predictor),
+    )
     if not isinstance(rows, BinomialRows):
         ratio = np.nan_to_num(value / fitted, nan=1)
         return Pooled(crude.value * ratio, crude.size / ratio)
     # Odds move so that 0 and 1 stay, with the right slope and information at the fit.
     fitted, value = (np.clip(v, NEAREST_END, 1 - NEAREST_END) for v in (fitted, value))
     spread = Pooled.of(row_value * (1 - row_value), rows.size, unit, count).value
-    spread, slope = (np.maximum(v, NEAREST_END) for v in (spread, link.slope(predictor)))
+    spread, slope = (
+        np.maximum(v, NEAREST_END) for v in (spread, link.slope(predictor))
+    )
     gain = slope / (value * (1 - value)) * fitted * (1 - fitted) / spread
     moved = expit(logit(value) + gain * (logit(crude.value.clip(0, 1)) - logit(fitted)))
     size = crude.size * np.nan_to_num(spread) * value * (1 - value) / slope**2

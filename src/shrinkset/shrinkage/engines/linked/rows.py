@@ -34,7 +34,9 @@ class RowData(ABC):
         return replace(self, **arrays)
 
     @abstractmethod
-    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+    def simulate(
+        self, predictor: Floats, noise: float, rng: np.random.Generator
+    ) -> Self:
         """New rows, whose variance is `noise` times that which their size implies."""
 
 
@@ -46,7 +48,9 @@ class NormalRows(RowData):
     """Of each row's observations about its value."""
     link = Identity()
 
-    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+    def simulate(
+        self, predictor: Floats, noise: float, rng: np.random.Generator
+    ) -> Self:
         value = rng.normal(predictor, np.sqrt(noise / self.size))
         squares = None if self.df is None else rng.gamma(self.df / 2, 2 * noise)
         return replace(self, value=value, squares=squares)
@@ -97,7 +101,9 @@ class PoissonRows(CountRows):
     def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
         return np.log((total + 0.5) / (size + 0.5 / toward))
 
-    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+    def simulate(
+        self, predictor: Floats, noise: float, rng: np.random.Generator
+    ) -> Self:
         size = self.own_size / noise
         mean = np.minimum(size * self.link.value(predictor), 1e15)
         return replace(self, value=rng.poisson(mean) / size)
@@ -130,9 +136,13 @@ class BinomialRows(CountRows):
     def can_vary_more(self) -> bool:
         return bool(((self.value > 0) & (self.value < 1)).any())
 
-    def simulate(self, predictor: Floats, noise: float, rng: np.random.Generator) -> Self:
+    def simulate(
+        self, predictor: Floats, noise: float, rng: np.random.Generator
+    ) -> Self:
         trials = np.maximum(np.rint(self.own_size / noise), 1).astype(np.int64)
-        return replace(self, value=rng.binomial(trials, self.link.value(predictor)) / trials)
+        return replace(
+            self, value=rng.binomial(trials, self.link.value(predictor)) / trials
+        )
 
 
 @cache

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import log_expit
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.numerics.sparse import Matrix, Pattern
+from shrinkset.numerics.sparse import Matrix, Pattern, times
 
 STEP = 1e-5
 
@@ -85,8 +85,11 @@ class Drift(Term):
 
     def shifts(self, theta: Floats, effects: Floats) -> Floats:
         bands, under = np.zeros((2, self.size)), self.second[self.size :]
-        bands[0], bands[1, under] = np.split(self.precision(theta[None])[0][0], [self.size])
-        change = symmetric(self.first, self.second, self.slopes(theta)[0][1]) @ effects
+        bands[0], bands[1, under] = np.split(
+            self.precision(theta[None])[0][0], [self.size]
+        )
+        slope = symmetric(self.first, self.second, self.slopes(theta)[0][1])
+        change = times(slope, effects)
         return np.array([effects, -solveh_banded(bands, change, lower=True)])
 
 
@@ -127,7 +130,7 @@ def field(name: str, level: Ints, graph: Matrix) -> Term:
     """
     each, part = np.arange(graph.shape[0]), connected_components(graph)[1]
     under = sparse.tril(graph, -1, format="coo")
-    first, second = np.append(each, under.row), np.append(each, under.col)
+    first, second = (np.append(each, ends).astype(np.intp) for ends in under.coords)
     diagonal = np.diff(graph.indptr) + 1 / np.bincount(part)[part]
     shape = np.append(diagonal, -np.ones(under.nnz))
     pattern = Pattern(graph)

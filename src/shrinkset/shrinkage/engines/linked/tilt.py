@@ -35,14 +35,25 @@ class Tilted:
         working, layout = average.mode.working, average.layout
         assert working.predictor is not None and working.variance is not None
         weight = working.sums.weight
-        each = rows.size * rows.expected(working.predictor, working.variance[layout.bundle])[1]
+        each = (
+            rows.size
+            * rows.expected(working.predictor, working.variance[layout.bundle])[1]
+        )
         each /= working.dispersion
         information = layout.by_unit(weight)
         held = np.where(information > 0, information, 1)
         centre = np.bincount(layout.unit, each * working.predictor, layout.count) / held
         variance = layout.by_unit(weight * working.variance) / held
         expected, slope = rows.expected(centre, variance)
-        return cls(average, type(rows), link, information, centre, information / slope, expected)
+        return cls(
+            average,
+            type(rows),
+            link,
+            information,
+            centre,
+            information / slope,
+            expected,
+        )
 
     def law(self, units: Ints) -> Tabulated:
         average, centre = self.average, self.centre[units]
@@ -56,7 +67,11 @@ class Tilted:
         lost -= self.expected[units] * own
         logs = (self.information[units] * own * own - gap * gap / variance) / 2
         logs -= self.size[units] * lost + np.log(variance) / 2
-        mass = average.weight @ np.exp(logs - logs.max(axis=(0, 1))) * np.diff(edges, axis=0)
+        mass = (
+            average.weight
+            @ np.exp(logs - logs.max(axis=(0, 1)))
+            * np.diff(edges, axis=0)
+        )
         reached = np.vstack([0 * sd, mass.cumsum(axis=0)])
         plain = Tabulated(edges, reached / reached[-1])
         last, near = plain.quantiles([1 - LAST_CHANCE, 0.5])

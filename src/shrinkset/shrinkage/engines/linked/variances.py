@@ -68,7 +68,9 @@ class Hyperprior:
     def log(self, theta: Floats) -> Floats:
         total, excess = self._total(theta)
         logits = theta[..., self.power == 0]
-        logs = theta @ self.power + (log_expit(logits) + log_expit(-logits)).sum(axis=-1)
+        logs = theta @ self.power + (log_expit(logits) + log_expit(-logits)).sum(
+            axis=-1
+        )
         logs -= excess * np.log(total + self.noise) + 2 * np.log1p(total / self.taper)
         return np.asarray(logs)
 
@@ -199,6 +201,8 @@ def _normal_points(count: int, size: int) -> Floats:
         ratio = (1 + ratio) ** (1 / size) if size > 1 else 2.0
     index = np.arange(1, half + 1)[:, None]
     others = (0.5 + index * ratio ** -np.arange(1.0, size)) % 1
-    z = ndtri(np.hstack([0.5 + index / (2 * half + 1), np.clip(others, 1e-3, 1 - 1e-3)]))
+    z = ndtri(
+        np.hstack([0.5 + index / (2 * half + 1), np.clip(others, 1e-3, 1 - 1e-3)])
+    )
     z = np.vstack([np.zeros(size), z, -z])
     return np.linalg.solve(np.linalg.cholesky(z.T @ z / len(z)), z.T).T
