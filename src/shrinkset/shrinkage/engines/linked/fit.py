@@ -198,7 +198,6 @@ def _dispersion(
     held = np.bincount(layout.unit, weight)
     centre = np.bincount(layout.unit, weight * residual) / np.where(held > 0, held, 1)
     squares = float(weight @ (residual - centre[layout.unit]) ** 2)
-    repeats = np.ones(len(weight)) if rows.repeats is None else rows.repeats
-    own = np.bincount(layout.unit, repeats * weight) / np.where(held > 0, held, 1)
-    spare = float(repeats.sum() - own.sum())
+    count = len(weight) if rows.repeats is None else rows.repeats.sum()
+    spare = float(count - np.count_nonzero(held))
     return max((squares + TRUSTED_ROWS) / (max(spare, 0) + TRUSTED_ROWS), 1.0)
