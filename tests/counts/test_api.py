@@ -180,9 +180,9 @@ def test_an_id_names_a_unit_only_if_its_rows_share_it():
         assert list(table[naming]) == list(rows[naming].unique())
 
 
-def test_a_covariate_must_describe_the_whole_unit():
+def test_a_prior_mean_must_describe_the_whole_unit():
     with pytest.raises(ss.InputError, match=r"'amount', rows? \d+.*same unit"):
-        ss.shrink_proportions("sold", unit="shop", covariates="amount", data=raw_rows())
+        ss.shrink_proportions("sold", unit="shop", prior_mean="amount", data=raw_rows())
     with pytest.raises(ss.InputError, match=r"row 2: the unit is missing"):
         ss.shrink_rates([1, 2, 3], unit=["a", None, "b"])
 

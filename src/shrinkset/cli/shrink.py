@@ -305,7 +305,7 @@ def shrink(
 
 
 def _has_effects(result: Any) -> bool:
-    fits = result.values() if isinstance(result, Mapping) else [result]
+    fits = result.values() if hasattr(result, "values") else [result]
     return any(fit.variances for fit in fits)
 
 

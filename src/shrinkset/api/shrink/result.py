@@ -24,8 +24,8 @@ from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import fix_seed
 from shrinkset.plain import plain, records
-from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.tables.columns import Inputs, Rows
