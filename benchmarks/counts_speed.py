@@ -15,7 +15,11 @@ PRIORS = {
 }
 
 
-def table(kind, m, covariates=0, repeats=False, prior="usual"):
+def table(*design, **keywords):
+    return with_truth(*design, **keywords)[:3]
+
+
+def with_truth(kind, m, covariates=0, repeats=False, prior="usual"):
     rng = np.random.default_rng(4)
     concentration, usual = PRIORS[kind][prior]
     x = rng.normal(size=(m, covariates))
@@ -23,11 +27,11 @@ def table(kind, m, covariates=0, repeats=False, prior="usual"):
     size = rng.integers(20, 200, m) if repeats else rng.lognormal(5, 1, m)
     if kind == "rates":
         rate = rng.gamma(concentration, usual * effect / concentration)
-        return rng.poisson(rate * size), size, x
+        return rng.poisson(rate * size), size, x, rate
     size = size if repeats else np.ceil(20 * size).astype(int)
     mean = usual * effect / (1 - usual + usual * effect)
     share = rng.beta(concentration * mean, concentration * (1 - mean))
-    return rng.binomial(size, share), size, x
+    return rng.binomial(size, share), size, x, share
 
 
 def ours(kind, count, size, x, **keywords):
@@ -97,10 +101,21 @@ def cuts_the_right_tails(kind, count, size, our_answer, _):
 
 
 def contest(kind, prior="usual", **design):
-    data = table(kind, UNITS, prior=prior, **design)
-    check = (
+    *data, truth = with_truth(kind, UNITS, prior=prior, **design)
+    right = (
         partial(cuts_the_right_tails, kind, *data[:2]) if prior == "alike" else agree
     )
+
+    def score(_, lower, upper):
+        outside = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
+        return np.mean(upper - lower + 40 * outside)
+
+    def check(our_answer, peer_answer):
+        """The peer's model is the true one, and the default must lose little to it."""
+        conjugate = ours(kind, *data, prior="conjugate")
+        close = score(*our_answer) < 1.01 * score(*conjugate)
+        return close and right(conjugate, peer_answer)
+
     return Contest(partial(ours, kind, *data), partial(plug_in, kind, *data), check)
 
 

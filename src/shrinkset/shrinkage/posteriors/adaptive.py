@@ -15,6 +15,8 @@ from shrinkset.numerics.batches import tiles
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.conjugate.batch import DEPTH as PLAIN_DEPTH
+from shrinkset.shrinkage.engines.conjugate.batch import make_batch
+from shrinkset.shrinkage.engines.conjugate.condense import CONDENSE_FROM, weighted_rows
 from shrinkset.shrinkage.engines.conjugate.departures import fit_departures
 from shrinkset.shrinkage.engines.conjugate.trend import fit_trend
 from shrinkset.shrinkage.posterior import Units
@@ -38,38 +40,36 @@ CONVINCING = (0.2, 0.9)
 NOTED, NOTED_DISPERSION = 0.5, 1.1
 
 
-def _tiles(tables: Counts) -> Iterator[tuple[slice, slice]]:
-    count, units = tables.size.shape
-    return tiles(count, units, PLAIN_DEPTH)
-
-
 @dataclass(frozen=True, eq=False)
 class AdaptiveBatch(ConjugateBatch):
     @cached_property
+    def _plain_rows(self) -> Floats:
+        return weighted_rows(self.fit, self._plain)
+
+    @cached_property
     def trend(self) -> tuple[SizeTrend, Floats]:
-        return fit_trend(self.fit.batch, self.fit.line)
+        fit, batch = self.fit, self.fit.batch
+        if fit.tables.p == 1 and batch.weight.shape[1] > CONDENSE_FROM:
+            tally, total, size = self._plain_rows[:3]
+            tables = Counts(total, size, np.ones_like(size)[:, None], None)
+            batch = make_batch(fit.family, tables, tally)
+        return fit_trend(batch, fit.line)
 
     @cached_property
     def departures(self) -> Departures:
-        family, tables = self.fit.family, self.fit.tables
-        centres = np.empty((3, *tables.size.shape))
-        for rows, columns in _tiles(tables):
-            part = tables.part(rows, columns)
-            own = Centres.of(family, self.priors(part, rows))
-            own = own.left_out(family, part.total, part.size)
-            centres[:, rows, columns] = np.broadcast_arrays(*own)
-        total, size = tables.total, np.where(tables.size > 0, tables.size, 1)
-        return fit_departures(
-            family, total, size, self.fit.batch.weight, Centres(*centres)
-        )
+        if self.trend[0].weight.any():
+            return fit_departures(self.fit.family, weighted_rows(self.fit, self.priors))
+        return fit_departures(self.fit.family, self._plain_rows)
 
     @cached_property
     def units(self) -> Units:
         return self.evaluate(self.fit.tables)
 
+    def _plain(self, tables: Counts, own: slice) -> UnitPriors:
+        return unit_priors(self.fit.family, tables, self.fit.nodes.take(own))
+
     def priors(self, tables: Counts, own: slice) -> UnitPriors:
-        plain = unit_priors(self.fit.family, tables, self.fit.nodes.take(own))
-        return self.trend[0].take(own).beside(plain, tables)
+        return self.trend[0].take(own).beside(self._plain(tables, own), tables)
 
     def adapted(self, tables: Counts, own: slice) -> Adapted:
         priors, departures = self.priors(tables, own), self.departures.take(own)
@@ -87,9 +87,10 @@ class AdaptiveBatch(ConjugateBatch):
 
     def evaluate(self, tables: Counts, only: slice | None = None) -> Units:
         """For rows of every table of the fit, or of `only` one."""
+        count, units = tables.size.shape
         parts = (
             ((rows, columns), self._units(tables.part(rows, columns), only or rows))
-            for rows, columns in _tiles(tables)
+            for rows, columns in tiles(count, units, PLAIN_DEPTH)
         )
         return Units.gathered(tables.size.shape, parts)
 

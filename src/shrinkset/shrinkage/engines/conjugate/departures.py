@@ -7,8 +7,7 @@ from scipy.special import softmax
 
 from shrinkset.arrays import Floats, Index
 from shrinkset.laws.conjugate.base import QuadraticFamily
-from shrinkset.laws.conjugate.binomial import ALMOST_ONE
-from shrinkset.numerics.batches import blocks, pad
+from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.newton import maximise
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.priors.conjugate.adaptive import NEGLIGIBLE
@@ -34,24 +33,13 @@ DOUBT, BELIEF = (-6.0, 0.0), (0.0, 3.0)
 # The evidence is charged this times log(1 + units / CHARGED_FROM), as BIC would have
 # it, so that a long table which shows no departure is taken to have none.
 CHARGE, CHARGED_FROM = 1.3, 200
-# Longer tables are condensed, in cells this wide in residual, log events and link.
-CONDENSE_FROM, CELL = 4_000, (0.1, 0.15, 0.5)
 TOLERANCE = 1e-6
 
 
-def fit_departures(
-    family: QuadraticFamily,
-    total: Floats,
-    size: Floats,
-    tally: Floats,
-    centres: Centres,
-) -> Departures:
-    """`tally` is how many units each row stands for."""
-    rows = np.array(np.broadcast_arrays(tally, total, size, *centres))
-    if tally.shape[1] > CONDENSE_FROM:
-        tables = [_condensed(family, rows[:, i]) for i in range(len(tally))]
-        rows = pad(tables, np.array([0, 0, 1, 0, 1, 0.0])[:, None]).swapaxes(0, 1)
-    places = blocks(len(tally), rows.shape[2] * len(PLACES) // 4, least=1)
+def fit_departures(family: QuadraticFamily, rows: Floats) -> Departures:
+    """From what `weighted_rows` gives."""
+    _, count, units = rows.shape
+    places = blocks(count, units * len(PLACES) // 4, least=1)
     found = [_fit(family, rows[:, block]) for block in places]
     return Departures(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -128,24 +116,3 @@ def _weights(chances: Floats, tally: Floats, imagined: Floats) -> Floats:
     start = np.log(imagined / imagined.sum(axis=1, keepdims=True))
     found = maximise(objective, start, max_step=2.0, tolerance=TOLERANCE)
     return np.asarray(softmax(found.theta, axis=1))
-
-
-def _condensed(family: QuadraticFamily, rows: Floats) -> Floats:
-    """Units that are nearly alike as their average, with their number."""
-    tally, total, size, eta, variance, blur = rows = rows[:, rows[0] > 0]
-    if tally.sum() <= CONDENSE_FROM:
-        return rows
-    mean = family.mean(eta)
-    events = size * family.slope(mean)
-    residual = (total - size * mean) / np.sqrt(events * (1 + events * variance))
-    measures = 4 * np.arcsinh(residual / 4), np.log(events), eta * (family.high == 1)
-    key = 1 * (total == 0) + 2 * (total == size * family.high)
-    for values, width in zip(measures, CELL, strict=True):
-        cell = np.rint(values / width).astype(np.int64)
-        key = key * (np.ptp(cell) + 1) + cell
-    member = np.unique(key, return_inverse=True)[1]
-    values = 1, total, size, size * mean, variance, blur
-    sums = np.array([np.bincount(member, tally * v) for v in values], float)
-    sums[3] = family.link(np.minimum(sums[3] / sums[2], family.high * ALMOST_ONE))
-    sums[[1, 2, 4, 5]] /= sums[0]
-    return sums

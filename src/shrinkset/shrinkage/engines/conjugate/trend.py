@@ -22,6 +22,8 @@ SLOPE_SD, CURVE_SD = 0.3, 0.07
 # Halfway between equal spreads and spreads in proportion to the standard error: too
 # little spread among small units is the costlier mistake.
 ELASTICITY, ELASTICITY_SD = 0.5, 0.5
+# A steeper elasticity would leave the units at one end of the sizes no spread at all.
+STEEPEST = 1.5
 # These only keep the other coefficients, and the log concentration, from running off.
 COEFFICIENT_SD, SPREAD_SD = 2.0, 1e3
 # The chances, before any data, of a trend in the mean and of one in the spread.
@@ -49,7 +51,17 @@ def fit_trend(batch: CountBatch, line: Line) -> tuple[SizeTrend, Floats]:
         value += prior.value - gap * gap @ precision / 2
         return value, gradient - precision * gap, hessian - np.diag(precision)
 
-    found = maximise(objective, start, max_step=LONGEST_STEP, tolerance=TOLERANCE)
+    lower, upper = (
+        np.append(np.full(p + 3, s * np.inf), s * STEEPEST) for s in (-1, 1)
+    )
+    found = maximise(
+        objective,
+        start,
+        lower=lower,
+        upper=upper,
+        max_step=LONGEST_STEP,
+        tolerance=TOLERANCE,
+    )
     theta = np.where(np.isfinite(found.value)[:, None], found.theta, start)
     # Fisher's curvature is never flat, and the hyperprior adds about 1 to it.
     information = _information(batch, pivots, theta) + np.diag(precision)

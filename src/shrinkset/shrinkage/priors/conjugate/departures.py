@@ -115,9 +115,13 @@ def part_logliks(
     family: QuadraticFamily, total: Floats, size: Floats, eta: Floats, strength: Floats
 ) -> Floats:
     """Of each unit's data under each part, given what `Centres.laws` returns."""
+    ends = np.array([total == 0, (total == size) & (family.high == 1)])
+    # Where one part alone can give a unit's data, its likelihood does not matter.
+    needed = (size > 0) & (ends.any(axis=0) | (len(eta) > 1))
+    logs = np.zeros((len(eta), *size.shape))
+    eta, strength = (np.broadcast_to(v, logs.shape)[:, needed] for v in (eta, strength))
     concentration = family.concentration(strength, family.mean(eta))
     with np.errstate(all="ignore"):
-        logs = family.marginal(total, size, eta, concentration).value
-        logs = np.where(size > 0, logs, 0.0)
-        ends = np.log([total == 0, (total == size) & (family.high == 1)], dtype=float)
-    return np.concatenate([logs[:1], ends, logs[1:]])
+        marginal = family.marginal(total[needed], size[needed], eta, concentration)
+    logs[:, needed] = marginal.value
+    return np.concatenate([logs[:1], np.where(ends, 0, -np.inf), logs[1:]])
