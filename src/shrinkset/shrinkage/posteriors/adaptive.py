@@ -102,12 +102,9 @@ class AdaptiveBatch(ConjugateBatch):
         estimate, law = adapted.estimate(conjugate), adapted.law()
         lower, upper = law.quantiles(self.fit.method.tails).reshape(2, *size.shape)
         sd = np.sqrt(law.variance()).reshape(size.shape)
-        with np.errstate(all="ignore"):
-            further = (conjugate - estimate) / (total / size - prior_mean)
-        shrinkage = np.clip(shrinkage + np.nan_to_num(further), 0, 1)
-        # A law with almost all its mass at one end has its mean outside the limits.
-        limits = np.minimum(lower, estimate), np.maximum(upper, estimate)
-        return Units(estimate, *limits, sd, shrinkage, prior_mean)
+        units = Units(estimate, lower, upper, sd, shrinkage, prior_mean)
+        raw = total / np.where(size > 0, size, np.nan)
+        return units.pulled_from(raw).around_estimates()
 
 
 @dataclass(frozen=True, eq=False)

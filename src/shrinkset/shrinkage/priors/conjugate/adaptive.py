@@ -38,7 +38,7 @@ from shrinkset.shrinkage.priors.conjugate.update import (
 )
 
 # In a posterior, the humps from each of these on are merged into one law.
-MERGED = (0, 4, 8, 13)
+MERGED = (0, 4, 9, 14)
 DEPTH = len(PLACES) // 2
 # Keeps a part that no unit's data can come from out of logarithms and quotients.
 NEGLIGIBLE = 1e-200

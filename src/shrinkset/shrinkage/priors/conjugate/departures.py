@@ -17,7 +17,7 @@ from shrinkset.laws.mixture import shares_of
 from shrinkset.shrinkage.priors.conjugate.update import UnitPriors
 
 ENDS, HUMPS = slice(1, 3), slice(3, None)
-PLACES = np.arange(-8.0, 9.0)
+PLACES = np.arange(-8.5, 9)
 # Humps lie at sinh-spaced places: on this scale near the mean, in the prior's SDs,
 # and out to 2 SDs plus REACH on the link's scale, which is sevenfold odds or rates.
 INNER, REACH = 0.8, 2.0
