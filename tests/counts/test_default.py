@@ -249,5 +249,5 @@ def test_the_direct_interval_of_a_fractional_count_is_garwoods():
 def test_shares_in_place_of_counts_are_refused(call):
     with pytest.raises(ss.InputError, match="not shares or rates"):
         call([0.2, 0.45, 0.1, 0.3, 0], [50, 20, 30, 10, 9])
-    with pytest.raises(ss.InputError, match="row 2.*whole number"):
+    with pytest.raises(ss.InputError, match=r"row 2.*whole number"):
         call([1, 0.5, 0, 1], unit=[1, 1, 2, 2])
