@@ -216,9 +216,10 @@ def _adaptive(
 ) -> ModelWords:
     assumption, text = _conjugate(analysis, family, as_shape)
     ends = "0 and 1" if family.high == 1 else "0"
-    assumption += (
-        " It gives way as far as the data show a trend with size or another shape."
-    )
+    if max(trend, departure) > 0.5:
+        shown = {"a trend with size": trend, "another shape": departure}
+        found = " and ".join(name for name, weight in shown.items() if weight > 0.5)
+        assumption += f" That is only a start: these data show {found}, which was used."
     text += (
         " That prior was averaged with one whose mean is quadratic in log size and "
         f"whose spread is a power of size (weight {trend:.2f}, from Bayes factors), "
