@@ -14,6 +14,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import legendre_p_all
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.law import quietly
@@ -33,6 +34,7 @@ MOST_EXPLAINED = 6
 far smaller than sampling error. It need only come as close as a right family would
 with so many parameters."""
 NARROW = 1e-6
+FEW_VALUES = 400
 LARGE_SAMPLE = 1_000
 SIMULATED_ROWS = 4_000
 COUNT_SHARES = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, 400))))
@@ -170,4 +172,7 @@ def _components(low: Floats, high: Floats) -> Floats:
 
 
 def _legendre(t: Floats) -> Floats:
+    # NumPy's recurrence is the quicker for many values, but loops in Python.
+    if len(t) < FEW_VALUES:
+        return np.asarray(legendre_p_all(COMPONENTS + 1, t)[0])
     return np.asarray(np.polynomial.legendre.legvander(t, COMPONENTS + 1).T)
