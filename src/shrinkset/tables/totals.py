@@ -43,6 +43,8 @@ WITH_HIDDEN_ROWS = 1.5
 """A published total also counts the rows that were withheld."""
 COVERED = 0.7
 """Sums of runs that account for this share of the rows are no accident."""
+SCREENED_ROWS = 4_000
+"""Runs are looked for in the rest of a table only if its ends show some."""
 MOST_SEARCHED_ROWS = 100_000
 """A longer table is a program's export, in which no total hides among the units."""
 
@@ -68,7 +70,7 @@ def find_totals(table: Table, *, drop_doubtful: bool) -> list[int]:
     names = [table.texts(n) for n in words] if searched else []
     # 'Total' also stands below numbered units.
     labels = _labelled(table, list(dict.fromkeys(texts[:1] + words)))
-    if names and len(blank := np.flatnonzero(~np.any(names, axis=0).astype(bool))):
+    if names and len(blank := np.flatnonzero(np.all([n == "" for n in names], axis=0))):
         labels[""] = HINT, blank
     found = np.zeros(table.count, dtype=bool)
     for label, (weight, at) in _weigh(table, numeric, labels).items():
@@ -170,7 +172,7 @@ def _support(
 
 def _sums(values: Floats, groupings: list[Ints]) -> Ints:
     """Rows that are the sum of all others, or of a run of their neighbours."""
-    values = np.unique(values[values.min(axis=1) >= 0], axis=0)
+    values = values[values.min(axis=1) >= 0]
     tops: Ints = values.argmax(axis=1)
     whole = _equal(values.max(axis=1), values.sum(axis=1) - values.max(axis=1))
     terms = np.bincount(tops, whole * (np.count_nonzero(values, axis=1) - 1), 1)
@@ -181,6 +183,7 @@ def _sums(values: Floats, groupings: list[Ints]) -> Ints:
     orders = [np.lexsort(rest or [np.arange(values.shape[1])]) for rest in rests]
     orders += [np.arange(values.shape[1])] * (len(groupings) > 1)
     ways = (way for order in orders for way in (order, order[::-1]))
+    ways = (way for way in ways if list(_runs(values[:, way[:SCREENED_ROWS]])))
     found = (way[at] for way in ways for at in _runs(values[:, way]))
     return max(found, key=len, default=tops[:0])
 
