@@ -1,5 +1,7 @@
 """What every family must satisfy. Registering a family enrols it here."""
 
+from itertools import product
+
 import mpmath
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from shrinkset.api.fit.candidates import choose_families
-from shrinkset.laws.families import FAMILIES
+from shrinkset.laws.families import FAMILIES, USUAL
 from shrinkset.numerics.stirling import stirling, stirling_slopes
 from shrinkset.selection.fitting.maxima import fit_family
 from shrinkset.selection.fitting.sample import Sample
@@ -31,6 +33,16 @@ RICHER = [
     "spline",
     "categorical",
 ]
+# On the usual values these have no maximum, or have it at a limit.
+OWN_VALUES = {
+    **dict.fromkeys(
+        ("pearson3", "shifted_weibull", "skew_normal"), lambda rng: rng.gamma(5, 8, 60)
+    ),
+    "johnson_su": lambda rng: 20 * np.sinh(0.2 + rng.normal(size=60)),
+    "beta": lambda rng: rng.beta(2, 5, 60),
+    "binomial": lambda rng: rng.binomial(30, 0.6, 60),
+    "beta_binomial": lambda rng: rng.binomial(30, rng.beta(9, 6, 60)),
+}
 
 
 def sample_for(family):
@@ -39,6 +51,8 @@ def sample_for(family):
         x = rng.negative_binomial(1.5, 0.2, 60).astype(float)
     else:
         x = 40 * rng.lognormal(0, 1.1, 60)
+    if family.name in OWN_VALUES:
+        x = OWN_VALUES[family.name](rng).astype(float)
     if family.name.startswith("zero"):
         x[:15] = 0
     if family.name.startswith("heaped"):
@@ -60,27 +74,42 @@ def fits(request):
 
 def assert_derivatives(fits, theta, tolerance):
     _, gradient, hessian = fits.objective(theta)
-    for j, step in enumerate(1e-5 * np.eye(theta.size)):
+    # One over the number of trials lives on a finer scale than other coordinates.
+    sizes = np.full(theta.size, 1e-5)
+    sizes[-1] /= 20 if "trials" in fits.family.parameters else 1
+    for j, step in enumerate(np.diag(sizes)):
         (high, high_slope, _), (low, low_slope, _) = (
             fits.objective(theta + sign * step) for sign in (1, -1)
         )
-        assert_allclose(gradient[:, j], (high - low) / 2e-5, rtol=1e-6, atol=1e-7)
-        bend = (high_slope - low_slope) / 2e-5
+        span = 2 * sizes[j]
+        assert_allclose(gradient[:, j], (high - low) / span, rtol=1e-6, atol=1e-7)
+        bend = (high_slope - low_slope) / span
         assert_allclose(hessian[:, j], bend, rtol=tolerance, atol=tolerance)
 
 
+def inside(fits, theta):
+    """A member close by that still holds the values."""
+    if fits.family.name in USUAL or fits.family.rich:
+        return theta + 0.03
+    steps = 0.03 * fits.family.unit(theta)
+    moves = (steps * signs for signs in product((1, -1), repeat=theta.size))
+    return next(theta + m for m in moves if np.isfinite(fits.mean_loglik(theta + m)))
+
+
 def test_derivatives_are_those_of_the_log_density(fits):
-    theta = fits.theta + 0.03
+    theta = inside(fits, fits.theta)
     assert_allclose(fits.objective(theta)[0], fits.mean_loglik(theta), rtol=1e-13)
     assert_derivatives(fits, theta, 1e-6)
 
 
 def test_derivatives_under_censoring_and_truncation(fits):
     x = fits.sample.x
-    upper = np.choose(np.arange(60) % 3, [x, x + 3, np.inf])
-    sample = Sample.of(x, upper, low=np.floor(x / 2))
+    upper = np.choose(
+        np.arange(60) % 3, [x, x + 0.1 if fits.family.name == "beta" else x + 3, np.inf]
+    )
+    sample = Sample.of(x, upper, low=np.floor(x - abs(x) / 2))
     cut = fit_family(fits.family, sample)
-    assert_derivatives(cut, cut.locate(fits.distribution()) + 0.03, 1e-5)
+    assert_derivatives(cut, inside(cut, cut.locate(fits.distribution())), 1e-5)
 
 
 def test_functions_agree_with_scipy(fits):
@@ -109,7 +138,17 @@ def test_a_nested_family_is_located_in_the_larger_one(fits):
             simpler.loglik
         ):
             continue  # No density gives exact zeros a probability.
+        if simpler.at_limit and fits.family.name == "beta_binomial":
+            continue  # It is then the Poisson law, which is two steps away.
         theta = fits.locate(simpler.distribution())
+        if (
+            fits.family.nests[name]
+            and fits.family.far is not None
+            and not fits.family.limit
+        ):
+            # This limit lies at infinity, and a member far out stands in for it.
+            assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), atol=1e-4)
+            continue
         assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), rtol=1e-11)
         assert_allclose(
             fits.law(theta).quantile(LEVELS), simpler.law().quantile(LEVELS), rtol=1e-6

@@ -253,6 +253,14 @@ def test_truncation(cli, text, truncation):
     assert_allclose(run.column("loglik"), expected["gumbel"].loglik)
 
 
+def test_presets_and_fixed_parameters(cli, write_table):
+    x = write_table("a.csv", x=np.random.default_rng(2).gamma(4, 2, 50))["x"]
+    run = cli("fit a.csv --families flood --fixed gev.shape=-0.1 --format json")
+    expected = ss.fit(x, families="flood", fixed={"gev": {"shape": -0.1}})
+    assert run.json["families"] == expected.to_dict()["families"]
+    assert "weibull.shape=2" in cli("fit a.csv --fixed 2", 2).err
+
+
 def test_compare(cli, write_table):
     x = np.random.default_rng(2).standard_t(4, 200)
     models = write_table("a.csv", a=stats.norm.logpdf(x), b=stats.t.logpdf(x, 4))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
-from shrinkset.laws.families import FAMILIES
+from shrinkset.laws.families import FAMILIES, USUAL
 from shrinkset.selection.fitting import sketch
 
 
@@ -23,7 +23,7 @@ def direct_loglik(law, x, upper, low, high, step):
     return density(x[exact]).sum() + inside - len(x) * log_mass(low, high)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", USUAL)
 def test_censored_truncated_fit_is_the_maximum(name):
     family, rng = FAMILIES[name], np.random.default_rng(8)
     x = 8 * rng.lognormal(0, 0.9, 150)

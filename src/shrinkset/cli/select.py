@@ -90,9 +90,13 @@ class Fitting:
         Names,
         flag(
             "A,B",
-            "Such as gamma,normal_mixture; counts or continuous; a SciPy name; or a "
+            "Such as gamma,normal_mixture; flood, survival, reliability, losses or "
+            "toxicity; counts or continuous; a SciPy name; or a "
             "fixed distribution, such as 'norm(0, 1)'. Default: all that suit.",
         ),
+    ] = None
+    fixed: Annotated[
+        Names, flag("A.P=1", "Parameters to hold, such as weibull.shape=2.")
     ] = None
     penalty: Annotated[
         str | None, flag("NAME", "tic (default), aic, aicc, bic, cv, eic or none.")
@@ -201,6 +205,8 @@ def fit(
     keywords = given(sample, fitting)
     if fitting.families is not None:
         keywords["families"] = _split_calls(fitting.families)
+    if fitting.fixed is not None:
+        keywords["fixed"] = _fixed(fitting.fixed)
     if fitting.quantiles is not None:
         keywords["quantiles"] = levels = numbers("quantiles", fitting.quantiles)
     check_needs(keywords, {"side": ("quantiles",), "event_value": ("event",)})
@@ -292,6 +298,18 @@ def _split_calls(values: list[str]) -> list[str]:
     """Like `split`, but a comma inside parentheses belongs to its item."""
     items = re.findall(r"(?:\([^()]*\)|[^,])+", ",".join(values))
     return [item.strip() for item in items if item.strip()]
+
+
+def _fixed(values: list[str]) -> dict[str, dict[str, float]]:
+    fixed: dict[str, dict[str, float]] = {}
+    for item in split(values):
+        if not (parts := re.fullmatch(r"(.+?)[.:](\w+) *=(.+)", item)):
+            raise InputError(
+                f"--fixed holds {item!r}. Give a family, its parameter and the value, "
+                "as in weibull.shape=2."
+            )
+        fixed.setdefault(parts[1], {})[parts[2]] = numbers("fixed", [parts[3]])[0]
+    return fixed
 
 
 def _limits(table: Table, text: str | None) -> tuple[float | str | None, ...]:

@@ -9,6 +9,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Linear
 from shrinkset.laws.families.base import Family, Support
+from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.richer import (
     Categorical,
     Cured,
@@ -37,6 +38,14 @@ UNBOUNDED = {
     "gev": "The likelihood has no interior maximum: it is unbounded as the end of "
     "its range closes in on the largest or smallest value.",
     "lomax": "The likelihood is unbounded: the scale collapses onto the zeros.",
+    "beta": "It needs values strictly between 0 and 1, or between the two bounds.",
+    "generalised_pareto": "It has no maximum: the values must lie above the "
+    "truncation limit, or zero, and thin out towards the largest.",
+    **dict.fromkeys(
+        ("pearson3", "log_pearson3", "shifted_weibull", "generalised_logistic"),
+        "The likelihood has no interior maximum: the values are so skewed that it is "
+        "unbounded as the end of its range closes in on them.",
+    ),
     "student_t": "The likelihood has no interior maximum: it is unbounded as the "
     "scale collapses onto tied or close values and the tails grow ever heavier.",
 }
@@ -46,6 +55,8 @@ def _no_maximum(family: Family) -> str:
     if not family.size:
         return "It gives some of the values no probability at all."
     match family:
+        case Held():
+            return "No maximum of the likelihood was found with the fixed parameters."
         case Anchored():
             return _no_maximum(family.family)
         case Cured() | ZeroInflated():

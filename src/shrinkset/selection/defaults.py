@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families import FAMILIES, Family
+from shrinkset.laws.families import FAMILIES, USUAL, Family
 from shrinkset.laws.families.base import Support
 from shrinkset.laws.families.richer import (
     Categorical,
@@ -34,7 +34,7 @@ from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.selection.tests.goodness import goodness_of_fit
 
 KINDS = {
-    kind: {name: f for name, f in FAMILIES.items() if f.discrete == discrete}
+    kind: {name: f for name, f in USUAL.items() if f.discrete == discrete}
     for kind, discrete in (("continuous", False), ("counts", True))
 }
 REJECTED = 0.05

@@ -6,14 +6,28 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from shrinkset.api.fit.fixed import check_fixed, hold
 from shrinkset.errors import InputError
-from shrinkset.laws.families import FAMILIES, Family
+from shrinkset.laws.families import FAMILIES, USUAL, Family
+from shrinkset.laws.families.erlang import Erlang
 from shrinkset.laws.families.richer import Categorical, richer_family
 from shrinkset.options import check_choice
 from shrinkset.selection.defaults import KINDS
 
 # SciPy's geometric law starts at 1, so it is another family than ours.
-TWINS = {f.scipy_name: f for f in FAMILIES.values() if f.name != "geometric"}
+TWINS = {f.scipy_name: f for f in USUAL.values() if f.name != "geometric"}
+PRESETS = {
+    "flood": "gumbel gev generalised_logistic pearson3 log_pearson3 "
+    "lognormal gamma weibull",
+    "survival": "exponential weibull gompertz lognormal loglogistic gamma "
+    "generalised_gamma",
+    "reliability": "exponential weibull shifted_weibull lognormal loglogistic "
+    "gamma normal",
+    "losses": "exponential gamma weibull lognormal loglogistic "
+    "inverse_gaussian frechet burr pareto generalised_pareto",
+    "toxicity": "lognormal loglogistic gamma weibull frechet lognormal_mixture",
+}
+"""The usual rivals of each field."""
 EXAMPLES = (
     "zero_inflated_poisson",
     "normal_mixture",
@@ -35,11 +49,18 @@ def names_a_kind(families: Any) -> bool:
 
 
 def choose_families(
-    families: Any, are_proportions: Callable[[], bool]
+    families: Any,
+    are_proportions: Callable[[], bool],
+    fixed: Any = None,
+    bounds: tuple[float, float] | None = None,
 ) -> dict[str, Family] | None:
     """The families by name, all of one kind; None leaves the kind to the data."""
+    fixed = check_fixed(fixed)
     if families is None:
-        return None
+        if not fixed:
+            return None
+        _, first = _resolve(next(iter(fixed)), are_proportions)
+        families = "counts" if first.discrete else "continuous"
     named: Iterable[tuple[Any, Any]]
     if isinstance(families, Mapping):
         named = families.items()
@@ -54,15 +75,27 @@ def choose_families(
     for label, item in named:
         if label is None and isinstance(item, str) and item.strip().lower() in KINDS:
             found = KINDS[item.strip().lower()]
+        elif (
+            label is None and isinstance(item, str) and item.strip().lower() in PRESETS
+        ):
+            names = PRESETS[item.strip().lower()].split()
+            found = dict(_resolve(name, are_proportions) for name in names)
         else:
             name, family = _resolve(item, are_proportions)
             found = {name if label is None else str(label): family}
         for name, family in found.items():
-            if chosen.setdefault(name, family) is not family:
+            if chosen.setdefault(name, family).identity != family.identity or (
+                chosen[name] is not family and not family.size
+            ):
                 raise InputError(
                     f"Two of the families are called {name!r}. Leave one out, or "
                     "name them in a dict."
                 )
+    for name in [name for name in fixed if name not in chosen]:
+        spelled, family = _resolve(name, are_proportions)
+        chosen.setdefault(spelled, family)
+        fixed[spelled] = fixed.pop(name)
+    chosen = {k: hold(k, f, fixed.get(k, {}), bounds) for k, f in chosen.items()}
     if not 0 < len(chosen) <= MOST_FAMILIES:
         raise InputError(
             f"families has {len(chosen):,} entries. Give from 1 to {MOST_FAMILIES}, "
@@ -86,6 +119,7 @@ def choose_families(
 def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Family]:
     if isinstance(item, str):
         spelled = re.sub(r"[\s-]+", "_", item.strip().lower())
+        spelled = spelled.replace("generalized", "generalised")
         if spelled in FAMILIES:
             return spelled, FAMILIES[spelled]
         if rich := richer_family(spelled, lambda k: _resolve(k, are_proportions)[1]):
@@ -93,7 +127,7 @@ def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Famil
         item = _from_scipy(item.strip())
     from scipy import stats
 
-    from shrinkset.laws.families.outside import Borrowed, BorrowedPareto, Fixed
+    from shrinkset.laws.families.outside import Borrowed, Fixed, ScipyPareto
 
     family: Family
     if not isinstance(item, stats.rv_continuous | stats.rv_discrete):
@@ -103,7 +137,14 @@ def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Famil
     elif isinstance(item, stats.rv_discrete) and not item.shapes:
         family = Fixed(item())
     elif item is stats.genpareto:
-        family = BorrowedPareto(item)
+        family = ScipyPareto()
+    elif item is stats.poisson_binom:
+        raise InputError(
+            "poisson_binom has a probability for each trial, which counts alone cannot "
+            "estimate. Give it its probabilities, or choose binomial or beta_binomial."
+        )
+    elif item is stats.erlang:
+        family = Erlang()
     else:
         family = Borrowed(item, proportions=are_proportions())
     return family.name, family
@@ -122,7 +163,7 @@ def _from_scipy(text: str) -> Any:
                 f"SciPy has no distribution called {name!r}. Write a fixed "
                 "distribution with SciPy's name and arguments, as in norm(0, 1)."
             )
-        check_choice("family", text, (*FAMILIES, *KINDS, *EXAMPLES))
+        check_choice("family", text, (*FAMILIES, *KINDS, *PRESETS, *EXAMPLES))
     if not call:
         return law
     try:

@@ -35,6 +35,7 @@ def fit(  # type: ignore[misc]
     *,
     data: Any = None,
     families: Any = None,
+    fixed: Any = None,
     penalty: str = "tic",
     level: float = 0.95,
     event: Any = None,
@@ -69,6 +70,11 @@ def fit(  # type: ignore[misc]
         'continuous' and 'counts' say what whole numbers are. A SciPy family is
         fitted; a frozen distribution is judged as it stands. A dict names them.
         If any are named, the ranges of quantiles rest on them.
+        'flood', 'survival', 'reliability', 'losses' and 'toxicity' each stand for
+        the usual rivals of that field.
+    fixed : dict, optional
+        Parameters to hold, by family: ``{'weibull': {'shape': 2}}``. A family that
+        is not among `families` joins them.
     penalty : {'tic', 'aic', 'aicc', 'bic', 'none', 'cv', 'eic'}
         What each fit pays for its parameters. 'tic' does not assume that any
         family is right.
@@ -176,7 +182,12 @@ def fit(  # type: ignore[misc]
         marks={"event": event_value},
     )
     values = inputs.numbers["x"].values
-    chosen = choose_families(families, lambda: not ((values < 0) | (values > 1)).any())
+    chosen = choose_families(
+        families,
+        lambda: not ((values < 0) | (values > 1)).any(),
+        fixed,
+        settings.bounds,
+    )
     job = FitJob(chosen, settings, _check_rounding(rounding))
     return run_job(job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=FitGroups)
 

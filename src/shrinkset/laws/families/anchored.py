@@ -11,7 +11,7 @@ from shrinkset.laws.families.points import AxisSample, StartData
 
 SHARED = (
     *("name", "parameters", "size", "support", "discrete", "rich", "limit"),
-    *("bounded", "lower", "upper", "max_step", "resting"),
+    *("bounded", "lower", "upper", "max_step", "resting", "far", "supple"),
 )
 
 

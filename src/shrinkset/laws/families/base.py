@@ -72,10 +72,15 @@ class Family(ABC):
     smooth = True
     exact = True
     """Whether the derivatives are exact, and the starts known to be good."""
+    difference = DIFFERENCE
+    """The step of numerical derivatives, in the family's `unit`."""
     closed_form = False
     """Whether `start` is already the maximum, for uncensored, untruncated data."""
     rich = False
     """Whether this is one of the richer rivals, which SciPy does not have."""
+    supple = False
+    """Whether it has so many shapes that the search climbs from every start, and may
+    end on a ridge that runs off to infinity."""
     tailored = False
     """Whether this only stands for its `variants`, which are made for one sample."""
     lower: Floats
@@ -83,6 +88,12 @@ class Family(ABC):
     max_step: Floats
     resting: Bools
     """The coordinates whose lower bound is a member like any other."""
+    far: Bools | None = None
+    """(2, p): the lower and the upper bounds that stand in for infinity."""
+    origin: str | None = None
+    """The parameter that is not fitted, but is the centre of the axis."""
+    within: Mapping[str, bool] = MappingProxyType({})
+    """Families that hold this one without listing it, as `nests` would."""
     nests: Mapping[str, bool] = MappingProxyType({})
     """Simpler families that this one holds, and whether only as a limit."""
     limit: str | None = None
@@ -202,6 +213,11 @@ class Family(ABC):
                 return at_limit or further
         return None
 
+    def holds(self, smaller: Family) -> bool | None:
+        """As `nesting`, for any family."""
+        found = self.nesting(smaller.name)
+        return smaller.within.get(self.name) if found is None else found
+
     def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
         """The coordinates of a member of one of `contained`."""
         if simpler.name != self.limit:
@@ -294,7 +310,7 @@ class Family(ABC):
         """Central differences, good to about eight digits, taken inside the bounds."""
         if not (size := self.size):
             return [function(*values, theta)]
-        steps = DIFFERENCE * self.unit(theta)
+        steps = self.difference * self.unit(theta)
         centre = np.maximum(theta, self.lower + steps)
         moves, h = steps * np.eye(size)[:, None, :], split(steps)
         crossed = [(i, j) for i in range(size) for j in range(i)]

@@ -62,10 +62,7 @@ class Gamma(MeanPrecision):
         shape, x = _standard(y, theta)
         value: Floats = np.log(special.gammaincc(shape, x))
         if np.count_nonzero(far := (value < -600) & (x < np.inf)):
-            # Where the probability underflows, its continued fraction is quick.
-            fraction = x - shape
-            for k in range(8, 0, -1):
-                fraction = x - shape + 2 * k - 1 - k * (k - shape) / fraction
+            fraction = upper_fraction(shape, x)
             np.copyto(value, self.logpdf(y, theta) - np.log(fraction), where=far)
         return value
 
@@ -103,6 +100,14 @@ class Gamma(MeanPrecision):
 
     def widen(self, simpler: str, values: Values) -> Values:
         return 1.0, *values
+
+
+def upper_fraction(shape: Floats, x: Floats) -> Floats:
+    """x times the hazard, as a continued fraction: quick where the tail underflows."""
+    fraction = x - shape
+    for k in range(8, 0, -1):
+        fraction = x - shape + 2 * k - 1 - k * (k - shape) / fraction
+    return fraction
 
 
 def _log_peak(log_shape: Floats) -> Floats:

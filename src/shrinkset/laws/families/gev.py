@@ -16,6 +16,7 @@ from shrinkset.laws.families.location_scale import (
     standardise,
 )
 from shrinkset.laws.families.points import StartData
+from shrinkset.laws.families.shaped import likeliest
 from shrinkset.laws.families.special import expm1_ratio, log1p_ratio, log1p_ratio_terms
 
 TRIED_SHAPES = np.array([-0.7, -0.35, 0.3, 0.7, 1.4, 2.5])[:, None, None]
@@ -70,11 +71,7 @@ class Gev(Placed):
 
     def start(self, data: StartData) -> Floats:
         """The likeliest of the spare starts."""
-        starts = self.spare_starts(data)
-        heights = np.array([data.average(self.logpdf(data.y, s))[:, 0] for s in starts])
-        best = np.fmax(heights, -np.inf).argmax(axis=0)
-        likeliest: Floats = starts[best, np.arange(len(best))]
-        return likeliest
+        return likeliest(self.logpdf, data, self.spare_starts(data))
 
     def spare_starts(self, data: StartData) -> Floats:
         """Gumbel's, and others that match the median and the value nearest the end."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
-from shrinkset.laws.families.axes import Axis, Excess, Linear, Ratio
+from shrinkset.laws.families.axes import Axis, Linear, Ratio
 from shrinkset.laws.families.base import (
     Family,
     Support,
@@ -20,6 +20,7 @@ from shrinkset.laws.families.base import (
     shape_names,
     split,
 )
+from shrinkset.laws.families.generalised_pareto import GeneralisedPareto
 from shrinkset.laws.families.points import GRID, StartData
 from shrinkset.laws.families.scipy_nests import SCIPY_NESTS
 
@@ -35,8 +36,14 @@ def is_discrete(distribution: Any) -> bool:
     law = getattr(distribution, "dist", distribution)
     if isinstance(law, stats.rv_continuous | stats.rv_discrete):
         return isinstance(law, stats.rv_discrete)
-    # SciPy's newer classes have both a density and a mass; one of them is trivial.
-    return hasattr(law, "pmf") and bool(law.pmf(law.median()) > 0)
+    # SciPy's newer classes have both a density and a mass, and the mass of a
+    # transformed one recurses for ever. Where there is mass, the density is infinite.
+    centre = law.median()
+    if not hasattr(law, "pdf"):
+        return hasattr(law, "pmf")
+    return bool(
+        centre % 1 == 0 and law.pdf(centre) == np.inf and law.pdf(centre + 0.5) == 0
+    )
 
 
 class Fixed(Family):
@@ -48,7 +55,9 @@ class Fixed(Family):
 
     def __init__(self, frozen: Any) -> None:
         super().__init__()
-        if callable(frozen) or not hasattr(frozen, "logcdf"):
+        if callable(frozen) or not all(
+            hasattr(frozen, k) for k in ("logcdf", "median")
+        ):
             raise InputError(
                 f"{type(frozen).__name__} is not one distribution. Give a SciPy "
                 "distribution with its parameters, such as scipy.stats.norm(0, 1)."
@@ -102,10 +111,14 @@ class Fixed(Family):
 
 def _describe(frozen: Any) -> str:
     if not hasattr(frozen, "dist"):
-        return str(frozen)
-    parts = [f"{v:g}" for v in frozen.args]
-    parts += [f"{k}={v:g}" for k, v in frozen.kwds.items()]
+        return " ".join(str(frozen).split())
+    parts = [_number(v) for v in frozen.args]
+    parts += [f"{k}={_number(v)}" for k, v in frozen.kwds.items()]
     return f"{frozen.dist.name}({', '.join(parts)})"
+
+
+def _number(value: Any) -> str:
+    return f"{np.size(value)} values" if np.ndim(value) else f"{value:g}"
 
 
 class Borrowed(Family):
@@ -253,20 +266,8 @@ class Borrowed(Family):
         return self.law
 
 
-class BorrowedPareto(Borrowed):
-    """SciPy's `genpareto`, whose `loc` is the lower truncation limit, or 0."""
+class ScipyPareto(GeneralisedPareto):
+    """SciPy's `genpareto` is the built-in family, under its own names."""
 
-    def __init__(self, law: Any) -> None:
-        super().__init__(law)
-        self.axis, self.parameters = Excess, ("c", "loc", "scale")
-
-    def values(self, theta: Floats, axis: Axis) -> Values:
-        shape, log_scale = split(theta)
-        return shape, axis.centre + 0 * shape, axis.spread * np.exp(log_scale)
-
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        shape, loc, scale = values
-        # Above any threshold, the law is again of this family and shape.
-        scale = np.where((loc == 0) | (loc == axis.centre), scale, np.nan)
-        log_scale = np.log((scale + shape * (axis.centre - loc)) / axis.spread)
-        return join(*np.broadcast_arrays(shape, log_scale))
+    name = "genpareto"
+    parameters = ("c", "loc", "scale")

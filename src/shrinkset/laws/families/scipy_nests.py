@@ -58,10 +58,6 @@ SCIPY_NESTS: dict[str, dict[str, Nest]] = {
         "normal": Nest(lambda loc, scale: (2.0, loc, scale * np.sqrt(2))),
         "laplace": _first(1.0),
     },
-    "genpareto": {
-        "exponential": _first(0.0, 0.0),
-        "lomax": Nest(lambda shape, scale: (1 / shape, 0.0, scale / shape)),
-    },
     "gompertz": {"exponential": Nest(lambda scale: (FAR, scale * FAR), True)},
     "halfgennorm": {"exponential": _first(1.0)},
     "jf_skew_t": {"student_t": Nest(lambda df, *rest: (df / 2, df / 2, *rest))},

@@ -13,6 +13,7 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.axes import Raw
 from shrinkset.laws.families.base import Support, Values
+from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.law import quietly
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.newton import Maximum, maximise
@@ -88,7 +89,10 @@ def fit_family(
         held = ~sample.outside(family.support).any(axis=1)
         if not np.count_nonzero(held):
             return _no_fit(family, sample, OUTSIDE_SUPPORT)
-    if family.tailored:
+    if family.tailored and isinstance(family, Held):
+        view = sample.view(family.family.axis)
+        family = family.placed(view.axis, view.start_data)
+    elif family.tailored:
         if (chosen := _best_variant(family, sample)) is None:
             return _no_fit(family, sample, NO_MAXIMUM)
         family, peaks = chosen
@@ -96,6 +100,8 @@ def fit_family(
 
     if (theta := family.solve(points, start_data)) is not None:
         status = np.zeros(len(offset), dtype=np.intp)
+        if family.limit:
+            status[theta[:, -1] == 0] = LIMIT
     else:
         if peaks is None:
             helped = near is not None and (family.rich or not family.exact)
@@ -208,7 +214,7 @@ def _search(
     start, spares = family.start(start_data), family.spare_starts(start_data)
     if spares is None or not len(spares):
         return _climb(family, points, start, total)
-    if family.rich and family.exact:
+    if (family.rich or family.supple) and family.exact:
         # No start is likelier than another to lead to the top, so all climb at once.
         best = Peaks(start.copy(), total * -np.inf, np.full(len(total), NO_MAXIMUM))
         starts = np.concatenate([start, *spares])
@@ -289,6 +295,11 @@ def _climb(family: Family, points: AxisSample, start: Floats, total: Floats) -> 
         if np.count_nonzero(pinned):
             if family.limit:
                 status[(theta[:, -1] == 0) & (status < NO_MAXIMUM)] = LIMIT
+            if family.far is not None:
+                far = family.far[0] & (theta <= family.lower)
+                far |= family.far[1] & (theta >= family.upper)
+                status[far.any(axis=1) & (status < NO_MAXIMUM)] = EDGE
+                pinned &= ~far
             pinned &= ~family.resting | (theta >= family.upper)
             status[pinned.any(axis=1)] = NO_MAXIMUM
     if family.rich:
@@ -318,7 +329,7 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
     theta, height = found.theta, found.value
     short = np.abs(found.step) < LONG_STEP * family.unit(theta)
     status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
-    if family.rich or not points.complete:
+    if family.rich or family.supple or not points.complete:
         status = _allow_edges(family, found, status)
         # The last step rests on differences, so what it promised is checked.
         height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)

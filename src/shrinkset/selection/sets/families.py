@@ -117,7 +117,7 @@ class FittedFamilies:
         i, j = sorted((i, j), key=lambda index: self.fits[index].family.size)
         smaller, larger = self.fits[i], self.fits[j]
         df = larger.family.size - smaller.family.size
-        if (at_limit := larger.family.nesting(smaller.family.name)) is not None:
+        if (at_limit := larger.family.holds(smaller.family)) is not None and df:
             return Nesting(i, j, df, at_limit)
         if df and not smaller.family.size:
             theta = larger.locate(smaller.distribution())

@@ -12,7 +12,8 @@ from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.axes import Axis, Raw
 from shrinkset.laws.families.base import Family, Terms, Values, join, split
 from shrinkset.laws.families.points import StartData
-from shrinkset.laws.families.richer.rich import Rich, named_by_place, pairs
+from shrinkset.laws.families.richer.rich import Rich, named_by_place
+from shrinkset.numerics.jets import pairs
 
 MOST_CATEGORIES = 30
 

@@ -17,13 +17,8 @@ from shrinkset.laws.families.axes import Axis, Excess, Raw
 from shrinkset.laws.families.base import Family, Terms, Values, join
 from shrinkset.laws.families.lomax import Lomax
 from shrinkset.laws.families.points import AxisSample, StartData
-from shrinkset.laws.families.richer.rich import (
-    Rich,
-    block,
-    pairs,
-    possible,
-    sum_of_parts,
-)
+from shrinkset.laws.families.richer.rich import Rich, block, possible, sum_of_parts
+from shrinkset.numerics.jets import pairs
 
 TAIL_SHARES = (0.5, 0.25, 0.1, 0.025)
 """The thresholds that are tried leave so much of the sample above them."""

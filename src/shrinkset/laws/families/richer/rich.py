@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Family, Terms, Values
+from shrinkset.numerics.jets import pairs
 from shrinkset.numerics.quadrature import panel_rule
 from shrinkset.numerics.roots import find_root
 
@@ -19,10 +20,8 @@ FAR_TAILS = np.array([1e-9, 1e-12])
 """The quantiles at these chances show how heavy a tail is."""
 
 
-class Rich(Family):
+class Unlisted(Family):
     """SciPy has no such family, so its members are built from its own functions."""
-
-    rich = True
 
     def freeze(self, values: Values) -> Any:
         raise TypeError(f"{self.name} needs its axis: call distribution().")
@@ -55,18 +54,15 @@ class Rich(Family):
         return float(total)
 
 
+class Rich(Unlisted):
+    rich = True
+
+
 def named_by_place(stem: str, places: Floats) -> tuple[str, ...]:
     """A parameter's name for each of some distinct values."""
     names = (tuple(f"{stem}_{x:.{digits}g}" for x in places) for digits in range(5, 17))
     exact = tuple(f"{stem}_{x:.17g}" for x in places)
     return next((own for own in names if len(set(own)) == len(own)), exact)
-
-
-@cache
-def pairs(size: int) -> tuple[Ints, Ints]:
-    """The row and column of each second derivative in `Terms`."""
-    rows, columns = np.tril_indices(size)
-    return rows, columns
 
 
 @cache

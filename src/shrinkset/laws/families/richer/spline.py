@@ -19,12 +19,8 @@ from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Linear, Logarithmic
 from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
 from shrinkset.laws.families.points import StartData
-from shrinkset.laws.families.richer.rich import (
-    Rich,
-    named_by_place,
-    pairs,
-    solve_rising,
-)
+from shrinkset.laws.families.richer.rich import Rich, named_by_place, solve_rising
+from shrinkset.numerics.jets import pairs
 
 KNOT_COUNTS = (3, 4, 6, 8, 11, 15, 20, 27)
 VALUES_PER_KNOT = 5

@@ -1,0 +1,114 @@
+"""The beta-binomial law; theta = (log mean, 1 / a, 1 / trials).
+
+It is binomial where the second is zero, and negative binomial where the third is.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Values, join, split
+from shrinkset.laws.families.binomial import Binomial, log_rising
+from shrinkset.laws.families.formula import gamma_remainder, log_ratio
+from shrinkset.laws.families.points import StartData
+from shrinkset.laws.families.special import log1mexp
+from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.jets import Value
+
+SUMMED_IN_FULL = 1_000
+"""With more trials, only the lower tail is summed, and the upper is what is left."""
+LONGEST_SUM = 1_000_000
+
+
+class BetaBinomial(Binomial):
+    name = "beta_binomial"
+    parameters = ("trials", "p", "correlation")
+    scipy_name = "betabinom"
+    lower = np.array([-np.inf, 0.0, 0.0])
+    resting = np.array([False, True, True])
+    max_step = np.array([1.0, np.inf, np.inf])
+    nests = MappingProxyType({"negative_binomial": True, "binomial": True})
+    limit = "negative_binomial"
+    # Its tails are long sums, with more rounding than a formula has.
+    difference = 5e-4
+
+    def _log_chance(self, y: Floats, *theta: Value) -> Value:
+        """Ratios of gamma functions, arranged to keep their digits at both limits."""
+        log_mean, spread, last = theta
+        mean = np.exp(log_mean)
+        p, excess = mean * last, mean * spread
+        q, grown, step = 1 - p, 1 + excess, p * spread
+        both = step * mean / (q * grown)
+        lean = (log_ratio(both) - log_ratio(-p / grown)) / grown - log_ratio(excess)
+        none = mean * lean - np.log1p(both) / 2
+        for sign, size in ((1, q + excess), (-1, q), (-1, grown), (1, 1.0)):
+            none = none + sign * gamma_remainder(step / size)
+        left = q + excess - step * y
+        rises = log_rising(spread, y) - log_rising(step / left, y)
+        return none + rises - y * np.log(left)
+
+    def _log_tail(self, y: Floats, theta: Floats, *, upper: bool) -> Floats:
+        y = np.floor(y) + np.zeros((len(theta), 1))
+        members, owners = np.unique(theta, axis=0, return_inverse=True)
+        owners = np.broadcast_to(owners.reshape(-1, 1), y.shape)
+        trials = np.round(1 / np.abs(members[:, 2:]))
+        members[:, 2:] = 1 / trials
+        few = trials <= SUMMED_IN_FULL
+        reached = y[np.isfinite(y)].max(initial=0)
+        top = min(
+            max(min(reached, trials.max()), trials[few].max(initial=0)), LONGEST_SUM
+        )
+        counts, found = np.arange(top + 1)[None], np.empty(y.shape)
+        place = np.clip(np.nan_to_num(y), -1, top).astype(np.intp) + 1
+        for some in blocks(len(members), counts.size, least=1):
+            logs = np.pad(
+                self.logpdf(counts, members[some]),
+                ((0, 0), (1, 1)),
+                constant_values=-np.inf,
+            )
+            table = np.minimum(np.logaddexp.accumulate(logs[:, :-1], axis=1), 0.0)
+            if upper:
+                beyond = np.logaddexp.accumulate(logs[:, :0:-1], axis=1)[:, ::-1]
+                table = np.where(few[some], np.minimum(beyond, 0.0), log1mexp(table))
+            own = (owners >= some.start) & (owners < some.stop)
+            found[own] = table[owners[own] - some.start, place[own]]
+        found[y > top] = np.nan
+        return np.where(y >= trials[owners, 0], -np.inf if upper else 0.0, found)
+
+    def start(self, data: StartData) -> Floats:
+        log_mean, last = split(super().start(data))
+        return join(log_mean, np.square(data.sd / data.mean), last)
+
+    def unit(self, theta: Floats) -> Floats:
+        mean, last = split(super().unit(theta))
+        return join(mean, np.exp(-theta[:, :1]) + theta[:, 1:2], last)
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        trials, p = super().values(theta, axis)
+        return trials, p, p * theta[:, 1:2] / (1 + p * theta[:, 1:2])
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        trials, p, correlation = values
+        spread = correlation / ((1 - correlation) * p)
+        return join(np.log(trials * p), spread, 1 / trials)
+
+    def to_scipy(self, values: Values) -> dict[str, float]:
+        trials, p, correlation = values
+        total = 1 / correlation - 1
+        return {"n": round(trials), "a": p * total, "b": (1 - p) * total}
+
+    def from_scipy(self, given: Mapping[str, float]) -> Values:
+        total = given["a"] + given["b"]
+        return given["n"], given["a"] / total, 1 / (1 + total)
+
+    def distribution(self, theta: Floats, axis: Axis) -> Any:
+        if theta[0, 1] == 0:
+            return self.simpler("binomial").distribution(theta[:, ::2], axis)
+        return super().distribution(theta, axis)
+
+    def widen(self, simpler: str, values: Values) -> Values:
+        return *values, 0.0

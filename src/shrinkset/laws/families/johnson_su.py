@@ -1,0 +1,75 @@
+"""Johnson's unbounded law: a + b asinh((x - loc) / scale) is standard normal.
+
+theta = (median, log slope there, 1 / b, -tanh(a / b)), in which the limits are
+ordinary points: normal as 1 / b vanishes, and shifted lognormal at a lean of 1.
+"""
+
+from types import MappingProxyType
+
+import numpy as np
+from scipy import special
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Values, join, split
+from shrinkset.laws.families.formula import log_ratio
+from shrinkset.laws.families.location_scale import SMALLEST_LOG_SCALE
+from shrinkset.laws.families.shaped import Shaped
+from shrinkset.numerics.jets import Value, bare
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
+
+LEAST_BEND, MOST_LEAN = 1e-4, 1 - 1e-10
+
+
+class JohnsonSu(Shaped):
+    name = "johnson_su"
+    parameters = ("a", "b", "loc", "scale")
+    scipy_name = "johnsonsu"
+    # The likelihood of every sample is unbounded as b vanishes.
+    lower = np.array([-np.inf, SMALLEST_LOG_SCALE, LEAST_BEND, -MOST_LEAN])
+    upper = np.array([np.inf, np.inf, 6.0, MOST_LEAN])
+    far = np.array([[False, False, True, True], [False, False, False, True]])
+    max_step = np.array([np.inf, 1.0, 0.4, 0.5])
+    tried = np.array(
+        [[0.7, 0], [1.5, 0], [0.2, MOST_LEAN], [0.2, -MOST_LEAN], [1, 0.8], [1, -0.8]]
+    )
+    nests = MappingProxyType({"normal": True, "lognormal": True})
+
+    def kernel(self, z: Value, *shapes: Value) -> Value:
+        w, root = _normal(z, *shapes)
+        return -w * w / 2 - np.log(root) - LOG_ROOT_TWO_PI
+
+    def above(self, z: Value, *shapes: Value) -> Value:
+        return special.log_ndtr(-_normal(z, *shapes)[0])
+
+    def quantile(self, q: Floats, *shapes: Floats) -> Floats:
+        (bend, lean), w = shapes, special.ndtri(q)
+        both = (1 + lean) * np.expm1(bend * w) - (1 - lean) * np.expm1(-bend * w)
+        return np.asarray(both / (2 * bend))
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        (median, slope), (bend, lean) = super().values(theta, axis), split(theta)[2:]
+        scale = slope / bend * np.sqrt((1 - lean) * (1 + lean))
+        return -np.arctanh(lean) / bend, 1 / bend, median - slope / bend * lean, scale
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        a, b, loc, scale = values
+        placing = loc - scale * np.sinh(a / b), scale * np.cosh(a / b) / b
+        return join(super().theta(placing, axis), 1 / b, -np.tanh(a / b))
+
+    def widen(self, simpler: str, values: Values) -> Values:
+        centre, spread = values
+        if simpler == "normal":
+            return 0.0, 1 / LEAST_BEND, centre, spread / LEAST_BEND
+        turn = np.arctanh(MOST_LEAN)
+        return -turn / spread, 1 / spread, 0.0, np.exp(centre) / np.sinh(turn)
+
+
+def _normal(z: Value, bend: Value, lean: Value) -> tuple[Value, Value]:
+    """The normal variable that z corresponds to, and the slope of z in it."""
+    moved = bend * z + lean
+    root = np.sqrt(moved * moved + (1 - lean) * (1 + lean))
+    sign = np.where(bare(moved) < 0, -1.0, 1.0)
+    # (root + |moved|) / (1 + sign * lean) is 1 + bend * rise, without the cancelling.
+    rise = z * (sign + (moved + lean) / (root + 1)) / (1 + sign * lean)
+    return sign * rise * log_ratio(bend * rise), root

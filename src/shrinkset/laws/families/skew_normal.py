@@ -1,0 +1,90 @@
+"""Azzalini's skew-normal law; theta = (location, log scale, asinh shape)."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import numpy as np
+from scipy import special
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.base import Values, join
+from shrinkset.laws.families.richer.rich import solve_rising
+from shrinkset.laws.families.shaped import Shaped, tail_as_jet
+from shrinkset.laws.families.special import log1mexp
+from shrinkset.numerics.jets import Value
+from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
+
+FAR = float(np.arcsinh(1e7))
+"""Stands in for an infinite shape, where the law is half-normal."""
+SHORT_TAIL = 3.0
+"""Beyond this shape times z, Owen's function cancels and quadrature takes over."""
+NODES, WEIGHTS = special.roots_laguerre(24)
+
+
+class SkewNormal(Shaped):
+    name = "skew_normal"
+    parameters = ("shape", "loc", "scale")
+    scipy_name = "skewnorm"
+    lower = np.array([-np.inf, -np.inf, -FAR])
+    upper = -lower
+    far = np.array([[False, False, True]] * 2)
+    max_step = np.array([np.inf, 1.0, 0.7])
+    # The likelihood is always level at a shape of zero, so no start is there.
+    tried = np.array([[1.3], [-1.3], [FAR], [-FAR]])
+    nests = MappingProxyType({"normal": False})
+
+    def kernel(self, z: Value, *shapes: Value) -> Value:
+        return _kernel(z, np.sinh(*shapes))
+
+    def above(self, z: Value, *shapes: Value) -> Value:
+        return tail_as_jet(_above, _kernel, z, np.sinh(*shapes))
+
+    def quantile(self, q: Floats, *shapes: Floats) -> Floats:
+        shape, normal = np.sinh(shapes[0]), special.ndtri(q)
+        low = np.where(shape < 0, special.ndtri(q / 2), normal)
+        high = np.where(shape > 0, -special.ndtri((1 - q) / 2), normal)
+
+        def miss(z: Floats, target: Floats, shape: Floats) -> tuple[Floats, Floats]:
+            above = _above(z, shape)
+            below = log1mexp(above)
+            slope = np.exp(_kernel(z, shape) - above - below)
+            return below - above - target, slope
+
+        return solve_rising(miss, special.logit(q), shape, low, high)
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        return np.sinh(theta[:, 2:]), *super().values(theta, axis)
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        return join(super().theta(values[1:], axis), np.arcsinh(values[0]))
+
+    def to_scipy(self, values: Values) -> dict[str, float]:
+        return dict(zip(("a", "loc", "scale"), values, strict=True))
+
+    def from_scipy(self, given: Mapping[str, float]) -> Values:
+        return given["a"], given["loc"], given["scale"]
+
+    def widen(self, simpler: str, values: Values) -> Values:
+        return 0.0, *values
+
+
+def _kernel(z: Value, shape: Value) -> Value:
+    return special.log_ndtr(shape * z) - z * z / 2 + (np.log(2) - LOG_ROOT_TWO_PI)
+
+
+def _above(z: Floats, shape: Floats) -> Floats:
+    """From the tail that lies beyond z as seen from zero."""
+    size, lean = np.broadcast_arrays(np.abs(z), np.where(z < 0, -shape, shape))
+    tail = np.log(special.ndtr(-size) + 2 * special.owens_t(size, lean))
+    tail = np.where(
+        size > 30,
+        special.log_ndtr(-size) + special.log_ndtr(lean * size) + np.log(2),
+        tail,
+    )
+    if (short := (lean * size < -SHORT_TAIL) & (size < np.inf)).any():
+        square, own = size[short, None] ** 2, lean[short, None] ** 2
+        places = own + 2 * NODES / square
+        total = 1 / ((1 + places) * square * np.sqrt(places)) @ WEIGHTS
+        tail[short] = np.log(total / np.pi) - (square * (1 + own))[:, 0] / 2
+    return np.where(z < 0, log1mexp(tail), tail)
