@@ -23,6 +23,9 @@ def values_for(name):
     rng = np.random.default_rng(1)
     if name == "beta":
         return X / (X + 40)
+    if name == "skew_normal":
+        # Truncated, the usual values are best at a limit where SciPy's tail is zero.
+        return stats.skewnorm.rvs(-2, 60, 10, size=70, random_state=rng)
     if name == "johnson_su":
         return 40 + np.sinh(0.2 + rng.normal(size=70))
     if name in ("lomax", "student_t", "burr", "generalised_pareto"):
@@ -72,7 +75,7 @@ def test_log_gamma_tails_against_high_precision(q):
 
 
 @pytest.mark.parametrize(
-    ("z", "shape"), [(1, -2.9), (1, -3.1), (6, -8), (0.01, -900), (9, 2)]
+    ("z", "shape"), [(1, -2.9), (1, -3.1), (6, -8), (0.01, -900), (9, 2), (45, -0.01)]
 )
 @np.errstate(all="ignore")
 def test_skew_normal_tail_against_quadrature(z, shape):

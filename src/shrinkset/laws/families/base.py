@@ -72,8 +72,6 @@ class Family(ABC):
     smooth = True
     exact = True
     """Whether the derivatives are exact, and the starts known to be good."""
-    difference = DIFFERENCE
-    """The step of numerical derivatives, in the family's `unit`."""
     closed_form = False
     """Whether `start` is already the maximum, for uncensored, untruncated data."""
     rich = False
@@ -310,7 +308,7 @@ class Family(ABC):
         """Central differences, good to about eight digits, taken inside the bounds."""
         if not (size := self.size):
             return [function(*values, theta)]
-        steps = self.difference * self.unit(theta)
+        steps = DIFFERENCE * self.unit(theta)
         centre = np.maximum(theta, self.lower + steps)
         moves, h = steps * np.eye(size)[:, None, :], split(steps)
         crossed = [(i, j) for i in range(size) for j in range(i)]

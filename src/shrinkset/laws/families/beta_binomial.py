@@ -3,7 +3,7 @@
 It is binomial where the second is zero, and negative binomial where the third is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Values, join, split
+from shrinkset.laws.families.base import Terms, Values, join, split
 from shrinkset.laws.families.binomial import Binomial, log_rising
 from shrinkset.laws.families.formula import gamma_remainder, log_ratio
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1mexp
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.jets import Value
+from shrinkset.numerics.jets import Jet, Value, variables
 
 SUMMED_IN_FULL = 1_000
 """With more trials, only the lower tail is summed, and the upper is what is left."""
@@ -33,8 +33,6 @@ class BetaBinomial(Binomial):
     max_step = np.array([1.0, np.inf, np.inf])
     nests = MappingProxyType({"negative_binomial": True, "binomial": True})
     limit = "negative_binomial"
-    # Its tails are long sums, with more rounding than a formula has.
-    difference = 5e-4
 
     def _log_chance(self, y: Floats, *theta: Value) -> Value:
         """Ratios of gamma functions, arranged to keep their digits at both limits."""
@@ -52,32 +50,34 @@ class BetaBinomial(Binomial):
         return none + rises - y * np.log(left)
 
     def _log_tail(self, y: Floats, theta: Floats, *, upper: bool) -> Floats:
-        y = np.floor(y) + np.zeros((len(theta), 1))
-        members, owners = np.unique(theta, axis=0, return_inverse=True)
-        owners = np.broadcast_to(owners.reshape(-1, 1), y.shape)
-        trials = np.round(1 / np.abs(members[:, 2:]))
-        members[:, 2:] = 1 / trials
-        few = trials <= SUMMED_IN_FULL
-        reached = y[np.isfinite(y)].max(initial=0)
-        top = min(
-            max(min(reached, trials.max()), trials[few].max(initial=0)), LONGEST_SUM
-        )
-        counts, found = np.arange(top + 1)[None], np.empty(y.shape)
-        place = np.clip(np.nan_to_num(y), -1, top).astype(np.intp) + 1
-        for some in blocks(len(members), counts.size, least=1):
+        def tabulate(counts: Floats, members: Floats) -> Floats:
             logs = np.pad(
-                self.logpdf(counts, members[some]),
-                ((0, 0), (1, 1)),
-                constant_values=-np.inf,
+                self.logpdf(counts, members), ((0, 0), (1, 1)), constant_values=-np.inf
             )
             table = np.minimum(np.logaddexp.accumulate(logs[:, :-1], axis=1), 0.0)
             if upper:
                 beyond = np.logaddexp.accumulate(logs[:, :0:-1], axis=1)[:, ::-1]
-                table = np.where(few[some], np.minimum(beyond, 0.0), log1mexp(table))
-            own = (owners >= some.start) & (owners < some.stop)
-            found[own] = table[owners[own] - some.start, place[own]]
-        found[y > top] = np.nan
-        return np.where(y >= trials[owners, 0], -np.inf if upper else 0.0, found)
+                few = members[:, 2:] * SUMMED_IN_FULL >= 1
+                table = np.where(few, np.minimum(beyond, 0.0), log1mexp(table))
+            return table[None]
+
+        return np.asarray(_look_up(tabulate, 1, y, theta, -np.inf if upper else 0.0)[0])
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        """Tails are for the nearest whole number of trials, with no slope in that."""
+
+        def tabulate(counts: Floats, members: Floats) -> Floats:
+            *free, last = variables(split(members))
+            chance = np.exp(self._log_height(counts, *free, last.value))
+            return np.pad(
+                np.cumsum(chance.terms()[1:], axis=2), ((0, 0), (0, 0), (1, 0))
+            )
+
+        log_mass = self.log_mass(a, b, theta)
+        before, upto = (_look_up(tabulate, 9, y, theta, 0.0) for y in (a - 1, b))
+        first, second = np.split((upto - before) * np.exp(-log_mass), [self.size])
+        whole: Value = np.log(Jet(np.ones_like(log_mass), first, second)) + log_mass
+        return list(whole.terms())
 
     def start(self, data: StartData) -> Floats:
         log_mean, last = split(super().start(data))
@@ -112,3 +112,31 @@ class BetaBinomial(Binomial):
 
     def widen(self, simpler: str, values: Values) -> Values:
         return *values, 0.0
+
+
+def _look_up(
+    tabulate: Callable[[Floats, Floats], Floats],
+    depth: int,
+    y: Floats,
+    theta: Floats,
+    at_end: float,
+) -> Floats:
+    """From tables (depth, members, counts from -1), made once for each member."""
+    y = np.floor(y) + np.zeros((len(theta), 1))
+    members, owners = np.unique(theta, axis=0, return_inverse=True)
+    owners = np.broadcast_to(owners.reshape(-1, 1), y.shape)
+    trials = np.round(1 / np.abs(members[:, 2]))
+    members[:, 2] = 1 / trials
+    ended = y >= trials[owners]
+    top = max(
+        y[~ended & (y < LONGEST_SUM)].max(initial=0),
+        trials[trials <= SUMMED_IN_FULL].max(initial=0),
+    )
+    counts, found = np.arange(top + 1)[None], np.full((depth, *y.shape), np.nan)
+    for some in blocks(len(members), depth * counts.size, least=1):
+        if (own := (owners >= some.start) & (owners < some.stop) & (y <= top)).any():
+            place = np.maximum(y[own], -1).astype(np.intp) + 1
+            found[:, own] = tabulate(counts, members[some])[
+                :, owners[own] - some.start, place
+            ]
+    return np.where(ended, at_end, found)

@@ -30,6 +30,9 @@ class Formula(Family):
     def log_survival(self, y: Floats, *theta: Value) -> Value:
         """log P(Y > y), with its digits where it is close to zero."""
 
+    def _variables(self, theta: Floats) -> list[Value]:
+        return variables(split(theta))
+
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         return np.asarray(self.log_height(y, *split(theta)))
 
@@ -40,10 +43,10 @@ class Formula(Family):
         return log1mexp(self.logsf(y, theta))
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        return list(self.log_height(y, *variables(split(theta))).terms())
+        return list(self.log_height(y, *self._variables(theta)).terms())
 
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
-        log_mass, coordinates = self.log_mass(a, b, theta), variables(split(theta))
+        log_mass, coordinates = self.log_mass(a, b, theta), self._variables(theta)
         share = 0 * coordinates[0]
         for sign, end in ((1, a), (-1, b)):
             if (finite := np.isfinite(end)).any():

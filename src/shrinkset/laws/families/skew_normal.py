@@ -8,7 +8,7 @@ from scipy import special
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Values, join
+from shrinkset.laws.families.base import Family, Values, join
 from shrinkset.laws.families.richer.rich import solve_rising
 from shrinkset.laws.families.shaped import Shaped, tail_as_jet
 from shrinkset.laws.families.special import log1mexp
@@ -19,6 +19,8 @@ FAR = float(np.arcsinh(1e7))
 """Stands in for an infinite shape, where the law is half-normal."""
 SHORT_TAIL = 3.0
 """Beyond this shape times z, Owen's function cancels and quadrature takes over."""
+DEEP_TAIL = 8.0
+"""So it does beyond this z, well before anything underflows."""
 NODES, WEIGHTS = special.roots_laguerre(24)
 
 
@@ -31,7 +33,7 @@ class SkewNormal(Shaped):
     far = np.array([[False, False, True]] * 2)
     max_step = np.array([np.inf, 1.0, 0.7])
     # The likelihood is always level at a shape of zero, so no start is there.
-    tried = np.array([[1.3], [-1.3], [FAR], [-FAR]])
+    tried = np.array([[1.0], [-1.0], [2.6], [-2.6], [FAR], [-FAR]])
     nests = MappingProxyType({"normal": False})
 
     def kernel(self, z: Value, *shapes: Value) -> Value:
@@ -53,6 +55,9 @@ class SkewNormal(Shaped):
 
         return solve_rising(miss, special.logit(q), shape, low, high)
 
+    def stages(self) -> tuple[Family, ...]:
+        return _Placing(), self
+
     def values(self, theta: Floats, axis: Axis) -> Values:
         return np.sinh(theta[:, 2:]), *super().values(theta, axis)
 
@@ -69,6 +74,15 @@ class SkewNormal(Shaped):
         return 0.0, *values
 
 
+class _Placing(SkewNormal):
+    """Moves only location and scale. A start that is badly placed, as under
+    truncation, would otherwise slide to the level point at a shape of zero."""
+
+    def _variables(self, theta: Floats) -> list[Value]:
+        loc, log_scale, shape = super()._variables(theta)
+        return [loc, log_scale, shape.value]
+
+
 def _kernel(z: Value, shape: Value) -> Value:
     return special.log_ndtr(shape * z) - z * z / 2 + (np.log(2) - LOG_ROOT_TWO_PI)
 
@@ -77,11 +91,10 @@ def _above(z: Floats, shape: Floats) -> Floats:
     """From the tail that lies beyond z as seen from zero."""
     size, lean = np.broadcast_arrays(np.abs(z), np.where(z < 0, -shape, shape))
     tail = np.log(special.ndtr(-size) + 2 * special.owens_t(size, lean))
-    tail = np.where(
-        size > 30,
-        special.log_ndtr(-size) + special.log_ndtr(lean * size) + np.log(2),
-        tail,
-    )
+    if (deep := (size > DEEP_TAIL) & (size < np.inf)).any():
+        places = np.sqrt(size[deep, None] ** 2 + 2 * NODES)
+        total = 2 * special.ndtr(lean[deep, None] * places) / places @ WEIGHTS
+        tail[deep] = np.log(total) - size[deep] ** 2 / 2 - LOG_ROOT_TWO_PI
     if (short := (lean * size < -SHORT_TAIL) & (size < np.inf)).any():
         square, own = size[short, None] ** 2, lean[short, None] ** 2
         places = own + 2 * NODES / square

@@ -29,6 +29,9 @@ TOLERANCE = 1e-9
 LONG_STEP = 0.02
 """A last step this long, in the family's units, is heading for infinity."""
 LEVELLED_OFF = 1e-5
+CRAWLING = 1e-3
+"""The same for a family with limits at infinity: on their curved ridges, the steps of
+truncated fits still promised up to 4e-4 when they ran out."""
 FLAT = 1e-6
 SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
@@ -343,6 +346,7 @@ def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
     sizes = np.abs(np.linalg.eigvalsh(np.nan_to_num(curvature, posinf=0, neginf=0)))
     flat = (sizes.min(axis=1) < FLAT * sizes.max(axis=1)) & family.smooth
     # Only the families with bounds have likelihoods that can climb for ever.
-    level = np.vecdot(found.gradient, found.step) < LEVELLED_OFF
+    slowest = LEVELLED_OFF if family.far is None else CRAWLING
+    level = np.vecdot(found.gradient, found.step) < slowest
     finite = np.isfinite(found.value) & (level | (not family.bounded))
     return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
