@@ -61,8 +61,8 @@ def method(result: FitResult) -> str:
     if result._families.board.settings.named:
         return (
             "The range of a quantile spans the families' profile-likelihood intervals, "
-            "each with its cut-off lowered by half of that family's gap in penalised "
-            "log-likelihood to the best."
+            "each with its cut-off lowered by three quarters of that family's gap in "
+            "penalised log-likelihood to the best."
         )
     return (
         "The range of a quantile was interpolated between order statistics, or under "

@@ -30,8 +30,10 @@ OUTWARD = np.array([[-1.0], [1.0]])
 """Turns the lower and the upper ends into values of which the greater is the wider."""
 HANDICAP = 0.75
 """The share of its gap in score that a family's region pays, since the gap is noisy.
-With all plain families named, the 0.99 range covered 0.94 at 1 and 0.955 at 0.75. At
-0.5, a family with a twentieth of the weight set the ends."""
+With all plain families named, the 0.99 range covered 0.94 at 1 and 0.955 at 0.75."""
+OPEN_HANDICAP = 0.5
+"""The same where no family was named. A heavy tail often leaves no trace in a small
+sample: at 0.75 the range covered 0.81 for 30 truncated Cauchy values."""
 
 
 class Question(NamedTuple):
@@ -58,7 +60,8 @@ def profile_drop(families: FittedFamilies, i: int, z: float, gap: float = 0) -> 
     if blocks := rivals.block_length:
         scores = families.fits[i].scores(families.rows)[:, 0]
         z = inflated(z, scores, blocks)
-    fall = z * z / 2 - HANDICAP * gap
+    handicap = HANDICAP if families.board.settings.named else OPEN_HANDICAP
+    fall = z * z / 2 - handicap * gap
     return fall / rivals.n if fall >= 0 else np.nan
 
 
