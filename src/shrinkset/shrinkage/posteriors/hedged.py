@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +15,13 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.posterior import Units, tails
-from shrinkset.shrinkage.posteriors.blended import Blended
 from shrinkset.shrinkage.posteriors.normal import NormalSolution
 from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
-from shrinkset.shrinkage.priors.base import Facts, Remark
+from shrinkset.shrinkage.posteriors.updated import Updated
+from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt, Remark
+from shrinkset.shrinkage.priors.blend import BlendedPrior
+from shrinkset.shrinkage.sampling import Sharing
 
 Part = NormalSolution | ShapedSolution
 # A trend in the mean is named beyond this z.
@@ -27,11 +29,20 @@ NAMED_Z = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Hedged(Blended):
+class Hedged(Solution):
+    """What cannot be averaged is that of the weightiest part."""
+
+    weight: Floats
     parts: Sequence[Part]
+    evidence: Evidence
+    level: float
     trust: Floats
     """The parts' weights in the estimates, which follow a hint less than limits do."""
     remarks: tuple[Remark, ...]
+
+    @property
+    def _main(self) -> Solution:
+        return self.parts[int(self.weight.argmax())]
 
     @property
     def _depth(self) -> int:
@@ -57,10 +68,27 @@ class Hedged(Blended):
         return units.around_estimates()
 
     def predict(self, design: Design) -> Units:
-        parts, limits = [p.predict(design) for p in self.parts], super().predict(design)
+        learnt = Learnt(self.prior(), self.facts(), len(self.evidence.design))
+        limits = Updated(learnt, self.evidence, self.level).predict(design)
+        parts = [part.predict(design) for part in self.parts]
         units = Units.averaged(self.trust, parts, np.full(len(design), np.nan))
         units = units._replace(lower=limits.lower, upper=limits.upper, sd=limits.sd)
         return units.around_estimates()
+
+    def prior(self) -> FittedPrior:
+        return BlendedPrior(self.weight, tuple(part.prior() for part in self.parts))
+
+    def population(self, rng: np.random.Generator) -> Law:
+        return self.parts[rng.choice(len(self.parts), p=self.weight)].population(rng)
+
+    def sharing(self) -> Sharing:
+        return self._main.sharing()
+
+    def residuals(self) -> Floats:
+        return self._main.residuals()
+
+    def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
+        return self._main.densities()
 
     def facts(self) -> Facts:
         every = [part.facts() for part in self.parts]

@@ -91,10 +91,13 @@ class Ensemble:
         """The mean effect of units of this imprecision."""
         weight = self.weight[:, 0]
         offsets = np.bincount(self.member, weight * self.offset[:, 0])
-        elasticity = self.elasticity[self.starts]
-        mean = np.empty(len(imprecision))
-        for block in blocks(len(mean), len(self.member)):
-            mean[block] = offsets @ np.exp(elasticity * imprecision[block])
+        moving = offsets != 0
+        elasticity, mean = (
+            self.elasticity[self.starts[moving]],
+            np.zeros(len(imprecision)),
+        )
+        for block in blocks(len(mean) * int(moving.any()), len(elasticity)):
+            mean[block] = offsets[moving] @ np.exp(elasticity * imprecision[block])
         mean += weight @ self.location[:, 0] / weight.sum()
         return mean
 

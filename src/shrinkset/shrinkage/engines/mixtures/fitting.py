@@ -72,6 +72,22 @@ class Importance:
         gap = self.theta - centre
         return centre, (gap.T * self.weight) @ gap
 
+    def four_points(self, shape: Shape) -> Floats:
+        """They span the doubt about the narrowest part and about the elasticity.
+
+        Among many units, no other doubt about the parameters moves a limit.
+        """
+        narrowest = np.log(shape.components(self.theta[:, 2:]).variance.min(axis=1))
+        centre, steps = self.weight @ self.theta, []
+        rest = np.column_stack(
+            [self.theta - centre, narrowest - self.weight @ narrowest]
+        )
+        for axis in (-1, 1):
+            z = rest[:, axis] / np.sqrt(self.weight @ rest[:, axis] ** 2 + 1e-300)
+            steps.append((self.weight * z) @ rest)
+            rest = rest - np.outer(z, steps[-1])
+        return np.asarray(centre + np.sqrt(2) * np.kron([[1], [-1]], steps)[:, :-1])
+
 
 def sigma_points(centre: Floats, covariance: Floats) -> Floats:
     """A few equally likely values with these moments, which they follow smoothly.

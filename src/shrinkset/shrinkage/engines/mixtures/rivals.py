@@ -46,6 +46,10 @@ SCEPTICAL_ODDS = 0.05
 # A rival's weight fades out as its margin of admissibility falls over these values,
 # and as it becomes too small to move a limit.
 MARGIN, NEGLIGIBLE = (0, 2), (0.005, 0.02)
+# Over these numbers of units, four values come to stand for each shape's parameters.
+MANY_UNITS = (1500, 3000)
+# Over these elasticities, a normal prior's weights come to differ from least squares'.
+SLIGHT_ELASTICITY = (0.2, 0.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,11 +166,17 @@ def _weigh(
     weights[[0, -1]] += (1 - shaped) * np.array([1, level_odds]) / (1 + level_odds)
     weights *= ramp(weights, *NEGLIGIBLE)
     weights /= weights.sum()
-    draws = [
-        Members(modes[j % len(modes)].shape, sigma_points(*own), weights[j])
-        for j, own in moments.items()
-        if weights[j]
-    ]
+    draws, many = [], float(ramp(table.count, *MANY_UNITS))
+    for j in np.flatnonzero(weights).tolist():
+        shape = modes[j % len(modes)].shape
+        brief = 0 if shape is NORMAL else many
+        if brief < 1:
+            points = sigma_points(*moments[j])
+            draws.append(Members(shape, points, weights[j] * (1 - brief)))
+        if brief > 0:
+            draws.append(
+                Members(shape, clouds[j].four_points(shape), weights[j] * brief)
+            )
     weights[0] += weights[-1]
 
     departure, chances = 1.0, table.trend.chances
@@ -229,7 +239,7 @@ def _fit(
             if shaped[i] and prior in ("auto", "flexible"):
                 fits[i] += grow(fits[i], _batch([tables[i]]), prior == "flexible")
             if round_number < ROUNDS and (
-                better := tables[i].reweighted(_leading(fits[i], shaped[i], tables[i]))
+                better := _reweighted(tables[i], fits[i], shaped[i])
             ):
                 tables[i] = better
                 active.append(i)
@@ -245,15 +255,23 @@ def _bulk(tables: Sequence[Scaled]) -> Bulk:
     return Bulk(total, centre, np.log(core))
 
 
-def _leading(modes: list[BestFit], shaped: float, table: Scaled) -> Ensemble:
-    """The best rival at its mode, with any that come close to it."""
+def _reweighted(table: Scaled, modes: list[BestFit], shaped: float) -> Scaled | None:
+    """With slopes fitted under the best rival, and any that come close to it."""
     scores = np.array([mode.score for mode in modes])
     weights = ramp(scores - scores.max(), -1, 0)
     weights *= shaped / weights.sum()
     weights[0] += 1 - shaped
+    share = 1.0
+    if modes[0].shape is NORMAL:
+        # Other shapes can bring out a trend; this one only refines slopes that exist.
+        sloped = max(table.p > 1, float(ramp(table.trend.chances[0], 0.7, 0.3)))
+        uneven = float(ramp(abs(modes[0].theta[1]), *SLIGHT_ELASTICITY))
+        share = weights[1:].sum() + weights[0] * sloped * uneven
+    if not share:
+        return None
     pairs = zip(modes, weights, strict=True)
     members = [Members(mode.shape, mode.theta[None], w) for mode, w in pairs if w]
-    return Ensemble.of(members, 1e-3 / table.count)
+    return table.reweighted(Ensemble.of(members, 1e-3 / table.count), share)
 
 
 def _outlook(

@@ -76,14 +76,14 @@ class Scaled:
         location = 1.0 if self.p else PINNED
         return location, ELASTICITY.scale if self.measure.limit else PINNED
 
-    def reweighted(self, prior: Ensemble) -> Scaled | None:
-        """With slopes fitted under this prior; None if that changes too little."""
+    def reweighted(self, prior: Ensemble, share: float) -> Scaled | None:
+        """With slopes moved by `share` to suit this prior; None if they barely move."""
         if len(self.columns) < 2 or self.trend.leverage >= HIGH_LEVERAGE[1]:
             return None
         narrowest = prior.narrowest() + np.exp(self.log_noise)
         # A tenth of the standard error with which a variance can be estimated.
         slight = 0.1 * narrowest * np.sqrt(2 / self.count)
-        trend, share, mean = self.trend, 1.0, self.tally / self.count
+        trend, mean = self.trend, self.tally / self.count
         for _ in range(SLOPE_STEPS):
             score, weight = prior.location_score(
                 trend.residual, self.variance + trend.slope_error, self.imprecision
