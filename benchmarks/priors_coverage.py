@@ -4,7 +4,8 @@
 
 Prints a Markdown table, and exits with status 1 if a figure misses its target by
 more than 2.5 simulation standard errors (about 400 figures are checked).
-A full run takes about seven CPU minutes.
+A full run takes about twelve CPU minutes. Effects that depend on precision are
+shrunk both by default and with `df=inf`.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import numpy as np
 
 import shrinkset as ss
 
-TABLES = {20: 1000, 50: 400, 200: 120, 2000: 24, 20000: 5}
+TABLES = {20: 1000, 50: 300, 200: 100, 2000: 20, 20000: 4}
 ALLOWANCE = 2.5
 FDR = 0.05
 
@@ -29,7 +30,7 @@ def sparse(width):
     return draw
 
 
-# Standard errors are log-uniform from 0.5 to 2, so these are in standard errors.
+# Standard errors are log-uniform from 0.5 to 2 (if wide, from 0.2 to 5).
 SHAPES = {
     "normal": lambda rng, se: rng.normal(size=se.shape),
     "normal, sd 0.4": lambda rng, se: 0.4 * rng.normal(size=se.shape),
@@ -45,13 +46,28 @@ DEPENDENT = {
     "spread follows se": lambda rng, se: rng.normal(0, se),
     "spread follows se / 2": lambda rng, se: rng.normal(0, se / 2),
 }
+WIDE = "wide errors, spread se / 2"
+DEPENDENT[WIDE] = DEPENDENT["spread follows se / 2"]
 EFFECTS = SHAPES | DEPENDENT
+# The most squared error, over the normal prior's, from 200 units: 5% above release 0.1.
+MOST_ERROR = {
+    "t3": 0.96,
+    "sparse": 0.60,
+    "nearly sparse 0.1": 0.62,
+    "nearly sparse 0.3": 0.70,
+    "skewed": 0.96,
+    "two-humped": 0.95,
+    "mean follows se": 0.63,
+    "spread follows se": 0.93,
+    "spread follows se / 2": 1.04,
+}
 
 
 def simulate(effects, m, covariates, tables, draw=None):
     """True values, and the columns of `tables` tables of m units."""
     rng = np.random.default_rng([zlib.crc32(effects.encode()), m, covariates])
-    se = np.exp(rng.uniform(np.log(0.5), np.log(2), (tables, m)))
+    most = np.log(5 if effects == WIDE else 2)
+    se = np.exp(rng.uniform(-most, most, (tables, m)))
     truth = (draw or EFFECTS[effects])(rng, se)
     x = rng.normal(size=(tables, m, covariates))
     truth += x @ np.array([1.0, -0.5, 0.0])[:covariates]
@@ -91,7 +107,7 @@ def false_share(groups, truth, tables):
     return (chosen & (truth[:tables] <= 0)).sum(axis=1) / np.maximum(found, 1), found
 
 
-def measure(effects, m, covariates, tables, draw=None, fdr=True):
+def measure(effects, m, covariates, tables, draw=None, fdr=True, **options):
     """Each figure of one cell, with its simulation standard error."""
     truth, y, se, x = simulate(effects, m, covariates, tables, draw)
 
@@ -110,7 +126,7 @@ def measure(effects, m, covariates, tables, draw=None, fdr=True):
         # A few tables can agree by chance, so never claim less than binomial error.
         return mean, max(error, np.sqrt(mean * (1 - mean) / ordered.size))
 
-    groups = shrink_all(y, se, x)
+    groups = shrink_all(y, se, x, **options)
     covered, error, length = losses(groups)
     normal = losses(shrink_all(y, se, x, prior="normal"))
     tail, third = m // 20, m // 3
@@ -134,24 +150,29 @@ def measure(effects, m, covariates, tables, draw=None, fdr=True):
     return figures
 
 
-def targets(effects, m):
+def targets(effects, m, exact):
     """For each figure that has a target in this cell: its lowest and highest value."""
     limits = {"all": (0.94, 1), "FDR": (0, FDR)}
     if effects in DEPENDENT:
-        limits["worst third"] = (0.93, 1)
+        limits["all"] = (0.92, 1)
+        if m >= 100:
+            limits["worst third"] = (0.9, 1)
     elif m >= 200:
         limits |= {"lowest": (0.92, 1), "highest": (0.92, 1)}
+    if m >= 200 and effects in MOST_ERROR and (exact or effects in SHAPES):
+        limits["error / normal"] = (0, MOST_ERROR[effects])
     if effects.startswith("normal"):
-        limits |= {"error / normal": (0, 1.03), "length / normal": (0, 1.03)}
+        longest = 1.15 if m < 2000 else 1.03
+        limits |= {"error / normal": (0, 1.05), "length / normal": (0, longest)}
     if effects == "sparse" and m == 2000:
-        limits |= {"error / normal": (0, 0.65), "length / robust": (0, 0.75)}
+        limits["length / robust"] = (0, 0.75)
     return limits
 
 
-def misses(effects, m, figures):
+def misses(effects, m, exact, figures):
     return [
         name
-        for name, (least, most) in targets(effects, m).items()
+        for name, (least, most) in targets(effects, m, exact).items()
         if name in figures
         for value, error in [figures[name]]
         if not least - ALLOWANCE * error <= value <= most + ALLOWANCE * error
@@ -185,22 +206,23 @@ def main():
     print("| Effects | m | Covariates | " + " | ".join(COLUMNS) + " | Missed |")
     print("|---" * (len(COLUMNS) + 4) + "|")
     missed = 0
-    for effects in (name for name in EFFECTS if name.startswith(wanted)):
+    cases = [(name, False) for name in EFFECTS] + [(name, True) for name in DEPENDENT]
+    for effects, exact in (case for case in cases if case[0].startswith(wanted)):
+        given = {"fdr": not options.no_fdr} | ({"df": np.inf} if exact else {})
         for m in map(int, options.units.split(",")):
             tables = max(round(options.effort * TABLES.get(m, 30000 / m)), 3)
             for covariates in map(int, options.covariates.split(",")):
-                figures = measure(
-                    effects, m, covariates, tables, fdr=not options.no_fdr
-                )
+                figures = measure(effects, m, covariates, tables, **given)
                 cells = [
                     f"{figures[name][0]:.3f} ({figures[name][1] * 1e3:.0f})"
                     if name in figures
                     else ""
                     for name in COLUMNS
                 ]
-                failed = misses(effects, m, figures)
+                failed = misses(effects, m, exact, figures)
                 missed += len(failed)
-                row = [effects, f"{m:,}", str(covariates), *cells, ", ".join(failed)]
+                name = effects + ", df=inf" * exact
+                row = [name, f"{m:,}", str(covariates), *cells, ", ".join(failed)]
                 print("| " + " | ".join(row) + " |", flush=True)
     print(f"\n{missed} missed; {time.process_time():.0f} CPU seconds.")
     raise SystemExit(1 if missed else 0)

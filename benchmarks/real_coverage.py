@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import populations as real
 
 import shrinkset as ss
@@ -41,6 +42,12 @@ def rates(table, **keywords):
     return limits(ss.shrink_rates(table.values, unit=table.unit, **keywords))
 
 
+def from_errors_alone(table):
+    """Several errors of zero are refused without n, so they get the least other one."""
+    se, zero = table.se, table.se <= 1e-9 * np.abs(table.mean).max()
+    return limits(ss.shrink(table.mean, np.where(zero, se[~zero].min(), se)))
+
+
 class Row(NamedTuple):
     method: Callable
     ranges: dict
@@ -66,6 +73,15 @@ ROWS = {
     "raw rows": Row(from_rows, WITH_N),
     "mean, SD and n": Row(from_summaries, WITH_N),
     "estimate, error and n": Row(from_errors_and_n, WITH_N),
+    "estimate and error alone": Row(
+        from_errors_alone,
+        {
+            "lowest coverage": (0.92, 1),
+            "mean coverage": (0.945, 1),
+            "worst error": (0, 1.05),
+            "score": (0, 0.97),
+        },
+    ),
     "20 units": Row(from_rows, {"lowest coverage": (0.9, 1)}, units=20, tables=50),
     "shares": Row(
         shares,

@@ -19,7 +19,7 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.priors.base import FittedPrior
 from shrinkset.shrinkage.priors.normal import NormalPrior
 
-# The figures are from benchmarks/priors_coverage.py --real.
+# The figures are from benchmarks/real_coverage.py.
 # An error of this many times the SD of all the estimates has half its square added to
 # the pooled variance. At 3, one real population lost 7% against not shrinking.
 OUTSIZE = 5.0

@@ -56,7 +56,7 @@ class BestFit:
     @property
     def score(self) -> float:
         """By AIC."""
-        return self.loglik - len(self.theta) + float(np.log(self.support))
+        return self.loglik - len(self.theta) + float(np.log(self.support + 1e-300))
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> list[BestFit]
         gain = _best_addition(modes[scores.argmax()], points)[0] - slight
         support = max(support, float(ramp(gain, *PROMISING_GAIN)))
     pairs = [mode for mode in modes if len(_parts(mode).offset) == 2]
-    current, grown = max(pairs, key=lambda mode: mode.loglik), []
+    current, grown = max(pairs, key=lambda mode: mode.score), []
     for k in range(3, MOST_COMPONENTS + 1):
         if support == 0:
             break

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ from shrinkset.shrinkage.priors.shapes import (
 )
 
 ROUNDS = 4
+FEWEST_IN_HUMP = (1.5, 4)
 PROBITS = np.linspace(-3, 3, 13)
 # The prior odds of a normal prior whose spread does not follow precision, against one
 # whose spread does. At 6, the noisiest third loses 0.04 of coverage where it does.
@@ -233,7 +234,8 @@ def _fit(
                 last = np.array([before[i][j].theta for i in which])[:, None]
                 starts = np.hstack([last, starts[:, :1]])
             for i, mode in zip(which, climb(shape, _batch(own), starts), strict=True):
-                fits[i].append(mode)
+                humps = shape is TWO_HUMPED and shape.name != prior
+                fits[i].append(_peopled(mode, tables[i].count) if humps else mode)
         active = []
         for i in before:
             if shaped[i] and prior in ("auto", "flexible"):
@@ -246,6 +248,12 @@ def _fit(
         if not active:
             break
     return fits
+
+
+def _peopled(mode: BestFit, count: float) -> BestFit:
+    """A hump needs units: one that hugs a wild value would tie the slopes to it."""
+    least = np.exp(mode.shape.components(mode.theta[2:]).log_weight.min())
+    return replace(mode, support=float(ramp(count * least, *FEWEST_IN_HUMP)))
 
 
 def _bulk(tables: Sequence[Scaled]) -> Bulk:

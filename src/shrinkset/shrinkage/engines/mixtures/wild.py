@@ -61,6 +61,9 @@ def resist(units: Observations, extent: float = 1) -> Resistant:
         coefficients, residual = step.coefficients, step.residual
         if bulk > 0.98 * before:
             break
+    # A median understates the spread where the errors differ.
+    share = (weight**2 * (variance + bulk)) ** 2
+    bulk = max(bulk, float(share @ (residual**2 - variance) / share.sum()))
     extent *= float(ramp(tau2 / (bulk + noise), *WILD_FACTOR))
     return Resistant(
         extent * coefficients,
