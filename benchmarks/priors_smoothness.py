@@ -21,7 +21,7 @@ def answers(result):
 
 
 def useless_unit():
-    """The most that a further unit, with an error of 100 times or more, moves others."""
+    """The most that a further unit moves others, if its error is 100 times theirs."""
     worst, rng = 0.0, np.random.default_rng(0)
     for m in range(10, 201):
         _, (y,), (se,), (x,) = simulate(KINDS[m % 5], m, m % 3 // 2, 1)
@@ -38,7 +38,7 @@ def useless_unit():
 
 
 def wild_value():
-    """The highest share, at any size, of tables with no trend that are said to have one."""
+    """The highest share, at any size, of tables that are wrongly told of a trend."""
     worst = 0.0
     for m in (10, 15, 20, 30, 45, 70):
         _, y, se, x = simulate("normal", m, 0, 120)

@@ -89,7 +89,7 @@ def pool_errors(
     kept = (values[wanted] for values in (data.x, data.scale, data.shift))
     pooled = Data(data.y[wanted], np.where(seen, fitted, np.inf), *kept)
     batch = NormalBatch(NormalFit(pooled, screen.fit.method))
-    noises = map(PooledNoise, mean[:, 0], total[:, 0], count)
+    noises = map(PooledNoise, mean[:, 0], mean[:, 0] + batch.fit.tau2, count)
     return {
         i: PooledSolution(
             batch, j, design := tables[i].design, noise, data.variance[i, : len(design)]

@@ -21,8 +21,9 @@ from shrinkset.shrinkage.priors.normal import NormalPrior
 
 # The figures are from benchmarks/real_coverage.py.
 # An error of this many times the SD of all the estimates has half its square added to
-# the pooled variance. At 3, one real population lost 7% against not shrinking.
-OUTSIZE = 5.0
+# the pooled variance, lest a very noisy unit be believed. At 5, the worst cell's error
+# rose from 0.79 to 0.98.
+OUTSIZE = 10.0
 # The share of a unit's own squared error in the width of its interval. Any share is
 # right on average; a half scored 0.90, and none 1.03.
 OWN_SHARE = 0.5

@@ -72,6 +72,19 @@ class Importance:
         gap = self.theta - centre
         return centre, (gap.T * self.weight) @ gap
 
+    def sigma_points(self) -> Floats:
+        """A few equally likely values with the same moments, which they follow smoothly.
+
+        They lie in pairs along each axis. Beyond `MOST_AXES`, axes share a pair.
+        """
+        centre, covariance = self.moments()
+        sd = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+        sizes, axes = np.linalg.eigh(covariance / sd / sd[:, None])
+        root = (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T * sd
+        pairs = min(len(centre), MOST_AXES)
+        steps = (np.arange(len(centre)) % pairs == np.arange(pairs)[:, None]) @ root
+        return np.asarray(centre + np.sqrt(pairs) * np.vstack([steps, -steps]))
+
     def four_points(self, shape: Shape) -> Floats:
         """They span the doubt about the narrowest part and about the elasticity.
 
@@ -87,19 +100,6 @@ class Importance:
             steps.append((self.weight * z) @ rest)
             rest = rest - np.outer(z, steps[-1])
         return np.asarray(centre + np.sqrt(2) * np.kron([[1], [-1]], steps)[:, :-1])
-
-
-def sigma_points(centre: Floats, covariance: Floats) -> Floats:
-    """A few equally likely values with these moments, which they follow smoothly.
-
-    They lie in pairs along each axis. Beyond `MOST_AXES`, axes share a pair.
-    """
-    sd = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-    sizes, axes = np.linalg.eigh(covariance / sd / sd[:, None])
-    root = (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T * sd
-    pairs = min(len(centre), MOST_AXES)
-    steps = (np.arange(len(centre)) % pairs == np.arange(pairs)[:, None]) @ root
-    return np.asarray(centre + np.sqrt(pairs) * np.vstack([steps, -steps]))
 
 
 def climb(shape: Shape, tables: PointBatch, starts: Floats) -> list[BestFit]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import digamma, ndtr, polygamma
+from scipy.special import digamma, ndtr, zeta
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.normal import NormalMixture
@@ -17,7 +17,6 @@ from shrinkset.shrinkage.engines.mixtures.fitting import (
     PointBatch,
     climb,
     explore,
-    sigma_points,
 )
 from shrinkset.shrinkage.engines.mixtures.growth import grow
 from shrinkset.shrinkage.engines.mixtures.points import stack
@@ -37,9 +36,10 @@ from shrinkset.shrinkage.priors.shapes import (
 ROUNDS = 4
 FEWEST_IN_HUMP = (1.5, 4)
 PROBITS = np.linspace(-3, 3, 13)
-# The prior odds of a normal prior whose spread does not follow precision, against one
-# whose spread does. At 6, the noisiest third loses 0.04 of coverage where it does.
-LEVEL_ODDS = 1.5
+# The prior odds that the spread does not follow precision are even, and double by this
+# many units, among which a trend shows by itself. At even odds, intervals for 2,000
+# normal effects with an SD of 0.4 se were 4% longer than the normal prior's.
+LEVEL_UNITS = 700
 # The prior odds of each departure from the plain normal prior, for the estimates alone.
 # At the limits' own odds, 100 normal effects with an SD of 0.4 se cost 12% more squared
 # error; at these, under 2%. Both figures are from benchmarks/priors_coverage.py.
@@ -129,7 +129,7 @@ def judge(
         owners = np.array([i for i, _ in places])
         found = explore([fits[i][j] for i, j in places], batch.take(owners))
         for (i, j), cloud in zip(places, found, strict=True):
-            clouds[i][j] = cloud
+            clouds[i][j] = _or_level(cloud, tables[i])
     return list(map(_weigh, tables, fits, admitted, clouds, shaped, spread_z))
 
 
@@ -150,61 +150,48 @@ def _weigh(
     logs = np.full(len(modes), -np.inf)
     for j in np.flatnonzero(admitted).tolist():
         logs[j] = clouds[j].log_evidence + modes[j].shape.log_odds + np.log(admitted[j])
-    weights = np.exp(logs - logs.max())
-    moments = {j: clouds[j].moments() for j in sorted(clouds)}
-
-    # The last rival is the first again, with a spread that does not follow precision.
-    normal, level_odds = modes[0].shape is NORMAL, 0.0
-    if normal and 0 in clouds and table.measure.limit:
-        level_odds, moments[len(modes)] = _level(*moments[0])
-    shape_odds = (
-        shaped
-        * weights[1:].sum()
-        / (weights.sum() - shaped * weights[1:].sum() + 1e-300)
-    )
-    weights = np.append(weights, weights[0] * level_odds)
-    weights *= shaped / weights.sum()
-    weights[[0, -1]] += (1 - shaped) * np.array([1, level_odds]) / (1 + level_odds)
+    weights = np.exp(logs - np.logaddexp.reduce(logs)) * shaped
+    weights[0] += 1 - shaped
+    departure, chances = 1.0, table.trend.chances
+    if modes[0].shape is NORMAL:
+        odds = [own[1:].sum() / (own[0] + 1e-300) for own in (weights, chances)]
+        odds.append(np.exp(min(spread_z**2 / 2, 600)))
+        departure = float(-np.expm1(-np.log1p(SCEPTICAL_ODDS * np.array(odds)).sum()))
     weights *= ramp(weights, *NEGLIGIBLE)
     weights /= weights.sum()
+
     draws, many = [], float(ramp(table.count, *MANY_UNITS))
     for j in np.flatnonzero(weights).tolist():
-        shape = modes[j % len(modes)].shape
-        brief = 0 if shape is NORMAL else many
-        if brief < 1:
-            points = sigma_points(*moments[j])
-            draws.append(Members(shape, points, weights[j] * (1 - brief)))
-        if brief > 0:
-            draws.append(
-                Members(shape, clouds[j].four_points(shape), weights[j] * brief)
-            )
-    weights[0] += weights[-1]
-
-    departure, chances = 1.0, table.trend.chances
-    if normal:
-        trend_odds = chances[1:].sum() / (chances[0] + 1e-300)
-        odds = np.array([shape_odds, trend_odds, np.exp(min(spread_z**2 / 2, 600))])
-        departure = float(-np.expm1(-np.log1p(SCEPTICAL_ODDS * odds).sum()))
+        shape, cloud, weight = modes[j].shape, clouds[j], weights[j]
+        if many < 1:
+            draws.append(Members(shape, cloud.sigma_points(), weight * (1 - many)))
+        if many > 0:
+            draws.append(Members(shape, cloud.four_points(shape), weight * many))
     outlook = _outlook(modes, clouds, weights, table)
-    return Judgement(table, modes, admitted, weights[:-1], draws, departure, *outlook)
+    return Judgement(table, modes, admitted, weights, draws, departure, *outlook)
 
 
-def _level(centre: Floats, covariance: Floats) -> tuple[float, tuple[Floats, Floats]]:
-    """The odds of an elasticity of zero, and the other parameters' moments there.
+def _or_level(cloud: Importance, table: Scaled) -> Importance:
+    """With the chance that the spread does not follow precision at all.
 
-    The odds are Savage and Dickey's ratio of two densities, each taken as normal.
+    Its odds are Savage and Dickey's ratio of two densities, each taken as normal.
     """
+    if not table.measure.limit:
+        return cloud
     a, b, _, scale = ELASTICITY[:4]
     mean = scale * (digamma(a) - digamma(b))
-    variance = scale**2 * (polygamma(1, a) + polygamma(1, b))
+    variance = scale**2 * (zeta(2, a) + zeta(2, b))
+    centre, covariance = cloud.moments()
     own = max(covariance[1, 1], 1e-12)
-    ratio = np.sqrt(variance / own) * np.exp(
-        (mean**2 / variance - centre[1] ** 2 / own) / 2
+    surprise = centre[1] ** 2 / own - mean**2 / variance
+    odds = 1 + (table.count / LEVEL_UNITS) ** 2
+    odds *= np.sqrt(variance / own) * np.exp(-surprise / 2)
+    level = cloud.theta - np.outer(cloud.theta[:, 1], covariance[1] / own)
+    return Importance(
+        np.vstack([cloud.theta, level]),
+        np.append(cloud.weight, odds * cloud.weight) / (1 + odds),
+        cloud.log_evidence + float(np.log1p(odds)),
     )
-    slopes = covariance[1] / own
-    given = covariance - np.outer(slopes, covariance[1])
-    given[1] = given[:, 1] = 0
-    return LEVEL_ODDS * float(ratio), (centre - slopes * centre[1], given)
 
 
 def _batch(tables: Sequence[Scaled]) -> PointBatch:
