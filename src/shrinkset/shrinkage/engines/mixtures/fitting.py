@@ -73,7 +73,7 @@ class Importance:
         return centre, (gap.T * self.weight) @ gap
 
     def sigma_points(self) -> Floats:
-        """A few equally likely values with the same moments, which they follow smoothly.
+        """A few equally likely values, which follow the moments smoothly.
 
         They lie in pairs along each axis. Beyond `MOST_AXES`, axes share a pair.
         """
