@@ -143,6 +143,20 @@ def test_a_further_unit_with_a_huge_error_moves_nothing(units):
     assert np.abs((answers(after)[:, :-1] - answers(before)) / before.sd).max() < 0.05
 
 
+def test_a_wild_estimate_leaves_the_others_shrunk():
+    result = ss.shrink([*Y, 999_999], [*SE, 1], n=[*N, 5])
+    assert np.abs((result.estimate[:-1] - BASE.estimate) / BASE.sd).max() < 0.3
+    assert result.lower[-1] < 999_999 < result.upper[-1]
+
+
+def test_few_units_stay_within_their_range_and_direct_limits_are_students():
+    for start in range(0, 40, 4):
+        y, se, n = (values[start : start + 4] for values in (Y, SE, N))
+        assert ss.shrink(y, se, n=n).estimate.max() <= y.max()
+    direct = ss.shrink(Y, SE, n=N, interval="direct")
+    assert_allclose(direct.lower, stats.t.ppf(0.025, N - 1, Y, SE))
+
+
 @pytest.mark.parametrize("estimator", ["reml", "ml"])
 def test_a_named_estimator_is_the_textbook_mixed_model(estimator):
     from statsmodels.api import MixedLM

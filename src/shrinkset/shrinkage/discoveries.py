@@ -25,16 +25,15 @@ class Discoveries(NamedTuple):
     """The lowest false discovery rate at which the unit is selected."""
 
 
-def beyond(law: Law, threshold: Floats, above: bool) -> Floats:
-    chance = np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
-    return np.where(np.isnan(threshold), np.nan, chance)
-
-
-def beyond_doubt(law: Law, threshold: Floats, above: bool, error: Floats) -> Floats:
-    """The chance of being beyond a threshold that is itself off by a normal error."""
+def beyond(
+    law: Law, threshold: Floats, above: bool, error: Floats | None = None
+) -> Floats:
+    """With `error`, also if the threshold is off by a normal error of that SD."""
+    if error is None:
+        return np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
     nodes, weights = hermegauss(SHARED_NODES)
     chances = beyond(law, threshold + nodes[:, None] * np.nan_to_num(error), above)
-    return np.asarray(weights @ chances / weights.sum())
+    return np.minimum(chances[SHARED_NODES // 2], weights @ chances / weights.sum())
 
 
 def discoveries(probability: Floats, fdr: float) -> Discoveries:

@@ -20,7 +20,6 @@ from shrinkset.shrinkage import ranking
 from shrinkset.shrinkage.discoveries import (
     allow_for_nulls,
     beyond,
-    beyond_doubt,
     discoveries,
     near,
 )
@@ -40,9 +39,15 @@ def threshold_words(threshold: ArrayLike) -> str:
     return f"{threshold:g}" if isinstance(threshold, Real) else "their thresholds"
 
 
-def chances(analysis: Analysis, threshold: ArrayLike, *, above: bool) -> Floats:
+def chances(
+    analysis: Analysis,
+    threshold: ArrayLike,
+    *,
+    above: bool,
+    error: Floats | None = None,
+) -> Floats:
     cut, facts = _threshold(analysis, threshold), analysis.facts
-    chance = beyond(analysis.posterior.law(), cut, above)
+    chance = beyond(analysis.posterior.law(), cut, above, error)
     if not (facts and facts.spiked and np.isfinite(cut).any()):
         return chance
     # A spike that cannot be told from the threshold is on neither side of it.
@@ -127,10 +132,11 @@ def find_discoveries(
 ) -> Listing:
     cut, fdr = _threshold(analysis, threshold), check_level(fdr, "fdr")
     above = check_choice("side", side, ("above", "below")) == "above"
-    chance, inputs = chances(analysis, threshold, above=above), analysis.task.inputs
-    if (error := analysis.task.observed.likelihood.shared_error()) is not None:
-        doubted = beyond_doubt(analysis.posterior.law(), cut, above, error)
-        chance = np.minimum(chance, doubted)
+    error, inputs = (
+        analysis.task.observed.likelihood.shared_error(),
+        analysis.task.inputs,
+    )
+    chance = chances(analysis, threshold, above=above, error=error)
     suspects = near(analysis.model_units(), cut)
     chance = _discounted(analysis, chance, suspects, cut, above)
     found = discoveries(chance, fdr)

@@ -36,12 +36,12 @@ FULL_DF = 10.0
 MOST_NOISE_SHARE = 0.9
 # Normal beliefs about the log of the dispersions' scale, the log of their degrees of
 # freedom, the logit of the rows' excess kurtosis, and the scale's power of n.
-BELIEF_CENTRE = np.array([0.0, 2.5, -2.0, 0.0])
+BELIEF_CENTRE = np.array([0.0, 2.5, -1.0, 0.0])
 BELIEF_PRECISION = np.array([1e-3, 0.25, 0.5, 11.0])
 CAUTION = 0.5
 """The dispersions' degrees of freedom are put so many standard errors below their mode.
 Too many cost more false discoveries than too few save."""
-MOST_KURTOSIS = 5.0
+MOST_KURTOSIS = 2.0
 """Heavy tails divide degrees of freedom by up to 1 plus this. Without a limit, real
 differences between well-known variances could pass for noise."""
 STRAY_DENSITY, STRAY_FROM = 5e-4, 10.0
@@ -49,12 +49,12 @@ STRAY_DENSITY, STRAY_FROM = 5e-4, 10.0
 SELF_RELIANT = 30.0
 """A unit whose own variance has so many times the weight of the others' half ignores
 the curve: its error is then as good as exact."""
-SKEW_TAILS = 0.1
+SKEW_TAILS = 0.2
 """Skewed rows also hide rare values that no variance shows. This much of the squared
 skewness is added to 1 / df."""
-RELIABLE = (0.85, 0.95)
-"""Over these weights of a typical unit's own variance, priors come to follow it. Heavy
-tails alone took it to 0.83."""
+RELIABLE, SKEWED = (0.85, 0.95), (0.1, 0.35)
+"""Priors follow dispersions that are well known, by the weight of a typical unit's own
+variance (heavy tails alone took it to 0.83), or whose noise is hardly skewed."""
 MOST_DF = 1e6
 TIED = 1e-20
 """A smaller dispersion is rounding among equal values."""
@@ -160,9 +160,10 @@ class Noise:
 
     @property
     def reliability(self) -> float:
-        """From 0 to 1: how surely the differences between sample variances are real."""
+        """From 0 to 1: how surely the dispersions are free of the means' errors."""
         _, own, shared = self.dispersions.parts(np.exp([self.log_n]), self.log_n)
-        return float(ramp(own / (own + shared), *RELIABLE)[0])
+        noisy = 1 - ramp(own[0] / (own[0] + shared), *RELIABLE)
+        return float(1 - noisy * ramp(abs(self.skewness), *SKEWED))
 
     def moderate(self, mean: Floats, se: Floats, n: Floats) -> Moderated:
         """For any units. `se` is NaN for those that show none."""
@@ -220,11 +221,12 @@ def _fit_curve(flat: Curve, mean: Floats, variance: Floats, weight: Floats) -> C
 
 
 def _evidence(score: Floats, size: Floats, weight: Floats) -> float:
-    """From 0 to 1, with the t statistic of the two bounded measures' correlation."""
-    (first, both), (_, second) = np.cov(score, size, aweights=weight, ddof=0)
-    count = weight.sum() ** 2 / (weight @ weight)
-    rest = max(first * second - both**2, 1e-24)
-    return float(ramp(abs(both) * np.sqrt(max(count - 2, 0) / rest), *SLOPE_EVIDENCE))
+    """From 0 to 1, with the sandwich t of one bounded measure on the other."""
+    score, size = (v - np.average(v, weights=weight) for v in (score, size))
+    lever = weight * score
+    rise = lever @ size
+    errors = lever * (size - score * rise / max(lever @ score, 1e-300))
+    return float(ramp(abs(rise) / np.sqrt(errors @ errors + 1e-24), *SLOPE_EVIDENCE))
 
 
 def _log_f(ratio: Floats, own: Floats, shared: float) -> Floats:

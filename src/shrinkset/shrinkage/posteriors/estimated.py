@@ -16,9 +16,10 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
-from shrinkset.shrinkage.likelihoods.noise import Noise
+from shrinkset.shrinkage.likelihoods.noise import WILD, Noise, ordinariness
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.normal import NormalSolution
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.posteriors.updated import Updated
@@ -33,7 +34,7 @@ EVEN_SKEWNESS = 0.45
 """Of the estimates' errors, at which the plain prior gets half the weight."""
 BEND = 0.7
 """The plain prior's SD grows with its value as this power of the noise's SD does."""
-UNSEEN = 0.1
+UNSEEN = 0.25
 """Rare values that were not drawn also set units apart. This share of the noise's
 variance, times its squared skewness, is added to the plain prior's."""
 FAR_AFTER = 100
@@ -49,7 +50,7 @@ def solve_estimated(
     if (method.estimator, method.interval) != ("adjusted", "calibrated"):
         named = replace(method, prior="normal")
         return [_as_exact(table, named, solve) for table in tables]
-    pooled = [Evidence(_data(t).pooled(), t.design) for t in tables]
+    pooled = [Evidence(_without_wild(_data(t)), t.design) for t in tables]
     plain = solve(pooled, replace(method, prior="normal"))
     working = [
         Evidence(_data(table).around(found.law().mean()), table.design)
@@ -68,6 +69,17 @@ def solve_estimated(
 def _data(table: Evidence) -> EstimatedErrors:
     assert isinstance(table.likelihood, EstimatedErrors)
     return table.likelihood
+
+
+def _without_wild(data: EstimatedErrors) -> NormalErrors:
+    """Pooled errors, so wide for wild estimates that these leave the moments alone."""
+    pooled, seen = data.pooled(), data.present
+    y, se = data.y[seen], data.working()[1][seen]
+    least = (
+        pooled.se[seen] / (WILD * (np.abs(y - np.median(y)) + pooled.se[seen]))
+    ) ** 2
+    pooled.se[seen] /= np.sqrt(np.maximum(ordinariness(y, se), least))
+    return pooled
 
 
 def _combine(
@@ -133,6 +145,14 @@ class FittedHere(Updated):
         )
         return data.update(without)
 
+    def units(self) -> Units:
+        """Among few units the prior is so flat that skew can carry a mean far out."""
+        units, raw = super().units(), self.evidence.likelihood.raw()
+        low, high = np.nanmin(raw), np.nanmax(raw)
+        ends = np.minimum(low, units.prior_mean), np.maximum(high, units.prior_mean)
+        np.clip(units.estimate, *ends, out=units.estimate)
+        return units.pulled_from(raw).around_estimates()
+
     def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
         return self.shaped.densities()
 
@@ -142,7 +162,14 @@ class AsExact(NormalSolution):
     """A named estimator or interval, with the errors that `noise` gives as exact."""
 
     noise: Noise = field(kw_only=True)
-    pooled: bool = field(kw_only=True)
+    given: EstimatedErrors = field(kw_only=True)
+
+    def units(self) -> Units:
+        units, method = super().units(), self.batch.fit.method
+        if method.interval == "direct":
+            own, seen = self.given.unaided(method.level), self.given.present
+            units.lower[seen], units.upper[seen] = own.lower[seen], own.upper[seen]
+        return units
 
     def prior(self) -> FittedPrior:
         normal = super().prior()
@@ -151,7 +178,7 @@ class AsExact(NormalSolution):
 
     def facts(self) -> Facts:
         return replace(
-            super().facts(), model=Remark("as_exact", {"pooled": self.pooled})
+            super().facts(), model=Remark("as_exact", {"pooled": self.given.of_rows})
         )
 
 
@@ -160,7 +187,7 @@ def _as_exact(table: Evidence, method: Method, solve: NormalSolver) -> Outcome:
     data, design = _data(table), table.design
     if not data.of_rows:
         (found,) = solve([Evidence(data.steady(), design)], method)
-        return _with_noise(found, data.noise, pooled=False)
+        return _with_noise(found, data.noise, data)
     se, n = (values[~np.isnan(data.se)] for values in (data.se, data.n))
     # With no unit of two rows among those modelled, the table's others must serve.
     squares, df = (n * (n - 1)) @ se**2, (n - 1).sum()
@@ -176,10 +203,10 @@ def _as_exact(table: Evidence, method: Method, solve: NormalSolver) -> Outcome:
         if abs(change - 1) < SETTLED or not squares:
             break
         within *= change
-    return _with_noise(found, Noise.constant(within, data.noise.log_n), pooled=True)
+    return _with_noise(found, Noise.constant(within, data.noise.log_n), data)
 
 
-def _with_noise(found: Outcome, noise: Noise, *, pooled: bool) -> Outcome:
+def _with_noise(found: Outcome, noise: Noise, given: EstimatedErrors) -> Outcome:
     if not isinstance(found, NormalSolution):
         return found
     return AsExact(
@@ -187,5 +214,5 @@ def _with_noise(found: Outcome, noise: Noise, *, pooled: bool) -> Outcome:
         found.index,
         found.design,
         noise=noise,
-        pooled=pooled,
+        given=given,
     )
