@@ -15,6 +15,8 @@ from shrinkset.shrinkage.posterior import Units
 # By Chebyshev, a prior has at most 1/16 of its mass this many SDs from its mean.
 NULL_REACH = 4
 SHARED_NODES = 9
+# In SDs of an error that all units share: the most that it is taken to be.
+SHARED_REACH = 2
 
 
 class Discoveries(NamedTuple):
@@ -33,7 +35,8 @@ def beyond(
         return np.clip(law.sf(threshold) if above else law.below(threshold), 0, 1)
     nodes, weights = hermegauss(SHARED_NODES)
     chances = beyond(law, threshold + nodes[:, None] * np.nan_to_num(error), above)
-    return np.minimum(chances[SHARED_NODES // 2], weights @ chances / weights.sum())
+    blurred = weights @ chances / weights.sum()
+    return np.asarray(np.minimum(chances[SHARED_NODES // 2], blurred))
 
 
 def discoveries(probability: Floats, fdr: float) -> Discoveries:
@@ -91,6 +94,10 @@ def _distances(data: Likelihood, threshold: Floats, above: bool) -> Floats:
     data = data.moderated()
     raw = data.unaided(0.5)
     z = ndtri(np.clip(beyond(data.direct(), threshold, above), 1e-9, 1 - 1e-9))
+    if (error := data.shared_error()) is not None and data.present.any():
+        # An error that all units share would move every null off the point.
+        most = SHARED_REACH * np.nanmedian(error / data.working()[1])
+        z -= most * np.tanh(max(np.nanmedian(z), 0) / most)
     # Probits lose their digits far out, where the exact distance no longer matters.
     far = np.sign(z) * np.maximum(np.abs(raw.estimate - threshold), abs(z) * raw.sd)
     return np.array([np.where(np.abs(z) < 5.5, z * raw.sd, far), raw.sd])

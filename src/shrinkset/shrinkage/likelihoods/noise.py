@@ -225,7 +225,7 @@ def _evidence(score: Floats, size: Floats, weight: Floats) -> float:
     score, size = (v - np.average(v, weights=weight) for v in (score, size))
     lever = weight * score
     rise = lever @ size
-    errors = lever * (size - score * rise / max(lever @ score, 1e-300))
+    errors = lever * (size - score * rise / (lever @ score + 1e-300))
     return float(ramp(abs(rise) / np.sqrt(errors @ errors + 1e-24), *SLOPE_EVIDENCE))
 
 
