@@ -132,6 +132,15 @@ def population(name):
         return stored["values"], stored["sizes"]
 
 
+def choose_units(sizes, design, units, rng):
+    """The units of one table, and how many rows to sample of each."""
+    chosen = rng.permutation(sizes.size)[:units]
+    if DESIGNS[design]:
+        return chosen, rng.integers(*DESIGNS[design], chosen.size, endpoint=True)
+    in_proportion = 15 * sizes[chosen] / np.median(sizes[chosen])
+    return chosen, np.maximum(2, np.rint(in_proportion)).astype(int)
+
+
 def tables(name, design, count=20, units=200, seed=0):
     """The tables of one cell. A larger count gives the same ones first."""
     everything, sizes = population(name)
@@ -139,12 +148,7 @@ def tables(name, design, count=20, units=200, seed=0):
     truth = np.add.reduceat(everything, starts) / sizes
     rng = np.random.default_rng([seed, units, zlib.crc32(f"{name} {design}".encode())])
     for _ in range(count):
-        chosen = rng.permutation(sizes.size)[:units]
-        if DESIGNS[design]:
-            n = rng.integers(*DESIGNS[design], chosen.size, endpoint=True)
-        else:
-            in_proportion = 15 * sizes[chosen] / np.median(sizes[chosen])
-            n = np.maximum(2, np.rint(in_proportion)).astype(int)
+        chosen, n = choose_units(sizes, design, units, rng)
         unit = np.repeat(np.arange(chosen.size), n)
         values = everything[starts[chosen][unit] + rng.integers(sizes[chosen][unit])]
         total = np.bincount(unit, values)

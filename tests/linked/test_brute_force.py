@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtr, softmax
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.linked.variances import TAPER_ON_LINK
+from shrinkset.shrinkage.engines.linked.variances import SLIGHT_SHARE
 
 # A ring of seven with a chord, a pair, and an island.
 PAIRS = [(i, (i + 1) % 7) for i in range(7)] + [(0, 3), (7, 8)]
@@ -46,19 +46,31 @@ def condition(prior, y, se):
     return loglik / 2, level[..., None] + np.matvec(gain, left), covariance
 
 
-def hyperprior(result, variances):
-    """Its two scales are rough figures of the data, and are taken from the fit."""
+def hyperprior(result, between, trend=None):
+    """The log prior for limits, and the further factor for estimates.
+
+    Its two scales are rough figures of the data, and are taken from the fit.
+    """
     mode = result._analysis.solution.spread.mode
-    noise, taper = np.array([mode.hyperprior.noise, mode.hyperprior.taper])
-    total = variances.sum(axis=1) / mode.working.scale**2
-    further = (variances.shape[1] - 1) / 2
-    logs = np.log(variances[:, 0]) + np.log(variances[:, 1:]).sum(axis=1) / 2
-    return logs - further * np.log(total + noise) - 2 * np.log1p(total / taper)
+    scales = np.array([mode.hyperprior.noise, mode.hyperprior.taper])
+    (noise, taper), (own, other) = scales * mode.working.scale**2, between.T
+    whole = own + other + noise
+    prior = own * np.sqrt(other / whole) / (1 + (own + other) / taper) ** 2
+    sparing = 1 / whole / (SLIGHT_SHARE + other / whole)
+    if trend is not None:
+        prior *= np.sqrt(trend / (trend + noise)) / (1 + trend / taper) ** 2
+        sparing /= SLIGHT_SHARE + trend / whole
+        prior, sparing = (
+            prior * np.sqrt(other / whole),
+            sparing / np.sqrt(other / whole),
+        )
+    return np.log(prior), np.log(sparing)
 
 
-def assert_same_posterior(result, weight, mean, covariance):
-    sd = np.sqrt(covariance.diagonal(0, 1, 2))
-    assert_allclose((result.estimate - weight @ mean) / result.sd, 0, atol=0.03)
+def assert_same_posterior(result, logs, sparing, mean, covariance):
+    weight, sd = softmax(logs), np.sqrt(covariance.diagonal(0, 1, 2))
+    error = result.estimate - softmax(logs + sparing) @ mean
+    assert_allclose(error / result.sd, 0, atol=0.03)
     for limit, tail in (result.lower, 0.025), (result.upper, 0.975):
         assert_allclose(weight @ ndtr((limit - mean) / sd), tail, atol=0.003)
 
@@ -92,9 +104,10 @@ def test_neighbours_integrate_over_the_variances(areas):
     grid = np.exp(list(itertools.product(logs, logs)))
     prior = np.tensordot(grid, [np.eye(10), spatial_covariance()], 1)
     loglik, mean, covariance = condition(prior, y, se)
-    weight = softmax(loglik + hyperprior(result, grid))
-    assert_same_posterior(result, weight, mean, covariance)
+    before, sparing = hyperprior(result, grid)
+    assert_same_posterior(result, loglik + before, sparing, mean, covariance)
 
+    weight = softmax(loglik + before)
     draws = result._analysis.posterior.draw(np.random.default_rng(0), 20_000)
     apart = mean - weight @ mean
     whole = np.tensordot(weight, covariance, 1) + (apart.T * weight) @ apart
@@ -110,8 +123,9 @@ def test_time_integrates_over_the_variances(panel):
     variances, chance = np.exp(grid[:, :3]), expit(grid[:, 3])
     prior = time_covariance(unit, time, *np.c_[variances, chance].T[..., None, None])
     loglik, mean, covariance = condition(prior, y, se)
-    logs = loglik + hyperprior(result, variances) + np.log(chance * (1 - chance))
-    assert_same_posterior(result, softmax(logs), mean, covariance)
+    before, sparing = hyperprior(result, variances[:, :2], variances[:, 2])
+    logs = loglik + before + np.log(chance * (1 - chance))
+    assert_same_posterior(result, logs, sparing, mean, covariance)
 
 
 def test_time_by_reml_with_changes_and_forecasts(panel):
@@ -149,15 +163,14 @@ def test_counts_with_neighbours_match_importance_sampling():
     events = np.array([0, 2, 7, 12, 5, 1, 3, 20, 9, 4])
     exposure = np.array([2.0, 4, 5, 6, 4, 3, 7, 12, 5, 6])
     result = ss.shrink_rates(events, exposure, id=np.arange(10), neighbours=PAIRS)
-    noise = result._analysis.solution.spread.mode.hyperprior.noise
-
-    rng, logs = np.random.default_rng(0), np.linspace(-7, 3, 14)
-    own, shared = np.exp(list(itertools.product(logs, logs))).T
-    total, rough = own + shared, np.log((events + 0.5) / exposure)
-    chance = np.log(own * np.sqrt(shared / (total + noise)))
-    chance -= 2 * np.log1p(total / TAPER_ON_LINK)
+    rng, logs = np.random.default_rng(0), np.linspace(-9, 3, 14)
+    grid = np.exp(list(itertools.product(logs, logs)))
+    (chance, sparing), rough = (
+        hyperprior(result, grid),
+        np.log((events + 0.5) / exposure),
+    )
     draws, weights = [], []
-    for a, b, before in zip(own, shared, chance, strict=True):
+    for (a, b), before in zip(grid, chance, strict=True):
         prior = a * np.eye(10) + b * spatial_covariance() + 100
         spread = np.linalg.inv(np.linalg.inv(prior) + np.diag(events + 0.5))
         root = 1.2 * np.linalg.cholesky(spread)
@@ -171,6 +184,7 @@ def test_counts_with_neighbours_match_importance_sampling():
         draws.append(np.exp(t))
         weights.append(weight)
     rates, weight = np.vstack(draws), softmax(np.hstack(weights))
-    assert_allclose((result.estimate - weight @ rates) / result.sd, 0, atol=0.1)
+    for_estimates = softmax(np.hstack(weights) + sparing.repeat(3000))
+    assert_allclose((result.estimate - for_estimates @ rates) / result.sd, 0, atol=0.1)
     assert_allclose(weight @ (rates < result.lower), 0.025, atol=0.01)
     assert_allclose(weight @ (rates > result.upper), 0.025, atol=0.01)

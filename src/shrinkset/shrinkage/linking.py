@@ -87,7 +87,7 @@ def _own_data(found: LinkedSolution) -> Likelihood:
 
 def _widening(found: LinkedSolution) -> Floats:
     """The slopes' error moves a unit's own data as far as its mix is unusual."""
-    point, shown = found.point, found.table.shown
+    point, shown = found.spread, found.table.shown
     sums, layout = point.mode.working.sums, found.table.layout
     seen = layout.bundle_unit
     unusual = sums.mean[:, :-1] - point.targets.x[seen]

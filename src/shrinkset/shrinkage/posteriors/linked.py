@@ -26,7 +26,7 @@ from shrinkset.shrinkage.engines.linked.fit import find_mode
 from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
 from shrinkset.shrinkage.engines.linked.mix import Pooled, at_table_mix, moved_to_mix
 from shrinkset.shrinkage.engines.linked.rows import CountRows, RowData
-from shrinkset.shrinkage.engines.linked.terms import Role
+from shrinkset.shrinkage.engines.linked.terms import COMMON, Role
 from shrinkset.shrinkage.engines.linked.tilt import Tilted
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.method import Method
@@ -72,11 +72,17 @@ class LinkedSolution(Solution):
         mode = find_mode(layout, rows, method.estimator)
         targets, link = at_table_mix(mode, rows)
         point = spread = Average.of(mode, targets, adjusted and integrated)
-        if integrated and not adjusted:
-            spread = Average.of(
-                find_mode(layout, rows, "adjusted", mode), targets, True
-            )
+        if integrated and adjusted:
+            point, spread = spread.leaning()
+        elif integrated:
+            wider = find_mode(layout, rows, "adjusted", mode)
+            spread = Average.of(wider, targets, True).leaning()[1]
         return cls(table, method, point, spread, link)
+
+    @property
+    def doubt(self) -> Average:
+        """Behind standard errors. A named estimator gives the textbook ones."""
+        return self.spread if self.method.estimator == "adjusted" else self.point
 
     @cached_property
     def predictor(self) -> Floats:
@@ -146,10 +152,12 @@ class LinkedSolution(Solution):
             wide = Units.of(spread(units[block]), *rest)
             if point is None:
                 return wide
-            own = Units.of(point(units[block]), *rest)
-            lower = np.minimum(wide.lower, own.estimate)
-            upper = np.maximum(wide.upper, own.estimate)
-            return own._replace(lower=lower, upper=upper, sd=wide.sd)
+            estimate = point(units[block]).mean()
+            return (
+                wide._replace(estimate=estimate)
+                .around_estimates()
+                .pulled_from(raw[block])
+            )
 
         places = blocks(len(units), self._depth // 4)
         return Units.gathered(len(units), ((block, part(block)) for block in places))
@@ -188,7 +196,7 @@ class LinkedSolution(Solution):
         """The value of a unit with average covariates and no effect of its own."""
         centre = self.point.overall.mean()
         ends = self.link.value(self.spread.overall.quantiles(self.method.tails))
-        sd = np.sqrt(self.point.overall.variance()) * self.link.slope(centre)
+        sd = np.sqrt(self.doubt.overall.variance()) * self.link.slope(centre)
         value = self.link.value(centre)
         return Units(value, ends[0], ends[1], sd, 0 * sd, value)
 
@@ -227,7 +235,7 @@ class LinkedSolution(Solution):
         return Facts(
             self.apart.narrow.facts().name if self.apart else "normal",
             point.coefficients,
-            point.covariance,
+            self.doubt.covariance,
             None,
             Remark("linked", details),
             variance=float(self.variances[~crossed].sum()),
@@ -243,12 +251,12 @@ class LinkedSolution(Solution):
 
     def simulate(self, rng: np.random.Generator) -> tuple[Floats, LinkedTable]:
         """True values and a table like this one, at one plausible set of variances."""
-        layout, point = self.table.layout, self.point
+        layout, point = self.table.layout, self.doubt
         theta = point.theta[rng.choice(len(point.weight), p=point.weight)]
         effects = point.mode.working.scale * layout.draw(theta, rng)
         truth = point.targets.x @ point.coefficients + layout.unit_z @ effects
         # The data fix the level, which the effects common to all would otherwise move.
-        level = times(layout.part(Role.COMMON), point.effects - effects).mean()
+        level = times(layout.part(*COMMON), point.effects - effects).mean()
         rows = (
             layout.x @ point.coefficients
             + times(layout.bundle_z, effects)[layout.bundle]

@@ -52,7 +52,7 @@ class Structure(NamedTuple):
         if not (isinstance(reader, TotalsReader) and inputs.covariates):
             return not isinstance(reader, TotalsReader)
         member, first = _members(inputs)
-        return any(witnesses(c, member, first)[1].any() for c in inputs.covariates)
+        return any(_shown(c, member, first) is None for c in inputs.covariates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +88,14 @@ class Cells:
         rows = _name_cells(inputs, unit, first)
         labels = {"unit": unit.take(first, rows)}
         for role, column in inputs.labels.items():
-            shown, differs = witnesses(column, member, first)
-            if not differs.any():
+            if role != "unit" and (shown := _shown(column, member, first)) is not None:
                 labels[role] = column.take(shown, rows)
         covariates, case_mix = [], []
         for own in inputs.covariates:
-            shown, differs = witnesses(own, member, first)
-            case_mix.append(bool(differs.any()))
+            shown = _shown(own, member, first)
+            case_mix.append(shown is None)
             stand_in = Column(own.name, np.zeros(len(first)), rows)
-            covariates.append(stand_in if case_mix[-1] else own.take(shown, rows))
+            covariates.append(stand_in if shown is None else own.take(shown, rows))
         numbers = {} if pooled else dict(inputs.numbers)
         if (
             pooled
@@ -163,6 +162,18 @@ def _units(inputs: Inputs, need_names: bool) -> Labels:
         remedy = "Name the unit that the row belongs to, or remove the row."
         raise rows.error(unit.name, nameless, "the unit is missing", remedy)
     return unit
+
+
+@np.errstate(invalid="ignore")
+def _shown(column: Column | Labels, member: Ints, first: Ints) -> Ints | None:
+    """A row with each cell's one value; None if some cell has several."""
+    # The last rows mostly settle it, and spare a pass over them all.
+    if isinstance(column, Column):
+        gaps = column.values[-1000:] - column.values[first[member[-1000:]]]
+        if (np.abs(gaps) > 0).any():
+            return None
+    shown, differs = witnesses(column, member, first)
+    return None if differs.any() else shown
 
 
 def _members(inputs: Inputs) -> tuple[Ints, Ints]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ from shrinkset.numerics.sparse import times
 from shrinkset.shrinkage.engines.linked.fit import Mode
 from shrinkset.shrinkage.engines.linked.gaussian import Gaussian
 from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
-from shrinkset.shrinkage.engines.linked.terms import Role
+from shrinkset.shrinkage.engines.linked.terms import COMMON
 
 LEAST_WEIGHT = 1e-6
 # Each value of the variances among joint draws costs a factorisation.
@@ -37,12 +37,13 @@ class Average:
     weight: Floats
     mean: Floats
     variance: Floats
-    overall: NormalMixture
-    """Of the level that the units have in common."""
-    coefficients: Floats
-    covariance: Floats
-    effects: Floats
-    """The last three are over all nodes."""
+    level: Floats
+    level_variance: Floats
+    """Of what the units have in common."""
+    lines: Floats
+    within: Floats
+    """The coefficients and their covariance."""
+    each_effects: Floats
     own_mean: Floats
     """For counts: the mean predictor of a unit's rows, and its slope on the value."""
     own_slope: Floats
@@ -52,7 +53,7 @@ class Average:
         working, layout = mode.working, mode.working.sums.layout
         theta, logs = mode.nodes() if integrated else (mode.theta[None], np.zeros(1))
         products = layout.pattern.products(targets.z, targets.z)
-        shared = np.asarray(layout.part(Role.COMMON).sum(axis=0)) / layout.count
+        shared = np.asarray(layout.part(*COMMON).sum(axis=0)) / layout.count
         common = shared, targets.x.mean(axis=0)
         own = None if working.predictor is None else _own_predictors(mode)
         across = own and layout.pattern.products(own.z, targets.z)
@@ -79,8 +80,6 @@ class Average:
             values[kept] for values in found
         )
         origin, scale = working.origin, working.scale
-        apart = line - weight @ line
-        covariance = np.tensordot(weight, within, 1) + (apart.T * weight) @ apart
         return cls(
             mode,
             targets,
@@ -88,14 +87,11 @@ class Average:
             weight,
             origin + scale * mean,
             scale**2 * variance,
-            NormalMixture.of(
-                weight[:, None],
-                origin + scale * level[:, None],
-                scale**2 * doubt[:, None],
-            ),
-            scale * weight @ line + origin * (np.arange(layout.p) == 0),
-            scale**2 * covariance,
-            scale * weight @ effects,
+            origin + scale * level,
+            scale**2 * doubt,
+            scale * line + origin * (np.arange(layout.p) == 0),
+            scale**2 * within,
+            scale * effects,
             origin + own_mean,
             own_slope,
         )
@@ -103,6 +99,32 @@ class Average:
     @property
     def layout(self) -> Layout:
         return self.mode.working.sums.layout
+
+    def leaning(self) -> tuple[Average, Average]:
+        """The same nodes, weighted for estimates and for limits."""
+        logs = np.log(self.weight) + self.mode.hyperprior.leanings(self.theta)
+        point, spread = (replace(self, weight=softmax(own)) for own in logs)
+        return point, spread
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.weight @ self.lines
+
+    @property
+    def covariance(self) -> Floats:
+        apart = self.lines - self.coefficients
+        return (
+            np.tensordot(self.weight, self.within, 1) + (apart.T * self.weight) @ apart
+        )
+
+    @property
+    def effects(self) -> Floats:
+        return self.weight @ self.each_effects
+
+    @property
+    def overall(self) -> NormalMixture:
+        nodes = self.weight, self.level, self.level_variance
+        return NormalMixture.of(*(values[:, None] for values in nodes))
 
     def contrasts(self, targets: Targets) -> Law:
         """Of targets that hold no intercept. Their pairs must be in the pattern."""

@@ -74,7 +74,7 @@ class Mode:
             logliks = [found.loglik for _, found in self.at(theta)]
             return np.concatenate(logliks) + self.hyperprior.log(theta)
 
-        count = count_nodes(self.working.sums)
+        count = count_nodes(self.working.sums.layout, len(self.theta))
         theta, volume = choose_nodes(
             height, self.hyperprior, self.theta, self.curvature, count
         )

@@ -108,7 +108,8 @@ class Gaussian:
 
     def moments_of(self, z: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of one target, which may involve any effects."""
-        solved = self.factor.solve(np.tile(z[:, None], (len(self.theta), 1, 1)))
+        solved = np.tile(z[:, None], (len(self.theta), 1, 1))
+        solved = self.factor.solve(solved) if z.any() else solved
         doubt = np.vecmat(x - z @ self.absorbed, self.root)
         variance = solved[..., 0] @ z + np.vecdot(doubt, doubt)
         return self.effects @ z + self.coefficients @ x, variance

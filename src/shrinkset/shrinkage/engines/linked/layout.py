@@ -10,7 +10,7 @@ from scipy import sparse
 
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.numerics.sparse import Matrix, Pattern
-from shrinkset.shrinkage.engines.linked.terms import Role, Term, symmetric
+from shrinkset.shrinkage.engines.linked.terms import COMMON, Role, Term, symmetric
 
 
 class Targets(NamedTuple):
@@ -56,7 +56,7 @@ class Layout:
                 for j, term in enumerate(terms)
             }
         )
-        self.unit_z = self.part(Role.OWN, Role.NESTED, Role.COMMON)
+        self.unit_z = self.part(Role.OWN, Role.NESTED, *COMMON)
 
         self.first, self.second = np.hstack(
             [

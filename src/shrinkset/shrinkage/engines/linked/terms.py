@@ -20,8 +20,13 @@ STEP = 1e-5
 class Role(Enum):
     OWN = "belongs to one unit"
     NESTED = "is shared by some units"
-    COMMON = "is shared by all units, so that its average is part of the overall level"
+    FIELD = "varies smoothly over all units"
+    TREND = "moves all units together"
     CROSSED = "belongs to rows, and is no part of a unit's value"
+
+
+COMMON = Role.FIELD, Role.TREND
+"""The average of these effects is part of the overall level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,10 @@ class Term:
     @property
     def size(self) -> int:
         return int(self.first.max()) + 1
+
+    @property
+    def sets_units_apart(self) -> bool:
+        return self.role not in (Role.CROSSED, Role.TREND)
 
     def precision(self, theta: Floats) -> tuple[Floats, Floats]:
         """For shape (batch, parameters): entries, and log det but for a constant."""
@@ -119,7 +128,7 @@ def walk(name: str, level: Ints, times: Floats) -> Term:
     each, tight = np.arange(len(times)), 1 / np.diff(times)
     diagonal = np.append(1, tight) + np.append(tight, 0)
     entries = np.append(each, each[1:]), np.append(each, each[:-1])
-    return Term(name, Role.COMMON, level, *entries, np.append(diagonal, -tight))
+    return Term(name, Role.TREND, level, *entries, np.append(diagonal, -tight))
 
 
 def field(name: str, level: Ints, graph: Matrix) -> Term:
@@ -139,4 +148,4 @@ def field(name: str, level: Ints, graph: Matrix) -> Term:
     variances = pattern.factor(values).inverse()[0, pattern.place(each, each)]
     of_average = (np.bincount(part) ** 2).sum() / len(each) ** 2
     scale = variances.mean() - of_average
-    return Term(name, Role.COMMON, level, first, second, shape * scale)
+    return Term(name, Role.FIELD, level, first, second, shape * scale)

@@ -8,35 +8,48 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit, ndtri, softmax
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Floats
 from shrinkset.shrinkage.engines.linked.gaussian import Gaussian, Sums
+from shrinkset.shrinkage.engines.linked.layout import Layout
+from shrinkset.shrinkage.engines.linked.terms import Role
 
 # A variance under this share of a unit's noise is zero, for all that data can tell.
 FAINTEST = 1e-9
 LONGEST_STEP = 3.0
 # The prior tapers off past this multiple of the variance in the data, which keeps
 # the posterior proper for the fewest units and changes little else.
-TAPER = 50.0
+TAPER = 1_000.0
 # On a log or logit scale it tapers off from a standard deviation of 2.
 TAPER_ON_LINK = 4.0
+# For estimates, a further term's share of the variance is most likely under this.
+# It was chosen on `benchmarks/structure_coverage.py`, for the cost of an absent term.
+SLIGHT_SHARE = 0.005
 # Log variances that are in more doubt than this have exponential tails, not normal.
 TAILS_FROM = 2.5
-FEWEST_NODES, MOST_NODES, PILOT_FROM = 16, 192, 48
+# In small tables, these give estimates and limits within 0.03 SD of the exact ones.
+NODES_PER_PARAMETER = 96
+FEWEST_NODES, PILOT_FROM = 8, 48
+# Nodes times levels, of the term with the fewest: its variance has a long tail.
+FOR_FEW_LEVELS = 768
 # Values moved, for all nodes together: about a tenth of a second.
 BUDGET = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Hyperprior:
-    """Flat on the terms' total variance, which a Dirichlet law shares out.
+    """Flat on the total variance between units, which a Dirichlet law shares out.
 
-    With one term this is the flat prior on τ² of the hierarchical interval. A further
-    term with few levels gets the tail 1/variance, which gives Student's t interval.
+    With one term this is the flat prior on τ² of the hierarchical interval. Crossed
+    effects and a common trend stand apart, each with the tail 1/variance, under which
+    a few levels give Student's t interval.
     """
 
     power: Floats
     """Of each variance, near zero; 0 for a correlation, which is uniform."""
-    in_total: Bools
+    pools: Floats
+    """Shape (parameters, totals): 1 where a variance is part of a total."""
+    own: Floats
+    """1 for the variance of a unit's own effects."""
     noise: float
     """The variance of a typical unit's own estimate."""
     taper: float
@@ -52,36 +65,48 @@ class Hyperprior:
         noise = min(noise, taper)
         rows: list[tuple[float, ...]] = []
         for j, term in enumerate(sums.layout.terms):
-            # The first is the unit's own effect, which must never be too small.
-            power = 1 if j == 0 else 0.5
-            ends = np.log([between, FAINTEST * min(noise, between), 100 * taper])
-            rows += [(power, 1, *ends)] + [(0, 0, 0, -10, 10)] * (term.parameters - 1)
+            # The first is the unit's lasting effect, which must never be too small.
+            power, pool = 1 if j == 0 else 0.5, 0 if term.sets_units_apart else j
+            ends = np.log([between, FAINTEST * min(noise, between), 30 * taper])
+            rows.append((power, pool, term.role is Role.OWN, *ends))
+            rows += [(0, -1, 0, 0, -10, 10)] * (term.parameters - 1)
         if sums.count:
-            rows.append((0.5, 0, *np.log(residual * np.array([1, 1e-5, 1e5]))))
-        power, in_total, start, low, high = np.array(rows).T
-        return cls(power, in_total > 0, noise, taper, start, low, high)
+            rows.append((0.5, -1, 0, *np.log(residual * np.array([1, 1e-5, 1e5]))))
+        power, pool, own, start, low, high = np.array(rows).T
+        pools = 1.0 * (pool[:, None] == np.unique(pool[pool >= 0]))
+        return cls(power, pools, own, noise, taper, start, low, high)
 
-    def _total(self, theta: Floats) -> tuple[Floats, float]:
-        excess = float(self.power[self.in_total].sum() - 1)
-        return np.exp(theta[..., self.in_total]).sum(axis=-1), excess
+    @property
+    def _fall(self) -> Floats:
+        """The power of each total that divides the density."""
+        return np.asarray(self.power @ self.pools - np.eye(self.pools.shape[1])[0])
 
     def log(self, theta: Floats) -> Floats:
-        total, excess = self._total(theta)
-        logits = theta[..., self.power == 0]
-        logs = theta @ self.power + (log_expit(logits) + log_expit(-logits)).sum(
-            axis=-1
-        )
-        logs -= excess * np.log(total + self.noise) + 2 * np.log1p(total / self.taper)
-        return np.asarray(logs)
+        totals, logits = np.exp(theta) @ self.pools, theta[:, self.power == 0]
+        logs = theta @ self.power - np.log(totals + self.noise) @ self._fall
+        logs += (log_expit(logits) + log_expit(-logits)).sum(axis=1)
+        return np.asarray(logs - 2 * np.log1p(totals / self.taper).sum(axis=1))
 
     def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient, and the curvature that it adds at the mode."""
-        total, excess = self._total(theta)
-        fall = excess / (total + self.noise) + 2 / (total + self.taper)
-        gradient = self.power - fall * np.exp(theta) * self.in_total
+        totals = np.exp(theta) @ self.pools
+        fall = self._fall / (totals + self.noise) + 2 / (totals + self.taper)
+        gradient = self.power - np.exp(theta) * (self.pools @ fall)
         chance, logit = expit(theta), self.power == 0
         curvature = np.where(logit, 2 * chance * (1 - chance), self.power)
         return np.where(logit, 1 - 2 * chance, gradient), curvature
+
+    def leanings(self, theta: Floats) -> Floats:
+        """The logs of two further factors: for estimates, and for limits.
+
+        Estimates do best if the total loses its flat prior, and each further term may
+        be slight. Limits need a flat prior near zero for every effect of a unit's own.
+        """
+        whole = np.exp(theta) @ self.pools[:, 0] + self.noise
+        further = np.flatnonzero(self.pools.any(axis=1))[1:]
+        shares = np.exp(theta[:, further]) / whole[:, None]
+        sparing = -np.log(whole) - np.log(SLIGHT_SHARE + shares).sum(axis=1)
+        return np.array([sparing, np.log(shares) @ self.own[further] / 2])
 
 
 def _rough_variances(sums: Sums) -> tuple[float, float, float, float]:
@@ -153,12 +178,11 @@ class Ascent:
         return at
 
 
-def count_nodes(sums: Sums) -> int:
+def count_nodes(layout: Layout, parameters: int) -> int:
     """Large tables pin the variances down, but for those of terms with few levels."""
-    layout = sums.layout
     levels = min(term.size for term in layout.terms)
-    fewest = np.clip(MOST_NODES / levels, FEWEST_NODES, PILOT_FROM)
-    return int(np.clip(BUDGET / layout.cost, fewest, MOST_NODES))
+    fewest = np.clip(FOR_FEW_LEVELS / levels, FEWEST_NODES, PILOT_FROM)
+    return int(np.clip(BUDGET / layout.cost, fewest, NODES_PER_PARAMETER * parameters))
 
 
 def choose_nodes(
@@ -186,7 +210,8 @@ def choose_nodes(
 
     if count >= PILOT_FROM:
         plain, theta, volume = spread_out(count)
-        weight = softmax(height(theta) + volume)
+        logs = height(theta) + volume + hyperprior.leanings(theta)
+        weight = softmax(logs, axis=1).mean(axis=0)
         trust = 1 / (1 + 2 * len(mode) * weight @ weight)
         centre = trust * weight @ plain
         found = ((plain - centre).T * weight) @ (plain - centre)
