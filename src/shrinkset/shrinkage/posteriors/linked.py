@@ -84,6 +84,11 @@ class LinkedSolution(Solution):
         """Behind standard errors. A named estimator gives the textbook ones."""
         return self.spread if self.method.estimator == "adjusted" else self.point
 
+    @property
+    def theta(self) -> Floats:
+        """The parameters as they are reported."""
+        return self.doubt.weight @ self.doubt.theta
+
     @cached_property
     def predictor(self) -> Floats:
         return self.point.weight @ self.point.mean
@@ -104,7 +109,7 @@ class LinkedSolution(Solution):
     def noise(self, theta: Floats | None = None) -> float:
         """A row's variance, over that which its size implies."""
         working = self.point.mode.working
-        theta = self.point.weight @ self.point.theta if theta is None else theta
+        theta = self.theta if theta is None else theta
         return working.dispersion * (
             float(np.exp(theta[-1])) if working.sums.count else 1
         )
@@ -116,7 +121,7 @@ class LinkedSolution(Solution):
     @cached_property
     def variances(self) -> Floats:
         """Of each term."""
-        theta, mode = self.point.weight @ self.point.theta, self.point.mode
+        theta, mode = self.theta, self.point.mode
         found = np.exp([theta[own.start] for _, own, _ in self.table.layout.each()])
         if self.method.estimator != "adjusted":
             found[found < NO_VARIANCE * mode.hyperprior.noise] = 0
@@ -218,12 +223,11 @@ class LinkedSolution(Solution):
 
     def facts(self) -> Facts:
         layout, point = self.table.layout, self.point
-        theta = point.weight @ point.theta
         details = {
             "link": self.table.rows.link.name,
             "persistence": next(
                 (
-                    float(expit(theta[own.start + 1]))
+                    float(expit(self.theta[own.start + 1]))
                     for term, own, _ in layout.each()
                     if term.parameters > 1
                 ),
