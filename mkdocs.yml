@@ -14,6 +14,7 @@ nav:
       - intervals.md
       - counts.md
       - priors.md
+      - structure.md
       - saved.md
       - ranking.md
       - theory.md

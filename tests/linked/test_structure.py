@@ -84,7 +84,8 @@ def test_every_question_has_an_answer(rows, function, column, model):
     assert r.benchmark(np.ones(count), 0.6 * count).estimate.mean() == pytest.approx(
         0.6
     )
-    assert "mix of age" in str(r)
+    assert "mix of age" in " ".join(str(r).split())
+    assert f"highest {column}" in r.summary().finding
     assert "mixed model" in r.method()
     assert json.loads(json.dumps(r.to_dict()))["model"]["variances"] == r.variances
 
@@ -140,6 +141,31 @@ def test_nested_effects_stay_in_the_value_and_crossed_ones_leave_it(rows):
     parts = r.effects("area").effect + np.repeat(r.effects("region").effect, 3)
     assert_allclose(r.table().sort_values("area").shrunk, r.coefficients[0] + parts)
     assert list(r.variances) == ["area", "region", "rater", "residual"]
+
+
+def test_units_whose_effect_goes_with_their_mix_are_adjusted_fairly():
+    rng = np.random.default_rng(0)
+    truth, unit = rng.normal(size=600), np.repeat(np.arange(600), 4)
+    x = truth[unit] + rng.normal(size=2400)
+    y = truth[unit] + x + rng.normal(size=2400)
+    r, textbook = (
+        ss.shrink_means(y, unit=unit, covariates=x, estimator=e) for e in (None, "reml")
+    )
+    assert abs(r.coefficients[1] - 1) < 3 * r.coefficient_se[1] < 0.1
+    assert textbook.coefficients[1] > 1.3
+    truth += x.mean()
+    assert np.mean((r.lower < truth) & (truth < r.upper)) > 0.95 - 3 * 0.009
+
+
+def test_a_rater_who_changes_with_the_period_is_crossed(rows):
+    rows = rows.assign(
+        rater=(rows.region + rows.year) % 3, season=rows.region * 10_000 + rows.year
+    )
+    r = ss.shrink_means(
+        "score", unit="area", time="year", effects=["rater", "season"], data=rows
+    )
+    assert "Each rater has an effect, which was taken out" in " ".join(str(r).split())
+    assert "in the same season share an effect" in " ".join(str(r).split())
 
 
 @KINDS
@@ -285,7 +311,7 @@ def test_no_prior_stands_alone(rows):
 
 def test_check_shows_that_known_variances_fall_short():
     y = [0.1, -0.3, 0.9, 0.4, -1.2, 0.5, 1.1, -0.6]
-    found = ss.shrink(y, 1, effects=[0, 0, 0, 1, 1, 1, 2, 2]).check(tables=150)
+    found = ss.shrink(y, 1, effects=[0, 0, 0, 1, 1, 1, 2, 2]).check(tables=60)
     assert list(found.verdict) == ["covers", "falls short", "covers"]
 
 

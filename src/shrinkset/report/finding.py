@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.api.shrink.rows import RowResult, numbered
+from shrinkset.api.shrink.structure.result import LinkedResult
 from shrinkset.arrays import Bools, Floats
 from shrinkset.report.naming import values_called
 from shrinkset.tables.cells import format_value
@@ -54,6 +55,8 @@ def yardstick(result: RowResult) -> Yardstick:
         return Yardstick(reader.per * level, "the expected rate")
     if isinstance(result, Mapping):
         return Yardstick(result.prior_mean, "what their group predicts")
+    if isinstance(result, LinkedResult) and shrunk:
+        return Yardstick(level * result.overall.estimate, "the overall value")
     if result._inputs.covariates and shrunk:
         return Yardstick(result.prior_mean, "what their covariates predict")
     values = result.prior_mean if shrunk else result.estimate

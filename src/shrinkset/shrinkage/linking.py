@@ -23,6 +23,9 @@ from shrinkset.shrinkage.priors.base import Remark
 from shrinkset.shrinkage.simulation import Replications
 from shrinkset.shrinkage.solve import SPARE_UNITS, solve
 
+# However many units there are, comparing them counts as comparing about so many.
+UNITS_COMPARED = 8
+
 
 def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
     layout, rows = table[:2]
@@ -45,10 +48,41 @@ def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
             return found
         # With the case mix taken out, the units are independent. They can then have
         # any prior, and errors that are skewed or differ between units.
+        found = _slopes_within(found)
         (apart,) = solve([Evidence(_own_data(found), table.design)], method)
     if not isinstance(apart, Solution):
         return found
     return replace(found, apart=Widened(apart, rows.link, _widening(found)))
+
+
+def _slopes_within(found: LinkedSolution) -> LinkedSolution:
+    """With the case mix's slopes taken mostly from comparisons within units.
+
+    Comparisons between units are biased if better units have an easier mix. That bias
+    does not fall with their number, so they count for less the more units there are.
+    """
+    (layout, _, _, design), spread = found.table, found.spread
+    if (count := layout.p - design.p) < 1:
+        return found
+    mode, theta = spread.mode, found.theta
+    variance, noise = np.exp(theta[0]), mode.hyperprior.noise
+    theta[0] = np.log(variance + (variance + noise) * layout.count / UNITS_COMPARED)
+    ((_, at),) = mode.at(theta[None])
+    root, line = (
+        mode.working.scale * at.root[0],
+        mode.working.scale * at.coefficients[0],
+    )
+    mix = layout.x - layout.reference[layout.unit]
+    axes = np.linalg.eigh(mix.T @ mix)[1][:, -count:]
+    # The other coefficients follow the slopes as they do in the posterior.
+    across = spread.covariance @ axes
+    follow = across @ np.linalg.solve(axes.T @ across, axes.T)
+    move = follow @ (line - found.point.coefficients)
+    more = follow @ (root @ root.T - spread.covariance) @ follow.T
+    point = replace(found.point, lines=found.point.lines + move)
+    return replace(
+        found, point=point, spread=replace(spread, within=spread.within + more)
+    )
 
 
 def _own_data(found: LinkedSolution) -> Likelihood:

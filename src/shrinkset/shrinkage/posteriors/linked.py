@@ -97,8 +97,10 @@ class LinkedSolution(Solution):
     def offset(self) -> Floats:
         """What a row's covariates and crossed effects add to its unit's predictor."""
         layout, point = self.table.layout, self.point
-        effects = layout.bundle_z @ point.effects - self.predictor[layout.bundle_unit]
-        return np.asarray(layout.x @ point.coefficients + effects[layout.bundle])
+        line, effects = point.coefficients, point.effects
+        value = point.targets.x @ line + times(layout.unit_z, effects)
+        beside = times(layout.bundle_z, effects) - value[layout.bundle_unit]
+        return np.asarray(layout.x @ line + beside[layout.bundle])
 
     @cached_property
     def own(self) -> Pooled:

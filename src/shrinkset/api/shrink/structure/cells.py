@@ -90,21 +90,21 @@ class Cells:
         for role, column in inputs.labels.items():
             if role != "unit" and (shown := _shown(column, member, first)) is not None:
                 labels[role] = column.take(shown, rows)
+        if time is not None:
+            labels = {
+                role: column
+                for role, column in labels.items()
+                if not role.startswith("effects") or _stays(column, labels)
+            }
         covariates, case_mix = [], []
         for own in inputs.covariates:
             shown = _shown(own, member, first)
             case_mix.append(shown is None)
             stand_in = Column(own.name, np.zeros(len(first)), rows)
             covariates.append(stand_in if shown is None else own.take(shown, rows))
-        numbers = {} if pooled else dict(inputs.numbers)
-        if (
-            pooled
-            and isinstance(reader, TotalsReader)
-            and reader.size in inputs.numbers
-        ):
-            size = inputs.numbers[reader.size]
-            total = np.bincount(member, np.nan_to_num(size.values)).astype(float)
-            numbers[reader.size] = Column(size.name, total, rows)
+        numbers = (
+            _pooled(inputs, reader, member, rows) if pooled else dict(inputs.numbers)
+        )
         numbers[POSITION] = Column(POSITION, np.arange(len(first), dtype=float), rows)
         notes = [
             f"{len(member):,} rows were pooled into {len(first):,} units."
@@ -137,6 +137,41 @@ class Cells:
             np.arange(len(member)) + (starts[cells + 1] - sizes.cumsum())[member]
         ]
         return self.rows.take(np.sort(rows)), member[np.argsort(rows)]
+
+
+@np.errstate(all="ignore")
+def _pooled(
+    inputs: Inputs, reader: Reader, member: Ints, rows: Rows
+) -> dict[str, Column]:
+    """Columns that name the values and give the sizes, for reports and questions."""
+    role, value = next(iter(inputs.numbers.items()))
+    numbers = {role: Column(value.name, np.full(rows.count, np.nan), rows)}
+    if isinstance(reader, TotalsReader):
+        total, size = (
+            np.bincount(member, v).astype(float) for v in reader.totals(inputs)
+        )
+        if not reader.averaged:
+            numbers[role] = Column(value.name, total, rows)
+        name = (
+            inputs.numbers[reader.size].name
+            if reader.size in inputs.numbers
+            else reader.size
+        )
+        numbers[reader.size] = Column(name, size, rows)
+    return numbers
+
+
+def _stays(grouping: Labels, labels: dict[str, Labels]) -> bool:
+    """Whether it is nested: each unit keeps its group, or each group has one period.
+
+    A rater who sees some units in one period, and others in the next, is crossed.
+    """
+
+    def settles(key: Labels, other: Labels) -> bool:
+        pairs = key.codes * (len(other.levels) + 1) + other.codes + 1
+        return len(np.unique(pairs)) == len(np.unique(key.codes))
+
+    return settles(labels["unit"], grouping) or settles(grouping, labels["time"])
 
 
 def _units(inputs: Inputs, need_names: bool) -> Labels:
