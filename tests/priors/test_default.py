@@ -58,6 +58,17 @@ def test_the_pooled_rule_is_the_unweighted_linear_one():
     assert_allclose((result.upper - result.estimate)[small], half[small], rtol=0.02)
 
 
+def test_pooled_slopes_have_the_sandwich_errors():
+    _, y, se = simulate("mean", 4000)
+    x = np.random.default_rng(0).normal(0, se**2)
+    result = ss.shrink(y + x, se, covariates=x[:, None])
+    total = y.var() - np.mean(se**2) + se**2
+    lever = (x - x.mean()) / np.sum((x - x.mean()) ** 2)
+    assert result.coefficient_se[1] == pytest.approx(
+        np.sqrt(lever**2 @ total), rel=0.01
+    )
+
+
 def test_the_summary_says_what_would_shorten_the_intervals():
     _, (y,), (se,) = sampled("skewed", 1)
     assert "n or df would shorten" in " ".join(repr(ss.shrink(y, se)).split())

@@ -135,9 +135,10 @@ def shrink(
 
     Notes
     -----
-    With normal true values, the default interval covered at least `level` for
-    every unit in quadrature and simulation, from five units up. That is numerical
-    evidence, not a theorem. It assumes independent errors and correct `se`.
+    Without `n` or `df`, the default moves toward one pooled variance for all units
+    as the errors show signs of being noisy or of following the estimates. Its
+    coverage rests on simulation and on real populations, not on a theorem. It
+    assumes independent errors.
 
     Coverage is an average over true values and data. It is not promised for one
     fixed true value, and it is lower for units picked for being extreme.

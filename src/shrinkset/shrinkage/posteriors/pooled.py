@@ -13,6 +13,7 @@ from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.engines.mixtures.screen import Screen
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
+from shrinkset.shrinkage.engines.normal.marginal import Regression
 from shrinkset.shrinkage.engines.normal.nodes import given
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.posterior import Units
@@ -35,6 +36,28 @@ class PooledSolution(NormalSolution):
     def data(self) -> Data:
         data = self.batch.fit.data.table(self.index, len(self.design))
         return replace(data, variance=self.noise.used(self.own)[None])
+
+    @cached_property
+    def _unevenness(self) -> Floats:
+        """What the errors' unequal sizes add to the middle of a sandwich covariance."""
+        data = self.batch.fit.data.table(self.index, len(self.design))
+        x, fitted = data.x[0], data.variance[0]
+        seen = np.isfinite(fitted)
+        excess = np.subtract(self.own, fitted, out=np.zeros(len(seen)), where=seen)
+        return np.asarray(
+            x * (excess / (fitted + self.noise.total - self.noise.variance) ** 2) @ x.T
+        )
+
+    def _own(self, values: Regression) -> Regression:
+        own = super()._own(values)
+        if self.design.p < 2:
+            return own
+        # The weights in the sandwich are those of the estimated τ², not each node's.
+        ratio = self.noise.total / (own.tau2 + self.noise.variance)
+        added = own.covariance @ self._unevenness @ own.covariance
+        return own._replace(
+            covariance=own.covariance + ratio[..., None, None] ** 2 * added
+        )
 
     def units(self) -> Units:
         mean, pull, estimate, variance = (v[0, 0] for v in given(self.line, self.data))
