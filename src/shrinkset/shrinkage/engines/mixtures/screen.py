@@ -28,8 +28,9 @@ SHAPE_Z, SHAPE_Z_UNITS, SHAPE_Z_PER_LOG_UNITS = (1.6, 3.2), 100, 1.75
 # left, the weight of the pooled rule rises to 1: from z = 1.4 to 2.2 at 20 units,
 # and 2.2 to 2.9 at 200.
 NOISY_CHARGE, NOISY_UNITS, NOISY_SURPLUS = 1.4, 20, (-3.3, -0.3)
-# A correlation this slight biases nothing, however many units make it certain.
-SLIGHT_CORRELATION = 0.03
+# Correlations this slight, of the mean and of the spread with precision, are no
+# evidence however many units make them certain. The true values' shape can cause them.
+SLIGHT_MEAN, SLIGHT_SPREAD = 0.03, 0.005
 # Residuals of more SDs lose their say, so that no wild value can fake a trend.
 FAR_OUT = 6.0
 # Over these multiples of the other estimates' SD, an error becomes too huge to count.
@@ -94,8 +95,8 @@ class Screen:
         than the errors. So do true trends, and no test can tell the two apart.
         """
         mean, spread = self.trend_z
-        evidence = mean**2 + np.minimum(spread, 0) ** 2
-        evidence /= 1 + self._count * SLIGHT_CORRELATION**2
+        evidence = mean**2 / (1 + self._count * SLIGHT_MEAN**2)
+        evidence += np.minimum(spread, 0) ** 2 / (1 + self._count * SLIGHT_SPREAD**2)
         charge = NOISY_CHARGE * np.log(self._count + NOISY_UNITS)
         return ramp(evidence - charge, *NOISY_SURPLUS)
 
