@@ -275,3 +275,23 @@ def test_scipys_transformed_and_many_valued_distributions():
     assert "poisson_binom" in repr(result)
     with pytest.raises(ss.InputError, match="each trial"):
         ss.fit(x, families="poisson_binom")
+
+
+def test_fixed_values_in_any_unit():
+    def shape(unit):
+        fixed = {"shifted_weibull": {"loc": 3 * unit}}
+        result = ss.fit(X * unit, families="shifted_weibull", fixed=fixed)
+        return result["shifted_weibull"].params["shape"]
+
+    assert_allclose([shape(1e-14), shape(1e14)], shape(1), rtol=1e-6)
+
+
+def test_a_wrapped_binomial_needs_its_trials():
+    x, name = np.r_[values_for("binomial"), np.zeros(30)], "zero_inflated_binomial"
+    with pytest.raises(ss.InputError, match="bounds"):
+        ss.fit(x, families=name)
+    fit = ss.fit(x, families=name, bounds=(0, 14))[name]
+    zero, p = fit.params["zero_share"], fit.params["p"]
+    chance = zero * (x == 0) + (1 - zero) * stats.binom.pmf(x, 14, p)
+    assert_allclose(fit.loglik, np.log(chance).sum())
+    assert_allclose((1 - zero) * 14 * p, x.mean(), rtol=1e-6)

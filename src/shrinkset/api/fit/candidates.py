@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from shrinkset.api.fit.fixed import check_fixed, hold
 from shrinkset.errors import InputError
 from shrinkset.laws.families import FAMILIES, USUAL, Family
 from shrinkset.laws.families.erlang import Erlang
+from shrinkset.laws.families.profiled import Profiled
 from shrinkset.laws.families.richer import Categorical, richer_family
 from shrinkset.options import check_choice
 from shrinkset.selection.defaults import KINDS
@@ -56,10 +58,11 @@ def choose_families(
 ) -> dict[str, Family] | None:
     """The families by name, all of one kind; None leaves the kind to the data."""
     fixed = check_fixed(fixed)
+    resolve = partial(_resolve, are_proportions=are_proportions, bounds=bounds)
     if families is None:
         if not fixed:
             return None
-        _, first = _resolve(next(iter(fixed)), are_proportions)
+        _, first = resolve(next(iter(fixed)))
         families = "counts" if first.discrete else "continuous"
     named: Iterable[tuple[Any, Any]]
     if isinstance(families, Mapping):
@@ -79,9 +82,9 @@ def choose_families(
             label is None and isinstance(item, str) and item.strip().lower() in PRESETS
         ):
             names = PRESETS[item.strip().lower()].split()
-            found = dict(_resolve(name, are_proportions) for name in names)
+            found = dict(map(resolve, names))
         else:
-            name, family = _resolve(item, are_proportions)
+            name, family = resolve(item)
             found = {name if label is None else str(label): family}
         for name, family in found.items():
             if chosen.setdefault(name, family).identity != family.identity or (
@@ -92,7 +95,7 @@ def choose_families(
                     "name them in a dict."
                 )
     for name in [name for name in fixed if name not in chosen]:
-        spelled, family = _resolve(name, are_proportions)
+        spelled, family = resolve(name)
         chosen.setdefault(spelled, family)
         fixed[spelled] = fixed.pop(name)
     chosen = {k: hold(k, f, fixed.get(k, {}), bounds) for k, f in chosen.items()}
@@ -116,13 +119,25 @@ def choose_families(
     return chosen
 
 
-def _resolve(item: Any, are_proportions: Callable[[], bool]) -> tuple[str, Family]:
+def _resolve(
+    item: Any, are_proportions: Callable[[], bool], bounds: tuple[float, float] | None
+) -> tuple[str, Family]:
+    def wrapped(name: str) -> Family:
+        family = hold(name, _resolve(name, are_proportions, bounds)[1], {}, bounds)
+        if isinstance(family, Profiled):
+            raise InputError(
+                f"The {family.profiled} of {name} cannot be estimated inside {item}. "
+                "Choose another family or, for trials, give their number as the "
+                "upper of bounds."
+            )
+        return family
+
     if isinstance(item, str):
         spelled = re.sub(r"[\s-]+", "_", item.strip().lower())
         spelled = spelled.replace("generalized", "generalised")
         if spelled in FAMILIES:
             return spelled, FAMILIES[spelled]
-        if rich := richer_family(spelled, lambda k: _resolve(k, are_proportions)[1]):
+        if rich := richer_family(spelled, wrapped):
             return spelled, rich
         item = _from_scipy(item.strip())
     from scipy import stats

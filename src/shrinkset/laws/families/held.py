@@ -67,7 +67,7 @@ class Held(Family):
     def possible(self) -> bool:
         """Whether the family has members with the given values."""
         theta = self.centre[:, self.kept]
-        if not np.isfinite(self.centre).all() or not self._agrees(self.centre):
+        if not np.isfinite(self.centre).all():
             return False
         if (self.centre < self.family.lower)[:, self.family.resting].any():
             return False
@@ -80,14 +80,9 @@ class Held(Family):
         return self.whole_family.theta(tuple(values), self.whole_family.inner)
 
     def _agrees(self, whole: Floats) -> bool:
-        found = self.whole_family.values(whole, self.whole_family.inner)
-        named = dict(zip(self.parameters, found, strict=True))
-        # A location of zero is only met to the rounding of the others.
-        slack = 1e-11 * (np.abs(self.whole_family.inner.centre) + 1).item()
-        return all(
-            np.allclose(named[name], value, 1e-7, 0 if value else slack)
-            for name, value in self.given.items()
-        )
+        """Whether these coordinates have the given values, in any unit."""
+        gap = np.abs(self._project(whole) - whole)
+        return bool((gap <= NUDGE / 100 * self.family.unit(whole)).all())
 
     def _free_coordinates(self) -> list[int]:
         """The first set that can move without moving a held parameter."""

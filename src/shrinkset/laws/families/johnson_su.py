@@ -31,7 +31,16 @@ class JohnsonSu(Shaped):
     far = np.array([[False, False, True, True], [False, False, False, True]])
     max_step = np.array([np.inf, 1.0, 0.4, 0.5])
     tried = np.array(
-        [[0.7, 0], [1.5, 0], [0.2, MOST_LEAN], [0.2, -MOST_LEAN], [1, 0.8], [1, -0.8]]
+        [
+            [0.7, 0],
+            [1.5, 0],
+            [0.2, MOST_LEAN],
+            [0.2, -MOST_LEAN],
+            [1, 0.8],
+            [1, -0.8],
+            [3, MOST_LEAN],
+            [3, -MOST_LEAN],
+        ]
     )
     nests = MappingProxyType({"normal": True, "lognormal": True})
 
