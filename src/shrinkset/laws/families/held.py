@@ -177,4 +177,4 @@ class Held(Family):
 
 def _typical(family: Family) -> Floats:
     """The coordinates of some ordinary member."""
-    return np.clip(np.full((1, family.size), 0.3), family.lower, family.upper)
+    return np.asarray(np.full((1, family.size), 0.3).clip(family.lower, family.upper))

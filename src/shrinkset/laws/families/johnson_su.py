@@ -38,8 +38,6 @@ class JohnsonSu(Shaped):
             [0.2, -MOST_LEAN],
             [1, 0.8],
             [1, -0.8],
-            [3, MOST_LEAN],
-            [3, -MOST_LEAN],
         ]
     )
     nests = MappingProxyType({"normal": True, "lognormal": True})
