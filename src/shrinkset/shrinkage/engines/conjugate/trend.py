@@ -38,9 +38,14 @@ def fit_trend(batch: CountBatch, line: Line) -> tuple[SizeTrend, Floats]:
     count, p = line.beta.shape
     pivots, t = _pivots(batch, line), batch.spread(line.concentration)
     start = np.column_stack([line.beta, np.zeros((count, 2)), t, 0 * t])
-    believed = start + np.eye(p + 4)[-1] * ELASTICITY
+    # A prior that is already wide can only widen by piling up at an end of the range.
+    wide = batch.family.wide_prior(batch.pooled)
+    room = (line.concentration / (line.concentration + wide))[:, None]
+    last = np.arange(p + 4) == p + 3
+    believed = start + last * room * ELASTICITY
     sd = [*[COEFFICIENT_SD] * p, SLOPE_SD, CURVE_SD, SPREAD_SD, ELASTICITY_SD]
-    precision, every = np.array(sd) ** -2.0, np.arange(count)
+    precision, every = (sd * room**last) ** -2.0, np.arange(count)
+    bend = precision[..., None] * np.eye(p + 4)
 
     def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         value, gradient, hessian = _log_likelihood(batch, every[rows], pivots, theta)
@@ -48,27 +53,26 @@ def fit_trend(batch: CountBatch, line: Line) -> tuple[SizeTrend, Floats]:
         gradient[:, -2] += prior.slope
         hessian[:, -2, -2] += prior.bend
         gap = theta - believed[rows]
-        value += prior.value - gap * gap @ precision / 2
-        return value, gradient - precision * gap, hessian - np.diag(precision)
+        pull = precision[rows] * gap
+        value += prior.value - np.vecdot(pull, gap) / 2
+        return value, gradient - pull, hessian - bend[rows]
 
-    lower, upper = (
-        np.append(np.full(p + 3, s * np.inf), s * STEEPEST) for s in (-1, 1)
-    )
+    upper = np.where(last, STEEPEST, np.inf)
     found = maximise(
         objective,
         start,
-        lower=lower,
+        lower=-upper,
         upper=upper,
         max_step=LONGEST_STEP,
         tolerance=TOLERANCE,
     )
     theta = np.where(np.isfinite(found.value)[:, None], found.theta, start)
     # Fisher's curvature is never flat, and the hyperprior adds about 1 to it.
-    information = _information(batch, pivots, theta) + np.diag(precision)
+    information = _information(batch, pivots, theta) + bend
     information[:, -2, -2] += 1
     covariance = np.linalg.inv(information)
     factors = [
-        _log_factor(theta[:, k], covariance[:, k, k], believed[0, k], precision[k])
+        _log_factor(theta[:, k], covariance[:, k, k], believed[:, k], precision[:, k])
         for k in (slice(p, p + 2), slice(p + 3, None))
     ]
     chances = expit(np.transpose(factors) + logit(CHANCES))
@@ -159,5 +163,5 @@ def _log_factor(
 ) -> Floats:
     """Savage and Dickey's ratio of prior to posterior density at zero."""
     distance = np.vecdot(mode, np.linalg.solve(covariance, mode[..., None])[..., 0])
-    volume = np.linalg.slogdet(covariance * precision)[1]
-    return np.asarray((distance + volume - believed**2 @ precision) / 2)
+    volume = np.linalg.slogdet(covariance * precision[:, None])[1]
+    return np.asarray((distance + volume - np.vecdot(believed**2, precision)) / 2)

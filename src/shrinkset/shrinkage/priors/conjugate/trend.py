@@ -41,6 +41,8 @@ class SizeTrend(NamedTuple):
             eta += tables.offset
         doubt = np.sqrt(variance_along(z, self.spread_covariance))
         logs = np.vecmat(self.spread, z) + NODES[:, None, None] * doubt
+        # The peak is that of the variance, which lies this far beyond that of its log.
+        logs -= self.spread_covariance[:, :1, 0]
         weight = self.weight[:, None] * (tables.size > 0)
         blur = np.minimum(variance_along(x, self.covariance), VAGUEST)
         own = WEIGHTS[:, None, None] * weight, np.exp(logs), eta, blur
