@@ -73,6 +73,10 @@ class Result(ABC):
         """The kinds that `plot` takes, the default first."""
         return ()
 
+    @property
+    def _report_kinds(self) -> tuple[str, ...]:
+        return self.plot_kinds
+
     def plot(self, kind: str | None = None) -> Figure:
         """Draw one of `plot_kinds`."""
         if not (kinds := self.plot_kinds):

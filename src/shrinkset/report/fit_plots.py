@@ -18,8 +18,17 @@ from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.law import Law
-from shrinkset.report.figures import ACCENT, COLOURS, MAIN, MUTED, as_label, new_figure
+from shrinkset.report.figures import (
+    ACCENT,
+    COLOURS,
+    LONGEST_TITLE,
+    MAIN,
+    MUTED,
+    as_label,
+    new_figure,
+)
 from shrinkset.report.fit_words import set_name
+from shrinkset.report.naming import values_called
 from shrinkset.selection.ranges.empirical import empirical_law
 
 SHOWN = 4
@@ -40,6 +49,9 @@ class Scene:
     limits: tuple[float, float]
     discrete: bool
     n: float
+    longest: float
+    """The highest value that was seen, or seen to be passed."""
+    censored: bool
 
     @property
     def below(self) -> Floats:
@@ -74,6 +86,12 @@ def draw_fits(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
         name = names[0] if names else result.best
         regions = result.region(name, level=result.level), result.region(name)
         return draw_regions(regions)
+    draw = {"density": _density, "qq": _quantiles, "tails": _tails}[kind]
+    figure = draw(scene_of(result, names))
+    return figure if kind == "density" else tell_of_censoring(figure, result)
+
+
+def scene_of(result: FitResult, names: Sequence[str]) -> Scene:
     ranked = [*result.confidence_set, *result.p_values]
     names = names or list(dict.fromkeys(ranked))[:SHOWN]
     sample, fits = result._families.sample, result._families.fits
@@ -82,18 +100,25 @@ def draw_fits(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
     if sample.low is not None and sample.high is not None:
         limits = sample.low.min(), sample.high.max()
     values, mass = empirical_law(sample, discrete=discrete)
-    label = as_label(result._data.name)
+    label = as_label(values_called(result._data.name), LONGEST_TITLE)
     cut = None if sample.low is None else limits
     laws = {name: fits[result._index(name)].law().within(cut) for name in names}
-    scene = Scene(label, values, mass, laws, limits, discrete, result.n)
-    figure = {"density": _density, "qq": _quantiles, "tails": _tails}[kind](scene)
-    if sample.upper is not None:
+    seen = np.append(sample.x[0], values)
+    longest = float(seen[np.isfinite(seen)].max())
+    censored = sample.upper is not None
+    return Scene(
+        label, values, mass, laws, limits, discrete, result.n, longest, censored
+    )
+
+
+def tell_of_censoring(figure: Figure, result: FitResult) -> Figure:
+    if result._families.sample.upper is not None:
         note = "The data are shown by their estimate under censoring (Turnbull's)."
         figure.supxlabel(note, fontsize="small", color=MUTED)
     return figure
 
 
-def _line(i: int, name: str) -> dict[str, Any]:
+def line_style(i: int, name: str) -> dict[str, Any]:
     colour, dashes = COLOURS[i % len(COLOURS)], DASHES[i % len(DASHES)]
     # A legend leaves out any label that begins with an underscore.
     return {"color": colour, "linestyle": dashes, "label": f" {as_label(name)}"}
@@ -117,16 +142,17 @@ def _density(scene: Scene) -> Figure:
     edges = least - step / 2 + width * np.arange(count + 1)
     masses = scene.mass[: len(scene.finite)]
     heights = np.histogram(warp(scene.finite), edges, weights=masses)[0] / width
-    panel.bar(
-        unwarp(edges[:-1]),
-        heights,
-        np.diff(unwarp(edges)),
-        align="edge",
-        color=BARS,
-        edgecolor="white",
-        linewidth=0.5,
-        label=" data",
-    )
+    if not scene.censored:
+        panel.bar(
+            unwarp(edges[:-1]),
+            heights,
+            np.diff(unwarp(edges)),
+            align="edge",
+            color=BARS,
+            edgecolor="white",
+            linewidth=0.5,
+            label=" data",
+        )
     margin = 0 if scene.discrete else width / 2
     x = scene.grid(*unwarp(edges[[0, -1]] + [-margin, margin]))
     x = x[x >= 0] if scene.discrete and least >= 0 else x
@@ -135,7 +161,7 @@ def _density(scene: Scene) -> Figure:
         density = law.mass(x) if scene.discrete else np.exp(law.logpdf(x))
         density = density * x * np.log(10) if scene.logarithmic else density
         marker = "o" if scene.discrete and len(x) <= 40 else None
-        panel.plot(x, density, marker=marker, markersize=3, **_line(i, name))
+        panel.plot(x, density, marker=marker, markersize=3, **line_style(i, name))
         top = max(top, min(np.nanmax(density), 1.5 * heights.max()))
         if not scene.discrete and (atoms := law.mass(scene.finite) > 0).any():
             # A mass has no density, so a dot shows how high its bar should be.
@@ -143,7 +169,7 @@ def _density(scene: Scene) -> Figure:
             middles = unwarp(edges[:-1] + width / 2)[bars]
             wanted = np.diff(law.cdf(unwarp(edges)))[bars] / width
             panel.plot(
-                middles, wanted, "o", markersize=4, color=_line(i, name)["color"]
+                middles, wanted, "o", markersize=4, color=line_style(i, name)["color"]
             )
             top = wanted.max(initial=top)
     ylabel = "Probability" if scene.discrete else "Density"
@@ -165,7 +191,7 @@ def _quantiles(scene: Scene) -> Figure:
     observed = scene.finite
     below = scene.below[: len(observed)]
     for i, (name, law) in enumerate(scene.laws.items()):
-        style = _line(i, name)
+        style = line_style(i, name)
         style.update(linestyle="", marker=MARKERS[i % len(MARKERS)])
         fitted = law.quantile(below)
         panel.plot(
@@ -182,21 +208,23 @@ def _quantiles(scene: Scene) -> Figure:
 
 
 def _tails(scene: Scene) -> Figure:
-    figure, (left, right) = new_figure(2, width=9.0, height=4.2)
     observed, middle = scene.finite, scene.quantile(0.5)
+    # With most values censored, nothing was seen of the upper tail.
+    both = scene.mass[: len(observed)].sum() > 0.5 and middle < observed[-1]
+    figure, panels = new_figure(2, width=9.0, height=4.2) if both else new_figure()
     at_most = scene.mass.cumsum()
     at_least = 1 - at_most + scene.mass
     if not scene.discrete:
         at_most, at_least = scene.below, 1 - scene.below
-    for panel, chances in ((left, at_most), (right, at_least)):
-        lower = panel is left
+    for panel, chances in zip(panels, (at_most, at_least), strict=False):
+        lower = panel is panels[0]
         side = observed <= middle if lower else observed >= middle
         values, chances = observed[side], chances[: len(observed)][side]
         panel.plot(values, chances, ".", color="#404040", markersize=4, label=" data")
         x = scene.grid(values[0], values[-1])
         for i, (name, law) in enumerate(scene.laws.items()):
             fitted = law.cdf(x) if lower else law.sf(x) + law.mass(x)
-            panel.plot(x, fitted, **_line(i, name))
+            panel.plot(x, fitted, **line_style(i, name))
         panel.set(yscale="log", ylim=(min(chances.min() / 5, 0.05), 1.1))
         panel.set_ylabel(f"Chance of this value or {'less' if lower else 'more'}")
         panel.set_xlabel(scene.label)
@@ -205,7 +233,7 @@ def _tails(scene: Scene) -> Figure:
             panel.set_xscale("log")
         if scene.discrete:
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    right.legend(frameon=False)
+    panels[-1].legend(frameon=False)
     return figure
 
 

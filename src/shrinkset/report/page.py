@@ -73,7 +73,7 @@ def report_html(document: Document) -> str:
         summary=document.summary,
         source=_describe_source(document),
         overview=_grid(document.summary.table) if grouped else None,
-        figures=_figures(result, result.plot_kinds),
+        figures=_figures(result, result._report_kinds),
         grid=_grid(main),
         meanings=[HEADINGS[k] for k in main if k in HEADINGS and HEADINGS[k][1]],
         sections=_sections(document),

@@ -40,6 +40,18 @@ from shrinkset.selection.tests.pairwise import CoxSide
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PLOTS = (
+    "density",
+    "qq",
+    "tails",
+    "scores",
+    "distribution",
+    "survival",
+    "hazard",
+    "probability",
+    "return_level",
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult(SetResult):
@@ -282,7 +294,23 @@ class FitResult(SetResult):
     @property
     def plot_kinds(self) -> tuple[str, ...]:
         regions = ("region",) if self._contest.rivals.fitted[self._contest.best] else ()
-        return ("density", "qq", "tails", "scores", *regions)
+        others = (kind for kind in PLOTS if kind not in self._report_kinds)
+        return (*self._report_kinds, *others, *regions)
+
+    @property
+    def _report_kinds(self) -> tuple[str, ...]:
+        if self._families.sample.upper is not None:
+            return "survival", "hazard", "probability", "scores"
+        maxima = (
+            self._families.board.settings.named and "gev" in self._contest.rivals.names
+        )
+        return (
+            "density",
+            "return_level" if maxima else "distribution",
+            "qq",
+            "tails",
+            "scores",
+        )
 
     def plot(self, kind: str | None = None, *, families: Any = None) -> Figure:
         """Draw one of `plot_kinds`, for the best few families or for those named."""

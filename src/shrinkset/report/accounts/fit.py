@@ -63,8 +63,11 @@ def method(result: FitResult) -> str:
 
 
 def plot(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
+    from shrinkset.report.band_plots import PLOTS, draw_band
     from shrinkset.report.fit_plots import draw_fits, draw_scores
 
+    if kind in PLOTS:
+        return draw_band(result, kind, list(names))
     return draw_scores(result) if kind == "scores" else draw_fits(result, kind, names)
 
 
