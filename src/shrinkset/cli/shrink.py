@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import shrinkset
 from shrinkset.cli.flags import (
     AS_FOUND,
     NO_GROUPS,
     USUAL_OUTPUT,
-    Bounds,
     File,
     Grouping,
-    Level,
-    Names,
     Output,
     ReadingFlags,
-    Rng,
     both_ends,
     call,
     check_needs,
-    flag,
     given,
     number_or_name,
-    section,
-    split,
 )
 from shrinkset.cli.session import Session, Speaker, column_names
+from shrinkset.cli.shrink_flags import Measures, ModelFlags, Questions, StructureFlags
+from shrinkset.cli.shrink_questions import answer, by_unit
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
 from shrinkset.report.document import Document
@@ -36,167 +29,7 @@ from shrinkset.tables.columns import Column
 from shrinkset.tables.staging import check_targets
 
 if TYPE_CHECKING:
-    from shrinkset.api.result import Result
-    from shrinkset.arrays import Columns
     from shrinkset.tables.table import Table
-
-
-def _column(help: str) -> Any:
-    return flag("COLUMN", help)
-
-
-@section("Columns (found from their names where that is obvious)", 1)
-@dataclass(frozen=True, kw_only=True)
-class Measures:
-    estimate: Annotated[str | None, _column("One estimate for each unit.")] = None
-    se: Annotated[str | None, _column("Its standard error.")] = None
-    variance: Annotated[
-        str | None,
-        _column("Or its variance. With --mean, that of one observation."),
-    ] = None
-    lower: Annotated[str | None, _column("Or its lower confidence limit.")] = None
-    upper: Annotated[str | None, _column("Its upper confidence limit.")] = None
-    margin: Annotated[str | None, _column("Or its margin of error.")] = None
-    successes: Annotated[str | None, _column("For proportions: successes.")] = None
-    trials: Annotated[str | None, _column("For proportions: trials.")] = None
-    events: Annotated[str | None, _column("For rates: events.")] = None
-    exposure: Annotated[str | None, _column("For rates: the exposure.")] = None
-    mean: Annotated[
-        str | None, _column("For means: the mean or, with --unit, the values.")
-    ] = None
-    sd: Annotated[str | None, _column("For means: the observations' SD.")] = None
-    n: Annotated[
-        str | None,
-        flag("NUMBER|COLUMN", "The observations behind each mean or standard error."),
-    ] = None
-    df: Annotated[
-        str | None,
-        flag("NUMBER|COLUMN", "Or the error's degrees of freedom; inf if it is exact."),
-    ] = None
-    unit: Annotated[
-        str | None, _column("Pool the rows that have the same value here.")
-    ] = None
-    id: Annotated[str | None, _column("Names the units.")] = None
-
-
-@section("Structure", 2)
-@dataclass(frozen=True, kw_only=True)
-class StructureFlags:
-    effects: Annotated[
-        Names, flag("A,B", "Further groupings, such as districts or raters.")
-    ] = None
-    time: Annotated[str | None, _column("Each row's period.")] = None
-    neighbours: Annotated[
-        Path | None, flag("FILE", "A table of pairs of units that border each other.")
-    ] = None
-    weights: Annotated[str | None, _column("Each row's weight.")] = None
-
-
-@section("Model", 2)
-@dataclass(frozen=True, kw_only=True)
-class ModelFlags:
-    covariates: Annotated[Names, flag("A,B", "What the prior mean depends on.")] = None
-    categorical: Annotated[Names, flag("A,B", "Covariates that are categories.")] = None
-    level: Level = None
-    prior: Annotated[
-        str | None,
-        flag(
-            "NAME|FILE",
-            "The shape of the true values, such as normal, or a .json file from "
-            "--save-prior. Default: auto.",
-        ),
-    ] = None
-    save_prior: Annotated[
-        Path | None, flag("PATH", "Write the fitted prior to a .json file.")
-    ] = None
-    estimator: Annotated[
-        str | None, flag("NAME", "Of the prior, such as reml. Default: adjusted.")
-    ] = None
-    interval: Annotated[
-        str | None, flag("NAME", "Such as robust or mse. Default: calibrated.")
-    ] = None
-    input_level: Annotated[
-        float | None,
-        flag("P", "The level of --margin, or of --lower and --upper (0.95)."),
-    ] = None
-    bounds: Bounds = None
-    log: Annotated[
-        bool, flag(None, "Shrink ratios on the log scale, and report them back.")
-    ] = False
-    per: Annotated[
-        float | None, flag("NUMBER", "Report rates or proportions per this many.")
-    ] = None
-    family: Annotated[
-        str | None,
-        flag(
-            "NAME",
-            "For --mean: normal, poisson, binomial, gamma, negative_binomial or "
-            "hyperbolic_secant. Default: auto.",
-        ),
-    ] = None
-    shape: Annotated[float | None, flag("NUMBER", "The family's known shape.")] = None
-    prior_mean: Annotated[
-        str | None, flag("NUMBER|COLUMN", "The prior's mean, if it is known.")
-    ] = None
-    prior_variance: Annotated[
-        float | None, flag("NUMBER", "The variance between units, if it is known.")
-    ] = None
-    prior_strength: Annotated[
-        float | None, flag("NUMBER", "The same for counts, in observations.")
-    ] = None
-    d: Annotated[
-        float | None, flag("NUMBER", "The constant of the truncated estimator.")
-    ] = None
-    zero_se: Annotated[
-        str | None, flag("missing|known", "What standard errors of zero mean.")
-    ] = None
-    draws: Annotated[int | None, flag("N", "Refits for a bootstrap interval.")] = None
-    rng: Rng = None
-
-
-@section("Questions", 3)
-@dataclass(frozen=True, kw_only=True)
-class Questions:
-    probability_above: Annotated[
-        str | None,
-        flag("NUMBER|COLUMN", "The chance that each true value exceeds this."),
-    ] = None
-    probability_below: Annotated[
-        str | None, flag("NUMBER|COLUMN", "The chance that it is under this.")
-    ] = None
-    ranks: Annotated[bool, flag(None, "Expected ranks, with intervals.")] = False
-    top: Annotated[
-        int | None, flag("K", "Ranks, and the chance of being among the first K.")
-    ] = None
-    lowest: Annotated[bool, flag(None, "Rank the lowest value first.")] = False
-    discoveries: Annotated[
-        str | None, flag("NUMBER|COLUMN", "List the units that are beyond this value.")
-    ] = None
-    fdr: Annotated[
-        float | None, flag("P", "The list's false discovery rate. Default: 0.05.")
-    ] = None
-    side: Annotated[
-        str | None, flag("above|below", "The side to list. Default: above.")
-    ] = None
-    overall: Annotated[bool, flag(None, "The pooled value, with I² and Q.")] = False
-    benchmark: Annotated[
-        str | None, _column("Weights; times the estimates, they add up to --total.")
-    ] = None
-    total: Annotated[
-        float | None,
-        flag("NUMBER", "For --benchmark. Default: that of the raw values."),
-    ] = None
-    changes: Annotated[
-        bool, flag(None, "Each unit's change since its previous period.")
-    ] = False
-    forecast: Annotated[bool, flag(None, "Each unit's value in the next period.")] = (
-        False
-    )
-    check: Annotated[
-        bool, flag(None, "Simulate how well intervals cover for data like these.")
-    ] = False
-    intervals: Annotated[Names, flag("A,B", "The intervals to check.")] = None
-    tables: Annotated[int | None, flag("N", "How many tables to simulate.")] = None
 
 
 NEEDS = {
@@ -284,9 +117,9 @@ def shrink(
         keywords |= columns | {"data": table}
         result = call(getattr(shrinkset, function), keywords, job)
         if questions.benchmark is not None:
-            weights = _by_unit(result, table, questions.benchmark)
+            weights = by_unit(result, table, questions.benchmark)
             result = result.benchmark(weights, questions.total)
-        added, extras = _answer(result, table, questions)
+        added, extras = answer(result, table, questions)
         in_table = set(extras) - {"check", "overall"}
         wanted = {"effects": structure.effects, **given(questions)}
         for name in ("effects", "changes", "forecast"):
@@ -370,79 +203,3 @@ def _choose_columns(
 
 def _size(table: Table, text: str) -> float | str:
     return text if text in table.names else number_or_name(text)
-
-
-def _by_unit(result: Any, table: Table, text: str) -> Any:
-    """A number, or a column with a value for each unit."""
-    if not isinstance(value := number_or_name(text), str):
-        return value
-    name = table.find(value)
-    # Where rows were pooled, only a fitted column has a value for each unit.
-    return table.numbers(name) if result._rows.count == table.count else name
-
-
-def _answer(
-    result: Any, table: Table, questions: Questions
-) -> tuple[Columns, dict[str, Result]]:
-    """More columns for the units, and an account of each question."""
-    asked, extras = given(questions), {}
-
-    def among(*names: str) -> dict[str, Any]:
-        return {name: asked[name] for name in names if name in asked}
-
-    for side in ("above", "below"):
-        if (key := f"probability_{side}") in asked:
-            extras[key] = _chances(result, side, _by_unit(result, table, asked[key]))
-    if among("ranks", "top"):
-        extras["ranks"] = result.ranks(**among("top", "lowest"))
-    if "discoveries" in asked:
-        threshold = _by_unit(result, table, asked["discoveries"])
-        extras["discoveries"] = result.discoveries(threshold, **among("fdr", "side"))
-    added: Columns = {}
-    for extra in extras.values():
-        columns = extra.columns()
-        added |= {name: columns[name] for name in list(columns)[_leading(result) :]}
-    if questions.overall:
-        extras["overall"] = _pooled(result.overall)
-    if questions.check:
-        intervals = questions.intervals and split(questions.intervals)
-        extras["check"] = result.check(intervals, **among("tables"))
-    return added, extras
-
-
-def _pooled(overall: Any) -> Result:
-    import numpy as np
-
-    from shrinkset.api.listing import Listing
-
-    if isinstance(overall, Listing):
-        return overall
-    known = {k: np.array([v]) for k, v in overall._asdict().items() if v is not None}
-    return Listing("The pooled value", (), known)
-
-
-def _leading(result: Any) -> int:
-    """How many columns of labels and identifiers come before the values."""
-    by = result._inputs.labels["by"].parts if hasattr(result, "by") else ()
-    return len(by) + (result._rows.ids is not None)
-
-
-def _chances(result: Any, side: str, threshold: Any) -> Result:
-    from shrinkset.api.listing import Listing
-    from shrinkset.api.shrink.questions import threshold_words
-    from shrinkset.api.shrink.rows import named, numbered
-
-    name = f"probability_{side}"
-    chances = {name: getattr(result, name)(threshold)}
-    contents = named(result._rows, chances)
-    shown = numbered(result._rows, {"shrunk": result.estimate, **chances})
-    if hasattr(result, "by"):
-        codes = result._inputs.labels["by"].codes
-        contents, shown = (result._with_labels(t, codes) for t in (contents, shown))
-    order = (-chances[name]).argsort(kind="stable")
-    return Listing(
-        f"The chance of being {side} {threshold_words(threshold)}",
-        (f"{name} is the probability that a unit's true value is {side} it.",),
-        contents,
-        _shown={column: values[order] for column, values in shown.items()},
-    )

@@ -1,0 +1,93 @@
+"""The questions that `shrinkset shrink` puts to its result."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from shrinkset.cli.flags import (
+    given,
+    number_or_name,
+    split,
+)
+from shrinkset.cli.shrink_flags import Questions
+
+if TYPE_CHECKING:
+    from shrinkset.api.result import Result
+    from shrinkset.arrays import Columns
+    from shrinkset.tables.table import Table
+
+
+def by_unit(result: Any, table: Table, text: str) -> Any:
+    """A number, or a column with a value for each unit."""
+    if not isinstance(value := number_or_name(text), str):
+        return value
+    name = table.find(value)
+    # Where rows were pooled, only a fitted column has a value for each unit.
+    return table.numbers(name) if result._rows.count == table.count else name
+
+
+def answer(
+    result: Any, table: Table, questions: Questions
+) -> tuple[Columns, dict[str, Result]]:
+    """More columns for the units, and an account of each question."""
+    asked, extras = given(questions), {}
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: asked[name] for name in names if name in asked}
+
+    for side in ("above", "below"):
+        if (key := f"probability_{side}") in asked:
+            extras[key] = _chances(result, side, by_unit(result, table, asked[key]))
+    if among("ranks", "top"):
+        extras["ranks"] = result.ranks(**among("top", "lowest"))
+    if "discoveries" in asked:
+        threshold = by_unit(result, table, asked["discoveries"])
+        extras["discoveries"] = result.discoveries(threshold, **among("fdr", "side"))
+    added: Columns = {}
+    for extra in extras.values():
+        columns = extra.columns()
+        added |= {name: columns[name] for name in list(columns)[_leading(result) :]}
+    if questions.overall:
+        extras["overall"] = _pooled(result.overall)
+    if questions.check:
+        intervals = questions.intervals and split(questions.intervals)
+        extras["check"] = result.check(intervals, **among("tables"))
+    return added, extras
+
+
+def _pooled(overall: Any) -> Result:
+    import numpy as np
+
+    from shrinkset.api.listing import Listing
+
+    if isinstance(overall, Listing):
+        return overall
+    known = {k: np.array([v]) for k, v in overall._asdict().items() if v is not None}
+    return Listing("The pooled value", (), known)
+
+
+def _leading(result: Any) -> int:
+    """How many columns of labels and identifiers come before the values."""
+    by = result._inputs.labels["by"].parts if hasattr(result, "by") else ()
+    return len(by) + (result._rows.ids is not None)
+
+
+def _chances(result: Any, side: str, threshold: Any) -> Result:
+    from shrinkset.api.listing import Listing
+    from shrinkset.api.shrink.questions import threshold_words
+    from shrinkset.api.shrink.rows import named, numbered
+
+    name = f"probability_{side}"
+    chances = {name: getattr(result, name)(threshold)}
+    contents = named(result._rows, chances)
+    shown = numbered(result._rows, {"shrunk": result.estimate, **chances})
+    if hasattr(result, "by"):
+        codes = result._inputs.labels["by"].codes
+        contents, shown = (result._with_labels(t, codes) for t in (contents, shown))
+    order = (-chances[name]).argsort(kind="stable")
+    return Listing(
+        f"The chance of being {side} {threshold_words(threshold)}",
+        (f"{name} is the probability that a unit's true value is {side} it.",),
+        contents,
+        _shown={column: values[order] for column, values in shown.items()},
+    )
