@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from shrinkset.tables.table import Table
 
 
+NO_COLUMNS, NO_STRUCTURE = Measures(), StructureFlags()
+USUAL_MODEL, NO_QUESTIONS = ModelFlags(), Questions()
 NEEDS = {
     "lowest": ("ranks", "top"),
     "total": ("benchmark",),
@@ -56,10 +58,10 @@ def shrink(
     file: File,
     /,
     *,
-    measures: Measures = Measures(),
-    structure: StructureFlags = StructureFlags(),
-    model: ModelFlags = ModelFlags(),
-    questions: Questions = Questions(),
+    measures: Measures = NO_COLUMNS,
+    structure: StructureFlags = NO_STRUCTURE,
+    model: ModelFlags = USUAL_MODEL,
+    questions: Questions = NO_QUESTIONS,
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
     reading: ReadingFlags = AS_FOUND,

@@ -146,7 +146,7 @@ def probability(result: FitResult, scene: Scene) -> Figure:
 
     below = scene.below[: len(scene.finite)]
     least, most = min(below[0], 0.01), max(below[-1], 0.9)
-    q = ndtr(np.linspace(*ndtri([least, most]), 100))
+    q = ndtr(np.linspace(ndtri(least), ndtri(most), 100))
     panel.set_xscale("log" if weibull else "linear")
     panel.plot(scene.finite, height(below), ".", **DOTS)
     for i, (name, law) in enumerate(scene.laws.items()):
