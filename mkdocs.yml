@@ -20,6 +20,7 @@ nav:
       - theory.md
   - Fit:
       - fit.md
+      - questions.md
       - families.md
       - compare.md
   - Data:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 import shrinkset
+from shrinkset.cli.asking import NOTHING_ASKED, Asking, Questions
 from shrinkset.cli.flags import (
     AS_FOUND,
     NO_GROUPS,
@@ -98,17 +99,17 @@ class Fitting:
     fixed: Annotated[
         Names, flag("A.P=1", "Parameters to hold, such as weibull.shape=2.")
     ] = None
+    covariates: Annotated[
+        Names, flag("A,B", "What the location, or the log of the scale, depends on.")
+    ] = None
+    categorical: Annotated[Names, flag("A,B", "Covariates that are categories.")] = None
+    exposure: Annotated[
+        str | None, flag("COLUMN", "Multiplies each row's mean count or scale.")
+    ] = None
     penalty: Annotated[
         str | None, flag("NAME", "tic (default), aic, aicc, bic, cv, eic or none.")
     ] = None
     level: Level = None
-    quantiles: Annotated[
-        Names, flag("P,Q", "Quantiles of each fit, and the range of each.")
-    ] = None
-    side: Annotated[
-        str | None,
-        flag("NAME", "For --quantiles: both (default), or a lower or upper limit."),
-    ] = None
     folds: Annotated[int | None, flag("N", "For cv: the folds. Default: 10.")] = None
     train: Annotated[
         int | None, flag("N", "For cv, in place of folds: the values to fit on.")
@@ -153,7 +154,7 @@ class Comparing:
     rng: Rng = None
 
 
-TESTS = Group("Tests", sort_key=3)
+TESTS = Group("Tests", sort_key=4)
 
 
 @Parameter(name="*", group=TESTS)
@@ -184,6 +185,7 @@ def fit(
     *,
     sample: SampleFlags = SampleFlags(),
     fitting: Fitting = Fitting(),
+    asking: Asking = NOTHING_ASKED,
     testing: Testing = Testing(),
     goodness: Annotated[
         bool, flag(None, "Test how well each family fits.", group=TESTS)
@@ -202,21 +204,23 @@ def fit(
     """Fit distributions, and say which of them the data cannot tell apart."""
     questions = _test(testing)
     session = Session(messages, output, file)
-    keywords = given(sample, fitting)
+    keywords = given(sample, fitting) | asking.keywords()
     if fitting.families is not None:
         keywords["families"] = _split_calls(fitting.families)
     if fitting.fixed is not None:
         keywords["fixed"] = _fixed(fitting.fixed)
-    if fitting.quantiles is not None:
-        keywords["quantiles"] = levels = numbers("quantiles", fitting.quantiles)
-    check_needs(keywords, {"side": ("quantiles",), "event_value": ("event",)})
+    check_needs(keywords, {"event_value": ("event",)})
     if sample.bounds is not None:
         keywords["bounds"] = both_ends(sample.bounds)
     table, groups = session.read(reading, grouping)
     limits = _limits(table, sample.truncation)
     if limits:
         keywords["truncation"] = limits[0] if len(limits) == 1 else limits
-    roles = (sample.upper, sample.weights, *limits, *groups.get("by", ()))
+    roles = [sample.upper, sample.weights, fitting.exposure, *limits]
+    roles += groups.get("by", ())
+    for name in keywords.keys() & {"covariates", "categorical"}:
+        keywords[name] = column_names(table, keywords[name])
+        roles += keywords[name]
     taken = [table.find(name) for name in roles if isinstance(name, str)]
     columns, notes = _choose_sample(table, keywords, taken)
     if goodness:
@@ -225,8 +229,9 @@ def fit(
         questions["parameter_table"] = "Parameters of the best fit", _best_parameters
     # The main table holds the ranges too, so they are repeated only for people.
     tabled = output.format != "table" or (output.output and grouping.by)
-    if fitting.quantiles is not None and not tabled:
-        questions["quantiles"] = "Quantiles", lambda result: result.quantile(levels)
+    if not tabled:
+        questions |= asking.tables()
+    questions |= asking.simulation(fitting.rng)
     with progress("Fitting"):
         data = table.with_notes(*notes)
         result = shrinkset.fit(columns["column"], data=data, **keywords, **groups)
@@ -337,10 +342,6 @@ def _parameters(table: Table, values: list[str] | None) -> dict[str, int] | int:
         "log-likelihoods are those of held-out rows. If the columns are losses, give "
         "--losses instead."
     )
-
-
-Questions = dict[str, tuple[str, Callable[[Any], "Result"]]]
-"""A title, and what to ask of one result, by the key of the answer in JSON."""
 
 
 def _test(testing: Testing, table: Table | None = None) -> Questions:

@@ -10,6 +10,7 @@ from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Linear
 from shrinkset.laws.families.base import Family, Support
 from shrinkset.laws.families.held import Held
+from shrinkset.laws.families.regressed import Regressed
 from shrinkset.laws.families.richer import (
     Categorical,
     Cured,
@@ -21,6 +22,7 @@ from shrinkset.laws.families.richer import (
 )
 from shrinkset.laws.families.richer.categorical import MOST_CATEGORIES
 from shrinkset.laws.families.richer.pareto_tail import FEWEST_BEYOND
+from shrinkset.report.covariate_words import unsuited
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Status
 from shrinkset.selection.fitting.scoreboard import Scoreboard, too_few
@@ -84,7 +86,7 @@ def _no_maximum(family: Family) -> str:
 def gloss(family: Family) -> str:
     """What a richer family is, in a few words; nothing for a plain one."""
     match family:
-        case Anchored():
+        case Anchored() | Regressed():
             return gloss(family.family)
         case Cured() | ZeroInflated():
             own = (
@@ -149,6 +151,11 @@ def reason(board: Scoreboard, row: int, j: int, data: Observations) -> str:
         return (
             f"Only for {SUPPORTS[family.support]}, but the data hold {count:,} "
             f"{kind}{'s' * (count > 1)} ({data.rows.describe(bad)})."
+        )
+    if data.regressors and not isinstance(family, Regressed):
+        return unsuited(family, data.regressors) or (
+            "No maximum of the likelihood was found with these covariates. They may "
+            "fit some or all of the values exactly."
         )
     n = board.sample.total[row]
     if too_few(family.size, n) or (

@@ -104,8 +104,9 @@ class Entry:
         _, counts = exact_values(self.families.sample)
         # No law gives the sample a higher probability than its own frequencies do.
         room = counts @ np.log(counts / counts.sum()) - _chance(self)
-        own_limits = self.families.sample.low is not None
-        return (own_limits or room > self.lead) and self._fails_at(DOUBTED)
+        sample = self.families.sample
+        unlike = sample.low is not None or sample.place is not None
+        return (unlike or room > self.lead) and self._fails_at(DOUBTED)
 
     @cached_property
     def enriched(self) -> Entry:
@@ -120,7 +121,7 @@ class Entry:
     def _with(
         self, rounds: Callable[[Sample, dict[str, Fits]], Iterator[Sequence[Family]]]
     ) -> Entry:
-        if not self.rejected:
+        if self.families.sample.place is not None or not self.rejected:
             return self
         own, entry = self.families, self
         board, rows = own.board, slice(own.row, own.row + 1)

@@ -19,7 +19,8 @@ class FamilyFit:
 
     name: str
     params: dict[str, float]
-    """At a limit, `df`, `size`, or Lomax's `shape` and `scale` are infinite."""
+    """At a limit, `df`, `size`, or Lomax's `shape` and `scale` are infinite. A
+    regression's are those at the covariates' means, followed by its coefficients."""
     loglik: float
     """Summed over the observations."""
     penalty: float
@@ -46,7 +47,10 @@ class FamilyFit:
 
     @property
     def distribution(self) -> Any:
-        """A frozen SciPy distribution, as it would be without truncation."""
+        """A frozen SciPy distribution, as it would be without truncation.
+
+        For a regression, that at the covariates' means and an exposure of 1.
+        """
         return self._fits.distribution()
 
     def parameter_table(self, *, level: float | None = None) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 
 from shrinkset.api.blocks import check_block_length
+from shrinkset.api.fit.asked import Asked, check_points
 from shrinkset.api.fit.candidates import choose_families, names_a_kind
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.fit.job import FitJob
@@ -19,11 +20,11 @@ from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
 from shrinkset.selection.fitting.penalties import PENALTIES
 from shrinkset.selection.fitting.resampling import DRAWS, FOLDS, Resampling
 from shrinkset.selection.fitting.scoreboard import FitSettings
-from shrinkset.selection.ranges.quantiles import SIDES
+from shrinkset.selection.ranges.answers import SIDES
 from shrinkset.tables.gather import gather
 
 MOST_REFITS = 100_000
-MOST_QUANTILES = 100
+MOST_ANSWERS = 100
 
 
 @overload
@@ -36,6 +37,9 @@ def fit(  # type: ignore[misc]
     data: Any = None,
     families: Any = None,
     fixed: Any = None,
+    covariates: Any = None,
+    categorical: Any = None,
+    exposure: Any = None,
     penalty: str = "tic",
     level: float = 0.95,
     event: Any = None,
@@ -45,6 +49,14 @@ def fit(  # type: ignore[misc]
     weights: Any = None,
     rounding: float | None = None,
     quantiles: Any = None,
+    return_level: Any = None,
+    per_year: float | None = None,
+    probability_below: Any = None,
+    probability_above: Any = None,
+    mean: bool = False,
+    limit: Any = None,
+    tail_mean: Any = None,
+    at: Any = None,
     side: str = "both",
     bounds: tuple[float | None, float | None] | None = None,
     folds: int | None = None,
@@ -75,6 +87,13 @@ def fit(  # type: ignore[misc]
     fixed : dict, optional
         Parameters to hold, by family: ``{'weibull': {'shape': 2}}``. A family that
         is not among `families` joins them.
+    covariates : str, list, table or array, optional
+        What each row's law depends on. They add to the location, or for positive
+        families and counts to the log of the scale or mean.
+    categorical : str or list, optional
+        Covariates whose numbers are categories.
+    exposure : array_like or str, optional
+        A multiplier of each row's mean count or scale, such as years insured.
     penalty : {'tic', 'aic', 'aicc', 'bic', 'none', 'cv', 'eic'}
         What each fit pays for its parameters. 'tic' does not assume that any
         family is right.
@@ -97,8 +116,14 @@ def fit(  # type: ignore[misc]
         default it is found from the values.
     quantiles : float or list of floats, optional
         Probabilities whose quantiles join the table and the summary.
+    return_level, per_year, probability_below, probability_above, tail_mean : optional
+        The same for the result's other questions, which have these names.
+    mean, limit : bool and float, optional
+        The same for the mean, in which values above `limit` count as the limit.
+    at : dict, optional
+        The value of each covariate, and the exposure, at which questions are put.
     side : {'both', 'lower', 'upper'}
-        Whether a quantile gets a range, or a one-sided limit at `level`.
+        Whether an answer gets a range, or a one-sided limit at `level`.
     bounds : (lower, upper), optional
         The possible values, with None for an open end. No estimate or limit of a
         quantile lies outside them. By default (0, None) if no value is negative.
@@ -121,8 +146,8 @@ def fit(  # type: ignore[misc]
     -------
     FitResult
         `best`, `admissible`, `confidence_set`, `threshold` and `skipped`;
-        `result[name]` for one family's fit; `contains`, `region`, `quantile`,
-        `test` and `goodness`. With `by`, one for each group.
+        `result[name]` for one family's fit; `contains`, `region`, `test` and
+        `goodness`; `quantile` and the other questions. With `by`, one for each group.
 
     Raises
     ------
@@ -153,10 +178,21 @@ def fit(  # type: ignore[misc]
         seed,
         _plan_resampling(penalty, folds, train, draws, seed),
         check_block_length(block_length, weighted=weights is not None),
-        _check_quantiles(quantiles),
         named=families is not None and not names_a_kind(families),
         side=check_choice("side", side, SIDES),
         bounds=check_bounds(bounds),
+        at=at,
+    )
+    asked = _check_questions(
+        settings,
+        per_year,
+        limit,
+        quantile=quantiles,
+        return_level=return_level,
+        probability_below=probability_below,
+        probability_above=probability_above,
+        mean=mean,
+        tail_mean=tail_mean,
     )
     if settings.block_length and settings.resampling:
         raise InputError(
@@ -177,7 +213,9 @@ def fit(  # type: ignore[misc]
         raise InputError("x is None. Give the values, or the name of their column.")
     inputs = gather(
         data,
-        roles | {"truncation": low, "truncation_upper": high},
+        roles | {"truncation": low, "truncation_upper": high, "exposure": exposure},
+        covariates=covariates,
+        categorical=categorical,
         labels={"by": by},
         marks={"event": event_value},
     )
@@ -188,7 +226,7 @@ def fit(  # type: ignore[misc]
         fixed,
         settings.bounds,
     )
-    job = FitJob(chosen, settings, _check_rounding(rounding))
+    job = FitJob(chosen, settings, _check_rounding(rounding), asked)
     return run_job(job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=FitGroups)
 
 
@@ -244,13 +282,33 @@ def _check_rounding(rounding: Any) -> float | None:
     return float(rounding)
 
 
-def _check_quantiles(quantiles: Any) -> tuple[float, ...]:
-    if quantiles is None:
-        return ()
-    levels = np.ravel(np.asarray(quantiles, dtype=object))
-    if len(levels) > MOST_QUANTILES:
+def _check_questions(
+    settings: FitSettings, per_year: Any, limit: Any, **given: Any
+) -> tuple[Asked, ...]:
+    if not isinstance(given["mean"], bool):
         raise InputError(
-            f"quantiles has {len(levels):,} entries, but the table takes at most "
-            f"{MOST_QUANTILES}. For more, use the fitted distribution's ppf."
+            "mean must be True or False. For a mean up to 30, add limit=30."
         )
-    return tuple(dict.fromkeys(check_level(q, "A quantile") for q in levels))
+    if limit is not None and not given["mean"]:
+        raise InputError("limit does nothing without mean. Ask for that too.")
+    if per_year is not None and given["return_level"] is None:
+        raise InputError("per_year does nothing without return_level. Give the years.")
+    given["mean"] = (np.inf if limit is None else limit) if given["mean"] else None
+    asked = []
+    for kind, points in given.items():
+        if points is None or not len(points := np.ravel(np.asarray(points, object))):
+            continue
+        if len(points) > MOST_ANSWERS:
+            name = kind.replace("quantile", "quantiles")
+            raise InputError(
+                f"{name} has {len(points):,} entries, but the table takes at most "
+                f"{MOST_ANSWERS}. For more, ask the result."
+            )
+        if kind == "quantile":
+            points = [check_level(q, "A quantile") for q in points]
+        rate = per_year if kind == "return_level" and per_year is not None else 1
+        points = tuple(dict.fromkeys(check_points(kind, points, rate)))
+        asked.append(
+            Asked(kind, points, settings.level, settings.side, True, settings.at, rate)
+        )
+    return tuple(asked)

@@ -38,10 +38,13 @@ class FitGroups(Groups[FitResult]):
     @staticmethod
     def _headline(result: FitResult) -> Mapping[str, object]:
         line: dict[str, object] = {"best": result.best}
-        if asked := result._quantiles:
-            line |= {
-                f"q{q:.15g}": v for q, v in zip(asked["q"], asked["best"], strict=True)
-            }
+        several = sum(len(asked.given) for asked, _ in result._answered) > 1
+        for asked, table in result._answered:
+            for j, name in enumerate(asked.headings):
+                line[name] = table["best"][j]
+                for end in ("lower", "upper"):
+                    if asked.side in ("both", end):
+                        line[f"{name}_" * several + end] = table[end][j]
         return line | {"admissible": ", ".join(result.admissible)}
 
     def _notes_within(self) -> list[str]:

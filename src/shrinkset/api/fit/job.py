@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from shrinkset.api.blocks import check_blocks
-from shrinkset.api.fit.observations import Observations, observe
-from shrinkset.api.fit.quantiles import asked_of, require_possible
+from shrinkset.api.fit.asked import Asked
+from shrinkset.api.fit.covariates import point_at
+from shrinkset.api.fit.observations import Observations, observe, require_possible
 from shrinkset.api.fit.result import FitResult
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
 from shrinkset.selection import defaults
 from shrinkset.selection.defaults import KINDS, Entry, KindChoice
+from shrinkset.selection.fitting.covariates import fit_regressions
 from shrinkset.selection.fitting.maxima import needs_own_batch
 from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, find_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import FitSettings, score
-from shrinkset.selection.ranges.quantiles import quantile_tables
+from shrinkset.selection.fitting.scoreboard import FitSettings, charge, score
+from shrinkset.selection.ranges.answers import answer_tables
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.tables.columns import Inputs
 
@@ -40,6 +42,7 @@ class FitJob:
     """None takes those for counts or the continuous ones, as the data suggest."""
     settings: FitSettings
     rounding: float | None = None
+    asked: tuple[Asked, ...] = ()
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
         answers: dict[int, FitResult | InputError] = {}
@@ -49,18 +52,21 @@ class FitJob:
             try:
                 data[g] = observe(inputs)
                 require_possible(data[g], self.settings.bounds)
+                if self.asked or self.settings.at is not None:
+                    point_at(data[g].regressors, self.settings.at)
                 own = self._readings(data[g])
                 self._require_enough(data[g])
                 readings[g] = own
             except InputError as error:
                 answers[g] = error
-        entries = self._enter({g: own[0] for g, own in readings.items()})
+        entries = self._enter({g: own[0] for g, own in readings.items()}, data)
         others = self._enter(
             {
                 g: own[1]
                 for g, own in readings.items()
                 if len(own) > 1 and entries[g].doubted
-            }
+            },
+            data,
         )
         boards: dict[int, dict[int, FitResult]] = {}
         for g, entry in entries.items():
@@ -76,20 +82,27 @@ class FitJob:
             else:
                 answers[g] = _refusal(result, data[g].name)
         for results in boards.values():
-            answers |= self._with_quantiles(results)
+            answers |= self._answer(results)
         return [answers[g] for g in range(len(groups))]
 
-    def _enter(self, readings: Mapping[int, Reading]) -> dict[int, Entry]:
+    def _enter(
+        self, readings: Mapping[int, Reading], data: Mapping[int, Observations]
+    ) -> dict[int, Entry]:
         """Score the samples, in as few batches as leave each answer its own."""
         batches: dict[tuple[object, ...], dict[int, Sample]] = {}
+        entries = {}
         for g, (counts, sample, repeats) in readings.items():
+            if (regressors := data[g].regressors) is not None:
+                families, rows = self._of_kind(counts), sample.sorted()
+                fits = fit_regressions(families, rows, regressors.predictors)
+                entries[g] = Entry(charge(fits, self.settings), 0, sample)
+                continue
             exact = sample.upper is None, sample.step is None
             if repeats or not all(exact):
                 sample = sample.merged()
             alone = needs_own_batch(self._of_kind(counts).values(), sample.x.shape[1])
             cut = sample.low is None, sample.shared_limits() is None
             batches.setdefault((counts, exact, cut, alone and (g,)), {})[g] = sample
-        entries = {}
         for (discrete, *_), samples in batches.items():
             stacked = Sample.stack(list(samples.values()))
             board = score(self._of_kind(bool(discrete)), stacked, self.settings)
@@ -100,15 +113,22 @@ class FitJob:
     def _of_kind(self, counts: bool) -> Mapping[str, Family]:
         return self.families or KINDS["counts" if counts else "continuous"]
 
-    def _with_quantiles(self, results: dict[int, FitResult]) -> dict[int, FitResult]:
+    def _answer(self, results: dict[int, FitResult]) -> dict[int, FitResult]:
         """For the results of one batch, which is far quicker than in turn."""
-        if not (self.settings.quantiles and results):
+        if not self.asked:
             return results
         contests = [result._contest for result in results.values()]
-        tables = quantile_tables(contests, asked_of(self.settings))
+        regressors = next(iter(results.values()))._data.regressors
+        answers = [
+            [
+                (own, own.labelled(t))
+                for t in answer_tables(contests, own.query(regressors))
+            ]
+            for own in self.asked
+        ]
         return {
-            g: replace(result, _quantiles=table)
-            for (g, result), table in zip(results.items(), tables, strict=True)
+            g: replace(result, _answered=tuple(own))
+            for (g, result), *own in zip(results.items(), *answers, strict=True)
         }
 
     def _readings(self, data: Observations) -> list[Reading]:
@@ -141,6 +161,7 @@ class FitJob:
         if not either:
             return [measured]
         presumed = grid.step <= 1 and defaults.look_like_counts(sample)
+        presumed |= bool(data.regressors and data.regressors.exposure)
         both = [counted, measured] if presumed else [measured, counted]
         return both if self.rounding is None and grid.step else both[:1]
 
@@ -153,6 +174,11 @@ class FitJob:
                 f"Column {data.name!r} has {n} values, which are too few to compare "
                 f"distributions: that takes at least {FEWEST_TO_COMPARE}. Add data, "
                 "or name a single family."
+            )
+        if data.regressors and n < (terms := len(data.regressors.predictors.terms)) + 3:
+            raise InputError(
+                f"Column {data.name!r} has {n} values, but the covariates need at "
+                f"least {terms + 3}. Add data, or leave out some covariates."
             )
         plan = settings.resampling
         if plan and plan.train is not None and plan.train >= n:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shrinkset.api.fit.covariates import Regressors, lack_regressors
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.laws.families.counts import LARGEST_COUNT
@@ -23,6 +24,7 @@ class Observations:
     rows: Rows
     sample: Sample
     notes: tuple[str, ...]
+    regressors: Regressors | None = None
 
     def fractions(self) -> Bools:
         """Rows that do not hold whole numbers."""
@@ -46,6 +48,8 @@ def observe(inputs: Inputs) -> Observations:
     if "weights" in given:
         weights = check_frequencies(given["weights"])
         missing = missing | np.isnan(weights)
+    if regression := bool(inputs.covariates or "exposure" in given):
+        missing = missing | lack_regressors(inputs)
     low = high = None
     if "truncation" in given or "truncation_upper" in given:
         low = _limit(given.get("truncation"), -np.inf, len(x))
@@ -68,14 +72,17 @@ def observe(inputs: Inputs) -> Observations:
                 "or has no weight. Check that it is the right column."
             )
         rows, arrays = rows.take(kept), [a if a is None else a[kept] for a in arrays]
+        inputs = inputs.take(kept) if regression else inputs
+    regressors = Regressors.of(inputs, arrays[2]) if regression else None
     x, upper, weights, low, high = (a if a is None else a[None] for a in arrays)  # type: ignore[assignment]
     if upper is not None and (upper == x).all():
         upper = None
     if low is not None and high is not None and np.isinf([low, high]).all():
         low = high = None
     _require_spread(column.name, x, upper)
-    sample = Sample(x, upper, weights, low, high)
-    return Observations(column.name, rows, sample, tuple(notes))
+    place = np.arange(rows.count)[None] if regression else None
+    sample = Sample(x, upper, weights, low, high, None, place)
+    return Observations(column.name, rows, sample, tuple(notes), regressors)
 
 
 def _ends(
@@ -162,3 +169,17 @@ def _require_spread(name: str, x: Floats, upper: Floats | None) -> None:
         f"Column {name!r}: the censoring leaves one value that suits every row, so "
         "the data say nothing of the spread. More exact values are needed."
     )
+
+
+def require_possible(data: Observations, bounds: tuple[float, float] | None) -> None:
+    if bounds is None:
+        return
+    x, upper = data.sample.x, data.sample.upper
+    outside = (((x if upper is None else upper) < bounds[0]) | (x > bounds[1]))[0]
+    if outside.any():
+        raise data.rows.error(
+            data.name,
+            outside,
+            f"the value lies outside the bounds, {bounds[0]:g} to {bounds[1]:g}",
+            "Correct the value, or widen the bounds.",
+        )

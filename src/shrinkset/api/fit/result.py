@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkset.api.fit.asked import Asked
 from shrinkset.api.fit.family_fit import FamilyFit
 from shrinkset.api.fit.observations import Observations
-from shrinkset.api.fit.quantiles import Quantiles, asked_of, check_probabilities
+from shrinkset.api.fit.questions import Questions
 from shrinkset.api.fit.region import Region
 from shrinkset.api.listing import Listing
-from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Columns
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, suggest
@@ -22,12 +22,6 @@ from shrinkset.plain import plain, records
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import fit_family
-from shrinkset.selection.ranges.quantiles import (
-    SIDES,
-    QuantileQuery,
-    SampleQuantiles,
-    quantile_tables,
-)
 from shrinkset.selection.ranges.regions import contour_of, holds
 from shrinkset.selection.sets.admissible import reaches
 from shrinkset.selection.sets.contest import Contest
@@ -54,15 +48,14 @@ PLOTS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitResult(SetResult):
+class FitResult(Questions):
     """Families fitted to one sample, and which of them the data cannot rule out."""
 
     _contest: Contest[FittedFamilies]
     _data: Observations
     _kind: KindChoice | None
     _backend: str | None
-    _quantiles: Columns = field(default_factory=dict)
-    """The table of the quantiles that `fit` was asked for, if any."""
+    _answered: tuple[tuple[Asked, Columns], ...] = ()
 
     _account = "fit"
     _noun = "family"
@@ -132,9 +125,18 @@ class FitResult(SetResult):
         fits = self._families.fits
         return cox_side(fits[null], fits[other], draws, self._contest.rivals.seed)
 
+    def _require_one_law(self) -> None:
+        if self._data.regressors is not None:
+            raise InputError(
+                "With covariates or exposure each row has its own distribution, so no "
+                "single one is in the set. Use parameter_table(), or ask a question at "
+                "given values."
+            )
+
     def _fixed(self, distribution: Any) -> Fits:
         from shrinkset.laws.families.outside import Fixed
 
+        self._require_one_law()
         fixed = Fixed(distribution)
         if fixed.discrete != self._families.fits[0].family.discrete:
             raise InputError(
@@ -155,6 +157,7 @@ class FitResult(SetResult):
         reaches the threshold. With one, it is the likelihood-ratio region of a family
         in the confidence set, widened where the family is not quite right.
         """
+        self._require_one_law()
         i, level = self._index(family), None if level is None else check_level(level)
         contest = self._contest
         empty, contour = not contest.members(level)[i], contour_of(contest, i, level)
@@ -179,57 +182,6 @@ class FitResult(SetResult):
         rows = guest.pointwise(self._families.rows)[0]
         return contest.guest_p_value(loglik, rows) >= 1 - level
 
-    def quantile(
-        self,
-        q: Any,
-        *,
-        level: float | None = None,
-        side: str | None = None,
-        truncated: bool = True,
-    ) -> Quantiles:
-        """Quantiles, each with a range.
-
-        Parameters
-        ----------
-        q : float or array_like
-            Probabilities. For annual maxima, 0.99 gives the 100-year level.
-        level : float, optional
-            The level of the range; by default the result's.
-        side : {'both', 'lower', 'upper'}, optional
-            'lower' and 'upper' give a one-sided limit, and leave the other end open.
-            By default the result's.
-        truncated : bool, default True
-            Where all rows share their truncation limits, give quantiles of the values
-            within them. False extrapolates to the values that were never recorded.
-
-        Returns
-        -------
-        Quantiles
-            `best`, the value of the best fit; `average`, over the confidence set with
-            Akaike weights; `lower` and `upper`; `lower_family` and `upper_family`,
-            which say what sets them. An end is infinite where the data set no limit.
-
-        Notes
-        -----
-        A range is for one quantile, not for all at once. Within the data it holds
-        whatever the law. Beyond them it takes the tail to go on smoothly, which no
-        test can check. If `families` were named, it is their profile-likelihood
-        interval, and holds if one of them is true.
-        """
-        asked = asked_of(self._families.board.settings)
-        side = asked.side if side is None else check_choice("side", side, SIDES)
-        query = QuantileQuery(
-            check_probabilities(q), self._level(level), side, truncated
-        )
-        table = self._quantiles
-        if not query.same_as(asked):
-            (table,) = quantile_tables([self._contest], query)
-        title, paragraphs, notes = self._told("quantile_parts", table, query)
-        single = np.ndim(q) == 0
-        return Quantiles(
-            title, paragraphs, table, self._backend, _single=single, _notes=notes
-        )
-
     def goodness(self) -> Listing:
         """Each family's Anderson-Darling test, allowing for its fitted parameters.
 
@@ -252,19 +204,16 @@ class FitResult(SetResult):
         """Whether some family of the confidence set passes the goodness-of-fit test."""
         return self._adequacy.first_to_fit is not None
 
-    def _quantile_columns(self) -> Columns:
-        """Each family's own quantiles, beside the one range of each."""
+    def _answer_columns(self) -> Columns:
+        """Each family's own answers, beside the one range of each."""
         table: Columns = {}
-        if asked := self._quantiles:
-            each = SampleQuantiles(
-                self._contest, asked_of(self._families.board.settings)
-            )
-            own = [each.fitted(i) for i in self._contest.ranking.tolist()]
-            for j, values in enumerate(np.transpose(own)):
-                name = f"q{asked['q'][j]:.15g}"
-                table[name] = values
+        for asked, found in self._answered:
+            each = asked.query(self._data.regressors).put_to(self._contest)
+            own = np.transpose([each.fitted(i) for i in self._contest.ranking.tolist()])
+            for j, name in enumerate(asked.headings):
+                table[name] = own[j]
                 for side in ("lower", "upper"):
-                    table[f"{name}_{side}"] = np.full(len(self), asked[side][j])
+                    table[f"{name}_{side}"] = np.full(len(self), found[side][j])
         return table
 
     def columns(self) -> Columns:
@@ -278,7 +227,7 @@ class FitResult(SetResult):
             "misspecification": families.risks[0][order],
             "estimation": families.risks[1][order],
             "params": np.array(texts, dtype=object),
-            **self._quantile_columns(),
+            **self._answer_columns(),
             "note": np.array(self._remarks, dtype=object)[order],
         }
 
@@ -287,12 +236,14 @@ class FitResult(SetResult):
         found["any_fits"] = self.any_fits
         for record, i in zip(found["families"], self._contest.ranking, strict=True):
             record["params"] = plain(self._families.params(i))
-        if self._quantiles:
-            found["quantiles"] = records(self._quantiles)
+        for asked, table in self._answered:
+            found[asked.kind.replace("quantile", "quantiles")] = records(table)
         return found
 
     @property
     def plot_kinds(self) -> tuple[str, ...]:
+        if self._data.regressors is not None:
+            return ("scores",)
         regions = ("region",) if self._contest.rivals.fitted[self._contest.best] else ()
         others = (kind for kind in PLOTS if kind not in self._report_kinds)
         return (*self._report_kinds, *others, *regions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families.axes import Excess, Ratio, Raw
 from shrinkset.laws.families.base import Family, Terms
 from shrinkset.laws.families.points import AxisSample
+from shrinkset.laws.families.regressed import Regressed
 from shrinkset.numerics.batches import CACHED_CELLS, blocks
 
 TEMPORARIES = 4
@@ -22,6 +24,8 @@ the density at its middle, which is good to about NARROW² / 24."""
 
 def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
+    if isinstance(family, Regressed):
+        return _by_row(row_logliks, family, points, theta)[0]
     values: Floats = _observed(
         lambda y, t: [family.logpdf(y, t)],
         lambda a, b, t: [family.log_mass(a, b, t)],
@@ -34,7 +38,27 @@ def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
 
 def row_terms(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """The same with its derivatives, stacked in the order of `Terms`."""
+    if isinstance(family, Regressed):
+        return family.chain(*_by_row(row_terms, family, points, theta))
     return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
+
+
+def _by_row(
+    ask: Callable[[Family, AxisSample, Floats], Floats],
+    family: Regressed,
+    points: AxisSample,
+    theta: Floats,
+) -> tuple[Floats, Floats]:
+    """Ask each row of a regression as a sample of its own; also give its predictors."""
+    rows = family.predictors.matrix[points.place]
+    own = family.each_row(theta, rows)
+    shape = own.shape[:2]
+    columns: Any = (
+        a if a is None else np.broadcast_to(a, shape).reshape(-1, 1)
+        for a in (points.y, points.share, points.upper, points.low, points.high)
+    )
+    found = ask(family.of_row, AxisSample(*columns), own.reshape(-1, own.shape[2]))
+    return found.reshape(*found.shape[:-2], *shape), rows
 
 
 def row_scores(family: Family, points: AxisSample, theta: Floats) -> Floats:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families.axes import Axis
 
 GRID = 32
@@ -26,19 +27,22 @@ class AxisSample:
     """Where this exceeds `y`, the value is only known to lie between the two."""
     low: Floats | None = None
     high: Floats | None = None
+    place: Ints | None = None
+    """In a regression, where each row stands among the predictors."""
 
     @property
     def complete(self) -> bool:
-        return self.upper is None and self.low is None
+        return self.upper is None and self.low is None and self.place is None
 
     def take(self, rows: Index, part: Index = slice(None)) -> AxisSample:
         """Some samples of the batch, and some of their values."""
 
-        def cut(values: Floats) -> Floats:
+        def cut(values: Any) -> Any:
             values = values[:, part] if values.shape[1] > 1 else values
             return values[rows] if len(values) > 1 else values
 
-        rest = (a if a is None else cut(a) for a in (self.upper, self.low, self.high))
+        optional = self.upper, self.low, self.high, self.place
+        rest: Any = (a if a is None else cut(a) for a in optional)
         return AxisSample(cut(self.y), cut(self.share), *rest)
 
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkset.api.fit.quantiles import asked_of
+from shrinkset.api.fit.asked import Asked
 from shrinkset.api.fit.result import FitResult
 from shrinkset.api.result import Summary
 from shrinkset.arrays import Columns
 from shrinkset.options import listed
-from shrinkset.report import family_notes, quantile_words
+from shrinkset.report import answer_words, covariate_words, family_notes
 from shrinkset.report.accounts import sets
 from shrinkset.report.fit_words import p_text
+from shrinkset.report.naming import values_called
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.ranges.quantiles import QuantileQuery
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,10 +47,26 @@ def summary(result: FitResult) -> Summary:
         if adequacy.rejects(best := result._contest.best):
             text = f"rejects {_with_p(result, best)}, but {text}"
         paragraphs += (f"A goodness-of-fit test {text}.",)
-    if result._quantiles:
-        paragraphs += (describe_quantiles(result._quantiles, result),)
+    basis = (s for own in result._answered for s in answer_words.basis(result, *own))
+    if result._answered:
+        paragraphs += (" ".join(dict.fromkeys(basis)),)
     title = f"Distributions for {result._data.name}: {found.title}"
-    return Summary(title, paragraphs, found.table, said)
+    return Summary(title, paragraphs, found.table, said, _finding(result))
+
+
+def _finding(result: FitResult) -> str:
+    doubt = " No family fits well, so treat this with care." * (not result.any_fits)
+    if result._answered:
+        return answer_words.finding(result, result._answered) + doubt
+    name, rivals = values_called(result._data.name), len(result.confidence_set) - 1
+    found = f"Of {len(result)} families, {result.best} describes {name} best"
+    if len(result) == 1:
+        found = f"The {result.best} family was fitted to {name}."
+    elif rivals:
+        found += f", but the data cannot rule out {rivals} of the others."
+    else:
+        found += ", and the data rule out the rest."
+    return found + covariate_words.effects(result) + doubt
 
 
 def method(result: FitResult) -> str:
@@ -58,7 +74,7 @@ def method(result: FitResult) -> str:
         f"{describe_fitting(result)} {sets.method(result, NOUNS)} Goodness of fit was "
         "tested with the Legendre components of the Anderson-Darling statistic, "
         "against a null law that allows for the fitted parameters. "
-        f"{quantile_words.method(result) if result._quantiles else ''}"
+        f"{answer_words.method(result) if result._answered else ''}"
     ).strip()
 
 
@@ -90,8 +106,14 @@ def notes(result: FitResult) -> tuple[str, ...]:
         if remark:
             alike.setdefault(remark, []).append(name)
     own = (f"For {listed(names)}: {remark}" for remark, names in alike.items())
-    bounded = quantile_words.bound_notes(result, result._quantiles)
-    return (*result._data.notes, *choices(result), *bounded, *own)
+    bounded = answer_words.bound_notes(result, result._answered)
+    return (
+        *result._data.notes,
+        *choices(result),
+        *bounded,
+        *covariate_words.notes(result),
+        *own,
+    )
 
 
 def choices(result: FitResult) -> tuple[str, ...]:
@@ -106,27 +128,29 @@ def goodness_words(result: FitResult) -> tuple[str, tuple[str, ...]]:
     return f"Goodness of fit to {result._data.name}", (text, *_fit_warning(result))
 
 
-def quantile_parts(
-    result: FitResult, table: Columns, query: QuantileQuery
+def answer_parts(
+    result: FitResult, asked: Asked, table: Columns
 ) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-    """The title, paragraphs and notes of a table of quantiles."""
+    """The title, paragraphs and notes of a table of answers."""
     sample = result._families.sample
+    title, noun = answer_words.NAMES[asked.kind]
+    nouns = f"{noun}s".replace("ys", "ies")
     paragraphs = [
         f"'best' is from the best fit, {result.best}, and 'average' weights each "
         "family by its score.",
-        " ".join(quantile_words.basis(result, table, query)),
+        " ".join(answer_words.basis(result, asked, table)),
     ]
-    if query.truncated and (limits := sample.shared_limits()):
+    if asked.truncated and (limits := sample.shared_limits()):
         paragraphs.append(
-            "These are quantiles of the values between the truncation limits, "
+            f"These are {nouns} of the values between the truncation limits, "
             f"{limits[0]:g} and {limits[1]:g}."
         )
     elif sample.low is not None:
-        paragraphs.append("These are quantiles of all values, before truncation.")
+        paragraphs.append(f"These are {nouns} of all values, before truncation.")
     return (
-        f"Quantiles of {result._data.name}",
+        f"{title} of {result._data.name}",
         (*paragraphs, *_fit_warning(result)),
-        quantile_words.bound_notes(result, table),
+        answer_words.bound_notes(result, [(asked, table)]),
     )
 
 
@@ -148,25 +172,18 @@ def _fit_warning(result: FitResult) -> tuple[str, ...]:
     )
 
 
-def _figure(value: float, result: FitResult) -> str:
-    """Five digits, or more for a value among data that lie far from zero."""
-    axis = result._families.fits[result._contest.best].axis
-    centre, spread = float(axis.centre[0, 0]), float(axis.spread[0, 0])
-    among_data = abs(value - centre) < abs(centre) / 10 and spread > 0
-    needed = 3 + np.ceil(np.log10(abs(centre) / spread)) if among_data else 0
-    return f"{value:.{int(np.clip(needed, 5, 16))}g}"
-
-
 def describe_scores(result: FitResult) -> tuple[str, ...]:
     """What was fitted, which fit is best, and which are admissible."""
     best, penalty = result[result.best], result._contest.rivals.penalty_name
-    values = listed([f"{k} {_figure(v, result)}" for k, v in best.params.items()])
+    values = listed(
+        [f"{k} {answer_words.figure(v, result)}" for k, v in best.params.items()]
+    )
     named = f"{best.name}, with {values}" if values else best.name
     if told := family_notes.gloss(result._families.fits[result._contest.best].family):
         named = f"{best.name} ({told})" + f", with {values}" * (
             len(best.params) <= MOST_TOLD and "knots" not in told
         )
-    assumed = describe_sample(
+    assumed = covariate_words.model(result) + describe_sample(
         result._families.sample, result._contest.rivals.block_length
     )
     if len(result) == 1:
@@ -197,7 +214,8 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
     draws = (
         "draws, dependent on their neighbours," if block_length else "independent draws"
     )
-    said = [f"The values were taken as {draws} from one distribution."]
+    source = "one distribution" if sample.place is None else "their rows' laws"
+    said = [f"The values were taken as {draws} from {source}."]
     if sample.upper is not None:
         above, below = np.isposinf(sample.upper), np.isneginf(sample.x)
         kinds = {
@@ -223,20 +241,6 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
             "the parameters describe all values, recorded or not."
         )
     return " ".join(said)
-
-
-def describe_quantiles(table: Columns, result: FitResult) -> str:
-    rows = zip(*(table[k] for k in ("q", "best", "lower", "upper")), strict=True)
-    values = "recorded values" if result._families.sample.shared_limits() else "values"
-    query = asked_of(result._families.board.settings)
-    span = {"both": "range {} to {}", "lower": "at least {0}", "upper": "at most {1}"}
-    said = (
-        f"{100 * q:.10g}% of {values} lie at or below {_figure(best, result)} "
-        f"({span[query.side].format(*(_figure(end, result) for end in ends))})"
-        for q, best, *ends in rows
-    )
-    basis = " ".join(quantile_words.basis(result, table, query))
-    return f"By the best fit, {'; '.join(said)}. {basis}"
 
 
 def describe_fitting(result: FitResult) -> str:
@@ -271,4 +275,5 @@ def describe_fitting(result: FitResult) -> str:
         f"{', allowing for ' + listed(allowed) if allowed else ''}, and penalised each "
         f"log-likelihood by {penalty}. Where a likelihood was unbounded we took its "
         "highest interior maximum, or left the family out."
+        f"{covariate_words.method(result)}"
     )

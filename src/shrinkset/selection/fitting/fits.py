@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.law import FamilyLaw, quietly
+from shrinkset.laws.families.regressed import Regressed
 from shrinkset.selection.fitting.penalties import takeuchi
 from shrinkset.selection.fitting.sample import Sample, View
 
@@ -115,6 +116,19 @@ class Fits:
         """The fitted laws before truncation; or those at `theta`, for these samples."""
         theta = self.theta[rows] if theta is None else theta
         return FamilyLaw(self.family, theta, self.axis.take(rows))
+
+    def at(self, point: Floats | None) -> Fits:
+        """A regression whose `law` is that at one row of predictors."""
+        if point is None or not isinstance(self.family, Regressed):
+            return self
+        return replace(self, family=self.family.at(point))
+
+    def law_of(self, sample: Sample) -> FamilyLaw:
+        """A single fit's law; in a regression, one for each row of `sample`."""
+        if not isinstance(family := self.family, Regressed):
+            return self.law()
+        theta = family.each_row(self.theta, family.predictors.matrix[sample.place])
+        return FamilyLaw(family.of_row, theta[0], self.axis)
 
     @quietly
     def distribution(self, theta: Floats | None = None) -> Any:

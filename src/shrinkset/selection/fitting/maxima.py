@@ -91,13 +91,13 @@ def fit_family(
     if family.support is not Support.REAL:
         held = ~sample.outside(family.support).any(axis=1)
         if not np.count_nonzero(held):
-            return _no_fit(family, sample, OUTSIDE_SUPPORT)
+            return no_fit(family, sample, OUTSIDE_SUPPORT)
     if family.tailored and isinstance(family, Held):
         view = sample.view(family.family.axis)
         family = family.placed(view.axis, view.start_data)
     elif family.tailored:
         if (chosen := _best_variant(family, sample)) is None:
-            return _no_fit(family, sample, NO_MAXIMUM)
+            return no_fit(family, sample, NO_MAXIMUM)
         family, peaks = chosen
     axis, points, start_data, offset = sample.view(family.axis)
 
@@ -130,7 +130,7 @@ def fit_family(
     return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
 
 
-def _no_fit(family: Family, sample: Sample, why: int) -> Fits:
+def no_fit(family: Family, sample: Sample, why: int) -> Fits:
     blank = np.full((len(sample.x), family.size, family.size), np.nan)
     status, axis = np.full(len(blank), why), sample.view(family.axis).axis
     return Fits(

@@ -43,6 +43,8 @@ class Sample:
     """Truncation: values outside these limits would have gone unrecorded."""
     step: Floats | None = None
     """Rounding, (batch, 1): each exact value stands for the cell of this width."""
+    place: Ints | None = None
+    """In a regression, where each row stands among the predictors."""
 
     @classmethod
     def of(
@@ -53,31 +55,34 @@ class Sample:
         low: Floats | None = None,
         high: Floats | None = None,
         step: Floats | None = None,
+        place: Ints | None = None,
     ) -> Sample:
         """Sort each sample, and move rows without weight to its end."""
         if low is not None or high is not None:
             low, high = np.broadcast_arrays(
                 _narrowed(low, -np.inf, len(x)), _narrowed(high, np.inf, len(x))
             )
-        keys = [a for a in (weights, high, low, upper) if a is not None]
+        keys: list[Any] = [
+            a for a in (place, weights, high, low, upper) if a is not None
+        ]
         keys = [np.broadcast_to(a, x.shape) for a in keys if a.shape[1] > 1]
         if not keys:
             return cls(np.sort(x), upper, weights, low, high, step)
         if weights is None:
-            unsorted = cls(x, upper, None, low, high, step)
+            unsorted = cls(x, upper, None, low, high, step, place)
             return unsorted._reordered(np.lexsort([*keys, x]))
         weights = np.broadcast_to(weights, x.shape)
         if len(keys) == 1 and weights.max() == 1:
             order = np.where(weights > 0, x, np.inf).argsort()
         else:
             order = np.lexsort([*keys, x, weights == 0])
-        return cls(x, upper, weights, low, high, step)._reordered(order)
+        return cls(x, upper, weights, low, high, step, place)._reordered(order)
 
     @classmethod
     def stack(cls, samples: Sequence[Sample]) -> Sample:
         """Pad single samples to one length, and sort them."""
         if len(samples) == 1:
-            return cls.of(*samples[0]._arrays())
+            return samples[0].sorted()
 
         def padded(parts: list[Any]) -> Floats:
             rows = [
@@ -87,7 +92,7 @@ class Sample:
             return pad(rows, np.array([a[0, :1] for a in parts]))
 
         # Samples share a batch only if all or none are censored, truncated, rounded.
-        x, upper, _, low, high, step = (
+        x, upper, _, low, high, step, _ = (
             None if any(a is None for a in parts) else padded(list(parts))
             for parts in zip(*(s._arrays() for s in samples), strict=True)
         )
@@ -99,11 +104,15 @@ class Sample:
         )
 
     def _arrays(self) -> list[Any]:
-        return [self.x, self.upper, self.weights, self.low, self.high, self.step]
+        limits = self.low, self.high
+        return [self.x, self.upper, self.weights, *limits, self.step, self.place]
+
+    def sorted(self) -> Sample:
+        return Sample.of(*self._arrays())
 
     def _map(self, change: Callable[[Floats], Floats]) -> Sample:
-        x, *rest = self._arrays()
-        return Sample(change(x), *(a if a is None else change(a) for a in rest))
+        changed: Any = (a if a is None else change(a) for a in self._arrays())
+        return Sample(*changed)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -143,7 +152,7 @@ class Sample:
 
     def merged(self) -> Sample:
         """A single sample, sorted, with equal rows as one weighted row."""
-        whole = Sample.of(*self._arrays())
+        whole = self.sorted()
         new = np.zeros(whole.x.shape[1], dtype=bool)
         for values in (whole.x, whole.upper, whole.low, whole.high):
             if values is not None and values.shape[1] > 1:
@@ -171,7 +180,7 @@ class Sample:
     @cached_property
     def cells(self) -> Sample:
         """The same rows, with each rounded value as the interval that it stands for."""
-        x, upper, weights, low, high, step = self._arrays()
+        x, upper, weights, low, high, step, place = self._arrays()
         if step is None:
             return self
         half = step / 2 if upper is None else np.where(upper == x, step / 2, 0.0)
@@ -185,7 +194,7 @@ class Sample:
                 wider = [a.max(axis=1, keepdims=True) for a in wider]
             low, high = low - wider[0], high + wider[1]
             bottom, top = np.maximum(bottom, low), np.minimum(top, high)
-        return Sample(bottom, top, weights, low, high)
+        return Sample(bottom, top, weights, low, high, None, place)
 
     def shared_limits(self) -> tuple[float, float] | None:
         """The truncation limits of a single sample, if all its rows have the same."""
@@ -275,7 +284,7 @@ class Sample:
             for a in (self.cells.x, self.cells.upper, self.cells.low, self.cells.high)
         )
         assert y is not None
-        return AxisSample(y, self.share, upper, low, high)
+        return AxisSample(y, self.share, upper, low, high, self.place)
 
     def log_slopes(self, axis: Axis, points: AxisSample) -> Floats:
         """Each row's change of variable. A probability needs none.

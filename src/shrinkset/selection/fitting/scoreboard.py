@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,12 +25,13 @@ class FitSettings:
     seed: int
     resampling: Resampling | None = None
     block_length: int | None = None
-    quantiles: tuple[float, ...] = ()
     named: bool = True
     """Whether the user chose the families, and not only their kind."""
     side: str = "both"
     bounds: tuple[float, float] | None = None
     """The possible values, if the user stated them."""
+    at: Mapping[str, Any] | None = None
+    """The covariates' values for a question that gives none."""
 
 
 @dataclass(frozen=True, eq=False)

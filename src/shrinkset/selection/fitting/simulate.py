@@ -3,6 +3,7 @@
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.laws.families.law import FamilyLaw
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.rounding import to_grid
 from shrinkset.selection.fitting.sample import Sample
@@ -19,7 +20,8 @@ def one_row_each(sample: Sample, most: int) -> Sample:
         for a in (sample.x, sample.upper, sample.low, sample.high)
     )
     assert x is not None
-    return Sample(x, upper, None, low, high, sample.step)
+    place = None if sample.place is None else sample.place[:, rows]
+    return Sample(x, upper, None, low, high, sample.step, place)
 
 
 def simulate_like(
@@ -29,14 +31,14 @@ def simulate_like(
 
     The design has no weights: see `one_row_each`.
     """
-    shape = count, design.x.shape[1]
+    shape, law = (count, design.x.shape[1]), fits.law_of(design)
     if design.low is None or design.high is None:
-        x = fits.law().draw(rng, shape[0] * shape[1]).reshape(shape)
+        x = law.draw(rng, shape[0] * shape[1] // len(law)).reshape(shape)
     else:
-        x = fits.law().within((design.low, design.high)).quantile(rng.random(shape))
+        x = law.within((design.low, design.high)).quantile(rng.random(shape))
     upper = None
     if design.upper is not None:
-        x, upper = _censor(fits, design.x, design.upper, x, rng)
+        x, upper = _censor(law, design.x, design.upper, x, rng)
         if design.low is not None and design.high is not None:
             x, upper = np.maximum(x, design.low), np.minimum(upper, design.high)
     step = design.step
@@ -44,11 +46,12 @@ def simulate_like(
         exact = x == (x if upper is None else upper)
         x, step = np.where(exact, to_grid(x, design), x), step.repeat(count, axis=0)
         upper = None if upper is None else np.where(exact, x, upper)
-    return Sample.of(x, upper, None, design.low, design.high, step)
+    place = None if design.place is None else design.place.repeat(count, axis=0)
+    return Sample.of(x, upper, None, design.low, design.high, step, place)
 
 
 def _censor(
-    fits: Fits, lower: Floats, upper: Floats, x: Floats, rng: np.random.Generator
+    law: FamilyLaw, lower: Floats, upper: Floats, x: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Observe each new value as the observed row nearest to it was observed.
 
@@ -57,10 +60,12 @@ def _censor(
     """
     hidden = np.flatnonzero(upper[0] > lower[0])
     values = np.repeat(lower, len(x), axis=0)
-    within = fits.law().within((lower[:, hidden], upper[:, hidden]))
-    values[:, hidden] = within.quantile(rng.random((len(x), len(hidden))))
+    own = law.take(hidden) if len(law) > 1 else law
+    within = own.within((lower[:, hidden], upper[:, hidden]))
+    if len(hidden):
+        values[:, hidden] = within.quantile(rng.random((len(x), len(hidden))))
     places = x
-    if fits.family.discrete:
+    if law.family.discrete:
         values, places = values + rng.random(x.shape), x + rng.random(x.shape)
     elif np.isinf(values).any():
         # Units that never fail are all alike, so each takes a donor among them by lot.
@@ -79,7 +84,7 @@ def _censor(
     second = suits[1] & ~suits[0]
     low, high = np.where(second, low[1], low[0]), np.where(second, high[1], high[0])
     # Where neither neighbour's interval holds the value, a rounding grid goes on.
-    width = high - low + fits.family.discrete
+    width = high - low + law.family.discrete
     regular = (high > low) & np.isfinite(width) & ~suits.any(axis=0)
     shift = np.zeros(x.shape)
     shift[regular] = (x - low)[regular] // width[regular] * width[regular]

@@ -27,8 +27,8 @@ def sketch_sample(sample: Sample, bins: int) -> Sample:
 def sketch_points(
     points: AxisSample, start_data: StartData, bins: int
 ) -> tuple[AxisSample, StartData]:
-    """The same on an axis; a small sample is given back as it is."""
-    if not needs_sketch(points.y.shape[1], bins):
+    """The same on an axis; a small sample or a regression is given back as it is."""
+    if points.place is not None or not needs_sketch(points.y.shape[1], bins):
         return points, start_data
     rows, share = _pool(points.share, points.y, points.upper, bins)
     rough = replace(points.take(slice(None), rows), share=share)

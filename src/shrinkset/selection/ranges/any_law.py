@@ -73,21 +73,21 @@ class AnyLaw:
         return replace(ranks, values=np.clip(ranks.values, *self.bounds))
 
     @cached_property
-    def _upper_tail(self) -> TailPosterior | None:
+    def upper_tail(self) -> TailPosterior | None:
         plain = self.rows.events is self.rows.weight
         return fit_tail(self.ranks, self.bounds[1], None if plain else self.rows)
 
     @cached_property
-    def _lower_tail(self) -> TailPosterior | None:
+    def lower_tail(self) -> TailPosterior | None:
         return fit_tail(self.ranks.mirrored(), -self.bounds[0], None)
 
     def limit(self, q: float, chance: float) -> Limit:
         """What the q quantile exceeds with this confidence."""
         ranks = self.ranks
         if chance < (left := ranks.chance_beyond(q, -1)):
-            return _beyond(self._upper_tail, ranks.values[-1], q, chance, left)
+            return _beyond(self.upper_tail, ranks.values[-1], q, chance, left)
         if 1 - chance < (left := 1 - ranks.chance_beyond(q, 0)):
-            found = _beyond(self._lower_tail, -ranks.values[0], 1 - q, 1 - chance, left)
+            found = _beyond(self.lower_tail, -ranks.values[0], 1 - q, 1 - chance, left)
             return Limit(-found.value, -found.edge, found.beyond)
         value = ranks.limit(q, chance)
         return Limit(value, value, 0.0)

@@ -15,6 +15,7 @@ from scipy.special import ndtr, stdtrit
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.families.base import Support
 from shrinkset.laws.families.law import quietly
+from shrinkset.laws.families.regressed import Regressed
 from shrinkset.laws.law import Law
 from shrinkset.numerics.spread import covariance_of_sums, independent_rows, whiten
 from shrinkset.selection.fitting.fits import Fits
@@ -45,6 +46,8 @@ class Question(NamedTuple):
     for one that takes no part."""
     limits: tuple[float, float]
     """The laws are those of the values between these."""
+    at: Floats | None = None
+    """For a regression, which has a batch to itself: a row of predictors."""
 
 
 class Span(NamedTuple):
@@ -61,8 +64,20 @@ def profile_drop(families: FittedFamilies, i: int, z: float, gap: float = 0) -> 
         scores = families.fits[i].scores(families.rows)[:, 0]
         z = inflated(z, scores, blocks)
     handicap = HANDICAP if families.board.settings.named else OPEN_HANDICAP
-    fall = z * z / 2 - handicap * gap
+    fall = _cut_off(families.fits[i], z) / 2 - handicap * gap
     return fall / rivals.n if fall >= 0 else np.nan
+
+
+def _cut_off(fits: Fits, z: float) -> float:
+    """z², or where coefficients flatter a spread, what is exact for normal errors."""
+    family, sample = fits.family, fits.sample
+    if not isinstance(family, Regressed) or family.family.size < 2:
+        return z * z
+    open_ended = 0 if sample.upper is None else np.isinf(sample.upper - sample.x)
+    n = float((sample.counts * (1 - open_ended / 2)).sum())
+    freedom = max(n - family.size, 1.0)
+    t = stdtrit(freedom, float(ndtr(z)))
+    return float((freedom + family.size) * np.log1p(t * t / freedom))
 
 
 def inflated(z: float, terms: Floats, block_length: int) -> float:
@@ -98,7 +113,7 @@ def profile_spans(
     for j, fits in enumerate(board.fits):
         if len(some := np.flatnonzero(~np.isnan(drops[:, j]))):
             own_fits = fits if len(some) == len(fits.theta) else fits.take(rows[some])
-            contour = Contour(own_fits, drops[some, j])
+            contour = Contour(own_fits.at(questions[0].at), drops[some, j])
             spans[some, j] = _search(contour, limits[some], functions, count)
     return [
         _join(span[own.contest.evidence.kept], own.drops)

@@ -68,6 +68,16 @@ class TailPosterior:
         found = np.interp(chance * beyond[-1], beyond, np.append(x[order], self.last))
         return float(self.bound - np.exp(-found) if self.bound < np.inf else found)
 
+    def draw(self, rng: np.random.Generator, count: int, depths: Floats) -> Floats:
+        """Tails (count, depths): values with exp(-depth) of the last one's chance."""
+        upto = self.weight.sum(axis=1).cumsum()
+        evenly = (rng.permutation(count) + 0.5) / count
+        chosen = upto.searchsorted(evenly * upto[-1])
+        shape = self.shape[chosen]
+        scale = np.maximum(self.scale[chosen] + shape * (self.last - self.threshold), 0)
+        x = self.last + scale * expm1_ratio(shape, depths)
+        return np.asarray(self.bound - np.exp(-x) if self.bound < np.inf else x)
+
 
 def _working(x: Floats, bound: float) -> Floats:
     """Toward a bound, the log of the distance left, so that it is never passed."""

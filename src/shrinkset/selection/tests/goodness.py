@@ -98,7 +98,8 @@ def _moments(
 def _ideal_sample(fits: Fits, seed: int) -> Sample:
     """Weighted rows whose averages are expectations under the fit."""
     sample, low, high = fits.sample, fits.sample.low, fits.sample.high
-    if sample.upper is not None or (low is not None and not sample.shared_limits()):
+    uneven = low is not None and not sample.shared_limits()
+    if uneven or sample.upper is not None or sample.place is not None:
         design = one_row_each(sample, most=SIMULATED_ROWS)
         copies = SIMULATED_ROWS // design.x.shape[1]
         drawn = simulate_like(fits, design, copies, np.random.default_rng(seed))
@@ -107,7 +108,8 @@ def _ideal_sample(fits: Fits, seed: int) -> Sample:
             for a in (drawn.x, drawn.upper, drawn.low, drawn.high)
         )
         assert x is not None
-        return Sample(x, upper, None, low, high, sample.step)
+        place = None if drawn.place is None else drawn.place.reshape(1, -1)
+        return Sample(x, upper, None, low, high, sample.step, place)
     if limits := sample.shared_limits():
         low, high = np.reshape(limits, (2, 1, 1))
     if not (fits.family.discrete or fits.family.rich or sample.step is not None):
@@ -147,7 +149,9 @@ def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
     """The fitted distribution function, within truncation, at both ends of each row."""
     sample = sample.cells
     low, high = sample.low, sample.high
-    law = fits.law().within(None if low is None or high is None else (low, high))
+    law = fits.law_of(sample).within(
+        None if low is None or high is None else (low, high)
+    )
 
     def share(x: Floats) -> Floats:
         return np.asarray(law.cdf(x)[0])

@@ -1,0 +1,100 @@
+"""The questions that `shrinkset fit` can be asked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from shrinkset.cli.flags import Names, check_needs, flag, given, numbers, section, split
+from shrinkset.errors import InputError
+
+if TYPE_CHECKING:
+    from shrinkset.api.result import Result
+
+Questions = dict[str, tuple[str, Callable[[Any], "Result"]]]
+"""A title, and what to ask of one result, by the key of the answer in JSON."""
+TITLES = {
+    "quantiles": "Quantiles",
+    "return_level": "Return levels",
+    "probability_below": "Probabilities at or below",
+    "probability_above": "Probabilities above",
+    "mean": "The mean",
+    "tail_mean": "Tail means",
+}
+SIGNED = {"allow_leading_hyphen": True}
+
+
+@section("Questions", 3)
+@dataclass(frozen=True, kw_only=True)
+class Asking:
+    quantiles: Annotated[
+        Names, flag("P,Q", "Quantiles of each fit, and the range of each.")
+    ] = None
+    return_level: Annotated[
+        Names, flag("YEARS", "The level passed once in so many years, such as 10,100.")
+    ] = None
+    per_year: Annotated[
+        float | None, flag("N", "For --return-level: values in a year. Default: 1.")
+    ] = None
+    probability_below: Annotated[
+        Names, flag("X,Y", "The chance of a value at or below each.", **SIGNED)
+    ] = None
+    probability_above: Annotated[
+        Names, flag("X,Y", "The chance of a value above each.", **SIGNED)
+    ] = None
+    mean: Annotated[bool, flag(None, "The mean.")] = False
+    limit: Annotated[
+        Names, flag("X,Y", "For --mean: larger values count as this.", **SIGNED)
+    ] = None
+    tail_mean: Annotated[Names, flag("P,Q", "The mean beyond each quantile.")] = None
+    at: Annotated[
+        Names, flag("A=1,B=x", "The covariates and exposure that questions are put at.")
+    ] = None
+    side: Annotated[
+        str | None, flag("NAME", "both (default), or a lower or upper limit alone.")
+    ] = None
+    simulate: Annotated[int | None, flag("N", "New values from the best fit.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        found = given(self)
+        needs = {"side": tuple(TITLES), "at": (*TITLES, "simulate")}
+        check_needs(found, needs | {"limit": ("mean",), "per_year": ("return_level",)})
+        found.pop("simulate", None)
+        for name in found.keys() & {*TITLES, "limit"} - {"mean"}:
+            found[name] = numbers(name, found[name])
+        if self.at is not None:
+            pairs = [item.partition("=") for item in split(self.at)]
+            if not all(name and value for name, _, value in pairs):
+                raise InputError(
+                    f"--at is {','.join(self.at)!r}. Give each covariate with its "
+                    "value, as in temperature=130,batch=B."
+                )
+            found["at"] = {name.strip(): value.strip() for name, _, value in pairs}
+        return found
+
+    def tables(self) -> Questions:
+        """The answers again, each as a table of its own."""
+        asked = [name for name in TITLES if name in given(self)]
+        return {k: (TITLES[k], partial(_answer_table, i)) for i, k in enumerate(asked)}
+
+    def simulation(self, rng: int | None) -> Questions:
+        if self.simulate is None:
+            return {}
+        return {"simulated": ("New values", partial(_simulated, self.simulate, rng))}
+
+
+NOTHING_ASKED = Asking()
+
+
+def _answer_table(i: int, result: Any) -> Result:
+    table: Result = result._estimates(*result._answered[i], single=False)
+    return table
+
+
+def _simulated(count: int, rng: int | None, result: Any) -> Result:
+    from shrinkset.api.listing import Listing
+
+    values = {result._data.name: result.simulate(count, rng=rng)}
+    return Listing(f"New values from {result.best}", (), values)

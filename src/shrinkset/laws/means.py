@@ -1,0 +1,67 @@
+"""The mean of any law: of its top share, up to a limit, and infinite if it has none."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.families.special import expm1_ratio
+from shrinkset.laws.law import Law
+from shrinkset.numerics.quadrature import panel_rule
+
+FAR = 2.0 ** -np.array([[24.0], [28.0], [32.0]])
+"""The quantiles at these chances show how heavy a tail is. One less each is exact."""
+HEAVIEST = 0.9999
+"""A tail with this shape is Cauchy's, to the accuracy that the quantiles give."""
+PANELS = 12
+COUNT_STEPS = 300
+
+
+@np.errstate(all="ignore")
+def mean_of(
+    law: Law, beyond: Floats, limit: Floats, *, discrete: bool, detail: int = 1
+) -> Floats:
+    """The mean of min(X, limit) over the quantiles above `beyond`, each (batch,)."""
+    if discrete:
+        return _by_sums(law, beyond, limit, COUNT_STEPS * detail)
+    edge = -ndtri(FAR[-1])
+    reached = np.where(np.isinf(limit), 1.0, law.cdf(np.nan_to_num(limit)))
+    first, last = (np.clip(ndtri(share), -edge, edge) for share in (beyond, reached))
+    nodes, weights = panel_rule(np.linspace(0, 1, PANELS * detail + 1), 6)
+    z = first + (last - first) * nodes[:, None]
+    found = law.quantile(np.vstack([ndtr(z), FAR + 0 * first, 1 - FAR + 0 * first]))
+    # Measured from one of the values, so that a large offset costs no digits.
+    centre = np.minimum(found[len(z) // 2], limit)
+    body, low, high = np.split(found - centre, [-6, -3])
+    density = np.exp(-z * z / 2) * (last - first) / np.sqrt(2 * np.pi)
+    total = weights @ (np.minimum(body, limit - centre) * density)
+    top = np.where(last < edge, np.inf, _far_mean(high))
+    total += ndtr(-last) * np.minimum(top, limit - centre)
+    total -= np.where(beyond > 0, 0.0, FAR[-1] * _far_mean(-low))
+    mean = centre + total / (1 - beyond)
+    return np.asarray(np.where(np.isnan(mean), np.inf, mean))
+
+
+def _far_mean(values: Floats) -> Floats:
+    """Beyond the last of the quantiles at `FAR`, for the Pareto tail through them."""
+    inner, outer = np.diff(values, axis=0)
+    step = np.log(FAR[0] / FAR[1])
+    shape = np.log(outer / inner) / step
+    excess = outer / expm1_ratio(-shape, step) / (1 - shape)
+    excess = np.where(shape < HEAVIEST, excess, np.inf)
+    # A tail that ends has no spacing left but rounding.
+    ended = ~(np.minimum(inner, outer) > 1e-9 * np.abs(values[-1]))
+    return np.asarray(values[-1] + np.where(ended, 0.0, excess))
+
+
+def _by_sums(law: Law, beyond: Floats, limit: Floats, steps: int) -> Floats:
+    """P(X > k) summed over counts; over many of them, by ever wider trapezoids."""
+    shares = np.broadcast_arrays(np.maximum(beyond, FAR[-1]), 1 - FAR[-1])
+    ends = law.quantile(np.array(shares))
+    first, last = np.minimum(ends, np.floor(limit))
+    span = np.nan_to_num(last - first, posinf=0)
+    j = np.arange(min(steps, span.max()) + 1)[:, None]
+    offsets = np.maximum(j, np.floor(span * (j / max(len(j) - 1, 1)) ** 2.5))
+    above = law.sf(first + (offsets := np.minimum(offsets, span)))
+    total = (np.diff(offsets, axis=0) * (above[1:] + above[:-1])).sum(axis=0) / 2
+    total += (above[0] - above[-1]) / 2 + above[-1] * np.clip(limit - last, 0, 1)
+    return np.asarray(np.where(np.isinf(last), np.inf, first + total / (1 - beyond)))

@@ -1,0 +1,102 @@
+"""The mean of a sample's law: whole, up to a limit, or beyond a quantile."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.families.law import quietly
+from shrinkset.laws.law import Law
+from shrinkset.laws.means import mean_of
+from shrinkset.selection.ranges.answers import Answers, Query
+from shrinkset.selection.ranges.any_law import AnyLaw
+from shrinkset.selection.ranges.drawn_laws import DrawnLaws
+from shrinkset.selection.ranges.profile import OUTWARD
+from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.families import FittedFamilies
+
+DETAIL = 20
+"""An estimate takes so many times the nodes of a search, to follow kinks and steps."""
+
+
+class MeanQuery(Query):
+    def put_to(self, contest: Contest[FittedFamilies]) -> Answers:
+        return Means(contest, self)
+
+
+class TailMeanQuery(Query):
+    def put_to(self, contest: Contest[FittedFamilies]) -> Answers:
+        return TailMeans(contest, self)
+
+
+class Means(Answers):
+    def _asked(self) -> tuple[Floats, Floats]:
+        """The share of the law that each mean leaves out below, and its limit."""
+        return np.zeros(len(self.query.points)), self.query.points
+
+    @cached_property
+    def _spans(self) -> Floats:
+        (shares, limits), stated = self._asked(), self.contest.evidence.board.settings
+        top = stated.bounds[1] if stated.bounds else np.inf
+        return np.array([shares, np.minimum(limits, top)])
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        limits = self._spans[1]
+        return min(self.possible[0], limits.min()), min(self.possible[1], limits.max())
+
+    def of_law(self, law: Law) -> Floats:
+        detail = DETAIL if self.discrete or self._rich else 2
+        return np.concatenate(
+            [
+                mean_of(law, *span[:, None], discrete=self.discrete, detail=detail)
+                for span in self._spans.T
+            ]
+        )
+
+    @property
+    def _rich(self) -> bool:
+        return any(fits.family.rich for fits in self.contest.evidence.fits)
+
+    def searched(self, law: Law, which: Ints) -> Floats:
+        return mean_of(law, *self._spans[:, which], discrete=self.discrete)
+
+    @cached_property
+    @quietly
+    def free(self) -> Floats:
+        """(4, points): the lower end, the upper end, the middle, and `beyond`."""
+        found = np.zeros((4, len(self.query.points)))
+        if (law := self.any_law) is None:
+            return found
+        if self.recorded_shares[1] < 1 - 1e-9:
+            # The order of the values says nothing of those that went unrecorded.
+            return found * np.nan
+        chance, drawn = float(ndtr(-self.query.z)), {}
+        for own, (share, limit) in zip(found.T, self._spans.T, strict=True):
+            thinned = self.independent(law, share or 0.5)
+            if thinned not in drawn:
+                drawn[thinned] = DrawnLaws.of(thinned, self.contest.rivals.seed)
+            low, high = drawn[thinned].means(share, limit)
+            middle = (np.median(low) + np.median(high)) / 2
+            own[:3] = np.quantile(low, chance), np.quantile(high, 1 - chance), middle
+            own[3] = drawn[thinned].unseen(share, limit)
+        return found
+
+    @property
+    def beyond(self) -> Floats:
+        return np.asarray(self.free[[3, 3]])
+
+    def own_ends(self, law: AnyLaw, by_families: Floats) -> tuple[Floats, Floats]:
+        """Reciprocals are averaged, so a family with no mean cannot take over."""
+        own, middle = OUTWARD * self.free[:2], OUTWARD * self.free[2]
+        near, far = own - middle, by_families - middle
+        wider = middle + 1 / ((1 - self.beyond) / near + self.beyond / far)
+        return own, np.where((far > near) & (self.beyond > 0), np.fmax(wider, own), own)
+
+
+class TailMeans(Means):
+    def _asked(self) -> tuple[Floats, Floats]:
+        return self.query.points, np.full(len(self.query.points), np.inf)

@@ -1,0 +1,39 @@
+"""The questions and covariates of `shrinkset fit`."""
+
+import json
+
+import numpy as np
+import pytest
+
+import shrinkset as ss
+
+RNG = np.random.default_rng(2)
+TABLE = {"dose": RNG.normal(size=50), "arm": np.arange(50) % 2 + 1}
+TABLE["time"] = np.exp(TABLE["dose"]) * RNG.weibull(2, 50)
+LINE = (
+    "fit t.csv --covariates dose --categorical arm --families weibull "
+    "--at dose=-1,arm=2 --mean --limit 2 --return-level 10 --per-year 3 "
+    "--probability-below 1 --probability-above 1 --tail-mean 0.9 --quantiles 0.5 "
+    "--simulate 4"
+)
+
+
+def test_flags_give_the_library_s_answers(cli, write_table, folder):
+    write_table("t.csv", **TABLE)
+    found = json.loads(cli(f"{LINE} --format json").out)
+    given = {"covariates": "dose", "categorical": "arm", "families": "weibull"}
+    result = ss.fit("time", data=TABLE, at={"dose": -1, "arm": 2}, **given)
+    assert found["mean"][0]["upper"] == pytest.approx(result.mean(2).upper)
+    assert found["return_level"][0]["best"] == pytest.approx(
+        result.quantile(29 / 30).best
+    )
+    shown = cli(f"{LINE} -o report.html").out
+    report = (folder / "report.html").read_text("utf-8")
+    assert "At dose -1 and arm 2" in shown + report
+    assert "Tail means" in report and "New values" in report
+
+
+def test_flags_that_need_others_are_refused(cli, write_table):
+    write_table("t.csv", **TABLE)
+    assert "--mean" in cli("fit t.csv --column time --limit 2", 2).err
+    assert "--at" in cli("fit t.csv --column time --covariates dose --mean", 2).err
