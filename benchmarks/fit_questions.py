@@ -2,7 +2,7 @@
 
 python benchmarks/fit_questions.py [--samples 40] [--sizes 30] [--ways plain,censored]
 
-`censored` hides about 30% of the values at random. `regression` and `both` add a numeric
+`censored` hides a third of the values at random. `regression` and `both` add a numeric
 and a two-valued covariate, and ask one standard deviation from the middle. `--named`
 names the true family alone. The probability is that above the true 0.9 quantile, the
 limit is the true 0.75 quantile, and the return level is for 100 years.

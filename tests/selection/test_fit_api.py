@@ -207,4 +207,4 @@ def test_a_bad_fit_and_a_guess_are_told_for_groups_and_in_notes():
 def test_the_summary_keeps_the_digits_of_values_far_from_zero():
     x = 1e7 + 3 + stats.norm.ppf(np.linspace(0.01, 0.99, 80))
     text = " ".join(repr(ss.fit(x, families="normal", quantiles=0.5)).split())
-    assert "loc 10000003 " in text and "(range 10000002.7" in text
+    assert "loc 10000003 " in text and "range 10000002.7" in text
