@@ -52,7 +52,7 @@ def hyperprior(result, between, trend=None):
     Its two scales are rough figures of the data, and are taken from the fit.
     """
     mode = result._analysis.solution.spread.mode
-    scales = np.array([mode.hyperprior.noise, mode.hyperprior.taper])
+    scales = np.array([mode.hyperprior.noise, mode.hyperprior.taper[0]])
     (noise, taper), (own, other) = scales * mode.working.scale**2, between.T
     whole = own + other + noise
     prior = own * np.sqrt(other / whole) / (1 + (own + other) / taper) ** 2

@@ -237,6 +237,16 @@ def test_neighbours_come_in_many_forms(areas, tmp_path):
         fit(np.eye(5))
 
 
+def test_codes_match_with_or_without_their_zeros(areas):
+    pairs = [(i, i + 1) for i in range(10)]
+    padded = [(f"{a:03}", f"{b:03}") for a, b in pairs] + [("011", "")]
+    one, other = (
+        ss.shrink("y", "se", id=np.arange(12), neighbours=own, data=areas)
+        for own in (pairs, padded)
+    )
+    assert_allclose(limits(other), limits(one))
+
+
 @pytest.mark.parametrize(
     "periods",
     [

@@ -37,14 +37,12 @@ def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
     ):
         crude = Pooled.of(rows.value, rows.size, layout.unit, layout.count)
         return Remark("blank_counts", {"totals": crude.likelihood(rows, 1)})
-    with threads_for(
-        max(layout.p, max(block.width for block in layout.pattern.blocks) // 8)
-    ):
+    widest = max(block.width for block in layout.pattern.blocks)
+    default = (method.estimator, method.interval) == ("adjusted", "calibrated")
+    # A block of the factor must be far wider than a regression to gain from threads.
+    with threads_for(max(layout.p, widest // 8)):
         found = LinkedSolution.of(table, method)
-        if len(layout.terms) > 1 or (method.estimator, method.interval) != (
-            "adjusted",
-            "calibrated",
-        ):
+        if len(layout.terms) > 1 or not default:
             return found
         # With the case mix taken out, the units are independent. They can then have
         # any prior, and errors that are skewed or differ between units.
@@ -68,10 +66,8 @@ def _slopes_within(found: LinkedSolution) -> LinkedSolution:
     variance, noise = np.exp(theta[0]), mode.hyperprior.noise
     theta[0] = np.log(variance + (variance + noise) * layout.count / UNITS_COMPARED)
     ((_, at),) = mode.at(theta[None])
-    root, line = (
-        mode.working.scale * at.root[0],
-        mode.working.scale * at.coefficients[0],
-    )
+    scale = mode.working.scale
+    root, line = scale * at.root[0], scale * at.coefficients[0]
     mix = layout.x - layout.reference[layout.unit]
     axes = np.linalg.eigh(mix.T @ mix)[1][:, -count:]
     # The other coefficients follow the slopes as they do in the posterior.
@@ -98,6 +94,10 @@ def _own_data(found: LinkedSolution) -> Likelihood:
         n = np.where(own.size > 0, df + 1, np.nan)
         return EstimatedErrors.learn(own.value[shown], se[shown], n[shown], True)
     if isinstance(rows, CountRows) and found.method.prior != "conjugate":
+        totals = own.likelihood(rows, 1)
+        assert isinstance(totals, Totals)
+        if not rows.can_vary_more:
+            return totals.take(shown)
         # The rows as they would have been at their unit's average mix.
         fitted = rows.link.value(found.predictor[layout.unit] + found.offset)
         size, total = rows.own_size, rows.own_size * rows.value
@@ -108,14 +108,8 @@ def _own_data(found: LinkedSolution) -> Likelihood:
             size = size * np.exp(found.offset)
         # A last, empty row keeps the units at the end that have none.
         unit = np.append(layout.unit, layout.count - 1)
-        scattered = Scatter.of(
-            rows.family, unit, np.append(total, 0), np.append(size, 0)
-        )
-        totals = own.likelihood(rows, 1)
-        assert isinstance(totals, Totals)
-        return (scattered.effective(totals) if rows.can_vary_more else totals).take(
-            shown
-        )
+        total, size = np.append(total, 0), np.append(size, 0)
+        return Scatter.of(rows.family, unit, total, size).effective(totals).take(shown)
     return found.likelihood()
 
 

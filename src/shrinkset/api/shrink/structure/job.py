@@ -23,7 +23,7 @@ from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.linked.layout import Layout
 from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter
 from shrinkset.shrinkage.engines.linked.rows import NormalRows, RowData
-from shrinkset.shrinkage.likelihoods.base import Evidence
+from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
 from shrinkset.shrinkage.linking import solve_linked
 from shrinkset.shrinkage.method import ADAPTIVE, KNOWN, Method
 from shrinkset.shrinkage.posteriors.linked import LinkedSolution, LinkedTable
@@ -88,8 +88,7 @@ class LinkedJob(ShrinkJob):
         rows, member = self.cells.rows_of(units)
         data, count = read_rows(rows, self.reader), units.rows.count
         rows = replace(rows, covariates=self._filled_in(rows, units, member))
-        observed = data.size > 0
-        usable = observed & complete_rows(rows.covariates, len(member))
+        usable = (data.size > 0) & complete_rows(rows.covariates, len(member))
         used, seen = np.flatnonzero(usable), np.bincount(member, usable, count) > 0
         design, basis, _ = build_design(rows.covariates, None, usable)
         reference, own, modelled = self._references(rows, units, basis, used, seen)
@@ -110,17 +109,7 @@ class LinkedJob(ShrinkJob):
             _check_noise(table, terms)
         solved = outcome or solve_linked(table, self.method)
 
-        crude = data.take(np.flatnonzero(observed))
-        pooled = Pooled.of(crude.value, crude.size, member[observed], count)
-        if isinstance(solved, LinkedSolution):
-            fitted = (
-                np.where(modelled, a[:count], b)
-                for a, b in zip(solved.own, pooled, strict=True)
-            )
-            likelihood = Pooled(*fitted).likelihood(data, solved.noise())
-        else:
-            noise = _rough_noise(crude, member[observed], count)
-            likelihood = pooled.likelihood(data, noise)
+        likelihood = _own_estimates(solved, data, member, modelled)
         task = LinkedTask(
             replace(units, notes=(*notes, *terms.notes)),
             Observed(likelihood, {"no observation": ~likelihood.present}),
@@ -173,20 +162,31 @@ def _check_noise(table: LinkedTable, terms: Terms) -> None:
         return
     squares, df = scatter(rows, layout.unit, layout.count)
     spare = df.sum() - layout.p + table.design.p
-    if (spare < 1 or not squares.any()) and not (
-        terms.earlier is not None and np.ptp(rows.value)
-    ):
+    in_time = terms.earlier is not None and np.ptp(rows.value) > 0
+    if not (in_time or (spare >= 1 and squares.any())):
         raise InputError(
             "Nothing shows how the observations vary: too few units have rows that "
             "differ. Check unit, or give standard errors to shrink."
         )
 
 
-def _rough_noise(rows: RowData, unit: Ints, count: int) -> float:
-    if not isinstance(rows, NormalRows) or rows.df is None:
-        return 1.0
-    squares, df = scatter(rows, unit, count)
-    return float(squares.sum() / df.sum()) if squares.any() else np.nan
+def _own_estimates(
+    solved: LinkedSolution | Remark, rows: RowData, member: Ints, modelled: Bools
+) -> Likelihood:
+    """At the table's mix, but for the units that were not fitted."""
+    count = len(modelled)
+    if isinstance(solved, LinkedSolution):
+        own = np.array(solved.own)[:, :count]
+        if not modelled.all():
+            own = np.where(
+                modelled, own, Pooled.of(rows.value, rows.size, member, count)
+            )
+        return Pooled(*own).likelihood(rows, solved.noise())
+    seen, noise = np.flatnonzero(rows.size), 1.0
+    if isinstance(rows, NormalRows) and rows.df is not None:
+        squares, df = scatter(rows.take(seen), member[seen], count)
+        noise = squares.sum() / df.sum() if squares.any() else np.nan
+    return Pooled.of(rows.value, rows.size, member, count).likelihood(rows, noise)
 
 
 def _unsolved(error: Exception) -> InputError:

@@ -98,10 +98,10 @@ def _pairs(given: Any, areas: Labels) -> list[Any]:
         names = [name for name in given if str(name).lower() not in WEIGHT_COLUMNS]
         if len(names) == 2 and len(given[names[0]]) == len(given[names[1]]):
             return [given[name] for name in names]
-    elif np.shape(cells := np.array(list(given) if np.iterable(given) else 0, object))[
-        1:
-    ] == (2,):
-        return list(cells.T)
+    elif np.iterable(given):
+        cells = np.array(list(given), dtype=object)
+        if cells.shape[1:] == (2,):
+            return list(cells.T)
     raise InputError(
         "neighbours must be a table of two columns, with a pair of areas in each row; "
         "a dict from each area to its neighbours; a square matrix; or libpysal weights."
@@ -112,10 +112,9 @@ def _find(names: Any, areas: Labels) -> Ints:
     """The level of each name, or -1 for an empty cell."""
     labels = convert.to_labels(names, "neighbours", Rows(len(names)))
     level = {_spelling(name): j for j, name in enumerate(areas.levels)}
-    # A code such as 01001 loses its zero when only one table holds it as a number.
-    level = {name.lstrip("0"): j for name, j in level.items() if name.isdigit()} | level
+    level = {_unpadded(name): j for name, j in level.items()} | level
     spelt = [_spelling(name) for name in labels.levels]
-    found = [level.get(name, level.get(name.lstrip("0"), -1)) for name in spelt]
+    found = [level.get(name, level.get(_unpadded(name), -1)) for name in spelt]
     if strays := [name for name, j in zip(spelt, found, strict=True) if j < 0 and name]:
         more = f" (and {len(strays) - 1:,} more)" * (len(strays) > 1)
         raise InputError(
@@ -124,6 +123,11 @@ def _find(names: Any, areas: Labels) -> Ints:
             "add a row with empty values for an area that has no data."
         )
     return np.append(found, -1).astype(np.intp)[labels.codes]
+
+
+def _unpadded(name: str) -> str:
+    """A code such as 01001 loses its zero when only one table holds it as a number."""
+    return name.lstrip("0") or "0" if name.isdigit() else name
 
 
 def _spelling(name: object) -> str:

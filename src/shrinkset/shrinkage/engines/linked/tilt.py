@@ -12,8 +12,8 @@ from shrinkset.laws.transformed import Link
 from shrinkset.shrinkage.engines.linked.average import Average
 from shrinkset.shrinkage.engines.linked.rows import CountRows
 
-# In SDs. A unit with no events has a long tail, which reaches out to 10.
-EDGES = 2.2 * np.sinh(np.linspace(-2.2, 2.2, 65))[:, None]
+# In typical SDs. The tails are long for a unit with no events, or with few raters.
+EDGES = 1.6 * np.sinh(np.linspace(-3.3, 3.3, 65))[:, None]
 # A predictor's tail can be so long that the mean rate is infinite. It is cut here.
 LAST_CHANCE = 1e-4
 
@@ -59,7 +59,7 @@ class Tilted:
         average, centre = self.average, self.centre[units]
         mean, variance = average.mean[:, units], average.variance[:, units]
         middle = average.weight @ mean
-        sd = np.sqrt(average.weight @ (variance + (mean - middle) ** 2))
+        sd = np.exp(average.weight @ np.log(variance + (mean - middle) ** 2) / 2)
         edges = middle + sd * EDGES
         gap = ((edges[1:] + edges[:-1]) / 2)[:, None] - mean
         own = average.own_mean[:, units] - centre + average.own_slope[:, units] * gap

@@ -19,8 +19,9 @@ LONGEST_STEP = 3.0
 # The prior tapers off past this multiple of the variance in the data, which keeps
 # the posterior proper for the fewest units and changes little else.
 TAPER = 1_000.0
-# On a log or logit scale it tapers off from a standard deviation of 2.
-TAPER_ON_LINK = 4.0
+# On a log or logit scale it tapers off from an SD of 2 between units. Other totals
+# keep their tail to an SD of 10: with 2, three raters gave a coverage of 0.91.
+TAPERS_ON_LINK = 4.0, 100.0
 # For estimates, a further term's share of the variance is most likely under this.
 # It was chosen on `benchmarks/structure_coverage.py`, for the cost of an absent term.
 SLIGHT_SHARE = 0.005
@@ -52,7 +53,8 @@ class Hyperprior:
     """1 for the variance of a unit's own effects."""
     noise: float
     """The variance of a typical unit's own estimate."""
-    taper: float
+    taper: Floats
+    """For each total."""
     start: Floats
     low: Floats
     high: Floats
@@ -60,21 +62,28 @@ class Hyperprior:
     @classmethod
     def of(cls, sums: Sums, on_link: bool) -> Hyperprior:
         noise, residual, between, whole = _rough_variances(sums)
-        taper = TAPER_ON_LINK if on_link else TAPER * whole
+        taper, further = TAPERS_ON_LINK if on_link else (TAPER * whole,) * 2
         between = min(between, taper) / len(sums.layout.terms)
         noise = min(noise, taper)
         rows: list[tuple[float, ...]] = []
         for j, term in enumerate(sums.layout.terms):
             # The first is the unit's lasting effect, which must never be too small.
             power, pool = 1 if j == 0 else 0.5, 0 if term.sets_units_apart else j
-            ends = np.log([between, FAINTEST * min(noise, between), 30 * taper])
+            ends = np.log(
+                [
+                    between,
+                    FAINTEST * min(noise, between),
+                    30 * (further if pool else taper),
+                ]
+            )
             rows.append((power, pool, term.role is Role.OWN, *ends))
             rows += [(0, -1, 0, 0, -10, 10)] * (term.parameters - 1)
         if sums.count:
             rows.append((0.5, -1, 0, *np.log(residual * np.array([1, 1e-5, 1e5]))))
         power, pool, own, start, low, high = np.array(rows).T
         pools = 1.0 * (pool[:, None] == np.unique(pool[pool >= 0]))
-        return cls(power, pools, own, noise, taper, start, low, high)
+        tapers = np.append(taper, np.full(pools.shape[1] - 1, further))
+        return cls(power, pools, own, noise, tapers, start, low, high)
 
     @property
     def _fall(self) -> Floats:
