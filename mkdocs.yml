@@ -22,6 +22,7 @@ nav:
       - fit.md
       - questions.md
       - families.md
+      - fields.md
       - compare.md
   - Data:
       - files.md
@@ -31,6 +32,7 @@ nav:
       - cli.md
       - api.md
       - coming-from.md
+      - accuracy.md
       - speed.md
       - contributing.md
 plugins:

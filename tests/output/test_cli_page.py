@@ -9,9 +9,9 @@ START = "## Flags\n"
 
 
 def reference():
-    app, sections = build_app(), {}
+    """Each flag once, under all the commands that share it."""
+    app, users = build_app(), {}
     for command in ("shrink", "fit", "compare", "coverage"):
-        groups = {}
         defaults = {"default_parameter": app.default_parameter}
         for argument in app[command].assemble_argument_collection(**defaults):
             flag = argument.parameter
@@ -19,14 +19,15 @@ def reference():
                 usage = " ".join(
                     filter(None, [", ".join(argument.names), flag.metavar])
                 )
-                line = f"- `{usage}`: {flag.help}"
-                groups.setdefault(flag.group[0].name, []).append(line)
-        for title, lines in groups.items():
-            sections.setdefault((title, "\n".join(lines)), []).append(f"`{command}`")
-    ordered = sorted(sections.items(), key=lambda item: len(item[1]) > 1)
+                line = f"- `{usage}`: {flag.help}\n"
+                users.setdefault(line, {})[f"`{command}`"] = flag.group[0].name
+    sections = {}
+    for line, titles in sorted(users.items(), key=lambda item: len(item[1])):
+        title = next(iter(titles.values()))
+        heading = f"{', '.join(titles)}: {title[0].lower()}{title[1:]}"
+        sections.setdefault(heading, []).append(line)
     return START + "".join(
-        f"\n### {', '.join(commands)}: {title[0].lower()}{title[1:]}\n\n{lines}\n"
-        for (title, lines), commands in ordered
+        f"\n### {heading}\n\n{''.join(lines)}" for heading, lines in sections.items()
     )
 
 
