@@ -2,6 +2,10 @@
 
 The plain families of one kind come first. Only where the best of them fails its test
 of fit do richer rivals join them, the simplest first.
+
+They come in rounds, until the best passes, and those that beat all earlier families by
+AIC stay: a mass at zero or a cured share; then mixtures, a Pareto tail and a spline;
+then categories and heaps, where many values repeat.
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""The marginal likelihood of a batch, and the priors on its parameters."""
+"""The marginal likelihood of a batch, and the priors on its parameters.
+
+The prior's variance has a flat hyperprior times the mean of n / (n + strength). It
+tapers where the prior's SD is several times its mean, which keeps the posterior proper
+with few events. The coefficients have a flat prior. For counts it turns into Jeffreys'
+where few events are expected, and for rates it falls off beyond the largest count.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Fit the rival priors, keep the admissible ones, and weigh them."""
+"""Fit the rival priors, keep the admissible ones, and weigh them.
+
+Each is fitted by marginal likelihood, and kept if it is admissible by AIC. Importance
+sampling on fixed points integrates its parameters out and gives its weight. Limits are
+those of the averaged posterior, with the error in the slopes taken from a regression
+that leaves the unit out. Estimates are moved back toward the plain normal prior's:
+an interval must allow for what the data cannot rule out, but an estimate should not
+chase it.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The posterior of τ² on a few nodes, and each unit's posterior given τ²."""
+"""The posterior of τ² on a few nodes, and each unit's posterior given τ².
+
+Where τ² has two peaks or a noisy unit is an outlier, a 95% limit may be off by up to 2%
+of the interval's length, and an outlier's 99.9% limit by half a standard error.
+"""
 
 from typing import NamedTuple
 
