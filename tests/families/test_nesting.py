@@ -16,7 +16,7 @@ from shrinkset.selection.fitting.sample import Sample
 @pytest.mark.parametrize("name", SCIPY_NESTS)
 def test_scipy_s_families_hold_what_they_are_said_to(name):
     x = 3 * np.random.default_rng(0).lognormal(0, 1.1, 80)
-    family = choose_families(name, lambda: False)[name]
+    family = choose_families(getattr(stats, name), lambda: False)[name]
     for inner, nest in SCIPY_NESTS[name].items():
         simpler = fit_family(FAMILIES[inner], Sample.of(x[None]))
         values = family.widen(inner, tuple(v[0] for v in simpler.params().values()))
