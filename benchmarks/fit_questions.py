@@ -31,11 +31,11 @@ QUESTIONS = ["probability", "mean", "limited", "tail_mean", "return_level"]
 
 
 def draw(name, way, n, rng):
-    """The keywords of `fit`. The row `AT` has the law of `TRUTHS`."""
+    """The columns of one sample. The row `AT` has the law of `TRUTHS`."""
     truth, given, shift = TRUTHS[name], {}, np.zeros(n)
     if way in ("regression", "both"):
         z, arm = rng.normal(size=n), np.arange(n) % 2
-        given = {"covariates": {"z": z, "arm": arm}, "at": AT}
+        given = {"z": z, "arm": arm}
         shift = 0.4 * (z - 1) + 0.3 * (arm - 1)
 
     def values():
@@ -62,17 +62,35 @@ def true_answers(truth):
 
 def measure(name, way, n, samples, named, rng):
     high, limit, expected = true_answers(TRUTHS[name])
-    for _ in range(samples):
-        result = ss.fit(**draw(name, way, n, rng), families=name if named else None)
+    drawn = [draw(name, way, n, rng) for _ in range(samples)]
+    table = {k: np.concatenate([own[k] for own in drawn]) for k in drawn[0]}
+    regression = "z" in table
+    groups = ss.fit(
+        "x",
+        data=table,
+        event="event" if "event" in table else None,
+        covariates=list(AT) if regression else None,
+        at=AT if regression else None,
+        families=name if named else None,
+        probability_above=high,
+        mean=True,
+        limit=[np.inf, limit],
+        tail_mean=0.9,
+        return_level=100,
+        by=np.arange(samples).repeat(n),
+        n_jobs=1,
+    )
+    for label in groups:
+        result = groups[label]
         found = (
             result.probability_above(high),
-            result.mean(),
-            result.mean(limit),
+            result.mean([np.inf, limit]),
             result.tail_mean(0.9),
             result.return_level(100),
         )
-        held = [a.lower <= t <= a.upper for a, t in zip(found, expected, strict=True)]
-        yield *held, name in result.confidence_set, found[1].upper == np.inf
+        lower, upper = np.hstack([np.c_[a.lower, a.upper].T for a in found])
+        held = (lower <= expected) & (expected <= upper)
+        yield *held, name in result.confidence_set, upper[1] == np.inf
 
 
 def main():
@@ -80,24 +98,26 @@ def main():
     parser.add_argument("--samples", type=int, default=40)
     parser.add_argument("--sizes", type=int, nargs="+", default=[30])
     parser.add_argument("--ways", default="plain,censored,regression,both")
+    parser.add_argument("--truths", default=",".join(TRUTHS))
     parser.add_argument("--named", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    error = np.sqrt(0.95 * 0.05 / args.samples / len(TRUTHS))
+    truths = args.truths.split(",")
+    error = np.sqrt(0.95 * 0.05 / args.samples / len(truths))
     print(f"Standard error: {error:.3f}.")
     for n in args.sizes:
         for way in args.ways.split(","):
             start, rng = time.process_time(), np.random.default_rng([args.seed, n])
             rows = [
                 np.mean(list(measure(name, way, n, args.samples, args.named, rng)), 0)
-                for name in TRUTHS
+                for name in truths
             ]
             names = *QUESTIONS, "in set", "endless mean"
             shares = zip(names, np.mean(rows, 0), strict=True)
             lowest = np.array(rows)[:, :5].mean(axis=1)
             print(
                 f"{way}, n = {n}: {', '.join(f'{k} {v:.3f}' for k, v in shares)}; "
-                f"lowest {list(TRUTHS)[lowest.argmin()]} {lowest.min():.2f} "
+                f"lowest {truths[lowest.argmin()]} {lowest.min():.2f} "
                 f"({time.process_time() - start:.0f} s)",
                 flush=True,
             )
