@@ -26,6 +26,7 @@ from shrinkset.laws.families.profiled import Profiled
 from shrinkset.laws.families.regressed import Predictors, Regressed
 from shrinkset.laws.families.richer import Categorical, Heaped, ZeroInflated
 from shrinkset.laws.families.scale import Scaled
+from shrinkset.laws.families.weibull import Weibull
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.maxima import Known, fit_family, no_fit
 from shrinkset.selection.fitting.sample import Sample
@@ -132,7 +133,9 @@ class _Regressions:
             own, spares = placed.start(data), placed.spare_starts(data)
             own = own if spares is None else np.concatenate([own, *spares])
         starts, nested = [join(np.tile(pilot.slopes, (len(own), 1)), own)], {}
-        for simpler in () if family.tailored else family.contained:
+        # Without truncation, the Weibull likelihood has one peak, so needs no help.
+        alone = isinstance(family, Weibull) and self.sample.low is None
+        for simpler in () if alone or family.tailored else family.contained:
             fits = self.fit(simpler)
             if isinstance(inner := fits.family, Regressed) and inner.link == pilot.link:
                 slopes, rest = np.hsplit(fits.theta, [inner.count])
