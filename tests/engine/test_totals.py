@@ -128,3 +128,31 @@ def test_the_bootstrap_redraws_every_units_true_value(family):
     assert_allclose(
         resampled.upper, ss.shrink_means(mean, 4, **options).upper, rtol=0.04
     )
+
+
+@pytest.mark.parametrize(
+    "structure",
+    [
+        {},
+        {"covariates": {"z": np.arange(12) % 5}},
+        {"effects": {"d": np.arange(12) % 3}},
+    ],
+)
+def test_benchmarked_units_are_compared_with_their_new_average(structure):
+    free = ss.shrink(np.linspace(9, 11, 12), 1, **structure)
+    moved = free.benchmark(np.full(12, 1 / 12), 20)
+    assert "the average (20" in moved.summary().finding
+    assert moved.plot("funnel").axes[0].lines[0].get_ydata()[0] == pytest.approx(
+        free.plot("funnel").axes[0].lines[0].get_ydata()[0]
+    )
+
+
+def test_benchmarked_groups_are_compared_with_their_new_average():
+    free = ss.shrink(np.linspace(9, 11, 12), 1, by=np.arange(12) % 2)
+    moved = free.benchmark(np.full(12, 1 / 6), {0: 20, 1: 20})
+    assert "none is clearly above or below the average (20" in moved.summary().finding
+
+
+def test_groups_with_no_prior_are_compared_with_the_average():
+    result = ss.shrink([0, 0, 10, 10], 1, by=["a", "b", "a", "b"])
+    assert "2 are clearly above the average (5" in result.summary().finding

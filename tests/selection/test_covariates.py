@@ -235,3 +235,10 @@ def test_what_cannot_work_is_refused():
     ]:
         with pytest.raises(ss.InputError, match=words):
             ask()
+
+
+@pytest.mark.parametrize("event", [None, YEARS > 1])
+def test_a_regression_has_a_report(event, tmp_path):
+    result = ss.fit(Y, covariates={"z": Z}, event=event, families=["gamma", "weibull"])
+    result.save(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/") == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ VOLUMES = ("trials", "exposure", "n")
 def funnel(result: ShrinkResult) -> Figure:
     """Raw values against volume, with the limits that chance alone would keep to."""
     figure, (axes,) = new_figure()
+    if result._analysis.benchmark is not None:  # Which moves no raw value.
+        result = replace(result, _analysis=replace(result._analysis, benchmark=None))
     task, ratios, mark = result._analysis.task, has_ratios(result), yardstick(result)
     likelihood, raw = task.observed.likelihood, result.raw.estimate
     volume, name = likelihood.volume(), as_label(value_name(result), LONGEST_TITLE // 2)

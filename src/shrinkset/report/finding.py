@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,10 @@ def yardstick(result: RowResult) -> Yardstick:
         return Yardstick(level, "no effect")
     if "exposure" in numbers and _EXPECTED.search(numbers["exposure"].name):
         return Yardstick(reader.per * level, "the expected rate")
-    if isinstance(result, Mapping):
+    # Benchmarking moves the estimates, and leaves the prior where it was.
+    one: Any = next(iter(result.values())) if isinstance(result, Mapping) else result
+    shrunk &= one._analysis.benchmark is None
+    if isinstance(result, Mapping) and shrunk:
         return Yardstick(result.prior_mean, "what their group predicts")
     if isinstance(result, LinkedResult) and shrunk:
         return Yardstick(level * result.overall.estimate, "the overall value")

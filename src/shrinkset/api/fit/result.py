@@ -250,6 +250,8 @@ class FitResult(Questions):
 
     @property
     def _report_kinds(self) -> tuple[str, ...]:
+        if self._data.regressors is not None:
+            return self.plot_kinds
         if self._families.sample.upper is not None:
             return "survival", "hazard", "probability", "scores"
         maxima = (

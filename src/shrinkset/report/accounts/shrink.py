@@ -36,14 +36,13 @@ def summary(result: ShrinkResult) -> Summary:
         "upper": result.upper,
         "shrinkage": result.shrinkage,
     }
+    subject = f"{kind} for {count:,} unit{'s' * (count != 1)}"
     order, notes = np.argsort(-result.estimate, kind="stable"), tuple(result.notes)
     table = {
         name: values[order] for name, values in numbered(result._rows, table).items()
     }
     if (prior := result._analysis.facts) is None:
-        return Summary(
-            f"Direct {kind} for {count:,} units", (), table, notes, finding(result)
-        )
+        return Summary(f"Direct {subject}", (), table, notes, finding(result))
     assumption = describe_model(result._analysis, prior.model).assumption
     paragraphs = (
         f"{_pull(result)} {_intervals(result)}".strip(),
@@ -51,7 +50,7 @@ def summary(result: ShrinkResult) -> Summary:
         _errors(result, prior),
         _coefficients(result),
     )
-    title = f"Shrunk {kind} for {count:,} units"
+    title = f"Shrunk {subject}"
     return Summary(
         title, tuple(filter(None, paragraphs)), table, notes, finding(result)
     )
