@@ -242,3 +242,13 @@ def test_a_regression_has_a_report(event, tmp_path):
     result = ss.fit(Y, covariates={"z": Z}, event=event, families=["gamma", "weibull"])
     result.save(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text("utf-8").count("data:image/") == 1
+
+
+def test_the_finding_says_what_exposure_it_is_for():
+    table = {"claims": CLAIMS, "years": YEARS}
+    result = ss.fit(
+        "claims", exposure="years", data=table, families=["poisson"], mean=True
+    )
+    finding = result.summary().finding
+    assert finding.startswith("At years 1, by the best fit")
+    assert f"is {CLAIMS.sum() / YEARS.sum():.5g} " in finding

@@ -94,7 +94,10 @@ def finding(result: FitResult, answered: Sequence[tuple[Asked, Columns]]) -> str
             asked.given, table["best"], table["lower"], table["upper"], strict=True
         )
     ]
-    at = [f"{name} {value}" for name, value in (answered[0][0].at or {}).items()]
+    point, regressors = dict(answered[0][0].at or {}), result._data.regressors
+    if regressors is not None and regressors.exposure:
+        point.setdefault(regressors.exposure, 1)
+    at = [f"{name} {value}" for name, value in point.items()]
     opening = f"At {listed(at)}, by" if at else "By"
     more = "; the table has more" * (len(said) > MOST_FOUND)
     found = "; ".join(said[:MOST_FOUND])
