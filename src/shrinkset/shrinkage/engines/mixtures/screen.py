@@ -23,7 +23,7 @@ from shrinkset.shrinkage.priors.imprecision import ALIKE_ERRORS
 TREND_UNITS, SHAPE_UNITS = (30, 70), (100, 200)
 # Over these z it does so at the number of units given; fewer need a higher z.
 TREND_Z, TREND_Z_UNITS = (1.8, 3.0), 20
-SHAPE_Z, SHAPE_Z_UNITS, SHAPE_Z_PER_LOG_UNITS = (1.6, 3.2), 100, 1.75
+SHAPE_Z, SHAPE_Z_UNITS, SHAPE_Z_PER_LOG_UNITS = (1.6, 3.2), 100, 1.0
 # The chi-square for noisy errors is charged as in BIC. Over these values of what is
 # left, the weight of the pooled rule rises to 1: from z = 1.4 to 2.2 at 20 units,
 # and 2.2 to 2.9 at 200.
