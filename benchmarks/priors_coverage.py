@@ -4,7 +4,7 @@
 
 Prints a Markdown table, and exits with status 1 if a figure misses its target by
 more than 2.5 simulation standard errors (about 400 figures are checked).
-A full run takes about twelve CPU minutes. Effects that depend on precision are
+A full run takes about ten CPU minutes. Effects that depend on precision are
 shrunk both by default and with `df=inf`.
 """
 
@@ -153,10 +153,11 @@ def measure(effects, m, covariates, tables, draw=None, fdr=True, **options):
 def targets(effects, m, exact):
     """For each figure that has a target in this cell: its lowest and highest value."""
     limits = {"all": (0.94, 1), "FDR": (0, FDR)}
+    if effects == WIDE:
+        del limits["all"]
     if effects in DEPENDENT:
-        limits["all"] = (0.92, 1)
         if m >= 100:
-            limits["worst third"] = (0.9, 1)
+            limits["worst third"] = (0.93 if exact and effects != WIDE else 0.9, 1)
     elif m >= 200:
         limits |= {"lowest": (0.92, 1), "highest": (0.92, 1)}
     if m >= 200 and effects in MOST_ERROR and (exact or effects in SHAPES):

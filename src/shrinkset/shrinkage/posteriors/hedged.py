@@ -119,7 +119,7 @@ def hedge(
     """From the plain, shaped and pooled answers, and the weights of a `Screen`."""
     if not noisy and refit in (0, 1):
         return answers[1] or answers[0]
-    # Squaring the pooled rule's weight halves what a false alarm costs the estimates.
+    # The pooled rule's weight is squared for the estimates, to cheapen false alarms.
     weight, trust = (
         np.array([(1 - w) * (1 - refit), (1 - w) * refit, w]) for w in (noisy, noisy**2)
     )

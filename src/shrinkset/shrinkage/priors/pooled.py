@@ -19,7 +19,7 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.priors.base import FittedPrior
 from shrinkset.shrinkage.priors.normal import NormalPrior
 
-# The figures are from benchmarks/real_coverage.py.
+# These were chosen on the cells of benchmarks/real_coverage.py.
 # An error of this many times the SD of all the estimates has half its square added to
 # the pooled variance, lest a very noisy unit be believed. At 5, the worst cell's error
 # rose from 0.79 to 0.98.

@@ -50,7 +50,7 @@ PROBITS = np.linspace(-3, 3, 13)
 LEVEL_UNITS = 700
 # The prior odds of each departure from the plain normal prior, for the estimates alone.
 # At the limits' own odds, 100 normal effects with an SD of 0.4 se cost 12% more squared
-# error; at these, under 2%. Both figures are from benchmarks/priors_coverage.py.
+# error; at these, under 2%. The cases are those of benchmarks/priors_coverage.py.
 SCEPTICAL_ODDS = 0.05
 # A rival's weight fades out as its margin of admissibility falls over these values,
 # and as it becomes too small to move a limit.

@@ -2,7 +2,8 @@
 
 Score tests on the normal fit cost little, and run on a whole batch. Every weight
 rises smoothly from exactly zero, so a model that would get none is never fitted.
-The constants were chosen with benchmarks/priors_coverage.py.
+The constants were chosen on the cases of benchmarks/priors_coverage.py and
+real_coverage.py.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.priors.imprecision import ALIKE_ERRORS
 
 # Over these numbers of units, a fit's weight rises to 1 with no hint from any test.
-# Without it, coverage of the noisiest third (or of the tails) would be under 0.92.
+# An unseen trend or tail then costs more coverage than the fit costs length.
 TREND_UNITS, SHAPE_UNITS = (30, 70), (100, 200)
 # Over these z it does so at the number of units given; fewer need a higher z.
 TREND_Z, TREND_Z_UNITS = (1.8, 3.0), 20
