@@ -20,8 +20,10 @@ from shrinkset.arrays import Floats, Index
 from shrinkset.numerics.newton import maximise
 from shrinkset.numerics.ramp import ramp
 
-WILD = 100.0
-"""So many typical deviations out, in its mean or its error, a unit teaches nothing."""
+WILD, HUGE = 400.0, 50.0
+"""A unit teaches nothing if its mean is so many typical deviations out, or if its error
+exceeds that distance by so many. One real, outlying row raises both alike; ignoring
+those from 100 cost 0.03 of coverage under the heaviest tails."""
 REACH = 4.0
 """The curve levels off about so many SDs of the means from their centre."""
 LEAST_VARIANCE, CUSHION = 0.02, 0.05
@@ -41,9 +43,10 @@ BELIEF_PRECISION = np.array([1e-3, 0.25, 0.5, 11.0])
 CAUTION = 0.5
 """The dispersions' degrees of freedom are put so many standard errors below their mode.
 Too many cost more false discoveries than too few save."""
-MOST_KURTOSIS = 2.0
-"""Heavy tails divide degrees of freedom by up to 1 plus this. Without a limit, real
-differences between well-known variances could pass for noise."""
+MOST_KURTOSIS, KURTOSIS_PER_SKEW = 2.0, 25.0
+"""Heavy tails divide degrees of freedom by up to 1 plus the first, plus the second
+times the squared skewness. Without a limit, real differences between well-known
+variances pass for noise; without the skewness, the heaviest tails covered 0.89."""
 STRAY_DENSITY, STRAY_FROM = 5e-4, 10.0
 """The density of log dispersions far above the rest, and where it sets in."""
 SELF_RELIANT = 30.0
@@ -84,10 +87,11 @@ class Dispersions(NamedTuple):
     log_df: float
     kurtosis_logit: float
     power: float
+    most_kurtosis: float
 
     def parts(self, n: Floats, log_n: float) -> tuple[Floats, Floats, float]:
         """The scale, and the degrees of freedom of the unit's rows and of the rest."""
-        kurtosis = MOST_KURTOSIS * expit(self.kurtosis_logit)
+        kurtosis = self.most_kurtosis * expit(self.kurtosis_logit)
         own = np.minimum(n - 1, MOST_DF) / (1 + kurtosis * (1 - 1 / n))
         scale = np.exp(self.log_scale + self.power * (np.log(n) - log_n))
         return scale, own, float(np.exp(self.log_df))
@@ -141,7 +145,10 @@ class Noise:
 
         log_n, ratio = float(share @ np.log(n)), variance / (pooled * expected)
         varied = ratio > TIED
-        dispersions = _fit_dispersions(ratio[varied], n[varied], log_n, say[varied])
+        most = MOST_KURTOSIS + KURTOSIS_PER_SKEW * curve.slope**2 * noise_share
+        dispersions = _fit_dispersions(
+            ratio[varied], n[varied], log_n, say[varied], most
+        )
         _, own, shared = dispersions.parts(n, log_n)
         df = float(say @ (own * shared / (own + shared)))
         level = float(share @ expected)
@@ -154,7 +161,10 @@ class Noise:
     @classmethod
     def constant(cls, variance: float, log_n: float) -> Noise:
         """Rows of one known variance."""
-        flat, law = Curve(0.0, 1.0, 1.0, 0.0, 0.0), Dispersions(0.0, 20.0, -20.0, 0.0)
+        flat, law = (
+            Curve(0.0, 1.0, 1.0, 0.0, 0.0),
+            Dispersions(0.0, 20.0, -20.0, 0.0, 0.0),
+        )
         level = float(flat(np.zeros(1))[0])
         return cls(variance / level, flat, 0.0, law, log_n, 1e12, 0.0, variance, level)
 
@@ -186,7 +196,8 @@ def ordinariness(mean: Floats, se: Floats) -> Floats:
     """Weights near 1, which fall smoothly to 0 for wild means and huge errors."""
     square = (mean - np.median(mean)) ** 2
     typical = np.median(square) + np.median(se[se > 0] ** 2)
-    distance = np.minimum((square + se**2) / (WILD**2 * typical), 30)
+    distance = square / WILD**2 + np.maximum(se**2 - square, 0) / HUGE**2
+    distance = np.minimum(distance / typical, 30)
     return np.asarray(np.exp(-(distance**2)))
 
 
@@ -241,13 +252,18 @@ def _log_stray(ratio: Floats) -> Floats:
 
 
 def _fit_dispersions(
-    ratio: Floats, n: Floats, log_n: float, say: Floats
+    ratio: Floats, n: Floats, log_n: float, say: Floats, most_kurtosis: float
 ) -> Dispersions:
     """Near the posterior mode, with the scores' outer product for the curvature."""
     stray, size = _log_stray(ratio), np.log(n) - log_n
+    # A wider limit leaves the usual kurtosis about where it was.
+    centre = BELIEF_CENTRE - [0, 0, np.log(most_kurtosis / MOST_KURTOSIS), 0]
+
+    def law_at(theta: Floats) -> Dispersions:
+        return Dispersions._make([*theta.tolist(), most_kurtosis])
 
     def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
-        law = Dispersions(*theta[0])
+        law = law_at(theta[0])
         scale, own, shared = law.parts(n, log_n)
         ordinary = _log_f(ratio / scale, own, shared)
         odds, both = ratio * own / (scale * shared), digamma((own + shared) / 2)
@@ -258,12 +274,12 @@ def _fit_dispersions(
         by_kurtosis = -by_own * lost * expit(-law.kurtosis_logit)
         scores = np.array([-by_odds, by_shared, by_kurtosis, -by_odds * size])
         scores *= expit(ordinary - stray)
-        gap = theta[0] - BELIEF_CENTRE
+        gap = theta[0] - centre
         value = say @ np.logaddexp(ordinary, stray) - BELIEF_PRECISION @ gap**2 / 2
         gradient = scores @ say - BELIEF_PRECISION * gap
         information = (scores * say) @ scores.T + np.diag(BELIEF_PRECISION + 0.5)
         return np.array([value]), gradient[None], -information[None]
 
-    found = maximise(objective, BELIEF_CENTRE[None], max_step=1.5, tolerance=1e-7)
+    found = maximise(objective, centre[None], max_step=1.5, tolerance=1e-7)
     doubt = np.linalg.inv(-found.hessian[0])[1]
-    return Dispersions(*(found.theta[0] - CAUTION * doubt / doubt[1] ** 0.5).tolist())
+    return law_at(found.theta[0] - CAUTION * doubt / doubt[1] ** 0.5)
