@@ -441,3 +441,10 @@ def test_fit_takes_bounds_and_a_side_and_gives_the_parameters(cli):
     errors = [row["se"] for row in found["parameter_table"]["rows"]]
     assert_allclose(errors, result["gev"].parameter_table()["se"])
     assert "such as 0,100" in cli(f"{line} --bounds 3", status=2).err
+
+
+def test_a_pooled_threshold_must_be_a_column_of_the_fit(cli, write_table):
+    unit = np.arange(40) % 8
+    write_table("p.csv", y=np.sin(np.arange(40)), unit=unit, goal=unit / 9)
+    line = "shrink p.csv --mean y --unit unit --probability-above goal"
+    assert "a row for each unit" in cli(line, status=2).err

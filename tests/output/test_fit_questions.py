@@ -37,3 +37,11 @@ def test_flags_that_need_others_are_refused(cli, write_table):
     write_table("t.csv", **TABLE)
     assert "--mean" in cli("fit t.csv --column time --limit 2", 2).err
     assert "--at" in cli("fit t.csv --column time --covariates dose --mean", 2).err
+
+
+def test_groups_are_simulated_independently(cli, write_table):
+    x = np.random.default_rng(3).normal(size=60)
+    write_table("g.csv", x=x, site=np.repeat(["a", "b"], 30))
+    line = "fit g.csv --by site --families normal --simulate 400 --format json"
+    drawn = [row["x"] for row in json.loads(cli(line).out)["simulated"]]
+    assert abs(np.corrcoef(np.reshape(drawn, (2, 400)))[0, 1]) < 4 / np.sqrt(400)

@@ -155,3 +155,9 @@ def test_groups_give_each_answer_with_its_range():
 def test_bad_questions_are_refused(ask, words):
     with pytest.raises(ss.InputError, match=words):
         ask(ss.fit(X, families="gamma"))
+
+
+def test_ties_at_an_extreme_do_not_rule_out_the_next_value():
+    result = ss.fit(np.repeat([1, 2, 3, 4, 5], [45, 8, 15, 7, 75]))
+    none_in_150 = stats.beta.ppf(0.975, 1, 150)
+    assert result.probability_above(5).upper == pytest.approx(none_in_150)

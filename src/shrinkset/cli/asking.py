@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -82,7 +85,11 @@ class Asking:
     def simulation(self, rng: int | None) -> Questions:
         if self.simulate is None:
             return {}
-        return {"simulated": ("New values", partial(_simulated, self.simulate, rng))}
+        from shrinkset.options import fix_seed
+
+        # Each group takes the next seed, so that their values are independent.
+        ask = partial(_simulated, self.simulate, itertools.count(fix_seed(rng)))
+        return {"simulated": ("New values", ask)}
 
 
 NOTHING_ASKED = Asking()
@@ -93,8 +100,8 @@ def _answer_table(i: int, result: Any) -> Result:
     return table
 
 
-def _simulated(count: int, rng: int | None, result: Any) -> Result:
+def _simulated(count: int, seeds: Iterator[int], result: Any) -> Result:
     from shrinkset.api.listing import Listing
 
-    values = {result._data.name: result.simulate(count, rng=rng)}
+    values = {result._data.name: result.simulate(count, rng=next(seeds))}
     return Listing(f"New values from {result.best}", (), values)

@@ -10,6 +10,7 @@ from shrinkset.cli.flags import (
     split,
 )
 from shrinkset.cli.shrink_flags import Questions
+from shrinkset.errors import InputError
 
 if TYPE_CHECKING:
     from shrinkset.api.result import Result
@@ -22,8 +23,15 @@ def by_unit(result: Any, table: Table, text: str) -> Any:
     if not isinstance(value := number_or_name(text), str):
         return value
     name = table.find(value)
-    # Where rows were pooled, only a fitted column has a value for each unit.
-    return table.numbers(name) if result._rows.count == table.count else name
+    if result._rows.count == table.count:
+        return table.numbers(name)
+    inputs = result._inputs
+    if name not in (c.name for c in (*inputs.covariates, *inputs.numbers.values())):
+        raise InputError(
+            f"Rows were pooled into units, and column {name!r} was not among those "
+            "pooled. Name a column of the fit, or give a file with a row for each unit."
+        )
+    return name
 
 
 def answer(

@@ -16,7 +16,6 @@ from shrinkset.tables.cells import format_value
 from shrinkset.tables.columns import Rows
 
 _NO_NOUN = {"id", "name", "label", "key", "code", "row", "index", "fips", "geoid"}
-_EXPECTED = re.compile("expected|^exp$|^e$", re.IGNORECASE)
 
 
 class Yardstick(NamedTuple):
@@ -51,7 +50,7 @@ def yardstick(result: RowResult) -> Yardstick:
         return Yardstick(result.prior_mean, "the prior mean given")
     if reader.kind.log:
         return Yardstick(level, "no effect")
-    if "exposure" in numbers and _EXPECTED.search(numbers["exposure"].name):
+    if "exposure" in numbers and "expected" in numbers["exposure"].name.lower():
         return Yardstick(reader.per * level, "the expected rate")
     # Benchmarking moves the estimates, and leaves the prior where it was.
     one: Any = next(iter(result.values())) if isinstance(result, Mapping) else result

@@ -82,7 +82,8 @@ class ChancesBelow(Answers):
             most = float(end)
             if 0 <= (i := passed - 1 + end) < len(ranks.values):
                 most = float(betaincinv(ranks.below[i], ranks.above[i], level))
-            if 0 < passed < len(ranks.values):
+            # Ties at an extreme do not show that the next value is impossible.
+            if ranks.values[0] - law.step / 2 <= y <= ranks.values[-1] + law.step / 2:
                 found.append((most, most, 0.0))
             else:
                 q = _share_reaching(law, y, level)
