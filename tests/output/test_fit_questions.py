@@ -43,5 +43,5 @@ def test_groups_are_simulated_independently(cli, write_table):
     x = np.random.default_rng(3).normal(size=60)
     write_table("g.csv", x=x, site=np.repeat(["a", "b"], 30))
     line = "fit g.csv --by site --families normal --simulate 400 --format json"
-    drawn = [row["x"] for row in json.loads(cli(line).out)["simulated"]]
+    drawn = [row["x"] for row in json.loads(cli(line).out)["simulated"]["rows"]]
     assert abs(np.corrcoef(np.reshape(drawn, (2, 400)))[0, 1]) < 4 / np.sqrt(400)

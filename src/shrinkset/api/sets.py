@@ -18,7 +18,7 @@ from shrinkset.options import check_choice, check_level
 from shrinkset.plain import plain, records
 from shrinkset.selection.sets.confidence import DRAWS, STATISTICS
 from shrinkset.selection.sets.contest import Contest
-from shrinkset.selection.sets.rivals import Evidence, Nesting
+from shrinkset.selection.sets.rivals import Nesting, RowEvidence
 from shrinkset.selection.tests import pairwise
 from shrinkset.selection.tests.pairwise import CoxSide, Pair, PairOutcome
 
@@ -28,7 +28,7 @@ MOST_DRAWS = 200_000
 class SetResult(Result):
     """Rival models of the same rows, and which of them the data cannot rule out."""
 
-    _contest: Contest[Evidence]
+    _contest: Contest[RowEvidence]
     _noun: ClassVar[str] = "model"
 
     @abstractmethod

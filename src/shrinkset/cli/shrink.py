@@ -20,7 +20,12 @@ from shrinkset.cli.flags import (
     number_or_name,
 )
 from shrinkset.cli.session import Session, Speaker, column_names
-from shrinkset.cli.shrink_flags import Measures, ModelFlags, Questions, StructureFlags
+from shrinkset.cli.shrink_flags import (
+    Measures,
+    ModelFlags,
+    QuestionFlags,
+    StructureFlags,
+)
 from shrinkset.cli.shrink_questions import answer, by_unit
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
@@ -33,7 +38,7 @@ if TYPE_CHECKING:
 
 
 NO_COLUMNS, NO_STRUCTURE = Measures(), StructureFlags()
-USUAL_MODEL, NO_QUESTIONS = ModelFlags(), Questions()
+USUAL_MODEL, NO_QUESTIONS = ModelFlags(), QuestionFlags()
 NEEDS = {
     "lowest": ("ranks", "top"),
     "total": ("benchmark",),
@@ -61,7 +66,7 @@ def shrink(
     measures: Measures = NO_COLUMNS,
     structure: StructureFlags = NO_STRUCTURE,
     model: ModelFlags = USUAL_MODEL,
-    questions: Questions = NO_QUESTIONS,
+    questions: QuestionFlags = NO_QUESTIONS,
     output: Output = USUAL_OUTPUT,
     grouping: Grouping = NO_GROUPS,
     reading: ReadingFlags = AS_FOUND,

@@ -134,7 +134,7 @@ class ModelFlags:
 
 @section("Questions", 3)
 @dataclass(frozen=True, kw_only=True)
-class Questions:
+class QuestionFlags:
     probability_above: Annotated[
         str | None,
         flag("NUMBER|COLUMN", "The chance that each true value exceeds this."),

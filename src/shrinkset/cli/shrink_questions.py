@@ -9,7 +9,7 @@ from shrinkset.cli.flags import (
     number_or_name,
     split,
 )
-from shrinkset.cli.shrink_flags import Questions
+from shrinkset.cli.shrink_flags import QuestionFlags
 from shrinkset.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def by_unit(result: Any, table: Table, text: str) -> Any:
 
 
 def answer(
-    result: Any, table: Table, questions: Questions
+    result: Any, table: Table, questions: QuestionFlags
 ) -> tuple[Columns, dict[str, Result]]:
     """More columns for the units, and an account of each question."""
     asked, extras = given(questions), {}

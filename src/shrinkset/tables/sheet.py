@@ -41,7 +41,7 @@ class Field(NamedTuple):
         return self.is_fraction or self.type.endswith(("int", "integer"))
 
 
-class Query(NamedTuple):
+class SheetQuery(NamedTuple):
     """Where a sheet's rows can be selected, in order."""
 
     connection: Connection
@@ -82,7 +82,7 @@ class Sheet:
         return written
 
     @contextmanager
-    def query(self, *, typed: bool = False) -> Iterator[Query]:
+    def query(self, *, typed: bool = False) -> Iterator[SheetQuery]:
         """With `typed`, input text that plainly spells numbers becomes numbers."""
         with ExitStack() as stack:
             source = self.source
@@ -94,13 +94,13 @@ class Sheet:
             stack.callback(lambda: connection.execute("SELECT 1").fetchall())
             fields = _fields(connection, "results", self.columns)
             if source is None:
-                yield Query(connection, fields, "results")
+                yield SheetQuery(connection, fields, "results")
                 return
             given = _fields(connection, "source", self.input_names.values())
             try:
                 if typed:
                     given = _as_numbers(source, given, self.labels)
-                yield Query(
+                yield SheetQuery(
                     connection, given + fields, "source POSITIONAL JOIN results"
                 )
             except duckdb.Error:

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from shrinkset.tables.database import literal
-from shrinkset.tables.sheet import Field, Query, Sheet, text_cells
+from shrinkset.tables.sheet import Field, Sheet, SheetQuery, text_cells
 
 # What a spreadsheet would compute on opening a CSV file: anything after '=', or a
 # sign or '@' followed by a link, a call or arithmetic. Not -1.5, -5% or @name.
@@ -61,7 +61,7 @@ def _csv_cell(field: Field, decimal: str, ours: bool) -> str:
     return f"nullif({field.sql}, '')" if ours and field.type == "varchar" else field.sql
 
 
-def _guard_formulas(query: Query, names: list[str], cells: list[str]) -> int:
+def _guard_formulas(query: SheetQuery, names: list[str], cells: list[str]) -> int:
     """Change the names and the SQL for the cells, and count what that affects."""
     # Most tables are cleared by one look at each row.
     row = "".join(f", {field.sql}" for field in query.fields if field.type == "varchar")
@@ -94,7 +94,7 @@ def _identifier(name: str) -> str:
     return '"' + (name.replace('"', '""').replace("\0", " ") or " ") + '"'
 
 
-def _copy(query: Query, expressions: list[str], path: Path, options: str) -> None:
+def _copy(query: SheetQuery, expressions: list[str], path: Path, options: str) -> None:
     if re.search("[\ud800-\udfff]", str(path)):
         raise OSError("the name of its folder is not valid UTF-8")
     try:

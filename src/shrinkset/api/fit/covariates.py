@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.api.shrink.covariates import Basis, build_design, complete_rows
+from shrinkset.api.covariates import Basis, build_design, complete_rows
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.families.regressed import Predictors

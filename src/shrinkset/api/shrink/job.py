@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from shrinkset.api.covariates import Basis
 from shrinkset.api.groups import run_job
 from shrinkset.api.shrink.analysis import Analysis
-from shrinkset.api.shrink.covariates import Basis
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.methods import check_fitness
 from shrinkset.api.shrink.observed import Reader

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from shrinkset.api.covariates import complete_rows
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink.analysis import Analysis
-from shrinkset.api.shrink.covariates import complete_rows
 from shrinkset.api.shrink.task import Task
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from shrinkset.api.shrink.covariates import build_design, complete_rows
+from shrinkset.api.covariates import build_design, complete_rows
 from shrinkset.api.shrink.observed import Kind, Observed
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError

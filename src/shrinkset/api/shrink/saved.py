@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from shrinkset import limits
+from shrinkset.api.covariates import Basis
 from shrinkset.api.result import Result
-from shrinkset.api.shrink.covariates import Basis
 from shrinkset.api.shrink.observed import Kind
 from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError

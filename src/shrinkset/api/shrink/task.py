@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkset.api.shrink.covariates import Basis, build_design, complete_rows
+from shrinkset.api.covariates import Basis, build_design, complete_rows
 from shrinkset.api.shrink.observed import Observed, Reader
 from shrinkset.arrays import Ints
 from shrinkset.errors import InputError

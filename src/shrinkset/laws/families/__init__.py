@@ -27,7 +27,7 @@ from shrinkset.laws.families.loglogistic import Loglogistic
 from shrinkset.laws.families.lognormal import Lognormal
 from shrinkset.laws.families.lomax import Lomax
 from shrinkset.laws.families.negative_binomial import NegativeBinomial
-from shrinkset.laws.families.normal import Normal
+from shrinkset.laws.families.normal import NormalFamily
 from shrinkset.laws.families.pareto import Pareto
 from shrinkset.laws.families.pearson3 import Pearson3
 from shrinkset.laws.families.poisson import Poisson
@@ -42,7 +42,7 @@ __all__ = ["FAMILIES", "USUAL", "Family"]
 USUAL: Mapping[str, Family] = {
     family.name: family
     for family in (
-        Normal(),
+        NormalFamily(),
         Laplace(),
         Cauchy(),
         Logistic(),

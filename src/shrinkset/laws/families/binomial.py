@@ -9,7 +9,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join, split
-from shrinkset.laws.families.counts import Counts
+from shrinkset.laws.families.counts import CountFamily
 from shrinkset.laws.families.formula import gamma_remainder, log_ratio
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.profiled import Profiled
@@ -31,7 +31,7 @@ def trials_of(last: Floats) -> Floats:
     return np.where(np.abs(whole * last - 1) < 1e-13, whole, 1 / last)
 
 
-class Binomial(Profiled, Counts):
+class Binomial(Profiled, CountFamily):
     name = "binomial"
     parameters: tuple[str, ...] = ("trials", "p")
     scipy_name = "binom"

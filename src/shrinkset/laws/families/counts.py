@@ -20,7 +20,7 @@ def log_saturated(y: Floats) -> Floats:
     return np.where(y == np.floor(y), poisson_peak(y), np.nan)
 
 
-class Counts(Family):
+class CountFamily(Family):
     axis = Axis
     support = Support.COUNTS
     discrete = True

@@ -8,12 +8,12 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join
-from shrinkset.laws.families.counts import Counts
+from shrinkset.laws.families.counts import CountFamily
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1mexp
 
 
-class Geometric(Counts):
+class Geometric(CountFamily):
     name = "geometric"
     parameters = ("p",)
     scipy_name = "geom"

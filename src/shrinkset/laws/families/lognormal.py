@@ -7,10 +7,10 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis, Logarithmic
 from shrinkset.laws.families.base import Support, Values, join, split
-from shrinkset.laws.families.normal import Normal
+from shrinkset.laws.families.normal import NormalFamily
 
 
-class Lognormal(Normal):
+class Lognormal(NormalFamily):
     name = "lognormal"
     parameters = ("meanlog", "sdlog")
     scipy_name = "lognorm"

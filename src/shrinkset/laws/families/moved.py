@@ -12,7 +12,7 @@ from shrinkset.laws.families.base import Family, Values, join
 from shrinkset.laws.families.points import StartData
 
 
-class Link(NamedTuple):
+class ShiftRule(NamedTuple):
     """A shift adds so many `unit`, or is the log of a factor on x - `origin`."""
 
     multiplies: bool
@@ -33,7 +33,7 @@ class Moved(Family):
 
     axis = Raw
 
-    def __init__(self, family: Family, link: Link, marked: float) -> None:
+    def __init__(self, family: Family, link: ShiftRule, marked: float) -> None:
         """`marked` is a shift that changes the density markedly."""
         self.family, self.link, self.marked = family, link, marked
         self.name, self.parameters = family.name, family.parameters

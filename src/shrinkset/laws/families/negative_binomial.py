@@ -9,7 +9,7 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join, split
-from shrinkset.laws.families.counts import Counts, log_saturated
+from shrinkset.laws.families.counts import CountFamily, log_saturated
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import log1p_ratio, log1p_ratio_terms, nonzero
 from shrinkset.numerics.stirling import stirling, stirling_slopes
@@ -18,7 +18,7 @@ LEAST_EXCESS = 1e-14
 """A variance that exceeds the mean by this share is the Poisson's, to rounding."""
 
 
-class NegativeBinomial(Counts):
+class NegativeBinomial(CountFamily):
     name = "negative_binomial"
     parameters = ("mean", "size")
     scipy_name = "nbinom"

@@ -10,7 +10,7 @@ from shrinkset.laws.families.points import StartData
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
 
-class Normal(LocationScale):
+class NormalFamily(LocationScale):
     name = "normal"
     scipy_name = "norm"
     closed_form = True

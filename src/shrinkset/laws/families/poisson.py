@@ -8,11 +8,11 @@ from scipy import special
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join
-from shrinkset.laws.families.counts import Counts, log_saturated
+from shrinkset.laws.families.counts import CountFamily, log_saturated
 from shrinkset.laws.families.points import StartData
 
 
-class Poisson(Counts):
+class Poisson(CountFamily):
     name = "poisson"
     parameters = ("mean",)
     scipy_name = "poisson"

@@ -13,7 +13,7 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Raw
 from shrinkset.laws.families.base import Family, Values, join, split
-from shrinkset.laws.families.moved import Link
+from shrinkset.laws.families.moved import ShiftRule
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.jets import pairs
 
@@ -41,7 +41,7 @@ class Regressed(Family):
         family: Family,
         of_row: Family,
         own_axis: Axis,
-        link: Link,
+        link: ShiftRule,
         predictors: Predictors,
         starts: Floats,
         nested: Mapping[str, Regressed],

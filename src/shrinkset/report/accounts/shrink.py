@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkset.api.covariates import complete_rows
 from shrinkset.api.result import Summary
-from shrinkset.api.shrink.covariates import complete_rows
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.api.shrink.structure.result import LinkedResult

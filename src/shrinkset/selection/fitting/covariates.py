@@ -14,14 +14,14 @@ from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Excess, Linear, Raw
 from shrinkset.laws.families.base import Support, join
 from shrinkset.laws.families.beta import Beta
-from shrinkset.laws.families.counts import Counts
+from shrinkset.laws.families.counts import CountFamily
 from shrinkset.laws.families.gamma import MeanPrecision
 from shrinkset.laws.families.generalised_pareto import GeneralisedPareto
 from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.law import quietly
 from shrinkset.laws.families.location_scale import Placed
 from shrinkset.laws.families.lomax import Lomax
-from shrinkset.laws.families.moved import Link, Moved
+from shrinkset.laws.families.moved import Moved, ShiftRule
 from shrinkset.laws.families.profiled import Profiled
 from shrinkset.laws.families.regressed import Predictors, Regressed
 from shrinkset.laws.families.richer import Categorical, Heaped, ZeroInflated
@@ -48,7 +48,7 @@ def takes_covariates(family: Family) -> bool:
             return free and takes_covariates(family.family)
         case ZeroInflated():
             return multiplied(family) and takes_covariates(family.first)
-    return isinstance(family, Counts) if family.discrete else family.size > 0
+    return isinstance(family, CountFamily) if family.discrete else family.size > 0
 
 
 def multiplied(family: Family) -> bool:
@@ -73,7 +73,7 @@ def fit_regressions(
 class _Pilot(NamedTuple):
     """A rough regression, and the sample with its effect taken out."""
 
-    link: Link
+    link: ShiftRule
     slopes: Floats
     residuals: Sample
     marked: float
@@ -84,7 +84,7 @@ class _Regressions:
     sample: Sample
     predictors: Predictors
     known: Known = field(default_factory=dict)
-    pilots: dict[Link, _Pilot | None] = field(default_factory=dict)
+    pilots: dict[ShiftRule, _Pilot | None] = field(default_factory=dict)
 
     @quietly
     def fit(self, family: Family) -> Fits:
@@ -155,11 +155,11 @@ class _Regressions:
             origin = float(low.min())
         if isinstance(family, Held) and _from_limit(family):
             origin = family.given.get("loc", origin)
-        if (link := Link(multiplied(family), origin)) not in self.pilots:
+        if (link := ShiftRule(multiplied(family), origin)) not in self.pilots:
             self.pilots[link] = self._make_pilot(link, family.discrete)
         return self.pilots[link]
 
-    def _make_pilot(self, link: Link, discrete: bool) -> _Pilot | None:
+    def _make_pilot(self, link: ShiftRule, discrete: bool) -> _Pilot | None:
         """Least squares, reweighted toward least distances to resist outliers."""
         sample = self.sample
         assert sample.place is not None
@@ -190,7 +190,7 @@ class _Regressions:
         unit = residuals.view(Linear).axis.spread.item()
         return _Pilot(link._replace(unit=unit), slopes[1:] / unit, residuals, 1.0)
 
-    def _without(self, link: Link, slopes: Floats) -> Sample:
+    def _without(self, link: ShiftRule, slopes: Floats) -> Sample:
         """The sample as it would be at the covariates' means."""
         sample = self.sample
         shift = self.predictors.matrix[sample.place] @ np.r_[slopes, 1.0]

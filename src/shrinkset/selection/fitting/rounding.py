@@ -21,7 +21,7 @@ FINEST = 1e-4
 """A step is sought down to this share of the least gap between values."""
 
 
-class Grid(NamedTuple):
+class RoundingGrid(NamedTuple):
     step: float
     """Zero where the values show no grid."""
     coarse: bool = False
@@ -43,23 +43,23 @@ def exact_values(sample: Sample) -> tuple[Floats, Floats]:
     return values, np.bincount(codes, sample.weights[0, exact]).astype(float)
 
 
-def find_grid(sample: Sample) -> Grid:
+def find_grid(sample: Sample) -> RoundingGrid:
     """The widest grid that holds the exact values of one sample, if some repeat."""
     if sample.weights is None:
         ordered = np.sort(sample.x[0])
         if not np.count_nonzero(ordered[1:] == ordered[:-1]):
-            return Grid(0.0)
+            return RoundingGrid(0.0)
     values, counts = exact_values(sample)
     n = counts.sum()
     if n == len(values):
-        return Grid(0.0)
+        return RoundingGrid(0.0)
     # Arithmetic can leave two copies of one rounded value a few bits apart.
     gaps = np.diff(values)
     apart = gaps > 1e-14 * np.abs(values[1:])
     firsts = np.flatnonzero(np.r_[True, apart])
     values, counts, gaps = values[firsts], np.add.reduceat(counts, firsts), gaps[apart]
     if len(values) < 3 or not (step := _common_step(gaps)):
-        return Grid(0.0, False, n - len(values))
+        return RoundingGrid(0.0, False, n - len(values))
     # Neighbours, not ties, which a mass at one value would give on any grid.
     beside = gaps < 1.5 * step
     coarse = (counts[:-1] * counts[1:]) @ beside >= COARSE * n * n
@@ -68,7 +68,7 @@ def find_grid(sample: Sample) -> Grid:
     coarse |= crowded - 2 * np.sqrt(crowded) >= COARSE * n
     # Zeros that are rounded small values must not rule out the positive families.
     coarse |= values[0] == 0 and beside[0]
-    return Grid(step, bool(coarse), n - len(values))
+    return RoundingGrid(step, bool(coarse), n - len(values))
 
 
 def _common_step(gaps: Floats) -> float:

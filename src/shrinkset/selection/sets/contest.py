@@ -11,9 +11,9 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.selection.sets.admissible import Admission, admit, akaike_weights
 from shrinkset.selection.sets.confidence import DRAWS, step_down
-from shrinkset.selection.sets.rivals import Evidence, Rivals
+from shrinkset.selection.sets.rivals import Rivals, RowEvidence
 
-E_co = TypeVar("E_co", bound=Evidence, covariant=True)
+E_co = TypeVar("E_co", bound=RowEvidence, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ class Nesting:
     """Whether one of them is held at the edge of its range."""
 
 
-class Evidence(Protocol):
+class RowEvidence(Protocol):
     """What each row says of each rival."""
 
     @property

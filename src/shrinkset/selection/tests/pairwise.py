@@ -13,7 +13,7 @@ from shrinkset.errors import InputError
 from shrinkset.numerics.chisquare import weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums
 from shrinkset.selection.sets.confidence import TIE, student_tail
-from shrinkset.selection.sets.rivals import Evidence, Nesting, Rivals
+from shrinkset.selection.sets.rivals import Nesting, Rivals, RowEvidence
 
 METHODS = ("vuong", "linhart", "tracking", "lr", "cox")
 
@@ -84,13 +84,13 @@ def _outcome(
     return PairOutcome(float(statistic), float(p_value), preferred, figures)
 
 
-def pair_of(evidence: Evidence, i: int, j: int, level: float) -> Pair:
+def pair_of(evidence: RowEvidence, i: int, j: int, level: float) -> Pair:
     rivals, gaps = evidence.rivals, np.diff(evidence.row_logliks((i, j)), axis=0)
     variance = float(rivals.covariance(gaps, evidence.row_weights)[0, 0])
     return Pair(rivals, i, j, variance, level, rivals.independent(evidence.row_weights))
 
 
-def vuong_eigenvalues(evidence: Evidence, pair: Pair) -> Floats:
+def vuong_eigenvalues(evidence: RowEvidence, pair: Pair) -> Floats:
     """Those of Vuong's matrix W.
 
     Without derivatives each is taken as 1 in size, which is the most it can be when

@@ -63,7 +63,7 @@ TIED = 1e-20
 """A smaller dispersion is rounding among equal values."""
 
 
-class Curve(NamedTuple):
+class VarianceCurve(NamedTuple):
     """The expected sample variance at a sample mean, over the pooled variance."""
 
     centre: float
@@ -111,7 +111,7 @@ class Noise:
     """What a table says of its rows' noise. It holds no data."""
 
     pooled: float
-    curve: Curve
+    curve: VarianceCurve
     lift: float
     """What the curve gains at a true value: it is convex, and sample means scatter."""
     dispersions: Dispersions
@@ -135,7 +135,7 @@ class Noise:
         pooled = float(weight @ variance / weight.sum())
         centre, noise = float(share @ mean), float(share @ se**2)
         total = max(float(share @ (mean - centre) ** 2), noise)
-        flat = Curve(centre, np.sqrt(total), 1.0, 0.0, 0.0)
+        flat = VarianceCurve(centre, np.sqrt(total), 1.0, 0.0, 0.0)
         curve = _fit_curve(flat, mean, variance / pooled, weight / 2)
         expected = curve(mean)
 
@@ -162,7 +162,7 @@ class Noise:
     def constant(cls, variance: float, log_n: float) -> Noise:
         """Rows of one known variance."""
         flat, law = (
-            Curve(0.0, 1.0, 1.0, 0.0, 0.0),
+            VarianceCurve(0.0, 1.0, 1.0, 0.0, 0.0),
             Dispersions(0.0, 20.0, -20.0, 0.0, 0.0),
         )
         level = float(flat(np.zeros(1))[0])
@@ -205,7 +205,9 @@ def _positive(x: Floats) -> Floats:
     return np.asarray((x + np.sqrt(x * x + 4 * LEAST_VARIANCE**2)) / 2)
 
 
-def _fit_curve(flat: Curve, mean: Floats, variance: Floats, weight: Floats) -> Curve:
+def _fit_curve(
+    flat: VarianceCurve, mean: Floats, variance: Floats, weight: Floats
+) -> VarianceCurve:
     """A gamma regression, by Fisher scoring."""
     score = flat.score(mean)
     powers = np.array([np.ones(len(score)), score, score * score])

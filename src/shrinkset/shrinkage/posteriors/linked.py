@@ -23,7 +23,7 @@ from shrinkset.numerics.threads import threads_for
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.linked.average import Average
 from shrinkset.shrinkage.engines.linked.fit import find_mode
-from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout, Targets
 from shrinkset.shrinkage.engines.linked.mix import Pooled, at_table_mix, moved_to_mix
 from shrinkset.shrinkage.engines.linked.rows import CountRows, RowData
 from shrinkset.shrinkage.engines.linked.terms import COMMON, Role
@@ -41,7 +41,7 @@ NO_VARIANCE = 1e-6
 
 
 class LinkedTable(NamedTuple):
-    layout: Layout
+    layout: BundleLayout
     rows: RowData
     shown: Ints
     """The units that are reported. Others in the layout may lie in the future."""

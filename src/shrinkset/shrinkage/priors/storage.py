@@ -11,7 +11,7 @@ from shrinkset.laws.conjugate.gamma import GammaMeans
 from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
 from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
-from shrinkset.shrinkage.likelihoods.noise import Curve, Dispersions, Noise
+from shrinkset.shrinkage.likelihoods.noise import Dispersions, Noise, VarianceCurve
 from shrinkset.shrinkage.priors.blend import BlendedPrior
 from shrinkset.shrinkage.priors.conjugate.adaptive import AdaptivePrior
 from shrinkset.shrinkage.priors.conjugate.departures import Departures
@@ -37,7 +37,7 @@ TYPES: Mapping[str, type] = {
     "blended prior": BlendedPrior,
     "prior with noise": NoisyPrior,
     "noise": Noise,
-    "variance curve": Curve,
+    "variance curve": VarianceCurve,
     "dispersions": Dispersions,
     "pooled prior": PooledPrior,
     "pooled noise": PooledNoise,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from shrinkset.api.covariates import Basis, build_design, complete_rows
 from shrinkset.api.shrink.analysis import Analysis
-from shrinkset.api.shrink.covariates import Basis, build_design, complete_rows
 from shrinkset.api.shrink.job import ShrinkJob
 from shrinkset.api.shrink.observed import Observed, Reader
 from shrinkset.api.shrink.result import ShrinkResult
@@ -20,7 +20,7 @@ from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.numerics.sparse import WIDEST_BLOCK, TooDenseError
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.engines.linked.layout import Layout
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout
 from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter
 from shrinkset.shrinkage.engines.linked.rows import NormalRows, RowData
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
@@ -104,7 +104,7 @@ class LinkedJob(ShrinkJob):
             terms = Terms.of(self.cells, units, rows, member, used)
             every = slice(None) if usable.all() else used
             x, future = design.take(every).matrix, reference[terms.source]
-            layout = Layout(terms.terms, member[every], x, future, terms.earlier)
+            layout = BundleLayout(terms.terms, member[every], x, future, terms.earlier)
             table = LinkedTable(layout, data.take(every), shown, own.take(shown))
             _check_noise(table, terms)
         solved = outcome or solve_linked(table, self.method)

@@ -18,7 +18,7 @@ from shrinkset.numerics.batches import blocks, solver_batches
 from shrinkset.numerics.sparse import times
 from shrinkset.shrinkage.engines.linked.fit import Mode
 from shrinkset.shrinkage.engines.linked.gaussian import Gaussian
-from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout, Targets
 from shrinkset.shrinkage.engines.linked.terms import COMMON
 
 LEAST_WEIGHT = 1e-6
@@ -97,7 +97,7 @@ class Average:
         )
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> BundleLayout:
         return self.mode.working.sums.layout
 
     def leaning(self) -> tuple[Average, Average]:

@@ -16,8 +16,8 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.numerics.batches import solver_batches
 from shrinkset.numerics.sparse import apply
-from shrinkset.shrinkage.engines.linked.gaussian import Gaussian, Sums
-from shrinkset.shrinkage.engines.linked.layout import Layout
+from shrinkset.shrinkage.engines.linked.gaussian import BundleSums, Gaussian
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout
 from shrinkset.shrinkage.engines.linked.rows import CountRows, NormalRows, RowData
 from shrinkset.shrinkage.engines.linked.variances import (
     Ascent,
@@ -41,7 +41,7 @@ TRUSTED_ROWS = 4
 class Working(NamedTuple):
     """Normal rows, on a scale where the link's value is `origin + scale ×` theirs."""
 
-    sums: Sums
+    sums: BundleSums
     origin: float
     scale: float = 1.0
     dispersion: float = 1.0
@@ -82,7 +82,7 @@ class Mode:
 
 
 def find_mode(
-    layout: Layout, rows: RowData, estimator: str, near: Mode | None = None
+    layout: BundleLayout, rows: RowData, estimator: str, near: Mode | None = None
 ) -> Mode:
     """The summit of the likelihood, or for "adjusted" of the variances' posterior."""
     adjusted, restricted = estimator == "adjusted", estimator != "ml"
@@ -115,22 +115,22 @@ def find_mode(
     return Mode(working, hyperprior, at.theta[0], curvature, restricted, converged)
 
 
-def _standardised(layout: Layout, rows: NormalRows) -> Working:
+def _standardised(layout: BundleLayout, rows: NormalRows) -> Working:
     origin = float(np.average(rows.value, weights=rows.size))
     value = rows.value - origin
     scale = float(np.abs(value).max()) or float(rows.size.max() ** -0.5)
     if rows.df is None or rows.squares is None:
         return Working(
-            Sums.of(layout, value / scale, rows.size * scale**2), origin, scale
+            BundleSums.of(layout, value / scale, rows.size * scale**2), origin, scale
         )
     usual, count = float(rows.size.mean()), len(value) + float(rows.df.sum())
-    sums = Sums.of(layout, value / scale, rows.size / usual, count)
+    sums = BundleSums.of(layout, value / scale, rows.size / usual, count)
     sums.within[-1, -1] += rows.squares.sum() / (dispersion := scale**2 * usual)
     return Working(sums, origin, scale, dispersion)
 
 
 def _first_approximation(
-    layout: Layout, rows: CountRows, adjusted: bool, near: Mode | None
+    layout: BundleLayout, rows: CountRows, adjusted: bool, near: Mode | None
 ) -> Working:
     total = rows.value * rows.size
     pooled = float(total.sum() / rows.size.sum())
@@ -170,7 +170,7 @@ def _approximate(
 
 
 def _normal_rows(
-    layout: Layout,
+    layout: BundleLayout,
     rows: CountRows,
     origin: float,
     predictor: Floats,
@@ -183,7 +183,7 @@ def _normal_rows(
     dispersion = 1.0
     if dispersed and rows.can_vary_more:
         dispersion = _dispersion(layout, rows, residual, weight)
-    sums = Sums.of(layout, predictor - origin + residual, weight / dispersion)
+    sums = BundleSums.of(layout, predictor - origin + residual, weight / dispersion)
     sd = np.full(layout.p, SLOPE_SD if adjusted else NAMED_SD)
     sd[0] = INTERCEPT_SD if adjusted else NAMED_SD
     within = sums.within + np.diag(np.append(sd**-2, 0))
@@ -192,7 +192,7 @@ def _normal_rows(
 
 
 def _dispersion(
-    layout: Layout, rows: CountRows, residual: Floats, weight: Floats
+    layout: BundleLayout, rows: CountRows, residual: Floats, weight: Floats
 ) -> float:
     """Pearson's statistic within units over its degrees of freedom, but at least 1."""
     held = np.bincount(layout.unit, weight)

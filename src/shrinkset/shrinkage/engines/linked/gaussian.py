@@ -10,15 +10,15 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.sparse import Matrix, apply, times
-from shrinkset.shrinkage.engines.linked.layout import Layout, Targets
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout, Targets
 from shrinkset.shrinkage.engines.linked.terms import symmetric
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class BundleSums:
     """Rows with normal errors, condensed to their bundles."""
 
-    layout: Layout
+    layout: BundleLayout
     weight: Floats
     mean: Floats
     """Shape (bundles, p + 1): of the covariates, then of the value."""
@@ -29,8 +29,8 @@ class Sums:
 
     @classmethod
     def of(
-        cls, layout: Layout, value: Floats, weight: Floats, count: float = 0
-    ) -> Sums:
+        cls, layout: BundleLayout, value: Floats, weight: Floats, count: float = 0
+    ) -> BundleSums:
         bundle, columns = layout.bundle, [*layout.x.T[1:], value]
         total = np.asarray(np.bincount(bundle, weight), dtype=float)
         mean = np.ones((layout.p + 1, len(total)))
@@ -57,7 +57,9 @@ class Sums:
 class Gaussian:
     """At each row of `theta`. `restricted` integrates the coefficients out."""
 
-    def __init__(self, sums: Sums, theta: Floats, restricted: bool = True) -> None:
+    def __init__(
+        self, sums: BundleSums, theta: Floats, restricted: bool = True
+    ) -> None:
         layout, p = sums.layout, sums.layout.p
         self.sums, self.layout, self.theta = sums, layout, theta
         self.restricted = restricted

@@ -23,7 +23,7 @@ class Targets(NamedTuple):
         return Targets(self.z[index], self.x[index])
 
 
-class Layout:
+class BundleLayout:
     """Rows with the same effects make one bundle, and only bundles are solved for."""
 
     def __init__(

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit, log_expit, ndtri, softmax
 
 from shrinkset.arrays import Floats
-from shrinkset.shrinkage.engines.linked.gaussian import Gaussian, Sums
-from shrinkset.shrinkage.engines.linked.layout import Layout
+from shrinkset.shrinkage.engines.linked.gaussian import BundleSums, Gaussian
+from shrinkset.shrinkage.engines.linked.layout import BundleLayout
 from shrinkset.shrinkage.engines.linked.terms import Role
 
 # A variance under this share of a unit's noise is zero, for all that data can tell.
@@ -60,7 +60,7 @@ class Hyperprior:
     high: Floats
 
     @classmethod
-    def of(cls, sums: Sums, on_link: bool) -> Hyperprior:
+    def of(cls, sums: BundleSums, on_link: bool) -> Hyperprior:
         noise, residual, between, whole = _rough_variances(sums)
         taper, further = TAPERS_ON_LINK if on_link else (TAPER * whole,) * 2
         between = min(between, taper) / len(sums.layout.terms)
@@ -118,7 +118,7 @@ class Hyperprior:
         return np.array([sparing, np.log(shares) @ self.own[further] / 2])
 
 
-def _rough_variances(sums: Sums) -> tuple[float, float, float, float]:
+def _rough_variances(sums: BundleSums) -> tuple[float, float, float, float]:
     """Of a unit's noise, of one observation, between units, and between bundles."""
     layout, weight = sums.layout, sums.weight
     # Level weights, so that a few very precise rows cannot hide the others' spread.
@@ -187,7 +187,7 @@ class Ascent:
         return at
 
 
-def count_nodes(layout: Layout, parameters: int) -> int:
+def count_nodes(layout: BundleLayout, parameters: int) -> int:
     """Large tables pin the variances down, but for those of terms with few levels."""
     levels = min(term.size for term in layout.terms)
     fewest = np.clip(FOR_FEW_LEVELS / levels, FEWEST_NODES, PILOT_FROM)

@@ -28,7 +28,7 @@ from shrinkset.shrinkage.engines.mixtures.fitting import (
 )
 from shrinkset.shrinkage.engines.mixtures.growth import grow
 from shrinkset.shrinkage.engines.mixtures.points import stack
-from shrinkset.shrinkage.engines.mixtures.table import Scaled
+from shrinkset.shrinkage.engines.mixtures.table import ScaledTable
 from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.shapes import (
     ELASTICITY,
@@ -65,7 +65,7 @@ SLIGHT_ELASTICITY = (0.2, 0.4)
 class Judgement:
     """What the data say of the rivals for one table; arrays follow `modes`."""
 
-    table: Scaled
+    table: ScaledTable
     modes: list[BestFit]
     admitted: Floats
     """From 0 to 1: how far each is admissible."""
@@ -111,7 +111,7 @@ class Judgement:
 
 
 def judge(
-    tables: Sequence[Scaled], prior: str, shaped: Floats, spread_z: Floats
+    tables: Sequence[ScaledTable], prior: str, shaped: Floats, spread_z: Floats
 ) -> list[Judgement]:
     """Fit the named prior, or with "auto" all the rivals, to a batch of tables.
 
@@ -148,7 +148,7 @@ def _admitted(modes: list[BestFit]) -> Floats:
 
 
 def _weigh(
-    table: Scaled,
+    table: ScaledTable,
     modes: list[BestFit],
     admitted: Floats,
     clouds: dict[int, Importance],
@@ -179,7 +179,7 @@ def _weigh(
     return Judgement(table, modes, admitted, weights, draws, departure, *outlook)
 
 
-def _or_level(cloud: Importance, table: Scaled) -> Importance:
+def _or_level(cloud: Importance, table: ScaledTable) -> Importance:
     """With the chance that the spread does not follow precision at all.
 
     Its odds are Savage and Dickey's ratio of two densities, each taken as normal.
@@ -202,7 +202,7 @@ def _or_level(cloud: Importance, table: Scaled) -> Importance:
     )
 
 
-def _batch(tables: Sequence[Scaled]) -> PointBatch:
+def _batch(tables: Sequence[ScaledTable]) -> PointBatch:
     return PointBatch(
         stack([table.points for table in tables]),
         np.array([table.log_noise for table in tables]),
@@ -211,7 +211,7 @@ def _batch(tables: Sequence[Scaled]) -> PointBatch:
 
 
 def _fit(
-    tables: list[Scaled], shapes: list[Shape], prior: str, shaped: Floats
+    tables: list[ScaledTable], shapes: list[Shape], prior: str, shaped: Floats
 ) -> list[list[BestFit]]:
     """Alternate between the shapes and the slopes; `tables` is brought up to date."""
     fits: list[list[BestFit]] = [[] for _ in tables]
@@ -251,14 +251,16 @@ def _peopled(mode: BestFit, count: float) -> BestFit:
     return replace(mode, support=float(ramp(count * least, *FEWEST_IN_HUMP)))
 
 
-def _bulk(tables: Sequence[Scaled]) -> Bulk:
+def _bulk(tables: Sequence[ScaledTable]) -> Bulk:
     centre, core, _ = np.array([table.core for table in tables]).T
     centre *= [table.p > 0 for table in tables]
     total = np.log([table.total_variance for table in tables])
     return Bulk(total, centre, np.log(core))
 
 
-def _reweighted(table: Scaled, modes: list[BestFit], shaped: float) -> Scaled | None:
+def _reweighted(
+    table: ScaledTable, modes: list[BestFit], shaped: float
+) -> ScaledTable | None:
     """With slopes fitted under the best rival, and any that come close to it."""
     scores = np.array([mode.score for mode in modes])
     weights = ramp(scores - scores.max(), -1, 0)
@@ -278,7 +280,10 @@ def _reweighted(table: Scaled, modes: list[BestFit], shaped: float) -> Scaled | 
 
 
 def _outlook(
-    modes: list[BestFit], clouds: dict[int, Importance], weights: Floats, table: Scaled
+    modes: list[BestFit],
+    clouds: dict[int, Importance],
+    weights: Floats,
+    table: ScaledTable,
 ) -> tuple[float, Floats]:
     """The variance of the effects' mean, and their variance at each of `PROBITS`."""
     ordered = np.sort(table.imprecision[table.tally > 0])

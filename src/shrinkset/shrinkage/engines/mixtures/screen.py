@@ -15,7 +15,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.ramp import ramp
-from shrinkset.shrinkage.engines.mixtures.wild import Observations, peakedness, resist
+from shrinkset.shrinkage.engines.mixtures.wild import ObservedUnits, peakedness, resist
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.priors.imprecision import ALIKE_ERRORS
 
@@ -63,13 +63,13 @@ class Screen:
         np.put_along_axis(tally, order[:, 1:], np.minimum.accumulate(own, 1), axis=1)
         return np.asarray(tally * seen)
 
-    def observations(self, table: int) -> Observations:
+    def observations(self, table: int) -> ObservedUnits:
         data = self.fit.data.table(table)
         seen = np.isfinite(data.variance[0])
         rows = slice(None) if seen.all() else seen
         y, variance, x = data.y[0, rows], data.variance[0, rows], data.x[0][:, rows]
         tau2 = float(self.fit.tau2[table])
-        return Observations(y, variance, x, self.tally[table, rows], tau2)
+        return ObservedUnits(y, variance, x, self.tally[table, rows], tau2)
 
     @cached_property
     def shape_weight(self) -> Floats:

@@ -17,7 +17,7 @@ from shrinkset.shrinkage.engines.mixtures.points import (
     find_core,
 )
 from shrinkset.shrinkage.engines.mixtures.trend import Trend, regress, term_odds
-from shrinkset.shrinkage.engines.mixtures.wild import Observations, resist
+from shrinkset.shrinkage.engines.mixtures.wild import ObservedUnits, resist
 from shrinkset.shrinkage.priors.ensemble import Ensemble
 from shrinkset.shrinkage.priors.imprecision import (
     ALIKE_ERRORS,
@@ -34,7 +34,7 @@ SLOPE_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class ScaledTable:
     """Values are the caller's divided by `unit`, whose sign makes the skew positive."""
 
     y: Floats
@@ -76,7 +76,7 @@ class Scaled:
         location = 1.0 if self.p else PINNED
         return location, ELASTICITY.scale if self.measure.limit else PINNED
 
-    def reweighted(self, prior: Ensemble, share: float) -> Scaled | None:
+    def reweighted(self, prior: Ensemble, share: float) -> ScaledTable | None:
         """With slopes moved by `share` to suit this prior; None if they barely move."""
         if len(self.columns) < 2 or self.trend.leverage >= HIGH_LEVERAGE[1]:
             return None
@@ -103,7 +103,7 @@ class Scaled:
         return None if trend is self.trend else replace(self, trend=trend)
 
 
-def prepare(units: Observations, size: Floats, resistance: float) -> Scaled:
+def prepare(units: ObservedUnits, size: Floats, resistance: float) -> ScaledTable:
     """The prior may follow `size`. `resistance` to wild values is from 0 to 1."""
     y, variance, x, tally, tau2 = units
     p, count = len(x), float(tally.sum())
@@ -130,7 +130,7 @@ def prepare(units: Observations, size: Floats, resistance: float) -> Scaled:
         left_out=trend.left_out / unit,
         slope_error=trend.slope_error / unit**2,
     )
-    return Scaled(
+    return ScaledTable(
         y / unit,
         variance / unit**2,
         tally,

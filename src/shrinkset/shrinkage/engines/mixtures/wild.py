@@ -15,7 +15,7 @@ WILD_KURTOSIS, WILD_FACTOR = (5, 8), (15, 60)
 RESISTANT_STEPS = 30
 
 
-class Observations(NamedTuple):
+class ObservedUnits(NamedTuple):
     """One table's observed units, on the scale of its normal fit."""
 
     y: Floats
@@ -42,7 +42,7 @@ def peakedness(square: Floats, tally: Floats) -> Floats:
     return ramp(kurtosis, *WILD_KURTOSIS)
 
 
-def resist(units: Observations, extent: float = 1) -> Resistant:
+def resist(units: ObservedUnits, extent: float = 1) -> Resistant:
     """The normal prior's own fit, unless its τ² dwarfs the bulk of the residuals."""
     y, variance, x, tally, tau2 = units
     plain = Resistant(np.zeros(len(x)), 1 / (variance + tau2), tau2)
