@@ -45,3 +45,12 @@ def test_groups_are_simulated_independently(cli, write_table):
     line = "fit g.csv --by site --families normal --simulate 400 --format json"
     drawn = [row["x"] for row in json.loads(cli(line).out)["simulated"]["rows"]]
     assert abs(np.corrcoef(np.reshape(drawn, (2, 400)))[0, 1]) < 4 / np.sqrt(400)
+
+
+def test_answers_are_told_once_and_the_page_rounds_parameters(cli, write_table, folder):
+    x = write_table("x.csv", x=np.random.default_rng(4).normal(size=40))["x"]
+    shown = cli("fit x.csv --families normal --mean --quantiles 0.5 -o x.html").out
+    assert shown.count("'best' is from the best fit") == 1
+    page = (folder / "x.html").read_text(encoding="utf-8")
+    assert f"loc={x.mean():.5g}; scale={x.std():.5g}<" in page
+    assert "Mean lower" not in page

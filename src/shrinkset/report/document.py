@@ -74,7 +74,13 @@ class Document:
             # What was asked for comes before the assumptions.
             lead = Summary(main.title, finding=main.finding)
             summaries = [lead, *summaries[1:], replace(main, title="", finding="")]
-        return "\n\n".join(summary_text(s, rows=rows) for s in summaries)
+        said: set[str] = set()
+        parts = []
+        for summary in summaries:
+            new = tuple(text for text in summary.paragraphs if text not in said)
+            said.update(new)
+            parts.append(summary_text(replace(summary, paragraphs=new), rows=rows))
+        return "\n\n".join(parts)
 
     def json(self) -> Iterator[str]:
         """Pieces of strict JSON. Units are streamed, since there may be millions."""

@@ -28,6 +28,7 @@ HEADINGS = {
     "admissible": ("Admissible", "Whether its fit reaches the best score."),
     "in_confidence_set": ("Not ruled out", "Whether it is in the confidence set."),
     "p_value": ("p-value", "A small value is evidence that a rival is better."),
+    "params": ("Fitted values", ""),
     "weight": ("Weight", "Its share in an average over all the rivals."),
 }
 DETAILS = ("raw_lower", "raw_upper", "shrunk_sd", "misspecification", "estimation")

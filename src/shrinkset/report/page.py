@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import gzip
 import json
+import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
@@ -35,6 +37,7 @@ LONGEST_CELL = 300
 MOST_GROUP_SECTIONS = 12
 DPI = 150
 WIDE_INCHES = 8
+PARAMETER_VALUE = re.compile(r"(?<==)-?\d+\.\d+(e[+-]\d+)?(?=;|$)")
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def _main_columns(document: Document) -> Columns:
     """Sorted by the answer. Units without names are known by their row in the input."""
     columns = {k: values for k, values in document.columns.items() if k not in DETAILS}
     if (rows := getattr(document.result, "_rows", None)) is None:
-        return dict(sorted(columns.items(), key=lambda column: column[0] == "note"))
+        return _rival_columns(columns)
     if rows.ids is None:
         columns = numbered(rows, columns)
     names = list(columns)
@@ -110,6 +113,17 @@ def _main_columns(document: Document) -> Columns:
     names = [*first, *document.added, *(k for k in names if k != "note"), "note"]
     order = np.argsort(-columns["shrunk"], kind="stable")
     return {name: columns[name][order] for name in dict.fromkeys(names)}
+
+
+def _rival_columns(columns: Columns) -> Columns:
+    """Fewer digits, and no range: it is the same for every rival, and stands above."""
+    ranges = {f"{name}_{end}" for name in columns for end in ("lower", "upper")}
+    shown = {name: values for name, values in columns.items() if name not in ranges}
+    if "params" in shown:
+        shorten = partial(PARAMETER_VALUE.sub, lambda value: f"{float(value[0]):.5g}")
+        texts = [shorten(text or "") for text in shown["params"]]
+        shown["params"] = np.array(texts, dtype=object)
+    return dict(sorted(shown.items(), key=lambda c: (c[0] == "note", c[0] == "params")))
 
 
 def _sections(document: Document) -> list[tuple[Summary, PagedTable]]:
