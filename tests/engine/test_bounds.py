@@ -71,3 +71,8 @@ def test_the_command_line_knows_shares(name, scale, sign, bounded, tmp_path, cap
     found = json.loads(capsys.readouterr().out)
     assert (min(unit["shrunk_lower"] for unit in found["units"]) >= 0) == bounded
     assert any("hold shares" in note for note in found["model"]["notes"]) == bounded
+
+
+def test_a_prediction_from_few_units_has_a_possible_deviation():
+    result = ss.shrink([0.1, 0.5, 0.3, 0.8], 0.1, bounds=(0, 1))
+    assert 0 < result.predict().sd <= 0.5

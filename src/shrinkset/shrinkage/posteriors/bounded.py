@@ -46,6 +46,8 @@ def confine(units: Units, method: Method) -> Units:
     estimate, lower, upper, prior_mean = (
         np.clip(values, low, high) for values in (estimate, lower, upper, prior_mean)
     )
+    # No law between the bounds has a larger deviation.
+    sd = np.minimum(sd, (high - low) / 2)
     return Units(estimate, lower, upper, sd, shrinkage, prior_mean)
 
 
