@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,8 +53,7 @@ def yardstick(result: RowResult) -> Yardstick:
     if "exposure" in numbers and "expected" in numbers["exposure"].name.lower():
         return Yardstick(reader.per * level, "the expected rate")
     # Benchmarking moves the estimates, and leaves the prior where it was.
-    one: Any = next(iter(result.values())) if isinstance(result, Mapping) else result
-    shrunk &= one._analysis.benchmark is None
+    shrunk &= not result._benchmarked
     if isinstance(result, Mapping) and shrunk:
         return Yardstick(result.prior_mean, "what their group predicts")
     if isinstance(result, LinkedResult) and shrunk:

@@ -60,6 +60,8 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
 
     _account = "shrink_groups"
 
+    _benchmarked: bool = False
+
     @staticmethod
     def _prepare(result: ShrinkResult) -> None:
         _ = result._units, result._analysis.facts
@@ -221,7 +223,7 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
             )
             for label, result in self.items()
         }
-        return replace(self, _results=results, _kept=None)
+        return replace(self, _results=results, _kept=None, _benchmarked=True)
 
     def _listing(self, title: str, columns: Columns, *, per_row: bool) -> Listing:
         if per_row:

@@ -163,6 +163,10 @@ class ShrinkResult(RowResult):
         """The pooled value with its interval, and I² and Q where they apply."""
         return overall(self._analysis)
 
+    @property
+    def _benchmarked(self) -> bool:
+        return self._analysis.benchmark is not None
+
     def benchmark(
         self, weights: Any, total: float | None = None, *, data: Any = None
     ) -> Self:

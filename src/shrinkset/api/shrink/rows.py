@@ -71,6 +71,11 @@ class RowResult(Result):
 
     @property
     @abstractmethod
+    def _benchmarked(self) -> bool:
+        """Whether the estimates were moved to add up to a total."""
+
+    @property
+    @abstractmethod
     def _settings(self) -> tuple[Reader, Method]:
         """How the data were read and shrunk."""
 
