@@ -37,10 +37,9 @@ def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
     ):
         crude = Pooled.of(rows.value, rows.size, layout.unit, layout.count)
         return Remark("blank_counts", {"totals": crude.likelihood(rows, 1)})
-    widest = max(block.width for block in layout.pattern.blocks)
     default = (method.estimator, method.interval) == ("adjusted", "calibrated")
-    # A block of the factor must be far wider than a regression to gain from threads.
-    with threads_for(max(layout.p, widest // 8)):
+    # Even wide blocks lose from threads: the pools of NumPy and SciPy take turns.
+    with threads_for(layout.p):
         found = LinkedSolution.of(table, method)
         if len(layout.terms) > 1 or not default:
             return found
