@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from shrinkset.api.shrink.counts import _choose_method, _inputs, _job, _positive
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.methods import choose_normal_method, of_normal_means
 from shrinkset.api.shrink.observed import Kind
@@ -14,6 +13,7 @@ from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import SavedPrior
 from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.totals import check_positive, choose_totals_method, run_totals
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.laws.conjugate.base import QuadraticFamily
@@ -124,20 +124,29 @@ def shrink_means(
                 f"The {family} family says how observations vary, so sd has no use. "
                 "Leave out one of them."
             )
-        method, saved = _choose_method(
+        method, saved = choose_totals_method(
             prior, estimator, interval, level, prior_strength, draws, rng
         )
         if law is None:
-            variance = _positive("variance", variance)
+            variance = check_positive("variance", variance)
             method = of_normal_means(method, variance)
         reading = TotalsReader(kind, "mean", "n", True, law, variance=variance)
     numbers = {"mean": mean, "n": n, "sd": sd, "prior_mean": prior_mean}
     structure = Structure(unit, effects, time, neighbours, weights)
-    inputs = _inputs(
-        saved, reading, data, numbers, covariates, categorical, structure, by, id
+    return run_totals(
+        saved,
+        reading,
+        method,
+        numbers,
+        structure,
+        data=data,
+        covariates=covariates,
+        categorical=categorical,
+        by=by,
+        id=id,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
     )
-    job, units = _job(saved, reading, method, inputs, structure)
-    return job.run(units, n_jobs, scheduler)
 
 
 def _check_spread(n: Any, sd: Any, unit: Any, prior_strength: float | None) -> None:
@@ -167,5 +176,7 @@ def _choose_family(
                 "that it belongs to."
             )
     if name in SHAPED:
-        return SHAPED[name](_positive("shape", shape, SMALLEST_SHAPE, LARGEST_SHAPE))
+        return SHAPED[name](
+            check_positive("shape", shape, SMALLEST_SHAPE, LARGEST_SHAPE)
+        )
     return PLAIN.get(name)

@@ -1,0 +1,126 @@
+"""What proportions, rates and means share: a total and a size for each unit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from shrinkset.api.shrink.applying import choose_prior, gather_units
+from shrinkset.api.shrink.groups import ShrinkGroups
+from shrinkset.api.shrink.job import ShrinkJob
+from shrinkset.api.shrink.methods import check_draws
+from shrinkset.api.shrink.pooling import pool_units
+from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader, fractional
+from shrinkset.api.shrink.result import ShrinkResult
+from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
+from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.structure.job import linked_job
+from shrinkset.arrays import Seed
+from shrinkset.errors import InputError
+from shrinkset.options import check_choice, check_level, fix_seed
+from shrinkset.shrinkage.intervals.table import OF_TOTALS
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.priors.shapes import PRIORS
+from shrinkset.tables.columns import Inputs
+
+ESTIMATORS = ("adjusted", "ml", "moments")
+
+
+def check_positive(
+    keyword: str, value: object, least: float = SMALLEST, most: float = LARGEST
+) -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(
+            f"{keyword} is {value!r}, but must be one positive number, "
+            f"from {least:g} to {most:g}."
+        )
+    return float(value)
+
+
+def choose_totals_method(
+    prior: str | SavedPrior,
+    estimator: str | None,
+    interval: str,
+    level: float,
+    prior_strength: float | None,
+    draws: int,
+    rng: Seed,
+    default: str = "conjugate",
+) -> tuple[Method, PriorRecord | None]:
+    interval = check_choice("interval", interval, OF_TOTALS)
+    named = (estimator, prior_strength, interval) != (None, None, "calibrated")
+    prior, saved = choose_prior(prior, ("conjugate", *PRIORS), named)
+    if named and prior not in ("auto", "conjugate"):
+        raise InputError(
+            f"The {prior} prior has its own estimator and interval. Leave out "
+            'estimator, interval and prior_strength, or use prior="conjugate".'
+        )
+    if prior_strength is not None:
+        prior_strength = check_positive("prior_strength", prior_strength)
+    method = Method(
+        check_choice("estimator", estimator or "adjusted", ESTIMATORS),
+        interval,
+        check_level(level),
+        fix_seed(rng),
+        prior if prior != "auto" else "conjugate" if named else default,
+        draws=check_draws(draws),
+        concentration=prior_strength,
+        learnt=saved.learnt if saved else None,
+    )
+    return method, saved
+
+
+def _job(
+    saved: PriorRecord | None,
+    reading: TotalsReader,
+    method: Method,
+    inputs: Inputs,
+    structure: Structure,
+) -> tuple[ShrinkJob, Inputs]:
+    """The job, and the units that it is to run on."""
+    if structure.links(inputs, reading):
+        return linked_job(reading, method, inputs, structure.neighbours)
+    if "unit" in inputs.labels and inputs.rows.count:
+        inputs = pool_units(inputs, reading)
+    reading = replace(reading, passed=not reading.faulty_rows(inputs).any())
+    family, strength = reading.family, method.concentration
+    if family is not None and strength is not None and strength <= family.weakest:
+        raise InputError(
+            f"prior_strength is {strength:g}, but must exceed 1 / shape = "
+            f"{family.weakest:g} for the prior to have a variance."
+        )
+    return ShrinkJob(reading, method, saved.basis if saved else None), inputs
+
+
+def run_totals(
+    saved: PriorRecord | None,
+    reading: TotalsReader,
+    method: Method,
+    numbers: dict[str, Any],
+    structure: Structure,
+    *,
+    data: Any,
+    covariates: Any,
+    categorical: Any,
+    by: Any,
+    id: Any,
+    n_jobs: int | None,
+    scheduler: Any,
+) -> ShrinkResult | ShrinkGroups:
+    numbers = {**numbers, "weights": structure.weights}
+    inputs = gather_units(
+        saved,
+        reading,
+        data,
+        numbers,
+        covariates,
+        categorical,
+        id=id,
+        **structure.labels(by),
+    )
+    if reading.fractions and fractional(reading.columns(inputs)[0]).any():
+        note = f"Fractional {reading.value} were taken as a survey's effective counts."
+        inputs = replace(inputs, notes=(*inputs.notes, note))
+    job, units = _job(saved, reading, method, inputs, structure)
+    return job.run(units, n_jobs, scheduler)
