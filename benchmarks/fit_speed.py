@@ -24,8 +24,8 @@ POSITIVE = {
     "loglogistic": "fisk",
 }
 ELEVEN = (*REAL, *POSITIVE)
-CONTINUOUS = (*ELEVEN, "gev", "inverse_gaussian", "rayleigh", "lomax")
-PEER_GROUPS = 100
+FIELDS = ("flood", "survival", "reliability", "losses", "toxicity")
+PEER_GROUPS = 40
 
 
 def mixed_samples(n, count):
@@ -59,10 +59,13 @@ def scored(result):
     return result
 
 
-def no_worse(results, theirs):
-    ours = [[own[name].loglik for name in ELEVEN] for own in results[: len(theirs)]]
+def no_lower(ours, theirs):
     ours, theirs = np.array(ours), np.array(theirs)
     return (ours >= theirs - 1e-6 - 1e-12 * np.abs(theirs)).all()
+
+
+def no_worse(results, theirs):
+    return no_lower([[own[name].loglik for name in ELEVEN] for own in results], theirs)
 
 
 def single(n, count):
@@ -84,24 +87,30 @@ def grouped_table(groups):
 
 
 def groups():
-    parts, x, by = grouped_table(10_000)
+    parts, x, by = grouped_table(3000)
+
+    def agree(table, theirs):
+        keys = zip(table["by"], table["family"], strict=True)
+        found = dict(zip(keys, table["loglik"], strict=True))
+        ours = [[found[g, name] for name in ELEVEN] for g in range(len(theirs))]
+        return no_lower(ours, theirs) and np.isfinite(table["p_value"]).all()
+
     return Contest(
-        lambda: [
-            scored(result)
-            for result in ss.fit(x, families=ELEVEN, by=by, n_jobs=1).values()
-        ],
+        lambda: ss.fit(x, families=ELEVEN, by=by, n_jobs=1).table(),
         lambda: [scipy_logliks(part) for part in parts[:PEER_GROUPS]],
-        no_worse,
+        agree,
         peer_share=PEER_GROUPS / len(parts),
     )
 
 
 RACES = [
-    Race("11 families with TIC, 20 samples of 50", "SciPy", 10, single(50, 20)),
-    Race("11 families with TIC, 20 samples of 1,000", "SciPy", 10, single(1000, 20)),
-    Race("11 families with TIC, 4 samples of 100,000", "SciPy", 20, single(10**5, 4)),
-    Race("11 families with TIC, n = 1,000,000", "SciPy", 20, single(10**6, 1)),
-    Race("11 families with TIC, 10,000 groups of about 50", "SciPy loop", 100, groups),
+    Race("11 families with TIC, 20 samples of 50", "SciPy", 20, single(50, 20)),
+    Race("11 families with TIC, 20 samples of 1,000", "SciPy", 20, single(1000, 20)),
+    Race("11 families with TIC, 4 samples of 100,000", "SciPy", 30, single(10**5, 4)),
+    Race("11 families with TIC, n = 1,000,000", "SciPy", 30, single(10**6, 1)),
+    Race(
+        "11 families with TIC, table of 3,000 groups of 50", "SciPy loop", 200, groups
+    ),
 ]
 
 
@@ -110,7 +119,7 @@ def feature(name, sizes, options=lambda x, rng: {}, **fixed):
         rng = np.random.default_rng(n)
         x = 10 * rng.weibull(1.4, n)
         given = {"x": x} | options(x, rng) | fixed
-        return lambda: ss.fit(**given).admissible
+        return lambda: ss.fit(**given).columns()
 
     return Feature(f"fit: {name}", sizes, prepare)
 
@@ -131,7 +140,11 @@ def in_groups(read):
 LARGE, MIDDLE, SMALL = (50, 50_000, 500_000), (50, 10_000, 100_000), (50, 1000, 10_000)
 FEATURES = [
     feature("15 continuous families", LARGE),
-    *(feature(name, LARGE, families=name) for name in CONTINUOUS),
+    *(feature(name, MIDDLE, families=name) for name in FIELDS),
+    feature("fixed", MIDDLE, families="weibull", fixed={"gamma": {"shape": 2}}),
+    feature("bounds", MIDDLE, families="beta", bounds=(0, 200)),
+    feature("exposure", SMALL, lambda x, rng: {"x": rng.poisson(x), "exposure": x + 1}),
+    feature("rounding", MIDDLE, lambda x, rng: {"x": np.round(x * 2) / 2}),
     feature("counts", LARGE, lambda x, rng: {"x": np.floor(x)}),
     feature("weights", LARGE, lambda x, rng: {"weights": rng.integers(1, 9, len(x))}),
     feature("right censoring", MIDDLE, right_censored),
@@ -145,7 +158,7 @@ FEATURES = [
     feature("a SciPy family", MIDDLE, families="skewnorm"),
     feature("cv", MIDDLE, penalty="cv"),
     feature("cv with train", SMALL, penalty="cv", train=25),
-    feature("eic", SMALL, penalty="eic"),
+    feature("eic", (50, 200, 2000), penalty="eic"),
     Feature("fit: groups", (10, 500, 5000), in_groups(lambda r: r.overview())),
     Feature("fit: table of groups", (10, 100, 1000), in_groups(lambda r: r.columns())),
 ]

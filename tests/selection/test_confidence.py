@@ -135,3 +135,34 @@ def test_the_boundary_correction_mixes_two_chi_square_laws():
     backwards = ss.compare({"a": row, "b": row - 0.05}, parameters={"a": 1, "b": 3})
     with pytest.raises(ss.InputError, match="does not contain it"):
         backwards.test("a", "b", method="lr")
+
+
+def test_few_and_many_rivals_get_the_same_draws(monkeypatch):
+    models = rivals(np.random.default_rng(3), k=12, step=0.02)
+    expected = ss.compare(models, parameters=0).p_values
+    assert sum(0.01 < p < 0.99 for p in expected.values()) > 5
+    monkeypatch.setattr("shrinkset.selection.sets.confidence.FEW_RIVALS", 0)
+    found = ss.compare(models, parameters=0).p_values
+    assert found == pytest.approx(expected, abs=3e-4)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_groups_judged_together_get_their_own_tables(weighted):
+    rng = np.random.default_rng(7)
+    by = np.repeat(np.arange(9), rng.integers(30, 50, 9))
+    # Negative values leave some groups with fewer families.
+    x = rng.gamma(3, 2, len(by)) - 4 * (by % 3 == 0)
+    weights = rng.integers(1, 4, len(by)) if weighted else None
+    families = ["gamma", "normal", "lognormal", "gumbel", "student_t", "laplace"]
+    together = ss.fit(x, families=families, weights=weights, by=by)
+    assert {len(result) for result in together.values()} == {4, 6}
+    for g, result in together.items():
+        own = weights[by == g] if weighted else None
+        alone = ss.fit(x[by == g], families=families, weights=own)
+        assert (result.best, result.admissible) == (alone.best, alone.admissible)
+        found, expected = result.columns(), alone.columns()
+        for name in ("family", "in_confidence_set", "parameters", "note"):
+            assert found[name].tolist() == expected[name].tolist()
+        for name in ("score", "weight", "misspecification", "estimation"):
+            assert_allclose(found[name], expected[name], atol=1e-8)
+        assert_allclose(found["p_value"], expected["p_value"], atol=3e-4)

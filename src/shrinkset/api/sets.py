@@ -222,19 +222,7 @@ class SetResult(Result):
         return Nesting(smaller, larger, abs(extra), bool(boundary))
 
     def columns(self) -> Columns:
-        rivals, verdict = self._contest.rivals, self._contest.admission
-        table: Columns = {
-            "family": np.array(rivals.names, dtype=object),
-            "loglik": rivals.loglik,
-            "penalty": rivals.penalty,
-            "score": verdict.score,
-            "admissible": verdict.admissible,
-            "in_confidence_set": self._contest.members(self.level),
-            "p_value": self._contest.p_values,
-            "weight": self._contest.weights(),
-            "parameters": rivals.parameters,
-        }
-        return {name: values[self._contest.ranking] for name, values in table.items()}
+        return self._contest.columns()
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -183,10 +183,8 @@ def _coincide(family: Mixed, theta: Floats) -> bool:
 
 def remark(board: Scoreboard, row: int, j: int) -> str:
     """What is unusual about a fit that was kept."""
-    family, status = board.fits[j].family, board.status[row, j]
+    family, status = board.fits[j].family, board.status.item(row, j)
     said = []
-    if not status and not board.counted[row, j]:
-        return ""
     if status == Status.LIMIT:
         said.append(f"Best at its limit, where it is the {family.limit} fit.")
     elif isinstance(family, Mixed) and _coincide(family, board.fits[j].theta[row]):

@@ -15,7 +15,7 @@ from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.selection.fitting.penalties import count_penalty
 from shrinkset.selection.fitting.regression import FittedModel
-from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.contest import contest_alone
 from shrinkset.selection.sets.given import GivenModels
 from shrinkset.selection.sets.rivals import Rivals
 from shrinkset.tables.columns import Inputs
@@ -77,7 +77,7 @@ class CompareJob:
         models = GivenModels(rivals, rows, weights, self.regressions)
         if self.penalty == "tic":
             models = replace(models, rivals=replace(rivals, penalty=models.traces()))
-        parts = Contest(models), tuple(notes), inputs.backend
+        parts = contest_alone(models), tuple(notes), inputs.backend
         return LossResult(*parts, unit) if self.losses else CompareResult(*parts)
 
     def _usable_rows(

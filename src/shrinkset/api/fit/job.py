@@ -13,15 +13,16 @@ from shrinkset.api.fit.observations import Observations, observe, require_possib
 from shrinkset.api.fit.result import FitResult
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
+from shrinkset.numerics.threads import threads_for
 from shrinkset.selection import defaults
 from shrinkset.selection.defaults import KINDS, Entry, KindChoice
 from shrinkset.selection.fitting.covariates import fit_regressions
-from shrinkset.selection.fitting.maxima import needs_own_batch
+from shrinkset.selection.fitting.maxima import most_batched_rows
 from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, find_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import FitSettings, charge, score
 from shrinkset.selection.ranges.answers import answer_tables
-from shrinkset.selection.sets.contest import Contest
+from shrinkset.selection.sets.families import FittedFamilies, contests_among
 from shrinkset.tables.columns import Inputs
 
 FEWEST_TO_COMPARE = 5
@@ -45,6 +46,10 @@ class FitJob:
     asked: tuple[Asked, ...] = ()
 
     def __call__(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
+        with threads_for(len(groups[0].covariates)):
+            return self._run(groups)
+
+    def _run(self, groups: Sequence[Inputs]) -> list[FitResult | InputError]:
         answers: dict[int, FitResult | InputError] = {}
         data: dict[int, Observations] = {}
         readings: dict[int, list[Reading]] = {}
@@ -68,21 +73,29 @@ class FitJob:
             },
             data,
         )
-        boards: dict[int, dict[int, FitResult]] = {}
+        boards: dict[int, dict[int, FittedFamilies]] = {}
+        kinds: dict[int, KindChoice] = {}
         for g, entry in entries.items():
-            kind = None
             overturned = g in others and defaults.overturns(others[g], entry)
             if self.families is None and data[g].could_be_counts():
-                kind = KindChoice(readings[g][overturned].counts, overturned)
+                kinds[g] = KindChoice(readings[g][overturned].counts, overturned)
             entry = others[g] if overturned else entry
             families = (entry if self.settings.named else entry.completed).families
-            result = FitResult(Contest(families), data[g], kind, groups[g].backend)
-            if families.board.any_kept[families.row]:
-                boards.setdefault(id(families.board), {})[g] = result
-            else:
-                answers[g] = _refusal(result, data[g].name)
-        for results in boards.values():
-            answers |= self._answer(results)
+            # A sample that no family suits stands alone, to be refused.
+            suited = families.board.any_kept[families.row]
+            boards.setdefault(id(families.board if suited else entry), {})[g] = families
+        for entrants in boards.values():
+            contests = contests_among(list(entrants.values()))
+            results = {
+                g: FitResult(contest, data[g], kinds.get(g), groups[g].backend)
+                for g, contest in zip(entrants, contests, strict=True)
+            }
+            g, first = next(iter(results.items()))
+            answers |= (
+                self._answer(results)
+                if len(first)
+                else {g: _refusal(first, data[g].name)}
+            )
         return [answers[g] for g in range(len(groups))]
 
     def _enter(
@@ -91,6 +104,8 @@ class FitJob:
         """Score the samples, in as few batches as leave each answer its own."""
         batches: dict[tuple[object, ...], dict[int, Sample]] = {}
         entries = {}
+        kinds = {reading.counts for reading in readings.values()}
+        most_rows = {k: most_batched_rows(self._of_kind(k).values()) for k in kinds}
         for g, (counts, sample, repeats) in readings.items():
             if (regressors := data[g].regressors) is not None:
                 families, rows = self._of_kind(counts), sample.sorted()
@@ -100,7 +115,7 @@ class FitJob:
             exact = sample.upper is None, sample.step is None
             if repeats or not all(exact):
                 sample = sample.merged()
-            alone = needs_own_batch(self._of_kind(counts).values(), sample.x.shape[1])
+            alone = sample.x.shape[1] > most_rows[counts]
             cut = sample.low is None, sample.shared_limits() is None
             batches.setdefault((counts, exact, cut, alone and (g,)), {})[g] = sample
         for (discrete, *_), samples in batches.items():

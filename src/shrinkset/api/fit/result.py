@@ -218,15 +218,11 @@ class FitResult(Questions):
 
     def columns(self) -> Columns:
         order, families = self._contest.ranking, self._families
-        # With the digits that a later computation needs.
-        texts = [
-            "; ".join(f"{name}={v:.12g}" for name, v in families.params(i).items())
-            for i in order
-        ]
+        board, row, places = families.board, families.row, families.kept[order]
         return super().columns() | {
-            "misspecification": families.risks[0][order],
-            "estimation": families.risks[1][order],
-            "params": np.array(texts, dtype=object),
+            "misspecification": board.risks[0][row][places],
+            "estimation": board.risks[1][row][places],
+            "params": board.param_texts[row][places],
             **self._answer_columns(),
             "note": np.array(self._remarks, dtype=object)[order],
         }

@@ -97,7 +97,11 @@ def reasons(result: FitResult) -> dict[str, str]:
 
 def remarks(result: FitResult) -> list[str]:
     own = result._families
-    return [family_notes.remark(own.board, own.row, j) for j in own.kept.tolist()]
+    board, row = own.board, own.row
+    odd = (board.status[row] + board.counted[row]).tolist()
+    return [
+        family_notes.remark(board, row, j) if odd[j] else "" for j in own.kept.tolist()
+    ]
 
 
 def notes(result: FitResult) -> tuple[str, ...]:

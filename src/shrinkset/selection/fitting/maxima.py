@@ -23,7 +23,7 @@ from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.sketch import needs_sketch, sketch_points
+from shrinkset.selection.fitting.sketch import ROWS_PER_BIN, sketch_points
 
 # Plain numbers: reading an enumeration is slow enough to show in a small fit.
 INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
@@ -66,9 +66,9 @@ def fit_families(
     return {name: _fit_once(family, sample, known) for name, family in families.items()}
 
 
-def needs_own_batch(families: Iterable[Family], rows: int) -> bool:
-    """Whether a sample's answer would depend on the others in its batch."""
-    return any(f.tailored or needs_sketch(rows, _bins(f)) for f in families)
+def most_batched_rows(families: Iterable[Family]) -> int:
+    """With more, a sample's answer would depend on the others in its batch."""
+    return min(0 if f.tailored else ROWS_PER_BIN * _bins(f) for f in families)
 
 
 def _bins(family: Family) -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.families import Family
@@ -64,6 +65,25 @@ class Scoreboard:
     @cached_property
     def params(self) -> list[dict[str, Floats]]:
         return [fit.params() for fit in self.fits]
+
+    @cached_property
+    def param_texts(self) -> NDArray[Any]:
+        """With the digits that a later computation needs."""
+        texts = np.full(self.loglik.shape, "", dtype=object)
+        for j, params in enumerate(self.params):
+            if params:
+                form = "; ".join(f"{name.replace('%', '%%')}=%.12g" for name in params)
+                rows = zip(*(v.tolist() for v in params.values()), strict=True)
+                texts[:, j] = [form % row for row in rows]
+        return texts
+
+    @cached_property
+    def risks(self) -> tuple[Floats, Floats]:
+        """Misspecification and estimation. A fit flatters itself by the latter."""
+        n = self.sample.total[:, None]
+        estimation = self.trace / (2 * n)
+        closeness = self.loglik / n - estimation
+        return np.fmax.reduce(closeness, axis=1)[:, None] - closeness, estimation
 
     @cached_property
     def pointwise(self) -> Floats:

@@ -5,9 +5,11 @@ The maximum is drawn from the normal law with the rivals' covariance, so the cos
 the draws does not grow with the rows, and the order of the rows cannot matter.
 """
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +22,8 @@ from shrinkset.numerics.spread import covariance_of_sums
 from shrinkset.selection.sets.rivals import Rivals
 
 Singles: TypeAlias = NDArray[np.float32]
+Maxima: TypeAlias = Iterator[tuple[int, Singles]]
+"""Contests of a batch, each with the largest ratio at each step in some draws."""
 
 STATISTICS = ("range", "max")
 DRAWS = 4_000
@@ -28,59 +32,59 @@ ROUNDING = 1e-10
 """A variance this small, against those it was computed from, counts as zero."""
 TIE = 1e-7
 """Summed log-likelihoods this close are equal, as far as a fit can tell."""
+FEW_RIVALS = 16
+"""Up to so many, one product of matrices gives all pairs' draws twice as quickly."""
 
 
-def step_down(
-    rivals: Rivals,
-    rows: Floats,
-    weights: Floats | None,
-    statistic: str = "range",
-    draws: int = DRAWS,
-) -> Floats:
-    """For each rival, the p-value of the claim that none is better.
-
-    `rows` holds each rival's log-likelihood of each row.
-    """
-    score = rivals.loglik - rivals.penalty
-    # A model that calls an observed row impossible is ruled out by that row.
-    possible = np.flatnonzero(np.isfinite(score))
-    p_values = np.zeros(len(score))
-    n = rivals.independent(weights)
-    if len(possible) < 2 or n <= 1:
-        p_values[possible] = 1.0
-        return p_values
-    rows = rows if len(possible) == len(rows) else rows[possible]
-    best, unclustered = int(score[possible].argmax()), None
-    # 'tic' measures each fit's optimism in the clusters themselves.
-    if rivals.clusters is not None and rivals.penalty_name != "tic":
-        unclustered = covariance_of_sums(rows, weights, baseline=best)
-    scores = _Scores(
-        score[possible],
-        rivals.penalty[possible],
-        rivals.covariance(rows, weights, best),
-        unclustered,
-        rivals.losses,
-    )
-    normals = _normals(len(possible), draws, rivals.seed)
-    p_values[possible] = _p_values(scores, n, normals, ranged=statistic == "range")
-    return p_values
-
-
-def student_tail(z: Floats | float, n: float) -> Floats:
+def student_tail(z: Floats | float, n: Floats | float) -> Floats:
     """The chance of a larger ratio, if its variance comes from `n` independent rows."""
     return np.asarray(stdtr(n - 1, -z * np.sqrt((n - 1) / n)))
 
 
 @dataclass(frozen=True, eq=False)
-class _Scores:
-    """The rivals' summed scores, and their covariance."""
+class Scores:
+    """The summed scores (batch, k) of a batch of contests, and their covariances."""
 
     score: Floats
+    """Not finite for a rival that was left out, or that calls a row impossible."""
     penalty: Floats
     covariance: Floats
-    unclustered: Floats | None
+    n: Floats
+    """How many independent rows each sum is worth."""
+    unclustered: Floats | None = None
     """The covariance if clustered rows were independent, as the penalty assumes."""
-    losses: bool
+    losses: bool = False
+
+    @classmethod
+    @np.errstate(invalid="ignore")
+    def of(cls, rivals: Rivals, rows: Floats, weights: Floats | None) -> Scores:
+        """For one contest. `rows` holds each rival's log-likelihood of each row."""
+        score = rivals.loglik - rivals.penalty
+        best, unclustered = int(np.fmax(score, -np.inf).argmax()), None
+        # 'tic' measures each fit's optimism in the clusters themselves.
+        if rivals.clusters is not None and rivals.penalty_name != "tic":
+            unclustered = covariance_of_sums(rows, weights, baseline=best)[None]
+        return cls(
+            score[None],
+            rivals.penalty[None],
+            rivals.covariance(rows, weights, best)[None],
+            np.array([rivals.independent(weights)]),
+            unclustered,
+            rivals.losses,
+        )
+
+    def take(self, rows: Ints, rivals: Ints) -> Scores:
+        if (len(rows), len(rivals)) == self.score.shape:
+            return self
+        each, pairs = np.ix_(rows, rivals), np.ix_(rows, rivals, rivals)
+        return Scores(
+            self.score[each],
+            self.penalty[each],
+            self.covariance[pairs],
+            self.n[rows],
+            None if self.unclustered is None else self.unclustered[pairs],
+            self.losses,
+        )
 
     def ratios(
         self, gaps: Callable[[Floats], Floats], variances: Callable[[Floats], Floats]
@@ -109,74 +113,108 @@ class _Scores:
         return ratio
 
 
-def _p_values(scores: _Scores, n: float, normals: Singles, *, ranged: bool) -> Floats:
-    """The scores are summed over `n` independent rows."""
-    (k, draws), covariance = normals.shape, scores.covariance
+def step_down(
+    scores: Scores, seed: int, statistic: str = "range", draws: int = DRAWS
+) -> Floats:
+    """For each rival of each contest, the p-value of the claim that none is better."""
+    possible = np.isfinite(scores.score)
+    p_values = possible.astype(float)
+    alike: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero((possible.sum(axis=1) > 1) & (scores.n > 1)).tolist():
+        alike.setdefault(possible[row].tobytes(), []).append(row)
+    for rows in map(np.array, alike.values()):
+        (rivals,) = possible[rows[0]].nonzero()
+        normals = _normals(len(rivals), draws, seed)
+        p_values[rows[:, None], rivals] = _p_values(
+            scores.take(rows, rivals), normals, ranged=statistic == "range"
+        )
+    return p_values
+
+
+def _p_values(scores: Scores, normals: Singles, *, ranged: bool) -> Floats:
+    k, draws = normals.shape
     order, z = (_eliminate_by_range if ranged else _eliminate_by_max)(scores)
     # The variances are estimates: put each ratio on the normal scale by Student's t.
-    tail = student_tail(z, n)
+    tail = student_tail(z, scores.n[:, None])
+    observed = -ndtri(tail).astype(np.float32)
 
     # One contrast alone, and Bonferroni's sum, bound each p-value exactly.
     left = np.arange(2, k + 1)
     least = np.minimum(tail * (2 if ranged else 1), 1.0)
-    p = np.minimum(tail * (left * (left - 1) if ranged else left), 1.0)
-    if (unsure := np.flatnonzero((p > 1 / draws) & (p > least))).size:
-        inside = order[: unsure[-1] + 2]
-        part = covariance[inside][:, inside]
-        sums = _root(part) @ normals[: len(inside)]
-        largest = (_range_maxima if ranged else _mean_maxima)(sums, part)[unsure]
-        observed = -ndtri(tail[unsure, None]).astype(np.float32)
-        found = (np.count_nonzero(largest >= observed, axis=1) + 1) / (draws + 1)
-        p[unsure] = np.clip(found, least[unsure], p[unsure])
+    most = np.minimum(tail * (left * (left - 1) if ranged else left), 1.0)
+    unsure = (most > 1 / draws) & (most > least)
+    sizes, larger = (unsure * left).max(axis=1), np.zeros(z.shape)
+    for size in set(sizes.tolist()) - {0}:
+        (rows,) = (sizes == size).nonzero()
+        inside = order[rows, :size, None]
+        part = scores.covariance[rows[:, None, None], inside, inside.mT]
+        maxima = (_range_maxima if ranged else _mean_maxima)(part, normals[:size])
+        for row, largest in maxima:
+            beyond = largest >= observed[rows[row], : size - 1, None]
+            larger[rows[row], : size - 1] += np.bitwise_count(
+                np.packbits(beyond, 1)
+            ).sum(1)
+    p = np.where(unsure, np.clip((larger + 1) / (draws + 1), least, most), most)
 
-    p_values = np.ones(k)
-    p_values[order[1:]] = np.maximum.accumulate(p[::-1])[::-1]
+    p_values = np.ones(order.shape)
+    rising = np.maximum.accumulate(p[:, ::-1], axis=1)[:, ::-1]
+    p_values[np.arange(len(order))[:, None], order[:, 1:]] = rising
     return p_values
 
 
-def _eliminate_by_range(scores: _Scores) -> tuple[Ints, Floats]:
+def _eliminate_by_range(scores: Scores) -> tuple[Ints, Floats]:
     """Rivals from the last survivor back, and the ratio that removed each other one."""
-    k = len(scores.score)
-    ratio = scores.ratios(lambda values: values - values[:, None], _pair_variances)
-    np.fill_diagonal(ratio, -np.inf)
-    order, z = np.empty(k, dtype=np.intp), np.empty(k - 1)
+    ratio = scores.ratios(lambda v: v[:, None] - v[:, :, None], _pair_variances)
+    batch, k = scores.score.shape
+    each, pairs = np.arange(batch), ratio.reshape(batch, -1)
+    pairs[:, :: k + 1] = -np.inf
+    order, z = np.empty((batch, k), dtype=np.intp), np.empty((batch, k - 1))
     for step in range(k - 1, 0, -1):
-        worst, rival = divmod(int(ratio.argmax()), k)
-        order[step], order[0], z[step - 1] = worst, rival, ratio[worst, rival]
-        ratio[worst] = ratio[:, worst] = -np.inf
+        top = pairs.argmax(axis=1)
+        order[:, step], z[:, step - 1] = (worst := top // k), pairs[each, top]
+        ratio[each, worst] = ratio[each, :, worst] = -np.inf
+    order[:, 0] = top % k
     return order, z
 
 
-def _eliminate_by_max(scores: _Scores) -> tuple[Ints, Floats]:
+def _eliminate_by_max(scores: Scores) -> tuple[Ints, Floats]:
     """The same, with each rival set against the mean of those still in play."""
-    left, order, z = list(range(len(scores.score))), [], []
-    while len(left) > 1:
+    batch, k = scores.score.shape
+    each, left = np.arange(batch), np.ones((batch, k))
+    order, z = np.empty((batch, k), dtype=np.intp), np.empty((batch, k - 1))
+    for step in range(k - 1, 0, -1):
+        share = left / (step + 1)
         ratio = scores.ratios(
-            lambda values: values[left].mean() - values[left],
-            lambda covariance: _variances_about_mean(covariance[np.ix_(left, left)]),
+            partial(_gaps_to_mean, share), partial(_variances_about_mean, share)
         )
-        order.append(left.pop(int(ratio.argmax())))
-        z.append(ratio.max())
-    return np.array(left + order[::-1]), np.array(z[::-1])
+        order[:, step] = worst = np.where(left, ratio, -np.inf).argmax(axis=1)
+        z[:, step - 1], left[each, worst] = ratio[each, worst], 0.0
+    order[:, 0] = left.argmax(axis=1)
+    return order, z
 
 
 def _pair_variances(covariance: Floats) -> Floats:
-    own = covariance.diagonal()
-    return np.asarray(own + own[:, None] - 2 * covariance)
+    own = covariance.diagonal(0, 1, 2)
+    return np.asarray(own[:, None] + own[:, :, None] - 2 * covariance)
 
 
-def _variances_about_mean(covariance: Floats) -> Floats:
-    shared = covariance.mean(axis=0)
-    return np.asarray(covariance.diagonal() - 2 * shared + shared.mean())
+def _gaps_to_mean(share: Floats, values: Floats) -> Floats:
+    return np.asarray(np.vecdot(values, share)[:, None] - values)
 
 
-def _root(covariance: Floats) -> Singles:
-    """A square root that is continuous in the data, so rounding cannot move a draw."""
-    sd = np.sqrt(covariance.diagonal())
+def _variances_about_mean(share: Floats, covariance: Floats) -> Floats:
+    shared = np.matvec(covariance, share)
+    own = covariance.diagonal(0, -2, -1)
+    return np.asarray(own - 2 * shared + np.vecdot(shared, share)[..., None])
+
+
+def _roots(covariance: Floats) -> Floats:
+    """Square roots that are continuous in the data, so rounding cannot move a draw."""
+    sd = np.sqrt(covariance.diagonal(0, 1, 2))[:, :, None]
     safe = np.where(sd > TIE, sd, np.inf)
-    values, vectors = np.linalg.eigh(covariance / safe / safe[:, None])
-    root = vectors * np.sqrt(np.where(values > 1e-13, values, 0.0)) @ vectors.T
-    return np.asarray(sd[:, None] * root, dtype=np.float32)
+    values, vectors = np.linalg.eigh(covariance / safe / safe.mT)
+    sizes = np.sqrt(np.where(values > 1e-13, values, 0.0))
+    return np.asarray(sd * (vectors * sizes[:, None] @ vectors.mT))
 
 
 def _reciprocal_sd(variance: Floats, size: Floats) -> Singles:
@@ -185,33 +223,49 @@ def _reciprocal_sd(variance: Floats, size: Floats) -> Singles:
     return np.asarray(np.where(varies, variance, np.inf) ** -0.5, dtype=np.float32)
 
 
-def _range_maxima(sums: Singles, covariance: Floats) -> Singles:
+def _range_maxima(covariance: Floats, normals: Singles) -> Maxima:
     """In each draw, the largest ratio among the first 2, 3, ... rivals."""
-    k, draws = sums.shape
-    own = covariance.diagonal()
-    scale = _reciprocal_sd(_pair_variances(covariance), own + own[:, None])
-    largest = np.zeros((k, draws), dtype=np.float32)
-    # Singles take half the room, and only the first rows of a block are in use.
-    for some in blocks(draws, k // 4, least=256):
-        part, found = sums[:, some], largest[:, some]
-        ratios = np.empty_like(part)
-        for i in range(1, k):
-            np.subtract(part[:i], part[i], out=ratios[:i])
-            ratios[:i] *= scale[i, :i, None]
-            np.abs(ratios[:i], out=ratios[:i])
-            ratios[i] = found[i - 1]
-            ratios[: i + 1].max(axis=0, out=found[i])
-    return largest[1:]
+    k, own = len(normals), covariance.diagonal(0, 1, 2)
+    scales = _reciprocal_sd(_pair_variances(covariance), own[:, None] + own[:, :, None])
+    roots = _roots(covariance)
+    if few := k <= FEW_RIVALS:
+        later, earlier = np.tril_indices(k, -1)
+        roots = (roots[:, later] - roots[:, earlier]) * scales[:, later, earlier, None]
+    for some in blocks(normals.shape[1], k, least=DRAWS):
+        part = normals[:, some]
+        # Each rival's ratios follow a spare row, for the largest of those before.
+        ratios = np.zeros((1 + roots.shape[1], part.shape[1]), dtype=np.float32)
+        largest = np.zeros(part.shape, dtype=np.float32)
+        for row, root in enumerate(roots.astype(np.float32)):
+            if few:
+                np.abs(np.matmul(root, part, out=ratios[1:]), out=ratios[1:])
+            else:
+                sums = root @ part
+            for i in range(1, k):
+                own_ratios = ratios[few * i * (i - 1) // 2 :][: i + 1]
+                if not few:
+                    with np.errstate():
+                        # A buffer longer than a row has NumPy copy what it broadcasts.
+                        np.setbufsize(512)
+                        gaps = np.subtract(sums[:i], sums[i], out=own_ratios[1:])
+                        gaps *= scales[row, i, :i, None]
+                    np.abs(gaps, out=gaps)
+                own_ratios[0] = largest[i - 1]
+                np.maximum.reduce(own_ratios, out=largest[i])
+            yield row, largest[1:]
 
 
-def _mean_maxima(sums: Singles, covariance: Floats) -> Singles:
-    largest = np.empty_like(sums[1:])
-    for i in range(2, len(sums) + 1):
-        part = covariance[:i, :i]
-        scale = _reciprocal_sd(_variances_about_mean(part), part.diagonal())
-        ratios = (sums[:i].mean(axis=0) - sums[:i]) * scale[:, None]
-        ratios.max(axis=0, out=largest[i - 2])
-    return largest
+def _mean_maxima(covariance: Floats, normals: Singles) -> Maxima:
+    for row, root in enumerate(_roots(covariance).astype(np.float32)):
+        sums = root @ normals
+        largest = np.empty_like(sums[1:])
+        for i in range(2, len(sums) + 1):
+            part = covariance[row, :i, :i]
+            variances = _variances_about_mean(np.full(i, 1 / i), part)
+            scale = _reciprocal_sd(variances, part.diagonal())
+            ratios = (sums[:i].mean(axis=0) - sums[:i]) * scale[:, None]
+            ratios.max(axis=0, out=largest[i - 2])
+        yield row, largest
 
 
 def _normals(k: int, draws: int, seed: int) -> Singles:

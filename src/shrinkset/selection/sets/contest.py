@@ -2,34 +2,109 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.arrays import Bools, Columns, Floats, Ints
+from shrinkset.numerics.threads import threads_for
 from shrinkset.selection.sets.admissible import Admission, admit, akaike_weights
-from shrinkset.selection.sets.confidence import DRAWS, step_down
+from shrinkset.selection.sets.confidence import Scores, step_down
 from shrinkset.selection.sets.rivals import Rivals, RowEvidence
 
 E_co = TypeVar("E_co", bound=RowEvidence, covariant=True)
+E = TypeVar("E", bound=RowEvidence)
+
+
+@dataclass(frozen=True, eq=False)
+class League:
+    """A batch of contests, judged at once. Each part is computed on first use."""
+
+    names: tuple[str, ...]
+    loglik: Floats
+    """(batch, k), and NaN where a rival takes no part."""
+    penalty: Floats
+    parameters: Ints
+    fitted: Bools
+    n: Floats
+    level: float
+    seed: int
+    scores: Callable[[], Scores]
+
+    @cached_property
+    def admission(self) -> Admission:
+        return admit(self.loglik, self.penalty, self.n, self.fitted)
+
+    @cached_property
+    def rankings(self) -> list[Ints]:
+        """Rivals by falling score, with the best ahead of any that tie with it."""
+        score = self.admission.score.copy()
+        score[np.arange(len(score)), self.admission.best] += 1e-9
+        orders = np.argsort(-score, kind="stable")
+        counts = np.count_nonzero(~np.isnan(self.loglik), axis=1).tolist()
+        return [order[:count] for order, count in zip(orders, counts, strict=True)]
+
+    @cached_property
+    def p_values(self) -> Floats:
+        with threads_for(len(self.names)):
+            return step_down(self.scores(), self.seed)
+
+    @cached_property
+    def columns(self) -> Columns:
+        batch = len(self.n)
+        return {
+            "family": np.array([self.names], dtype=object).repeat(batch, axis=0),
+            "loglik": self.loglik,
+            "penalty": self.penalty,
+            "score": self.admission.score,
+            "admissible": self.admission.admissible,
+            "in_confidence_set": self.p_values >= 1 - self.level,
+            "p_value": self.p_values,
+            "weight": akaike_weights(self.admission.score, self.n),
+            "parameters": self.parameters[None].repeat(batch, axis=0),
+        }
+
+
+def contest_alone(evidence: E) -> Contest[E]:
+    own = evidence.rivals
+    sums = own.loglik[None], own.penalty[None], own.parameters, own.fitted
+    rest = np.array([own.n]), own.level, own.seed, partial(_scores, evidence)
+    return Contest(evidence, League(own.names, *sums, *rest), 0)
+
+
+def _scores(evidence: RowEvidence) -> Scores:
+    rows = evidence.row_logliks(range(len(evidence.rivals.names)))
+    return Scores.of(evidence.rivals, rows, evidence.row_weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Contest(Generic[E_co]):
-    """Each part is computed on first use."""
+    """One row of a league, among the rivals that take part in it."""
 
     evidence: E_co
+    league: League
+    row: int
 
     @property
     def rivals(self) -> Rivals:
         return self.evidence.rivals
 
     @cached_property
+    def _entered(self) -> Ints:
+        return (~np.isnan(self.league.loglik[self.row])).nonzero()[0]
+
+    @cached_property
     def admission(self) -> Admission:
-        rivals = self.rivals
-        return admit(rivals.loglik, rivals.penalty, rivals.n, rivals.fitted)
+        whole, row, entered = self.league.admission, self.row, self._entered
+        return Admission(
+            whole.score[row, entered],
+            whole.threshold[row],
+            entered.searchsorted(whole.best[row]),
+            whole.admissible[row, entered],
+        )
 
     @cached_property
     def best(self) -> int:
@@ -42,21 +117,22 @@ class Contest(Generic[E_co]):
 
     @cached_property
     def ranking(self) -> Ints:
-        """Rivals by falling score, with the best ahead of any that tie with it."""
-        score = self.admission.score.copy()
-        score[self.admission.best] += 1e-9
-        return np.argsort(-score, kind="stable")
+        return self._entered.searchsorted(self.league.rankings[self.row])
 
     @cached_property
     def p_values(self) -> Floats:
-        return self.step_down("range", DRAWS)
+        return self.league.p_values[self.row].take(self._entered)
 
     def step_down(self, statistic: str, draws: int) -> Floats:
-        weights = self.evidence.row_weights
-        return step_down(self.rivals, self._all_rows(), weights, statistic, draws)
+        scores = _scores(self.evidence)
+        return np.ravel(step_down(scores, self.rivals.seed, statistic, draws))
 
-    def _all_rows(self) -> Floats:
-        return self.evidence.row_logliks(range(len(self.rivals.names)))
+    def columns(self) -> Columns:
+        """Best first."""
+        row, order = self.row, self.league.rankings[self.row]
+        return {
+            name: values[row][order] for name, values in self.league.columns.items()
+        }
 
     def guest_p_value(self, loglik: float, rows: Floats) -> float:
         """That of one more rival, which was not fitted."""
@@ -66,8 +142,9 @@ class Contest(Generic[E_co]):
             loglik=np.r_[rivals.loglik, loglik],
             penalty=np.r_[rivals.penalty, 0],
         )
-        rows = np.vstack([self._all_rows(), rows])
-        return float(step_down(joined, rows, self.evidence.row_weights)[-1])
+        rows = np.vstack([self.evidence.row_logliks(range(len(rivals.names))), rows])
+        scores = Scores.of(joined, rows, self.evidence.row_weights)
+        return float(step_down(scores, rivals.seed)[0, -1])
 
     def members(self, level: float | None) -> Bools:
         """The confidence set; without a level, the admissible set."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from shrinkset.numerics.spread import whiten
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard
+from shrinkset.selection.sets.confidence import Scores
+from shrinkset.selection.sets.contest import Contest, League, contest_alone
 from shrinkset.selection.sets.rivals import Nesting, Rivals
 
 
@@ -27,7 +29,7 @@ class FittedFamilies:
 
     @cached_property
     def kept(self) -> Ints:
-        return np.flatnonzero(self.board.kept[self.row])
+        return self.board.kept[self.row].nonzero()[0]
 
     def _of_kept(self, values: Floats) -> Floats:
         chosen: Floats = values[self.row, self.kept]
@@ -78,12 +80,8 @@ class FittedFamilies:
         return {name: float(value[self.row]) for name, value in values.items()}
 
     @cached_property
-    def risks(self) -> tuple[Floats, Floats]:
-        """Misspecification and estimation. A fit flatters itself by the latter."""
-        n = self.rivals.n
-        estimation = self._of_kept(self.board.trace) / (2 * n)
-        closeness = self.rivals.loglik / n - estimation
-        return closeness.max() - closeness, estimation
+    def risks(self) -> tuple[Floats, ...]:
+        return tuple(map(self._of_kept, self.board.risks))
 
     @property
     def rows(self) -> Sample:
@@ -124,6 +122,39 @@ class FittedFamilies:
             if theta is not None:
                 return Nesting(i, j, df, bool((theta <= larger.family.lower).any()))
         return None
+
+
+def contests_among(
+    entrants: Sequence[FittedFamilies],
+) -> list[Contest[FittedFamilies]]:
+    """For samples of one board, whose sets are found far more quickly together."""
+    board, rows = entrants[0].board, np.array([own.row for own in entrants])
+    settings = board.settings
+    if len(rows) == 1 or settings.block_length:
+        return list(map(contest_alone, entrants))
+    league = League(
+        board.names,
+        board.loglik[rows],
+        board.penalty[rows],
+        board.sizes,
+        board.sizes > 0,
+        board.sample.total[rows],
+        settings.level,
+        settings.seed,
+        partial(_scores, board, rows),
+    )
+    return [Contest(own, league, i) for i, own in enumerate(entrants)]
+
+
+@np.errstate(invalid="ignore")
+def _scores(board: Scoreboard, rows: Ints) -> Scores:
+    penalty, n = board.penalty[rows], board.sample.total[rows]
+    score, terms = board.loglik[rows] - penalty, board.pointwise.swapaxes(0, 1)[rows]
+    # As in `covariance_of_sums`, what all share with the best must cost no digits.
+    terms -= terms[np.arange(len(rows)), np.nanargmax(score, axis=1), None]
+    share = board.sample.share[rows, None]
+    terms -= np.vecdot(terms, share)[:, :, None]
+    return Scores(score, penalty, terms * (share * n[:, None, None]) @ terms.mT, n)
 
 
 def free_coordinates(fits: Fits) -> slice | None:
