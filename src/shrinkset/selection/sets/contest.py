@@ -94,7 +94,7 @@ class Contest(Generic[E_co]):
 
     @cached_property
     def _entered(self) -> Ints:
-        return (~np.isnan(self.league.loglik[self.row])).nonzero()[0]
+        return np.flatnonzero(~np.isnan(self.league.loglik[self.row]))
 
     @cached_property
     def admission(self) -> Admission:
@@ -121,7 +121,7 @@ class Contest(Generic[E_co]):
 
     @cached_property
     def p_values(self) -> Floats:
-        return self.league.p_values[self.row].take(self._entered)
+        return np.asarray(self.league.p_values[self.row, self._entered])
 
     def step_down(self, statistic: str, draws: int) -> Floats:
         scores = _scores(self.evidence)

@@ -29,7 +29,7 @@ class FittedFamilies:
 
     @cached_property
     def kept(self) -> Ints:
-        return self.board.kept[self.row].nonzero()[0]
+        return np.nonzero(self.board.kept[self.row])[0]
 
     def _of_kept(self, values: Floats) -> Floats:
         chosen: Floats = values[self.row, self.kept]
