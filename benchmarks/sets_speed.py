@@ -1,4 +1,4 @@
-"""The confidence set beside arch's, and all that is asked of a fit or comparison."""
+"""The confidence set beside arch's, and the tests and plots of a fit or comparison."""
 
 from dataclasses import replace
 from functools import partial
@@ -39,22 +39,15 @@ def against_arch(n):
     return Contest(lambda: ss.compare(models, parameters=0).p_values, peer, agree)
 
 
-def sample(n, kind="exact"):
-    rng = np.random.default_rng(1)
-    x, end = rng.gamma(3, size=n), rng.exponential(8, n)
-    return {
-        "exact": {"x": x},
-        "censored": {"x": np.minimum(x, end), "event": x <= end},
-        "truncated": {"x": x[x > 1], "truncation": 1},
-        "counts": {"x": rng.poisson(x)},
-    }[kind]
+def sample(n):
+    return np.random.default_rng(1).gamma(3, size=n)
 
 
-def of_fit(ask, kind="exact"):
+def of_fit(ask):
     """The question alone: a fresh copy of the result has kept no answers."""
 
     def prepare(n):
-        result = ss.fit(**sample(n, kind))
+        result = ss.fit(sample(n))
         return lambda: ask(replace(result))
 
     return prepare
@@ -62,7 +55,7 @@ def of_fit(ask, kind="exact"):
 
 def of_groups(ask):
     def prepare(count):
-        x = sample(50 * count)["x"]
+        x = sample(50 * count)
         return lambda: ask(ss.fit(x, by=np.arange(len(x)) // 50, n_jobs=1))
 
     return prepare
@@ -96,7 +89,7 @@ def pair(method):
 
 RACES = [
     Race(f"confidence set, n = {n:,}", "arch", target, partial(against_arch, n))
-    for n, target in ((1_000, 4), (100_000, 20))
+    for n, target in ((1_000, 30), (100_000, 100))
 ]
 FEATURES = [
     Feature("compare", ROWS, comparing),
@@ -106,19 +99,6 @@ FEATURES = [
     Feature("printing a fit", ROWS, of_fit(repr)),
     Feature("contains, at a level", ROWS, of_fit(contains)),
     Feature("region", ROWS, of_fit(lambda r: r.region(r.best, level=0.95).bounds)),
-    *(
-        Feature(f"{name}, {kind}", sizes, of_fit(ask, kind))
-        for name, ask in (
-            ("quantile range", lambda r: r.quantile(0.99)),
-            ("goodness of fit", lambda r: r.goodness()),
-        )
-        for kind, sizes in (
-            ("exact", ROWS),
-            ("censored", FEW_ROWS),
-            ("truncated", FEW_ROWS),
-            ("counts", ROWS),
-        )
-    ),
     Feature("Vuong's test", ROWS, pair("vuong")),
     Feature("Cox's test", FEW_ROWS, pair("cox")),
     *(

@@ -7,6 +7,7 @@ from typing import Any
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.axes import Axis, Raw
 from shrinkset.laws.families.base import Family, Terms, Values
+from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
 
 SHARED = (
@@ -56,6 +57,15 @@ class Anchored(Family):
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
         forward = self.inner.forward
         return self.family.mass_derivatives(forward(a), forward(b), theta)
+
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        y = self.inner.forward(y)
+        value, scores, bend = self.family.expansion(y, theta)
+        return Expansion(value + self.inner.log_slope(y), scores, bend)
+
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
+        forward = self.inner.forward
+        return self.family.mass_expansion(forward(a), forward(b), theta)
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return self.inner.back(self.family.ppf(q, theta))

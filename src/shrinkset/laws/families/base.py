@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.special import log1mexp
 
@@ -301,6 +302,13 @@ class Family(ABC):
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
         """`log_mass` and its derivatives, which have no closed form in a shape."""
         return self.differences(self.log_mass, theta, a, b)
+
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        """`derivatives`, in the form that richer families build on."""
+        return Expansion.of(self.derivatives(y, theta))
+
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
+        return Expansion.of(self.mass_derivatives(a, b, theta))
 
     def differences(
         self, function: Callable[..., Floats], theta: Floats, *values: Floats

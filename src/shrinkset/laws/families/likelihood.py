@@ -1,22 +1,24 @@
 """Log-likelihoods of any family under censoring, truncation and weights."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.families.axes import Excess, Ratio, Raw
 from shrinkset.laws.families.base import Family, Terms
+from shrinkset.laws.families.expansion import Expansion, product, spliced, triangle
 from shrinkset.laws.families.points import AxisSample
 from shrinkset.laws.families.regressed import Regressed
 from shrinkset.numerics.batches import CACHED_CELLS, blocks
+from shrinkset.numerics.jets import pairs
 
 TEMPORARIES = 4
 """About so many times as many arrays are alive in a derivative as in plain sums."""
-LEAST_ROWS = 512
-"""With hundreds of second derivatives, a shorter block is mostly overhead."""
+LEAST_ROWS = 2_048
+"""With dozens of parameters, a shorter block is mostly overhead."""
 NARROW = 1e-4
 """Across a shorter interval, a difference of probabilities has lost more digits than
 the density at its middle, which is good to about NARROW² / 24."""
@@ -38,9 +40,37 @@ def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
 
 def row_terms(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """The same with its derivatives, stacked in the order of `Terms`."""
+    return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
+
+
+def _expand(family: Family, points: AxisSample, theta: Floats) -> Expansion:
+    """The same for any family, with the second derivatives left to be summed."""
     if isinstance(family, Regressed):
         return family.chain(*_by_row(row_terms, family, points, theta))
-    return _observed(family.derivatives, family.mass_derivatives, family, points, theta)
+    if not family.rich:
+        return Expansion.of(row_terms(family, points, theta))
+    y, upper = points.y, points.upper
+    if upper is None:
+        found = family.expansion(y, theta)
+    else:
+
+        def rows(kind: int, some: Index) -> Expansion:
+            if not kind:
+                return family.expansion(y[:, some], theta)
+            return family.mass_expansion(y[:, some], upper[:, some], theta)
+
+        kinds = ~(upper > y), *_intervals(y, upper)
+        pieces = ((marked, partial(rows, k)) for k, marked in enumerate(kinds))
+        found = spliced(family.size, max(len(y), len(theta)), pieces)
+    if points.low is None or points.high is None:
+        return found
+    seen = family.mass_expansion(points.low, points.high, theta)
+    return product(family.size, (1, 0, found), (-1, 0, seen))
+
+
+def _intervals(a: Floats, b: Floats) -> tuple[Bools, Bools, Bools]:
+    """Open above, open below, and closed. The open ones need one tail only."""
+    return b == np.inf, (a == -np.inf) & (b > a), (b > a) & np.isfinite(b - a)
 
 
 def _by_row(
@@ -50,7 +80,7 @@ def _by_row(
     theta: Floats,
 ) -> tuple[Floats, Floats]:
     """Ask each row of a regression as a sample of its own; also give its predictors."""
-    rows = family.predictors.matrix[points.place]
+    rows = family.predictors.matrix.take(points.place, axis=0)  # type: ignore[arg-type]
     own = family.each_row(theta, rows)
     shape = own.shape[:2]
     columns: Any = (
@@ -66,8 +96,8 @@ def row_scores(family: Family, points: AxisSample, theta: Floats) -> Floats:
     batch, width = max(len(theta), len(points.y)), points.y.shape[1]
     scores = np.empty((family.size, batch, width))
     for part in blocks(width, _depth(family), least=LEAST_ROWS):
-        terms = row_terms(family, points.take(slice(None), part), theta)
-        scores[:, :, part] = terms[1 : family.size + 1]
+        piece = points.take(slice(None), part)
+        scores[:, :, part] = _expand(family, piece, theta).scores
     return scores
 
 
@@ -83,26 +113,39 @@ def mean_derivatives(
     family: Family, points: AxisSample, theta: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The mean log-likelihood, its gradient and its Hessian."""
-    size = family.size
-    total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
-    for rows, piece in _pieces(family, points, len(theta)):
-        total[rows] += np.vecdot(row_terms(family, piece, theta[rows]), piece.share).T
-    return total[:, 0], total[:, 1 : size + 1], total.take(_hessian_index(size), 1)
+    return _sums(family, points, theta, None)
 
 
 def information(
     family: Family, points: AxisSample, theta: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The mean log-likelihood, negative Hessian and outer product of the scores."""
+    outer = np.zeros((len(theta), family.size, family.size))
+    value, _, hessian = _sums(family, points, theta, outer)
+    return value, -hessian, outer
+
+
+def _sums(
+    family: Family, points: AxisSample, theta: Floats, outer: Floats | None
+) -> tuple[Floats, Floats, Floats]:
+    """As `mean_derivatives`; the mean product of the scores is added to `outer`."""
     size = family.size
     total = np.zeros((len(theta), (size + 1) * (size + 2) // 2))
-    outer = np.zeros((len(theta), size, size))
     for rows, piece in _pieces(family, points, len(theta)):
-        terms = row_terms(family, piece, theta[rows])
-        total[rows] += np.vecdot(terms, piece.share).T
-        scores = terms[1 : size + 1].swapaxes(0, 1)
-        outer[rows] += (scores * piece.share[:, None]) @ scores.mT
-    return total[:, 0], -total.take(_hessian_index(size), 1), outer
+        if family.rich or isinstance(family, Regressed):
+            value, scores, bend = _expand(family, piece, theta[rows])
+            sums = np.vecdot(value, piece.share), np.vecdot(scores, piece.share).T
+            second = bend(piece.share)[:, *pairs(size)]
+            total[rows] += np.column_stack([*sums, second])
+        else:
+            terms = row_terms(family, piece, theta[rows])
+            total[rows] += np.vecdot(terms, piece.share).T
+            scores = terms[1 : size + 1]
+        if outer is not None:
+            scores = scores.swapaxes(0, 1)
+            outer[rows] += (scores * piece.share[:, None]) @ scores.mT
+    second = total[:, size + 1 :].take(triangle(size), 1)
+    return total[:, 0], total[:, 1 : size + 1], second
 
 
 def _observed(
@@ -121,11 +164,11 @@ def _observed(
             value, *slopes = density((a + b) / 2, theta)
             return [value + np.log(b - a), *slopes]
 
-        width = np.where(b > a, b - a, np.nan)
-        narrow = width < NARROW * _resolution(family, b, theta)
-        # Open intervals need one tail only, so they are taken on their own.
-        above, below = b == np.inf, (a == -np.inf) & (b > a)
-        wide = np.isfinite(width) & ~narrow
+        above, below, closed = _intervals(a, b)
+        narrow = closed
+        if np.count_nonzero(closed):
+            narrow = closed & (b - a < NARROW * _resolution(family, b, theta))
+        wide = closed & ~narrow
         for kind, rule in (
             (above, mass),
             (below, mass),
@@ -152,7 +195,7 @@ def _resolution(family: Family, y: Floats, theta: Floats) -> Floats | float:
 
 
 def _depth(family: Family) -> int:
-    return max(TEMPORARIES, family.size**2 // TEMPORARIES)
+    return max(TEMPORARIES, family.size // 2)
 
 
 def _pieces(
@@ -165,12 +208,3 @@ def _pieces(
     for rows in blocks(batch, width * depth, least=1):
         for part in blocks(width, depth, least=LEAST_ROWS):
             yield rows, points.take(rows, part)
-
-
-@cache
-def _hessian_index(size: int) -> Ints:
-    """Where in `Terms` each entry of the Hessian stands."""
-    i, j = np.indices((size, size))
-    row, column = np.maximum(i, j), np.minimum(i, j)
-    index: Ints = 1 + size + row * (row + 1) // 2 + column
-    return index

@@ -13,9 +13,9 @@ from shrinkset.arrays import Floats
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Raw
 from shrinkset.laws.families.base import Family, Values, join, split
+from shrinkset.laws.families.expansion import Expansion, gram, triangle
 from shrinkset.laws.families.moved import ShiftRule
 from shrinkset.laws.families.points import AxisSample, StartData
-from shrinkset.numerics.jets import pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,21 +77,29 @@ class Regressed(Family):
 
     def each_row(self, theta: Floats, rows: Floats) -> Floats:
         """Coordinates (batch, n, p) of `of_row`, for predictors (batch, n, k + 1)."""
-        shift = (rows[..., :-1] @ theta[:, : self.count, None])[..., 0] + rows[..., -1]
-        own = np.zeros((*shift.shape, self.of_row.size))
-        own[..., self.added :] = theta[:, None, self.count :]
-        own[..., 0] += shift
-        return own
+        slopes = join(theta[:, : self.count], np.ones((len(theta), 1)))
+        shift = (rows @ slopes[:, :, None])[..., 0]
+        # Each coordinate is contiguous, since families work on one at a time.
+        own = np.zeros((self.of_row.size, *shift.shape))
+        own[self.added :] = split(theta[:, self.count :])
+        own[0] += shift
+        return own.transpose(1, 2, 0)
 
-    def chain(self, terms: Floats, rows: Floats) -> Floats:
+    def chain(self, terms: Floats, rows: Floats) -> Expansion:
         """From the `Terms` of each row's own law to those in theta."""
-        factors = np.ones((self.size, *rows.shape[:2]))
-        factors[: self.count] = np.moveaxis(rows[..., :-1], -1, 0)
-        i, j = pairs(self.size)
-        a, b = self.moves[i], self.moves[j]
-        second = terms[1 + self.of_row.size + a * (a + 1) // 2 + b]
-        second *= factors[i] * factors[j]
-        return np.concatenate([terms[:1], terms[1 + self.moves] * factors, second])
+        k, own = self.count, Expansion.of(terms)
+        columns = np.ascontiguousarray(rows[..., :-1].transpose(2, 0, 1))
+        with_shift = 1 + self.of_row.size + triangle(self.of_row.size)[0, self.added :]
+
+        def bend(weights: Floats) -> Floats:
+            total = own.bend(weights)[:, self.moves[:, None], self.moves]
+            total[:, :k, :k] = gram(columns, weights * terms[1 + self.of_row.size])
+            cross = (terms[with_shift] * weights).swapaxes(0, 1) @ rows[..., :-1]
+            total[:, k:, :k], total[:, :k, k:] = cross, cross.mT
+            return total
+
+        scores = np.concatenate([columns * own.scores[0], own.scores[self.added :]])
+        return Expansion(own.value, scores, bend)
 
     def _at_point(self, theta: Floats) -> Floats:
         return self.each_row(theta, self.point[None, None])[:, 0]

@@ -8,8 +8,9 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Family, Terms, join
-from shrinkset.laws.families.richer.rich import Rich, possible, sum_of_parts
+from shrinkset.laws.families.base import Family, join
+from shrinkset.laws.families.expansion import Expansion, log_sum, possible, weighted_sum
+from shrinkset.laws.families.richer.rich import Rich
 
 LARGEST_SHARE = 1 - 1e-12
 
@@ -31,14 +32,16 @@ class Blend(Rich):
 
     def _logs(self, ask: Callable[[Family, Floats], Floats], theta: Floats) -> Floats:
         first, second, share = self.parts(theta)
-        return np.logaddexp(
+        return log_sum(
             np.log1p(-share) + possible(ask(self.first, first)),
             np.log(share) + possible(ask(self.second, second)),
         )
 
-    def _terms(self, ask: Callable[[Family, Floats], Terms], theta: Floats) -> Terms:
+    def _expand(
+        self, ask: Callable[[Family, Floats], Expansion], theta: Floats
+    ) -> Expansion:
         first, second, share = self.parts(theta)
-        return sum_of_parts(
+        return weighted_sum(
             self.size,
             (1 - share, -1, 0, ask(self.first, first)),
             (share, 1, self.first.size, ask(self.second, second)),
@@ -63,11 +66,11 @@ class Blend(Rich):
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         return self._logs(lambda part, own: part.log_mass(a, b, own), theta)
 
-    def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        return self._terms(lambda part, own: part.derivatives(y, own), theta)
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        return self._expand(lambda part, own: part.expansion(y, own), theta)
 
-    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
-        return self._terms(lambda part, own: part.mass_derivatives(a, b, own), theta)
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
+        return self._expand(lambda part, own: part.mass_expansion(a, b, own), theta)
 
     def unit(self, theta: Floats) -> Floats:
         first, second, share = self.parts(theta)

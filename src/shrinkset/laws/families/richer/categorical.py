@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.axes import Axis, Raw
-from shrinkset.laws.families.base import Family, Terms, Values, join, split
+from shrinkset.laws.families.base import Family, Values, join, split
+from shrinkset.laws.families.expansion import Expansion, gram
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.rich import Rich, named_by_place
-from shrinkset.numerics.jets import pairs
 
 MOST_CATEGORIES = 30
 
@@ -56,7 +55,9 @@ class Categorical(Rich):
 
     def shares(self, theta: Floats) -> Floats:
         """Shape (places, batch, 1)."""
-        return split(softmax(np.pad(theta, ((0, 0), (1, 0))), axis=1))
+        logs = split(join(np.zeros((len(theta), 1)), theta))
+        odds = np.exp(logs - logs.max(axis=0))
+        return np.asarray(odds / odds.sum(axis=0))
 
     def _within(self, a: Floats | float, b: Floats | float) -> Bools:
         places = self.places[:, None, None]
@@ -65,14 +66,21 @@ class Categorical(Rich):
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         return np.asarray(np.log((self._within(a, b) * self.shares(theta)).sum(axis=0)))
 
-    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
         shares = self.shares(theta)
         held = self._within(a, b) * shares
-        mass, (i, j) = held.sum(axis=0), pairs(self.size)
-        given, shares = held[1:] / mass, shares[1:]
-        second = shares[i] * shares[j] - given[i] * given[j]
-        second[i == j] += given - shares
-        return [np.log(mass), *(given - shares), *second]
+        mass = held.sum(axis=0)
+        given, shares = held[1:] / np.where(mass > 0, mass, 1.0), shares[1:]
+
+        def spread(chances: Floats, weights: Floats) -> Floats:
+            diagonal = np.vecdot(chances, weights).T[:, None] * np.eye(self.size)
+            return np.asarray(diagonal - gram(chances, weights))
+
+        def bend(weights: Floats) -> Floats:
+            total = weights.sum(axis=1, keepdims=True)
+            return spread(given, weights) - spread(shares, total)
+
+        return Expansion(np.log(mass), given - shares, bend)
 
     def _log_width(self, y: Floats) -> Floats:
         widths: Floats = self.widths.take(self.places.searchsorted(y), mode="clip")
@@ -81,9 +89,9 @@ class Categorical(Rich):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         return self.log_mass(y, y, theta) - self._log_width(y)
 
-    def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        value, *slopes = self.mass_derivatives(y, y, theta)
-        return [value - self._log_width(y), *slopes]
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        value, scores, bend = self.mass_expansion(y, y, theta)
+        return Expansion(value - self._log_width(y), scores, bend)
 
     def log_density(self, y: Floats, theta: Floats) -> Floats:
         return np.where(self.discrete, self.log_mass(y, y, theta), -np.inf)

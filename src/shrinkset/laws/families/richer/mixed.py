@@ -5,16 +5,18 @@ from __future__ import annotations
 from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Family, Values, join
+from shrinkset.laws.families.expansion import possible
 from shrinkset.laws.families.likelihood import row_logliks
 from shrinkset.laws.families.location_scale import Placed
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.richer.blend import Blend
-from shrinkset.laws.families.richer.rich import possible, solve_rising
+from shrinkset.laws.families.richer.rich import solve_rising
 
 MOST_COMPONENTS = 5
 FEWEST_VALUES = 5
@@ -136,7 +138,7 @@ class Mixed(Blend):
         own, shares = self.components(theta)
         logs = np.array([possible(row_logliks(self.second, whole, t)) for t in own])
         logs += np.log(shares)
-        held = np.nan_to_num(np.exp(logs - np.logaddexp.reduce(logs))) * points.share
+        held = np.nan_to_num(softmax(logs, axis=0)) * points.share
         sums = held.sum(axis=2)
         enough = sums * total >= FEWEST_VALUES
         if not self.discrete:

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.errors import InputError
 from shrinkset.laws.families.anchored import Anchored, anchor
 from shrinkset.laws.families.axes import Axis, Excess, Raw
-from shrinkset.laws.families.base import Family, Terms, Values, join
+from shrinkset.laws.families.base import Family, Values, join
+from shrinkset.laws.families.expansion import Expansion, product, spliced, weighted_sum
 from shrinkset.laws.families.lomax import Lomax
 from shrinkset.laws.families.points import AxisSample, StartData
-from shrinkset.laws.families.richer.rich import Rich, block, possible, sum_of_parts
-from shrinkset.numerics.jets import pairs
+from shrinkset.laws.families.richer.rich import Rich
 
 TAIL_SHARES = (0.5, 0.25, 0.1, 0.025)
 """The thresholds that are tried leave so much of the sample above them."""
@@ -83,31 +83,31 @@ class ParetoTail(Rich):
         beyond = self.tail.ppf(np.maximum(further, 0.0), theta[:, -2:])
         return np.where(further > 0, beyond, self.body.ppf(q, theta[:, :-2]))
 
-    def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        body = self.body.derivatives(y, theta[:, :-2])
-        tail = self.tail.derivatives(np.maximum(y, self.threshold), theta[:, -2:])
-        return self._spliced(body, y <= self.threshold, tail, y > self.threshold, theta)
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        def body(some: Index) -> Expansion:
+            return self.body.expansion(y[:, some], theta[:, :-2])
 
-    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        def tail(some: Index) -> Expansion:
+            return self._passed(self.tail.expansion(y[:, some], theta[:, -2:]), theta)
+
+        pieces = (y <= self.threshold, body), (y > self.threshold, tail)
+        return spliced(self.size, max(len(y), len(theta)), pieces)
+
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
         cut = self.threshold
-        body = self.body.mass_derivatives(a, np.minimum(b, cut), theta[:, :-2])
-        tail = self.tail.mass_derivatives(np.maximum(a, cut), b, theta[:, -2:])
-        return self._spliced(body, a < cut, tail, b > cut, theta)
-
-    def _spliced(
-        self, body: Terms, within: Bools, tail: Terms, beyond: Bools, theta: Floats
-    ) -> Terms:
-        endless, cut = np.full((1, 1), np.inf), self.body.size
-        passing = self.body.mass_derivatives(self.threshold, endless, theta[:, :-2])
-        value = np.where(beyond, possible(passing[0] + tail[0]), -np.inf)
-        first = np.zeros((self.size, *value.shape))
-        second = np.zeros((len(pairs(self.size)[0]), *value.shape))
-        first[:cut], first[cut:] = passing[1 : cut + 1], tail[1:3]
-        second[block(0, cut)], second[block(cut, 2)] = passing[cut + 1 :], tail[3:]
-        body[0] = np.where(within, body[0], -np.inf)
-        return sum_of_parts(
-            self.size, (1, 0, 0, body), (1, 0, 0, [value, *first, *second])
+        body = self.body.mass_expansion(a, np.minimum(b, cut), theta[:, :-2])
+        tail = self.tail.mass_expansion(np.maximum(a, cut), b, theta[:, -2:])
+        parts = (
+            (np.ones(1), 0, 0, part._replace(value=np.where(held, part.value, -np.inf)))
+            for held, part in ((a < cut, body), (b > cut, self._passed(tail, theta)))
         )
+        return weighted_sum(self.size, *parts)
+
+    def _passed(self, tail: Expansion, theta: Floats) -> Expansion:
+        """The excess's likelihood, times the chance of passing the threshold."""
+        endless = np.full((1, 1), np.inf)
+        passing = self.body.mass_expansion(self.threshold, endless, theta[:, :-2])
+        return product(self.size, (1, 0, passing), (1, self.body.size, tail))
 
     def sound(self, points: AxisSample, total: Floats, theta: Floats) -> Bools:
         """A tail far steeper than the body has collapsed onto values just beyond it."""

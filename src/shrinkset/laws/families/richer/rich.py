@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Family, Terms, Values
-from shrinkset.numerics.jets import pairs
+from shrinkset.laws.families.base import Family, Terms, Values, cells
+from shrinkset.laws.families.expansion import Expansion
 from shrinkset.numerics.quadrature import panel_rule
 from shrinkset.numerics.roots import find_root
 
@@ -57,64 +57,26 @@ class Unlisted(Family):
 class Rich(Unlisted):
     rich = True
 
+    @abstractmethod
+    def expansion(self, y: Floats, theta: Floats) -> Expansion: ...
+
+    @abstractmethod
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion: ...
+
+    def derivatives(self, y: Floats, theta: Floats) -> Terms:
+        return self.expansion(*cells(y, theta)).terms((-1, y.shape[1]))
+
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        a, b = np.broadcast_arrays(a, b)
+        found = self.mass_expansion(cells(a, theta)[0], *cells(b, theta))
+        return found.terms((-1, a.shape[1]))
+
 
 def named_by_place(stem: str, places: Floats) -> tuple[str, ...]:
     """A parameter's name for each of some distinct values."""
     names = (tuple(f"{stem}_{x:.{digits}g}" for x in places) for digits in range(5, 17))
     exact = tuple(f"{stem}_{x:.17g}" for x in places)
     return next((own for own in names if len(set(own)) == len(own)), exact)
-
-
-@cache
-def block(start: int, size: int) -> Ints:
-    """Where the second derivatives of some adjacent coordinates stand among all."""
-    rows, columns = (start + index for index in pairs(size))
-    return rows * (rows + 1) // 2 + columns
-
-
-def unpack(terms: Terms) -> tuple[Floats, Floats, Floats]:
-    """The value, which is -inf where it was not a number, and both derivatives."""
-    size = round((np.sqrt(8 * len(terms) + 1) - 3) / 2)
-    stacked = np.array(terms)
-    return possible(stacked[0]), stacked[1 : size + 1], stacked[size + 1 :]
-
-
-def possible(logs: Floats) -> Floats:
-    """A part that cannot hold a value, or is unbounded there, adds nothing."""
-    return np.where(logs < np.inf, logs, -np.inf)
-
-
-def sum_of_parts(size: int, *parts: tuple[Floats | float, float, int, Terms]) -> Terms:
-    """The terms of a weighted sum of likelihoods, from the terms of each.
-
-    A part is its weight, that weight's slope in the last coordinate, the place of
-    its own first coordinate, and its terms.
-    """
-    unpacked = [unpack(part[-1]) for part in parts]
-    logs = (np.log(part[0]) + own[0] for part, own in zip(parts, unpacked, strict=True))
-    value = np.logaddexp(*logs)
-    rows, columns = pairs(size)
-    first, second = np.zeros((size, *value.shape)), np.zeros((len(rows), *value.shape))
-    for (weight, pull, start, _), (own, slopes, bends) in zip(
-        parts, unpacked, strict=True
-    ):
-        ratio, count = np.exp(own - value), len(slopes)
-        if (
-            np.count_nonzero(absent := np.broadcast_to(ratio == 0, value.shape))
-            and count
-        ):
-            slopes, bends = (np.where(absent, 0.0, a) for a in (slopes, bends))
-        first[-1] += pull * ratio
-        if count:
-            scaled = ratio * slopes
-            i, j = pairs(count)
-            first[start : start + count] += weight * scaled
-            second[block(start, count)] += weight * (
-                ratio * bends + scaled[i] * slopes[j]
-            )
-            second[-size:][start : start + count] += pull * scaled
-    second -= first[rows] * first[columns]
-    return [value, *first, *second]
 
 
 def solve_rising(

@@ -9,18 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Linear, Logarithmic
-from shrinkset.laws.families.base import Family, Support, Terms, Values, join, split
+from shrinkset.laws.families.base import Family, Support, Values, join, split
+from shrinkset.laws.families.expansion import Expansion, gram
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.rich import Rich, named_by_place, solve_rising
-from shrinkset.numerics.jets import pairs
 
 KNOT_COUNTS = (3, 4, 6, 8, 11, 15, 20, 27)
 VALUES_PER_KNOT = 5
@@ -69,37 +68,41 @@ class Spline(Rich):
                 last = len(knots)
 
     @cached_property
-    def _slopes(self) -> Any:
-        """Each weight's part in the slope. The outer two B-splines share a weight."""
-        from scipy.interpolate import BSpline
+    def _cubics(self) -> Floats:
+        """Each coordinate's part in the logit, (p, 4, pieces), in powers of the way
+        past the start of a piece. The outer two B-splines share a weight."""
+        size, gaps = self.size, np.diff(self.knots)
+        weights = np.eye(size)[:, np.r_[1, 1:size, -1]] / np.r_[1, gaps][:, None]
+        # At a knot, a quadratic spline lies between the weights on either side.
+        before, after = np.r_[0, gaps], np.r_[gaps, 0]
+        span = before + after
+        slope = (weights[:, :-1] * after + weights[:, 1:] * before) / span
+        turn = 2 * np.diff(weights) / span
+        rise = (slope[:, :-1] + weights[:, 1:-1] + slope[:, 1:]) * gaps / 3
+        cubics = np.zeros((size, 4, size + 1))
+        cubics[0, 0] = 1
+        cubics[:, 0, 2:] += rise.cumsum(axis=1)
+        cubics[:, 1] = np.c_[slope[:, 0], slope]
+        cubics[:, 2, 1:-1] = turn[:, :-1] / 2
+        cubics[:, 3, 1:-1] = np.diff(turn) / gaps / 6
+        return cubics
 
-        parts = np.eye(self.size)[np.r_[1, 1 : self.size, -1]]
-        return BSpline(
-            np.pad(self.knots, 2, "edge"), parts / np.r_[1, np.diff(self.knots)], 2
-        )
+    def _place(self, y: Floats) -> tuple[Ints, Floats]:
+        """The piece that holds each value, and the way past its start."""
+        piece = self.knots.searchsorted(y)
+        return piece, y - self.knots.take(piece - 1, mode="clip")
 
-    def _curve(self, y: Floats, theta: Floats | None = None) -> tuple[Floats, Floats]:
-        """The logit and its slope; without `theta`, their gradients, on a last axis."""
-        slopes = self._slopes
-        if theta is not None and len(theta) > 1:
-            return tuple(np.vecdot(a, theta[:, None]) for a in self._curve(y))
-        rises = self._rises
-        if theta is not None:
-            slopes, rises = (
-                type(s).construct_fast(s.t, s.c @ theta[0], s.k)
-                for s in (slopes, rises)
-            )
-        inside = np.clip(y, self.knots[0], self.knots[-1])
-        slope, beyond = slopes(inside), y - inside
-        return rises(inside) + slope * (
-            beyond[..., None] if theta is None else beyond
-        ), slope
+    def _curve(self, y: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        """The logit and its slope."""
+        piece, way = self._place(y)
+        own = np.tensordot(theta, self._cubics, 1).swapaxes(0, 1).reshape(4, -1)
+        first = (self.size + 1) * np.arange(len(theta))[:, None]
+        return _horner(own.take(first + piece, axis=1), way)
 
-    @cached_property
-    def _rises(self) -> Any:
-        rises = self._slopes.antiderivative()
-        rises.c[:, 0] = 1.0
-        return rises
+    def _gradients(self, y: Floats) -> tuple[Floats, Floats]:
+        """Those of the logit and of its slope, on a first axis."""
+        piece, way = self._place(y)
+        return _horner(self._cubics.swapaxes(0, 1).take(piece, axis=2), way)
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         z, slope = self._curve(y, theta)
@@ -114,34 +117,40 @@ class Spline(Rich):
     def _logit(self, y: Floats, theta: Floats) -> Floats:
         return self._curve(y, theta)[0]
 
-    def _gradients(
-        self, y: Floats, theta: Floats
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """The logit and its slope, and the gradient of each on a first axis."""
-        both = self._curve(np.where(np.isinf(y), 0.0, y))
-        z, slope = (np.vecdot(a, theta[:, None]) for a in both)
-        by_z, by_slope = (np.ascontiguousarray(np.moveaxis(a, -1, 0)) for a in both)
-        return np.where(np.isinf(y), y, z), slope, by_z, by_slope
-
-    def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        z, slope, by_z, by_slope = self._gradients(y, theta)
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        finite = np.isfinite(y)
+        by_z, by_slope = self._gradients(np.where(finite, y, 0.0))
+        z, slope = _along(by_z, theta), _along(by_slope, theta)
         pull, by_log = -np.tanh(z / 2), by_slope / slope
-        bent, (i, j) = by_z * ((pull * pull - 1) / 2), pairs(self.size)
-        second = bent[i] * by_z[j] - by_log[i] * by_log[j]
-        return [_kernel(z) + np.log(slope), *(pull * by_z + by_log), *second]
 
-    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        def bend(weights: Floats) -> Floats:
+            return gram(by_z, weights * (pull * pull - 1) / 2) - gram(by_log, weights)
+
+        value = np.where(finite, _kernel(z) + np.log(slope), -np.inf)
+        return Expansion(value, pull * by_z + by_log, bend)
+
+    def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
         """The mass is expit(high) expit(-low) (1 - exp(low - high))."""
-        (low, _, by_low, _), (high, _, by_high, _) = (
-            self._gradients(end, theta) for end in (a, b)
+        ends = np.array(np.broadcast_arrays(a, b))
+        both = self._gradients(np.where(np.isinf(ends), 0.0, ends))[0]
+        by_low, by_high = both[:, 0], both[:, 1]
+        low, high = (
+            np.where(np.isinf(end), end, _along(by, theta))
+            for end, by in zip(ends, (by_low, by_high), strict=True)
         )
         past, short, by_gap = expit(low), expit(-high), by_high - by_low
-        pull, (i, j) = 1 / np.expm1(high - low), pairs(self.size)
+        pull = 1 / np.expm1(high - low)
+
+        def bend(weights: Floats) -> Floats:
+            parts = (by_low, -past), (by_high, -short), (by_gap, pull)
+            weighted = (
+                gram(by, np.where(weights == 0, 0.0, weights * np.abs(own) * (1 + own)))
+                for by, own in parts
+            )
+            return -np.asarray(sum(weighted))
+
         value = log_expit(high) + log_expit(-low) - np.log1p(pull)
-        second: Any = 0.0
-        for by, share in ((by_low, -past), (by_high, -short), (by_gap, pull)):
-            second = second - (by * (np.abs(share) * (1 + share)))[i] * by[j]
-        return [value, *(short * by_high - past * by_low + pull * by_gap), *second]
+        return Expansion(value, short * by_high - past * by_low + pull * by_gap, bend)
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         def miss(y: Floats, target: Floats, theta: Floats) -> tuple[Floats, Floats]:
@@ -170,8 +179,24 @@ class Spline(Rich):
         return tuple(split(expit(self._logit(self.knots[None], theta))))
 
     def theta(self, values: Values, axis: Axis) -> Floats:
-        found = np.linalg.solve(self._curve(self.knots)[0], logit(join(*values)).T)
+        found = np.linalg.solve(
+            self._gradients(self.knots)[0].T, logit(join(*values)).T
+        )
         return np.asarray(found.T)
+
+
+def _horner(powers: Floats, way: Floats) -> tuple[Floats, Floats]:
+    """A cubic and its slope. At an infinite way, which is straight, it is infinite."""
+    level, slope, square, cube = powers
+    inside = np.where(np.isinf(way), 0.0, way)
+    cube = cube * inside
+    square = (square + cube) * inside
+    mean = slope + square
+    return level + mean * way, mean + square + cube * inside
+
+
+def _along(gradients: Floats, theta: Floats) -> Floats:
+    return np.asarray((theta[:, None] @ gradients.swapaxes(0, 1))[:, 0])
 
 
 def _kernel(z: Floats) -> Floats:

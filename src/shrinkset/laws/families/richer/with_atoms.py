@@ -10,7 +10,8 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Family, Terms, Values, join
+from shrinkset.laws.families.base import Family, Values, join
+from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.richer.blend import Blend
 from shrinkset.laws.families.richer.categorical import Categorical
@@ -55,14 +56,16 @@ class WithAtoms(Blend):
         """A measurement that is exactly on an atom can only have come from it."""
         if self.discrete or part is self.second:
             return y
-        return np.where(np.isin(y, self.second.places), np.nan, y)
+        places = self.second.places
+        on_atom = places.take(places.searchsorted(y), mode="clip") == y
+        return np.where(on_atom, np.nan, y)
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         return self._logs(lambda f, own: f.logpdf(self._off_atoms(f, y), own), theta)
 
-    def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        return self._terms(
-            lambda f, own: f.derivatives(self._off_atoms(f, y), own), theta
+    def expansion(self, y: Floats, theta: Floats) -> Expansion:
+        return self._expand(
+            lambda f, own: f.expansion(self._off_atoms(f, y), own), theta
         )
 
     def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
