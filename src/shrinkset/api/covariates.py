@@ -11,6 +11,7 @@ from shrinkset.arrays import Bools, Columns, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.limits import COEFFICIENTS, DESIGN_CELLS
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.coded import Coded, gram, whole
 from shrinkset.shrinkage.design import Design
 from shrinkset.tables.columns import Column, Labels
 
@@ -20,6 +21,8 @@ REDUNDANT_SHARE = 1e-11
 CONSTANT_SPREAD = 1e-14
 # In standard deviations of the covariates; further out, variances may overflow.
 FURTHEST = 1e100
+# From so many categories, a column is kept as codes: see benchmarks/normal_speed.py.
+CODED_FROM = 16
 
 Covariates = Sequence[Column | Labels]
 
@@ -140,7 +143,20 @@ def build_design(
 
     levels = tuple(_observed_levels(column, observed) for column in covariates)
     terms = _term_names(covariates, levels, count)
+    sizes = [len(seen or ()) for seen in levels]
+    if max(sizes) >= CODED_FROM:
+        return _coded_design(covariates, levels, terms, observed, int(np.argmax(sizes)))
     centred = _expand(covariates, levels, count)
+    centre, fitted = _centre(centred, observed)
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = fitted @ fitted.T / fitted.shape[1]
+    basis = Basis(terms, levels, centre, *_orthonormalise(products, centre))
+    matrix, known = basis._apply(centred)
+    return Design(matrix), basis, known | observed
+
+
+def _centre(centred: Floats, observed: Bools) -> tuple[Floats, Floats]:
+    """Centre all terms but the first, in place. Gives means and observed rows."""
     # A mask would put terms side by side. Their sums would then not be pairwise, and
     # rounding in the centre would make a constant column look as if it varied.
     fitted = centred if observed.all() else centred.compress(observed, axis=1)
@@ -149,9 +165,47 @@ def build_design(
     centred -= centre[:, None]
     if fitted is not centred:
         fitted -= centre[:, None]
-    basis = Basis(terms, levels, centre, *_orthonormalise(fitted, centre))
-    matrix, known = basis._apply(centred)
-    return Design(matrix), basis, known | observed
+    return centre, fitted
+
+
+def _coded_design(
+    covariates: Covariates,
+    levels: tuple[tuple[str, ...] | None, ...],
+    terms: tuple[str, ...],
+    observed: Bools,
+    coded: int,
+) -> tuple[Design, Basis, Bools]:
+    """The same design, without a column for each category of covariate `coded`."""
+    column, seen = covariates[coded], levels[coded]
+    assert isinstance(column, Labels) and seen is not None
+    others = [None if j == coded else own for j, own in enumerate(levels)]
+    rest, code = _expand(covariates, others, len(observed)), _places(column, seen)
+    means, fitted = _centre(rest, observed)
+    share = np.bincount(code[observed], minlength=len(seen))[1:] / fitted.shape[1]
+    first = 1 + sum(1 if s is None else len(s) - 1 for s in levels[:coded])
+    centre = np.insert(means, first, share)
+    # Each term from the indicators and from the other terms but the intercept.
+    parts = np.eye(len(rest), len(seen) + len(rest) - 1, len(seen) - 1)
+    parts[0, : len(seen)] = 1
+    own = np.eye(len(share), parts.shape[1], 1) - np.outer(share, parts[0])
+    centred = Coded(np.insert(parts, first, own, axis=0), code.clip(0), rest[1:])
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = gram(
+            centred[..., np.flatnonzero(observed)],
+            np.full(fitted.shape[1], 1 / fitted.shape[1]),
+        )
+    basis = Basis(terms, levels, centre, *_orthonormalise(products, centre))
+
+    known, doubtful = (code >= 0) & ~np.isnan(rest[0]), np.flatnonzero(~observed)
+    for block in blocks(len(doubtful), 4):
+        known[doubtful[block]] &= basis._apply(whole(centred[..., doubtful[block]]))[1]
+    spread = np.delete(basis.spread, np.s_[first : first + len(share)])[1:]
+    # A constant has no part in any working column, and its noise must not grow.
+    scale = np.where(spread > CONSTANT_SPREAD * abs(means[1:]), spread, np.inf)
+    transform = basis.transform @ centred.transform
+    transform[:, len(seen) :] *= spread
+    x = Coded(transform, centred.code, rest[1:] / scale[:, None])
+    return Design(x), basis, known
 
 
 def _observed_levels(
@@ -192,7 +246,9 @@ def _expand(
     covariates: Covariates, levels: Sequence[tuple[str, ...] | None], count: int
 ) -> Floats:
     """Shape (terms, rows), with NaN for a missing value or an unseen category."""
-    terms = np.zeros((1 + sum(1 if s is None else len(s) - 1 for s in levels), count))
+    pairs = zip(covariates, levels, strict=True)
+    widths = (isinstance(c, Column) if s is None else len(s) - 1 for c, s in pairs)
+    terms = np.zeros((1 + sum(widths), count))
     terms[0] = 1
     j = 1
     for column, seen in zip(covariates, levels, strict=True):
@@ -200,17 +256,7 @@ def _expand(
             terms[j] = column.values
             j += 1
         elif seen is not None:
-            position = {name: k for k, name in enumerate(seen)}
-            codes, inverse = np.unique(column.codes, return_inverse=True)
-            place = np.array(
-                [
-                    position.get(_level_name(column.levels[code]), -1)
-                    if code >= 0
-                    else -1
-                    for code in codes
-                ],
-                dtype=np.intp,
-            )[inverse]
+            place = _places(column, seen)
             rows = np.flatnonzero(place > 0)
             terms[j + place[rows] - 1, rows] = 1
             terms[0, place < 0] = np.nan
@@ -218,28 +264,36 @@ def _expand(
     return terms
 
 
+def _places(column: Labels, seen: tuple[str, ...]) -> Ints:
+    """Each row's category among those `seen`, or −1."""
+    position: dict[str | None, int] = {name: k for k, name in enumerate(seen)}
+    codes, inverse = np.unique(column.codes, return_inverse=True)
+    names = (_level_name(column.levels[code]) if code >= 0 else None for code in codes)
+    return np.array([position.get(name, -1) for name in names], dtype=np.intp)[inverse]
+
+
 def _orthonormalise(
-    centred: Floats, centre: Floats
+    products: Floats, centre: Floats
 ) -> tuple[Floats, Ints, Floats, Floats]:
     """Gram–Schmidt in the given order, so that the later of two twins is dropped."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        gram = centred @ centred.T / centred.shape[1]
-    if not np.isfinite(gram).all():
+    if not np.isfinite(products).all():
         raise InputError("A covariate has values beyond 1e150. Rescale it.")
-    spread, transform = np.sqrt(gram.diagonal()), np.zeros(gram.shape)
+    spread, transform = np.sqrt(products.diagonal()), np.zeros(products.shape)
     kept, null_space = [0], []
     transform[0, 0] = 1
     for j, size in enumerate(spread.tolist()[1:], 1):
         if size <= CONSTANT_SPREAD * (offset := abs(centre.item(j))):
-            null_space.append((np.arange(len(gram)) == j) / (1e-6 * offset or 1e-100))
+            null_space.append(
+                (np.arange(len(products)) == j) / (1e-6 * offset or 1e-100)
+            )
             continue
         earlier = transform[1:j]
-        direction = earlier.dot(gram[j]).dot(earlier) / -size
+        direction = earlier.dot(products[j]).dot(earlier) / -size
         direction[j] = 1 / size
-        if (share := float(direction.dot(gram).dot(direction))) > REDUNDANT_SHARE:
+        if (share := float(direction.dot(products).dot(direction))) > REDUNDANT_SHARE:
             transform[j] = direction / share**0.5
             kept.append(j)
         else:
             null_space.append(direction)
-    dependencies = np.array(null_space).reshape(-1, len(gram))
+    dependencies = np.array(null_space).reshape(-1, len(products))
     return spread, np.array(kept), transform[kept], dependencies

@@ -39,7 +39,9 @@ def pad(arrays: Sequence[NDArray[Any]], fill: Floats | float) -> Floats:
     return stacked
 
 
-def tiles(tables: int, units: int, depth: int = 1) -> Iterator[tuple[slice, slice]]:
+def tiles(
+    tables: int, units: int, depth: int = 1, least: int = NARROWEST
+) -> Iterator[tuple[slice, slice]]:
     """`blocks` of a batch: several short tables, or a part of one long one."""
     for rows in blocks(tables, units * depth, least=1):
-        yield from ((rows, columns) for columns in blocks(units, depth))
+        yield from ((rows, columns) for columns in blocks(units, depth, least=least))

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from shrinkset.numerics.batches import tiles
 from shrinkset.shrinkage.engines.conjugate.batch import DEPTH
 from shrinkset.shrinkage.engines.conjugate.fit import ConjugateFit
 from shrinkset.shrinkage.engines.normal import equal
@@ -93,6 +92,6 @@ def conjugate_units(
     count, units = tables.size.shape
     parts = (
         ((rows, columns), rule(fit, tables.part(rows, columns), only or rows))
-        for rows, columns in tiles(count, units, DEPTH)
+        for rows, columns in tables.tiles(count, DEPTH)
     )
     return Units.gathered((count, units), parts)

@@ -11,7 +11,6 @@ import numpy as np
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
 from shrinkset.laws.pieced import Pieced
-from shrinkset.numerics.batches import tiles
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.conjugate.batch import DEPTH as PLAIN_DEPTH
@@ -87,10 +86,9 @@ class AdaptiveBatch(ConjugateBatch):
 
     def evaluate(self, tables: Counts, only: slice | None = None) -> Units:
         """For rows of every table of the fit, or of `only` one."""
-        count, units = tables.size.shape
         parts = (
             ((rows, columns), self._units(tables.part(rows, columns), only or rows))
-            for rows, columns in tiles(count, units, PLAIN_DEPTH)
+            for rows, columns in tables.tiles(len(tables.size), PLAIN_DEPTH)
         )
         return Units.gathered(tables.size.shape, parts)
 

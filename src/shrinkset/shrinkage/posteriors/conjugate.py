@@ -13,6 +13,10 @@ from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.law import Law
 from shrinkset.laws.pieced import Pieced
 from shrinkset.laws.point import PointMass
+from shrinkset.numerics.coded import (
+    of_tables,
+    whole,
+)
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.conjugate.fit import ConjugateFit
 from shrinkset.shrinkage.intervals.table import conjugate_units
@@ -89,7 +93,14 @@ class ConjugateSolution(Solution):
         parts = family.link(unit.mean), own + pull**2 * priors.link_variance, pull
         mean, variance, pull = (values[:, 0] for values in parts)
         covariance = nodes.lines.covariance[0]
-        return Sharing(nodes.weight[0], mean, variance, pull, table.x[0], covariance)
+        return Sharing(
+            nodes.weight[0],
+            mean,
+            variance,
+            pull,
+            whole(of_tables(table.x, 0)),
+            covariance,
+        )
 
     def prior(self) -> FittedPrior:
         fit = self.batch.fit

@@ -14,6 +14,9 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
+from shrinkset.numerics.coded import (
+    variance_along,
+)
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.noise import WILD, Noise, ordinariness
@@ -130,14 +133,14 @@ class FittedHere(Updated):
     shaped: Solution = field(kw_only=True)
 
     def _posterior(self, some: Evidence) -> Law:
-        prior, x = self.prior(), some.design.matrix.T
+        prior, x = self.prior(), some.design.x
         assert isinstance(prior, NoisyPrior)
         law, plain, data = prior.short_law(some), prior.plain, _data(some)
-        doubt = np.einsum("kju,ju->ku", plain.covariance @ x, x)
+        doubt = variance_along(x, plain.covariance)
         total = plain.variance[:, None] + data.pooled().se ** 2
         leverage = np.clip(plain.weight @ (doubt / total), 0, MOST_LEVERAGE)
         odds = leverage / (1 - leverage)
-        error = np.maximum(np.einsum("ju,ju->u", self.facts().covariance @ x, x), 0)
+        error = variance_along(x, self.facts().covariance)
         without = NormalMixture.of(
             law.weight,
             law.parts.centre - odds * (data.y - law.mean()),

@@ -12,7 +12,10 @@ from shrinkset.arrays import Floats, Index
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import Normal, NormalMixture
 from shrinkset.laws.pieced import Pieced
-from shrinkset.shrinkage.design import Design
+from shrinkset.numerics.coded import (
+    whole,
+)
+from shrinkset.shrinkage.design import Design, stacked
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
 from shrinkset.shrinkage.engines.normal.marginal import Regression
@@ -79,7 +82,7 @@ class NormalSolution(Solution):
 
     def without_data(self, design: Design) -> Data:
         nothing = np.zeros((1, len(design)))
-        x = design.matrix.T[None]
+        x = stacked([design])
         return replace(self.data, y=nothing, variance=nothing + np.inf, x=x)
 
     def units(self) -> Units:
@@ -115,7 +118,9 @@ class NormalSolution(Solution):
         weight, mean, variance = (values[0] for values in components(nodes, data))
         pull = given(nodes.nodes, data).shrinkage[0]
         covariance = nodes.nodes.covariance[0]
-        return Sharing(weight[:, 0], mean, variance, pull, data.x[0], covariance)
+        return Sharing(
+            weight[:, 0], mean, variance, pull, whole(data.columns), covariance
+        )
 
     def prior(self) -> FittedPrior:
         weight, (tau2, beta, covariance) = self._nodes
@@ -165,6 +170,6 @@ class NormalSolution(Solution):
         line, data = self.line, self.data
         tau2 = max(line.tau2.item(), 0)
         sd = np.sqrt(data.variance[0] + tau2)
-        residual = data.y[0] - line.beta[0, 0] @ data.x[0]
+        residual = data.y[0] - line.beta[0, 0] @ data.columns
         undefined = np.isinf(sd) if tau2 else np.isinf(sd) | data.known[0]
         return np.where(undefined, np.nan, residual / sd)

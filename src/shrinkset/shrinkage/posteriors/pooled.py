@@ -10,6 +10,10 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.normal import NormalMixture
+from shrinkset.numerics.coded import (
+    gram,
+    of_tables,
+)
 from shrinkset.shrinkage.engines.mixtures.screen import Screen
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
@@ -41,12 +45,10 @@ class PooledSolution(NormalSolution):
     def _unevenness(self) -> Floats:
         """What the errors' unequal sizes add to the middle of a sandwich covariance."""
         data = self.batch.fit.data.table(self.index, len(self.design))
-        x, fitted = data.x[0], data.variance[0]
+        x, fitted = data.columns, data.variance[0]
         seen = np.isfinite(fitted)
         excess = np.subtract(self.own, fitted, out=np.zeros(len(seen)), where=seen)
-        return np.asarray(
-            x * (excess / (fitted + self.noise.total - self.noise.variance) ** 2) @ x.T
-        )
+        return gram(x, excess / (fitted + self.noise.total - self.noise.variance) ** 2)
 
     def _own(self, values: Regression) -> Regression:
         own = super()._own(values)
@@ -109,7 +111,7 @@ def pool_errors(
     # In τ², a unit then has its tally for a weight, as it has in the mean.
     root = np.sqrt(tally)
     fitted = mean + own * (1 - root) * total / (root * own + total)
-    kept = (values[wanted] for values in (data.x, data.scale, data.shift))
+    kept = of_tables(data.x, wanted), data.scale[wanted], data.shift[wanted]
     pooled = Data(data.y[wanted], np.where(seen, fitted, np.inf), *kept)
     batch = NormalBatch(NormalFit(pooled, screen.fit.method))
     noises = map(PooledNoise, mean[:, 0], mean[:, 0] + batch.fit.tau2, count)

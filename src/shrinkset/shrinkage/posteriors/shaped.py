@@ -13,6 +13,11 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.coded import (
+    Regressors,
+    unit_blocks,
+    whole,
+)
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.mixtures import facts, lookup
 from shrinkset.shrinkage.engines.mixtures.rivals import Judgement
@@ -67,7 +72,7 @@ class ShapedSolution(Solution):
             trend.coefficients,
             trend.whitening[1:],
             usual,
-            table.columns[table.p :] @ table.tally / table.count,
+            table.powers @ table.tally / table.count,
         )
 
     def facts(self) -> Facts:
@@ -91,12 +96,12 @@ class ShapedSolution(Solution):
         units, data = self._unscaled(rows, self.verdict.prior_mean()), self.normal.data
         if len(table.y) < len(self.evidence.design):
             seen, unseen = self._rows
-            parts = (seen, units), (unseen, self._forecast(data.x[0][:, unseen]))
+            parts = (seen, units), (unseen, self._forecast(data.columns[..., unseen]))
             units = Units.gathered(len(self.evidence.design), parts)
         return self.normal.restore(self._temper(units, data), self.evidence.design)
 
     def predict(self, design: Design) -> Units:
-        units = self._forecast(design.matrix.T)
+        units = self._forecast(design.x)
         tempered = self._temper(units, self.normal.without_data(design))
         return self.normal.restore(tempered, design)
 
@@ -122,12 +127,12 @@ class ShapedSolution(Solution):
                 own.prior_mean[:] = both.prior_mean
         return units.around_estimates()
 
-    def _forecast(self, x: Floats) -> Units:
+    def _forecast(self, x: Regressors) -> Units:
         """For covariates of shape (p, units), with no observation."""
         prior, rows = self.prior(), np.ones((5, x.shape[1]))
         estimate, lower, upper, sd, _ = rows
-        for block in blocks(len(sd), 4):
-            estimate[block], sd[block] = prior.line(x[:, block])
+        for block in unit_blocks(x, 4):
+            estimate[block], sd[block] = prior.line(x[..., block])
         weight, mean, variance = prior.of_any_precision()
         effects = NormalMixture.of(weight, mean, variance)
         # The limits change so slowly with log(the slopes' error + a narrow width)
@@ -144,7 +149,7 @@ class ShapedSolution(Solution):
                 rise = (place - node) * np.diff(limit)[node]
                 row[block] = estimate[block] + limit[node] + rise
             sd[block] = np.sqrt(spread + sd[block])
-        estimate += effects.mean() if len(x) else 0
+        estimate += effects.mean() if x.shape[0] else 0
         return self._unscaled(rows, estimate.copy())
 
     def _unscaled(self, rows: Floats, prior_mean: Floats) -> Units:
@@ -207,7 +212,8 @@ class ShapedSolution(Solution):
 
     def sharing(self) -> Sharing:
         (seen, unseen), prior = self._rows, self.prior()
-        table, effects, x = self.verdict.table, prior.effects, self.normal.data.x[0]
+        table, effects = self.verdict.table, prior.effects
+        x = whole(self.normal.data.columns)
         starts = effects.starts
 
         def by_member(weight: Floats, mean: Floats, *rest: Floats) -> list[Floats]:
@@ -218,7 +224,7 @@ class ShapedSolution(Solution):
 
         found = np.ones((3, effects.size, x.shape[1]))
         columns = np.vstack([x, np.outer(prior.usual_powers, np.ones(x.shape[1]))])
-        columns[:, seen] = table.columns[: len(columns)]
+        columns[len(x) :, seen] = table.powers
         for block in blocks(len(seen), prior.depth):
             found[:, :, seen[block]] = by_member(*self._components(block))
         mean, variance = by_member(*effects.prior(np.zeros(1)))

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
+from shrinkset.numerics.coded import (
+    variance_along,
+)
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.priors.base import FittedPrior
@@ -26,9 +27,9 @@ class NormalPrior(FittedPrior):
         return len(self.weight)
 
     def law(self, design: Design, likelihood: Likelihood | None = None) -> Law:
-        x = design.matrix.T
+        x = design.x
         mean = self.coefficients @ x if design.known_mean is None else design.known_mean
-        doubt = np.maximum(np.einsum("kju,ju->ku", self.covariance @ x, x), 0)
+        doubt = variance_along(x, self.covariance)
         return NormalMixture.of(
             self.weight[:, None], mean, self.variance[:, None] + doubt
         )

@@ -7,6 +7,11 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture
+from shrinkset.numerics.coded import (
+    Regressors,
+    above,
+    squared_length,
+)
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.priors.base import FittedPrior
@@ -35,7 +40,7 @@ class ShapedPrior(FittedPrior):
         return len(self.effects.member)
 
     def law(self, design: Design, likelihood: Likelihood | None = None) -> Law:
-        x, degree = design.matrix.T, len(self.usual_powers)
+        x, degree = design.x, len(self.usual_powers)
         if likelihood is None:
             weight, mean, variance = self.of_any_precision()
             line, doubt = self.line(x)
@@ -50,17 +55,21 @@ class ShapedPrior(FittedPrior):
             self.unit**2 * (variance + doubt),
         )
 
-    def line(self, x: Floats, powers: Floats | None = None) -> tuple[Floats, Floats]:
+    def line(
+        self, x: Regressors, powers: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """The regression, and the variance that the error in its slopes adds.
 
         Without `powers`, the trend in precision is left to `of_any_precision`.
         """
         usual = np.repeat(self.usual_powers[:, None], x.shape[1], axis=1)
-        whole = np.vstack([x, usual if powers is None else powers])
-        used = len(x if powers is None else whole)
-        errors = self.slope_errors @ whole
-        doubt = np.einsum("jm,jm->m", errors, errors)
-        return self.coefficients[:used] @ whole[:used], doubt
+        both = above(x, usual if powers is None else powers)
+        line = (
+            self.coefficients[: x.shape[0]] @ x
+            if powers is None
+            else self.coefficients @ both
+        )
+        return line, squared_length(both, self.slope_errors)
 
     def of_any_precision(self) -> tuple[Floats, Floats, Floats]:
         """Weights, means and variances of the effects, each (components, 1)."""

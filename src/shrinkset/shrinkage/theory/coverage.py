@@ -10,6 +10,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import (
+    whole,
+)
 from shrinkset.shrinkage.engines.normal import equal
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
@@ -97,7 +100,7 @@ class TheoryCase:
         points = ndtri((np.arange(POSTERIOR_POINTS) + 0.5) / POSTERIOR_POINTS)
         sine = A / balanced.largest_ancillary(self.m, self.p)
         for truth, data in batches:
-            x = data.x[0]
+            x = whole(data.columns)
             fitted = data.y @ x.T @ x / self.m
             toward = np.eye(1, self.m)[0] - x[:, 0] @ x / self.m
             toward /= np.linalg.norm(toward)

@@ -9,7 +9,10 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily, saturating
-from shrinkset.numerics.batches import tiles
+from shrinkset.numerics.coded import (
+    at_units,
+    squared_length,
+)
 from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.priors.conjugate.parameters import (
     Counts,
@@ -56,7 +59,7 @@ class CountBatch:
 
     def pieces(self, which: Ints) -> Iterator[tuple[slice, CountBatch]]:
         """The tables `which`, a block at a time, each with its place in `which`."""
-        for place, units in tiles(len(which), self.weight.shape[1], DEPTH):
+        for place, units in self.tables.tiles(len(which), DEPTH):
             chosen = which[place]
             in_order = len(chosen) == 1 or (np.diff(chosen) == 1).all()
             tables = slice(chosen[0], chosen[-1] + 1) if in_order else chosen
@@ -100,7 +103,8 @@ class CountBatch:
         if self.tables.p <= 1:
             return replace(part, weight=part.weight * step)
         tables = part.tables._replace(
-            x=part.tables.x[:, :0], offset=part.tables.link(beta)
+            x=np.empty((len(self), 0, part.weight.shape[1])),
+            offset=part.tables.link(beta),
         )
         return replace(part, tables=tables, weight=part.weight * step)
 
@@ -120,12 +124,18 @@ def make_batch(
         tables = Counts(
             np.where(seen, tables.total, typical * pooled[:, None]),
             np.where(seen, tables.size, typical),
-            tables.x * np.where(np.arange(tables.p)[:, None], seen[:, None], 1),
+            at_units(
+                tables.x,
+                np.where(seen, np.arange(seen.shape[1]), seen.argmax(axis=1)[:, None]),
+            ),
             None
             if tables.offset is None
             else np.where(seen, tables.offset, family.link(pooled)[:, None]),
         )
-    leverage = np.einsum("gpm,gpm->gm", tables.x, tables.x)
-    leverage *= weight / weight.sum(axis=1, keepdims=True)
+    leverage = (
+        squared_length(tables.x, np.eye(tables.p))
+        * weight
+        / weight.sum(axis=1, keepdims=True)
+    )
     scale = family.wide_prior(pooled) / family.widest
     return CountBatch(family, tables, weight, leverage, pooled, scale, largest)

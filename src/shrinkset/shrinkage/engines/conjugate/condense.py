@@ -9,7 +9,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import ALMOST_ONE
-from shrinkset.numerics.batches import pad, tiles
+from shrinkset.numerics.batches import pad
 from shrinkset.shrinkage.engines.conjugate.batch import DEPTH
 from shrinkset.shrinkage.engines.conjugate.fit import ConjugateFit
 from shrinkset.shrinkage.priors.conjugate.departures import Centres
@@ -29,7 +29,7 @@ def weighted_rows(
     family, tables, (count, units) = fit.family, fit.tables, fit.tables.size.shape
     rows = np.empty((6, count, units))
     rows[:3] = fit.batch.weight, tables.total, np.where(tables.size > 0, tables.size, 1)
-    for own, columns in tiles(count, units, DEPTH):
+    for own, columns in tables.tiles(count, DEPTH):
         part = tables.part(own, columns)
         centres = Centres.of(family, priors(part, own))
         centres = centres.left_out(family, part.total, part.size)

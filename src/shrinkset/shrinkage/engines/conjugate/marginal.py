@@ -14,6 +14,10 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.numerics.coded import (
+    cross,
+    gram,
+)
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.numerics.stirling import Curve
 from shrinkset.shrinkage.engines.conjugate.batch import CountBatch
@@ -71,9 +75,9 @@ def log_likelihood(
             value[place] += (share * prior.value).sum(axis=1)
             e += share * prior.slope
             ee += share * prior.bend
-        gradient[place, :p] += np.matvec(x, e)
-        hessian[place, :p, :p] += (x * ee[:, None]) @ x.mT
-        hessian[place, p, :p] += np.matvec(x, weight * unit.et)
+        gradient[place, :p] += cross(x, e)
+        hessian[place, :p, :p] += gram(x, ee)
+        hessian[place, p, :p] += cross(x, weight * unit.et)
     if family.weakest:
         # From the log of the concentration to the log of its excess.
         rate = excess / (family.weakest + excess)

@@ -7,6 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkset.arrays import Floats, Index
+from shrinkset.numerics.coded import (
+    cross,
+    gram,
+)
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.numerics.roots import falling_root
 from shrinkset.shrinkage.engines.conjugate.batch import CountBatch
@@ -48,9 +52,9 @@ def rough_coefficients(batch: CountBatch) -> Floats:
     # Half an event, or failure, at the pooled mean gives every count a link.
     extra = 0.5 / np.minimum(pooled, family.high - pooled) if family.discrete else 0.0
     response = family.link((total + extra * pooled) / (size + extra))
-    weighted = x * weight[:, None]
-    gram = weighted @ x.mT + 1e-10 * np.eye(batch.tables.p)
-    beta = np.linalg.solve(gram, np.matvec(weighted, response)[..., None])[..., 0]
+    left = gram(x, weight) + 1e-10 * np.eye(batch.tables.p)
+    right = cross(x, weight * response)[..., None]
+    beta = np.asarray(np.linalg.solve(left, right)[..., 0], dtype=float)
     fitted = np.vecdot(weight, family.mean(batch.tables.link(beta)))
     beta[:, 0] += family.link(mean) - family.link(fitted)
     return beta
@@ -120,7 +124,7 @@ def quasi_fit(
             prior = part.link_prior(eta)
             value += (share * prior.value).sum(axis=1)
             e, ee = e + share * prior.slope, ee + share * prior.bend
-        return value, np.matvec(x, e), (x * ee[:, None]) @ x.mT
+        return value, cross(x, e), gram(x, ee)
 
     return maximise(objective, start, max_step=stride * longest_steps(batch))
 
@@ -134,7 +138,7 @@ def mark_separated(batch: CountBatch) -> CountBatch:
     if not on_edge.any():
         return batch
     inside = batch.weight * ~on_edge / batch.weight.sum(axis=1, keepdims=True)
-    least = np.linalg.eigvalsh((x * inside[:, None]) @ x.mT)[:, 0]
+    least = np.linalg.eigvalsh(gram(x, inside))[:, 0]
     if not len(doubtful := np.flatnonzero(least < UNSPANNED)):
         return batch
     part = batch.part(doubtful)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import (
+    cross,
+)
 from shrinkset.numerics.quadrature import gauss_rule
 from shrinkset.shrinkage.engines.conjugate.batch import CountBatch
 from shrinkset.shrinkage.engines.conjugate.marginal import (
@@ -88,9 +91,7 @@ def with_skew(batch: CountBatch, nodes: Nodes) -> Nodes:
                 for link in (eta + NUDGE, eta - NUDGE)
             )
             third = (after - before) / (2 * NUDGE)
-            pull[place] += np.matvec(
-                x, third * part.tables.link_variance(own.covariance)
-            )
+            pull[place] += cross(x, third * part.tables.link_variance(own.covariance))
         skew[which, node] = np.matvec(line.covariance, pull) / 2
     return nodes._replace(skew=skew)
 

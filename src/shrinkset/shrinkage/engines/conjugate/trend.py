@@ -6,6 +6,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.numerics.coded import (
+    Regressors,
+    cross,
+    gram,
+)
 from shrinkset.numerics.newton import maximise
 from shrinkset.shrinkage.engines.conjugate.batch import CountBatch
 from shrinkset.shrinkage.engines.conjugate.marginal import (
@@ -112,10 +117,10 @@ def _pivots(batch: CountBatch, line: Line) -> Floats:
 
 def _priors(
     part: CountBatch, pivots: Floats, theta: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Regressors, Floats, Floats, Floats]:
     """The two sets of columns, and each unit's link and concentration."""
     x, z = columns(part.tables, pivots)
-    eta, t = np.vecmat(theta[:, :-2], x), np.vecmat(theta[:, -2:], z)
+    eta, t = (theta[:, None, :-2] @ x)[:, 0], np.vecmat(theta[:, -2:], z)
     if part.tables.offset is not None:
         eta += part.tables.offset
     if part.separated is not None:
@@ -123,10 +128,9 @@ def _priors(
     return x, z, part.family.bounded(eta), part.scale[:, None] * np.exp(t)
 
 
-def _outer(x: Floats, z: Floats, ee: Floats, et: Floats, tt: Floats) -> Floats:
-    corner = (x * et[:, None]) @ z.mT
-    top, bottom = (x * ee[:, None]) @ x.mT, (z * tt[:, None]) @ z.mT
-    return np.block([[top, corner], [corner.mT, bottom]])
+def _outer(x: Regressors, z: Floats, ee: Floats, et: Floats, tt: Floats) -> Floats:
+    corner = np.stack([cross(x, et * z[:, k]) for k in range(z.shape[1])], axis=-1)
+    return np.block([[gram(x, ee), corner], [corner.mT, gram(z, tt)]])
 
 
 def _log_likelihood(
@@ -141,7 +145,7 @@ def _log_likelihood(
         height, e, t, ee, et, tt = (part.weight * values for values in own)
         prior, slope, bend = (part.leverage / 2 * v for v in part.link_prior(eta))
         value[place] += (height + prior).sum(axis=1)
-        gradient[place] += np.hstack([np.matvec(x, e + slope), np.matvec(z, t)])
+        gradient[place] += np.hstack([cross(x, e + slope), np.matvec(z, t)])
         hessian[place] += _outer(x, z, ee + bend, et, tt)
     return value, gradient, hessian
 

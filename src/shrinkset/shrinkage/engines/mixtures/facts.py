@@ -27,10 +27,10 @@ def describe(
     covariance = (trend.whitening.T @ trend.whitening)[:p, :p]
     if p:
         # The intercept is the mean effect over units of every precision.
-        rest = verdict.prior_mean() - coefficients @ table.columns[:p]
+        rest = verdict.prior_mean() - coefficients @ table.x
         coefficients[0] += table.tally @ rest / table.count
         total = np.eye(p, len(trend.coefficients))
-        total[0, p:] = table.columns[p:] @ table.tally / table.count
+        total[0, p:] = table.powers @ table.tally / table.count
         covariance = total @ trend.whitening.T @ trend.whitening @ total.T
         covariance[0, 0] += max(verdict.mean_doubt - trend.whitening[0, 0] ** 2, 0)
     z = ndtri((1 + level) / 2)
@@ -121,7 +121,7 @@ def _loglik(verdict: Judgement) -> float:
 def _remarks(verdict: Judgement, unit: float) -> Iterator[Remark]:
     table, trend = verdict.table, verdict.table.trend
     if trend.chances[1:].sum() > CLEAR_CHANCE:
-        line = trend.coefficients[table.p :] @ table.columns[table.p :]
+        line = trend.coefficients[table.p :] @ table.powers
         rising = unit * (line @ (table.imprecision - table.imprecision.mean())) > 0
         yield Remark("mean_trend", {"rising": bool(rising)})
     elasticity, error = verdict.elasticity

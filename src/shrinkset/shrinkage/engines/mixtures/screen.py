@@ -14,6 +14,10 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import (
+    cross,
+    of_tables,
+)
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.wild import ObservedUnits, peakedness, resist
 from shrinkset.shrinkage.engines.normal.fit import NormalFit
@@ -67,7 +71,11 @@ class Screen:
         data = self.fit.data.table(table)
         seen = np.isfinite(data.variance[0])
         rows = slice(None) if seen.all() else seen
-        y, variance, x = data.y[0, rows], data.variance[0, rows], data.x[0][:, rows]
+        y, variance, x = (
+            data.y[0, rows],
+            data.variance[0, rows],
+            data.columns[..., rows],
+        )
         tau2 = float(self.fit.tau2[table])
         return ObservedUnits(y, variance, x, self.tally[table, rows], tau2)
 
@@ -141,7 +149,7 @@ class Screen:
         for i in peaked.tolist():
             bulk = resist(self.observations(i))
             if bulk.tau2 != self.fit.tau2[i]:
-                residual[i] = data.y[i] - bulk.coefficients @ data.x[i]
+                residual[i] = data.y[i] - bulk.coefficients @ of_tables(data.x, i)
                 weight[i] = self.tally[i] / (data.variance[i] + bulk.tau2)
         return residual, weight
 
@@ -153,8 +161,8 @@ class Screen:
         # A few errors near zero would otherwise hold all the leverage.
         lever = 0.5 * np.log(size + 0.1 * _average(size, weight, weight))
         if self.fit.data.p > 1:
-            cross = x @ (lever * self._plain[1])[..., None]
-            lever -= ((self.fit.line.covariance[:, 0] @ cross).mT @ x)[:, 0]
+            held = cross(x, lever * self._plain[1])[..., None]
+            lever -= ((self.fit.line.covariance[:, 0] @ held).mT @ x)[:, 0]
         lever -= _average(lever, weight, weight)
         return lever, np.sqrt(_average(lever * lever, weight, weight)[:, 0])
 

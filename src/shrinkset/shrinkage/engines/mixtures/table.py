@@ -8,6 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import (
+    Regressors,
+    above,
+)
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import PINNED
 from shrinkset.shrinkage.engines.mixtures.points import (
@@ -40,9 +44,9 @@ class ScaledTable:
     y: Floats
     variance: Floats
     tally: Floats
-    columns: Floats
-    """The p covariates, and then the powers of imprecision that are on offer."""
-    p: int
+    x: Regressors
+    powers: Floats
+    """Those of imprecision that are on offer."""
     odds: Floats
     """The prior odds of each power."""
     unit: float
@@ -53,6 +57,10 @@ class ScaledTable:
     total_variance: float
     """Of the effects, with wild values counted in full."""
     trend: Trend
+
+    @property
+    def p(self) -> int:
+        return int(self.x.shape[0])
 
     @cached_property
     def count(self) -> float:
@@ -78,19 +86,18 @@ class ScaledTable:
 
     def reweighted(self, prior: Ensemble, share: float) -> ScaledTable | None:
         """With slopes moved by `share` to suit this prior; None if they barely move."""
-        if len(self.columns) < 2 or self.trend.leverage >= HIGH_LEVERAGE[1]:
+        if self.p + len(self.odds) < 2 or self.trend.leverage >= HIGH_LEVERAGE[1]:
             return None
         narrowest = prior.narrowest() + np.exp(self.log_noise)
         # A tenth of the standard error with which a variance can be estimated.
         slight = 0.1 * narrowest * np.sqrt(2 / self.count)
         trend, mean = self.trend, self.tally / self.count
+        columns = above(self.x, self.powers)
         for _ in range(SLOPE_STEPS):
             score, weight = prior.location_score(
                 trend.residual, self.variance + trend.slope_error, self.imprecision
             )
-            new = regress(
-                self.columns, self.odds, self.y, trend.coefficients, score, weight
-            )
+            new = regress(columns, self.odds, self.y, trend.coefficients, score, weight)
             moved = new.residual - trend.residual
             change = mean @ (moved - mean @ moved) ** 2
             change += abs(mean @ (new.slope_error - trend.slope_error))
@@ -106,15 +113,15 @@ class ScaledTable:
 def prepare(units: ObservedUnits, size: Floats, resistance: float) -> ScaledTable:
     """The prior may follow `size`. `resistance` to wild values is from 0 to 1."""
     y, variance, x, tally, tau2 = units
-    p, count = len(x), float(tally.sum())
+    p, count = x.shape[0], float(tally.sum())
     start, weight, bulk = resist(units, resistance)
     # A prior that holds variances off zero favours whichever elasticity raises the
     # variance at the pivot, so that must lie amid the units and not at the precise end.
     measure = Imprecision.fit(size, tally)
     imprecision = measure(size)
     odds = term_odds(count - p, (p > 0) * float(ramp(measure.limit / 3, *ALIKE_ERRORS)))
-    columns = np.concatenate([x, measure.powers(imprecision, len(odds))])
-    trend = regress(columns, odds, y, start, (y - start @ x) * weight, weight)
+    powers = measure.powers(imprecision, len(odds))
+    trend = regress(above(x, powers), odds, y, start, (y - start @ x) * weight, weight)
 
     share = weight**2 / (weight @ weight)
     logs = np.log(np.where(variance > KNOWN_VARIANCE, variance, min(bulk, 1)))
@@ -134,8 +141,8 @@ def prepare(units: ObservedUnits, size: Floats, resistance: float) -> ScaledTabl
         y / unit,
         variance / unit**2,
         tally,
-        columns,
-        p,
+        x,
+        powers,
         odds,
         unit,
         measure._replace(centre=measure.centre - np.log(abs(unit))),

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.coded import (
+    Regressors,
+    cross,
+    gram,
+    squared_length,
+    unit_blocks,
+)
 from shrinkset.numerics.ramp import ramp
 
 # The chi-squares at which a linear, quadratic and cubic term have even odds.
@@ -49,7 +55,7 @@ def term_odds(count: float, room: float) -> Floats:
 
 
 def regress(
-    columns: Floats,
+    columns: Regressors,
     odds: Floats,
     y: Floats,
     start: Floats,
@@ -65,18 +71,18 @@ def regress(
     """
     size, count = columns.shape
     p = size - len(odds)
-    gram, scatter = np.zeros((size, size)), np.zeros((size, size))
-    for block in blocks(count, 4):
-        part = columns[:, block]
-        gram += (part * weight[block]) @ part.T
+    information, scatter = np.zeros((size, size)), np.zeros((size, size))
+    for block in unit_blocks(columns, 4):
+        part = columns[..., block]
+        information += gram(part, weight[block])
         if size > p:
-            scatter += (part * score[block] ** 2) @ part.T
+            scatter += gram(part, score[block] ** 2)
     # A power that the covariates already hold then gets no evidence, and no error.
-    gram[np.diag_indices(size)] *= 1 + np.where(np.arange(size) < p, 1e-13, 1e-8)
-    root = np.linalg.cholesky(gram)
+    information[np.diag_indices(size)] *= 1 + np.where(np.arange(size) < p, 1e-13, 1e-8)
+    root = np.linalg.cholesky(information)
     whitening = np.linalg.inv(root)
     before = np.pad(start, (0, size - len(start)))
-    whitened = root.T @ before + whitening @ (columns @ score)
+    whitened = root.T @ before + whitening @ cross(columns, score)
 
     # The sandwich variance stays right when the spread also follows precision.
     variance = np.maximum(np.vecdot(whitening @ scatter, whitening), 1)
@@ -92,10 +98,9 @@ def regress(
 
     residual, left_out, slope_error = np.empty((3, count))
     highest = 0.0
-    for block in blocks(count, 4):
-        part = columns[:, block]
-        slopes = whitening[1:] @ part
-        error = np.einsum("jm,jm->m", slopes, slopes)
+    for block in unit_blocks(columns, 4):
+        part = columns[..., block]
+        error = squared_length(part, whitening[1:])
         leverage = error * weight[block]
         highest = max(highest, leverage.max())
         slope_error[block] = error / np.maximum(1 - leverage, 1e-9)

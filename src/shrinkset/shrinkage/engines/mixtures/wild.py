@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import (
+    Regressors,
+)
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.points import MAD_TO_SD
 from shrinkset.shrinkage.engines.mixtures.trend import regress
@@ -20,7 +23,7 @@ class ObservedUnits(NamedTuple):
 
     y: Floats
     variance: Floats
-    x: Floats
+    x: Regressors
     """Shape (p, units)."""
     tally: Floats
     """What each counts for: 1, unless its standard error is huge."""
@@ -45,7 +48,7 @@ def peakedness(square: Floats, tally: Floats) -> Floats:
 def resist(units: ObservedUnits, extent: float = 1) -> Resistant:
     """The normal prior's own fit, unless its τ² dwarfs the bulk of the residuals."""
     y, variance, x, tally, tau2 = units
-    plain = Resistant(np.zeros(len(x)), 1 / (variance + tau2), tau2)
+    plain = Resistant(np.zeros(x.shape[0]), 1 / (variance + tau2), tau2)
     if not (extent := extent * float(peakedness(y * y * plain.weight, tally))):
         return plain
     counted = tally > 0.5

@@ -9,6 +9,16 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.numerics.batches import blocks, pad
+from shrinkset.numerics.coded import (
+    Coded,
+    Regressors,
+    cross,
+    gram,
+    of_tables,
+    shortest_block,
+    whole,
+)
+from shrinkset.shrinkage.design import stacked
 from shrinkset.shrinkage.likelihoods.base import Evidence
 
 # Standard errors further than this from the reference act as zero or infinite.
@@ -26,25 +36,30 @@ class Data:
     y: Floats
     variance: Floats
     """Shape (tables, units), or (1, units) if all tables share it."""
-    x: Floats
+    x: Regressors
     """Shape (tables or 1, p, units)."""
     scale: Floats
     shift: Floats
 
     @property
     def p(self) -> int:
-        return int(self.x.shape[1])
+        return int(self.x.shape[-2])
 
     @property
     def known(self) -> Bools:
         """Units whose standard error is zero."""
         return self.variance <= 2 / SE_RANGE**2
 
+    @property
+    def columns(self) -> Regressors:
+        """The first table's covariates, shape (p, units)."""
+        return of_tables(self.x, 0)
+
     def part(self, units: slice | Ints) -> Data:
         return Data(
             self.y[:, units],
             self.variance[:, units],
-            self.x[:, :, units],
+            self.x[..., units],
             self.scale,
             self.shift,
         )
@@ -55,13 +70,14 @@ class Data:
         def one(values: Floats) -> Floats:
             return values if len(values) == 1 else values[index : index + 1]
 
-        arrays = (self.y, self.variance, self.x, self.scale, self.shift)
-        return Data(*map(one, arrays)).part(slice(count))
+        x = self.x if isinstance(self.x, Coded) else one(self.x)
+        y, variance, *rest = map(one, (self.y, self.variance, self.scale, self.shift))
+        return Data(y, variance, x, *rest).part(slice(count))
 
     def blocks(self, depth: int = 1) -> Iterator[slice]:
         """Ranges of units whose work, `depth` values a unit, stays in the cache."""
         tables, units = self.y.shape
-        return blocks(units, tables * depth)
+        return blocks(units, tables * depth, least=shortest_block(self.x))
 
     def with_truth(self, truth: Floats, noise: Floats) -> Data:
         """This design again, observing `truth` with standard normal `noise`."""
@@ -71,34 +87,34 @@ class Data:
 
     def canonical_order(self) -> Ints:
         """Ranks of one table's units, which deal out random numbers in any order."""
-        keys = np.round([*self.x[0], self.y[0]], 6)
+        keys = np.round([*whole(self.columns), self.y[0]], 6)
         return np.argsort(np.lexsort([*keys, self.variance[0]]))
 
 
-def standardise(y: Floats, se: Floats, x: Floats) -> Data:
+def standardise(y: Floats, se: Floats, x: Regressors) -> Data:
     """Take out a first regression, so that sums of squares lose no digits.
 
     `se` is infinite and `y` is 0 where there is no observation.
     """
-    p = x.shape[1]
+    p = x.shape[-2]
     scale = _reference_se(se, p)
     variance = se / scale[:, None]
     np.maximum(variance, 1 / SE_RANGE, out=variance)
     unseen = np.isinf(se)
     np.minimum(variance, SE_RANGE, out=variance)[unseen] = np.inf
     np.square(variance, out=variance)
-    data = Data(y, variance, x, scale, np.zeros(x.shape[:2]))
-    gram, cross = np.zeros((len(y), p, p)), np.zeros((len(y), p, 1))
+    data = Data(y, variance, x, scale, np.zeros((len(y), p)))
+    left, right = np.zeros((len(y), p, p)), np.zeros((len(y), p))
     for units in data.blocks(p or 1):
-        weighted = x[..., units] / (variance[:, None, units] + 1)
-        gram += weighted @ x[..., units].mT
-        cross += weighted @ y[:, units, None]
+        weight = 1 / (variance[:, units] + 1)
+        left += gram(x[..., units], weight)
+        right += cross(x[..., units], weight * y[:, units])
     if p > 1:
         # Any shift will do, so a singular table is left for the job to refuse.
-        diagonal = gram.reshape(len(y), -1)[:, :: p + 1]
+        diagonal = left.reshape(len(y), -1)[:, :: p + 1]
         diagonal += 1e-15 * p * np.maximum.reduce(diagonal, axis=1, keepdims=True)
-    shift = np.asarray(np.linalg.solve(gram, cross)[..., 0], dtype=float)
-    residual = np.einsum("tj,tju->tu", -shift, x)
+    shift = np.asarray(np.linalg.solve(left, right[..., None])[..., 0], dtype=float)
+    residual = (-shift[:, None] @ x)[:, 0]
     residual += y
     residual /= scale[:, None]
     residual[unseen] = 0
@@ -121,8 +137,8 @@ def _reference_se(se: Floats, p: int) -> Floats:
 def stack(tables: Sequence[Evidence]) -> Data:
     """Tables with the same p, by their working estimates."""
     y, se = zip(*map(_observations, tables), strict=True)
-    x = [table.design.matrix.T for table in tables]
-    return standardise(pad(y, 0), pad(se, np.inf), pad(x, 0))
+    x = stacked([table.design for table in tables])
+    return standardise(pad(y, 0), pad(se, np.inf), x)
 
 
 def _observations(table: Evidence) -> tuple[Floats, Floats]:

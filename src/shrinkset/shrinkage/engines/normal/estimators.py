@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from shrinkset.arrays import Floats
+from shrinkset.numerics.coded import whole
 from shrinkset.numerics.roots import falling_root, tabulated_root
 from shrinkset.shrinkage.engines.normal import equal
 from shrinkset.shrinkage.engines.normal.data import Data
@@ -83,10 +84,10 @@ def match_pearson(sums: Sums, target: Floats) -> Floats:
 
     def gap(tau2: Floats) -> tuple[Floats, Floats]:
         # The statistic's reciprocal is straight in τ² when variances are equal.
-        weight = sums.weight(tau2)
-        fit = solve(sums.gram(weight))
+        grams = sums.series(tau2, 2).gram
+        fit = solve(grams[0])
         rss = np.maximum(fit.rss, 1e-100)
-        slope = -quadratic(sums.gram(weight * weight), fit.contrast) / rss / rss
+        slope = -quadratic(grams[1], fit.contrast) / rss / rss
         return 1 / target - 1 / rss, slope
 
     zero = np.zeros_like(target)
@@ -123,7 +124,7 @@ def dominated_moments(data: Data) -> Floats:
     Their weight times 1 − leverage is an ordinary number, which sums of squares lose.
     """
     weight = 1 / np.maximum(data.variance, SMALLEST_VARIANCE)
-    basis = np.linalg.qr(np.sqrt(weight)[..., None] * data.x.mT).Q
+    basis = np.linalg.qr(np.sqrt(weight)[..., None] * whole(data.x).mT).Q
     scaled = np.sqrt(weight) * data.y
     residual = scaled - np.matvec(basis, np.vecmat(scaled, basis))
     free = np.count_nonzero(weight, axis=1) - data.p

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.shrinkage.engines.normal.absorbed import summarise
 from shrinkset.shrinkage.engines.normal.data import Data
 from shrinkset.shrinkage.engines.normal.estimators import (
     DOMINANT_VARIANCE,
@@ -22,7 +23,6 @@ from shrinkset.shrinkage.engines.normal.marginal import (
     Regression,
     Sums,
     regress,
-    summarise,
 )
 from shrinkset.shrinkage.engines.normal.nodes import Tau2Nodes, given, integrate_tau2
 from shrinkset.shrinkage.method import KNOWN, Method

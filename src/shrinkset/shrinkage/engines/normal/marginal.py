@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.coded import whole
 from shrinkset.shrinkage.engines.normal.data import Data
 
 # Beside the reference variance of 1; keeps known values from making X'WX singular.
@@ -22,6 +23,17 @@ SMALLEST_VARIANCE = 1e-9
 POOL_FROM = 50_000
 POOL_BITS = 10
 MOST_PRODUCTS = 30_000_000
+
+
+class Series(NamedTuple):
+    """Taylor coefficients in −τ², along the first axis. In plain sums the k-th is a
+    total with weights w to the power k + 1.
+    """
+
+    gram: Floats
+    total: Floats
+    absorbed: Sequence[Floats | float] = (0.0, 0.0, 0.0)
+    """Those of the log determinant of any part of X'WX that `gram` leaves out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +79,9 @@ class Sums:
         """Σ w z z' for weights of shape (..., tables, k, n)."""
         if self.z.ndim == 4:
             flat = weight @ self.z.reshape(*self.count.shape, -1)
-            return flat.reshape(*weight.shape[:-1], self.p + 1, self.p + 1)
+            return flat.reshape(*weight.shape[:-1], *self.z.shape[2:])
         if weight.ndim > 3:
-            return np.stack([self.gram(one) for one in weight])
+            return np.stack([Sums.gram(self, one) for one in weight])
         grams = [(self.z * w[:, None]) @ self.z.mT for w in weight.swapaxes(0, 1)]
         return np.stack(grams, axis=1)
 
@@ -80,17 +92,21 @@ class Sums:
     def weight(self, tau2: Floats) -> Floats:
         return 1 / (self.variance[:, None] + tau2[..., None])
 
-    def powers(self, tau2: Floats, highest: int) -> tuple[Floats, Floats]:
-        """`gram` and `total` of w, w² and so on, along a new first axis."""
+    def powers(self, tau2: Floats, highest: int) -> Floats:
+        """w, w² and so on, along a new first axis."""
         weights = np.empty((highest, *tau2.shape, self.count.shape[1]))
         weights[0] = self.weight(tau2)
         for k in range(1, highest):
             np.multiply(weights[k - 1], weights[0], out=weights[k])
-        return self.gram(weights), self.total(weights)
+        return weights
+
+    def series(self, tau2: Floats, terms: int) -> Series:
+        weights = self.powers(tau2, terms)
+        return Series(self.gram(weights), self.total(weights))
 
     def in_pieces(self, function: Callable[[Floats], Floats], tau2: Floats) -> Floats:
         """Apply a function of τ² to a few values at a time, to bound the memory."""
-        cells = max(self.count.size, len(tau2) * (self.p + 1) ** 2)
+        cells = max(self.count.size, len(tau2) * self.z.shape[-2] ** 2)
         # Each value costs many calls, so blocks are longer than the cache would like.
         parts = [
             function(tau2[:, k]) for k in blocks(tau2.shape[1], cells // 8, least=1)
@@ -98,7 +114,8 @@ class Sums:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
-def summarise(data: Data) -> Sums:
+def plain_sums(data: Data) -> tuple[Sums, Ints | None]:
+    """The sums, and if they are pooled each unit's row, or −1 if it has no data."""
     tables, units = data.y.shape
     seen = np.isfinite(data.variance)
     variance = np.maximum(data.variance, SMALLEST_VARIANCE)
@@ -106,15 +123,15 @@ def summarise(data: Data) -> Sums:
     if tables == 1 and units >= POOL_FROM and (pool := _pool(data, variance[0])):
         return pool
     z = np.empty((tables, data.p + 1, units))
-    z[:, :-1], z[:, -1] = data.x * seen[:, None], data.y
+    z[:, :-1], z[:, -1] = whole(data.x) * seen[:, None], data.y
     if z.size * (data.p + 1) <= MOST_PRODUCTS:
         z = z.mT[..., None] * z.mT[..., None, :]
     count = np.empty(data.y.shape)
     count[:] = seen
-    return Sums(variance + np.zeros((tables, 1)), count, z)
+    return Sums(variance + np.zeros((tables, 1)), count, z), None
 
 
-def _pool(data: Data, variance: Floats) -> Sums | None:
+def _pool(data: Data, variance: Floats) -> tuple[Sums, Ints] | None:
     # The leading bits of a positive float are its exponent and first digits.
     key = variance.view(np.int64) >> (52 - POOL_BITS)
     key -= key.min() - 1
@@ -129,7 +146,8 @@ def _pool(data: Data, variance: Floats) -> Sums | None:
     pairs = list(combinations_with_replacement(range(size), 2))
     totals = np.zeros((len(pairs) + 1, len(used) + 1))
     for block in data.blocks():
-        pool, z = place[key[block]], [*data.x[0, :, block], data.y[0, block]]
+        key[block] = pool = place[key[block]]
+        z = [*whole(data.columns[..., block]), data.y[0, block]]
         for total, (i, j) in zip(totals, pairs, strict=False):
             np.add.at(total, pool, z[i] * z[j])
         np.add.at(totals[-1], pool, variance[block])
@@ -137,7 +155,8 @@ def _pool(data: Data, variance: Floats) -> Sums | None:
     i, j = np.transpose(pairs)
     products[0, :, i, j] = products[0, :, j, i] = totals[:-1, 1:]
     units = count[None, used].astype(float)
-    return Sums(totals[-1, 1:] / units, units, products)
+    key -= 1
+    return Sums(totals[-1, 1:] / units, units, products), key
 
 
 class Regression(NamedTuple):
@@ -199,33 +218,33 @@ class Criterion:
         return sums.in_pieces(lambda some: self._value(sums, some), tau2)
 
     def _value(self, sums: Sums, tau2: Floats) -> Floats:
-        weight = sums.weight(tau2)
-        gram = sums.gram(weight)
-        value = sums.total(np.log(weight)) - solve(gram).rss
+        (gram,), (total,), absorbed = sums.series(tau2, 1)
+        value = sums.total(np.log(sums.weight(tau2))) - solve(gram).rss
         if self.restricted:
-            value -= np.linalg.slogdet(gram[..., :-1, :-1]).logabsdet
+            value -= np.linalg.slogdet(gram[..., :-1, :-1]).logabsdet + absorbed[0]
         if self.prior:
-            value += 2 * np.log(np.maximum(tau2 * sums.total(weight), 1e-300))
+            value += 2 * np.log(np.maximum(tau2 * total, 1e-300))
         return value / 2
 
-    def _score(self, gram: Floats, total: Floats) -> tuple[Floats, Solved, Floats]:
-        """Twice the derivative, but for the prior's 2 / τ², from `Sums.powers`."""
+    def _score(self, series: Series) -> tuple[Floats, Solved, Floats]:
+        """Twice the derivative, but for the prior's 2 / τ²."""
+        gram, total, absorbed = series
         fit = solve(gram[0])
         pull = np.matvec(gram[1], fit.contrast)
         score = np.vecdot(pull, fit.contrast) - total[0]
         if self.restricted:
-            score += trace(fit.covariance, gram[1])
+            score += trace(fit.covariance, gram[1]) + absorbed[1]
         if self.prior:
             score -= 2 * total[1] / total[0]
         return score, fit, pull
 
     def scoring_step(self, sums: Sums, tau2: Floats) -> Floats:
         """The derivative over the information, which is nearly straight in τ²."""
-        gram, total = sums.powers(tau2, 2)
-        score = self._score(gram, total)[0]
+        series = sums.series(tau2, 2)
+        score = self._score(series)[0]
         if self.prior:
             score += 2 / np.maximum(tau2, 1e-100)
-        step: Floats = score / total[1]
+        step: Floats = score / series.total[1]
         return step
 
     def slopes(self, sums: Sums, tau2: Floats) -> tuple[Floats, Floats]:
@@ -233,13 +252,14 @@ class Criterion:
 
         With the prior the derivative is multiplied by τ², to be finite at zero.
         """
-        gram, total = sums.powers(tau2, 3)
-        score, fit, pull = self._score(gram, total)
+        gram, total, absorbed = series = sums.series(tau2, 3)
+        score, fit, pull = self._score(series)
         bend = quadratic(fit.covariance, pull[..., :-1])
         curve = total[1] / 2 + bend - quadratic(gram[2], fit.contrast)
         if self.restricted:
             sandwich = fit.covariance @ gram[1, ..., :-1, :-1] @ fit.covariance
             curve += trace(sandwich, gram[1]) / 2 - trace(fit.covariance, gram[2])
+            curve -= absorbed[2]
         if not self.prior:
             return score / 2, curve
         curve += 2 * total[2] / total[0] - (total[1] / total[0]) ** 2

@@ -9,6 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.coded import (
+    of_tables,
+    variance_along,
+)
 from shrinkset.numerics.quadrature import (
     density_rule,
     gauss_rule,
@@ -69,9 +73,7 @@ def given(nodes: Regression, data: Data) -> Given:
 
 def line_variance(nodes: Regression, data: Data) -> Floats:
     """The variance of each unit's fitted prior mean, x'Cx."""
-    x = data.x[:, None]
-    variance: Floats = np.einsum("...ju,...ju->...u", nodes.covariance @ x, x)
-    return np.maximum(variance, 0, out=variance)
+    return variance_along(of_tables(data.x, np.s_[:, None]), nodes.covariance)
 
 
 def components(mixture: Tau2Nodes, data: Data) -> tuple[Floats, Floats, Floats]:

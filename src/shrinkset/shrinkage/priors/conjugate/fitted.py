@@ -7,7 +7,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.law import Law
-from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.design import Design, stacked
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.priors.base import FittedPrior
 from shrinkset.shrinkage.priors.conjugate.parameters import Counts, Line, Nodes
@@ -53,4 +53,4 @@ class ConjugatePrior(FittedPrior):
 def without_data(family: QuadraticFamily, design: Design) -> Counts:
     nothing, mean = np.zeros((1, len(design))), design.known_mean
     offset = None if mean is None else family.link(mean)[None]
-    return Counts(nothing, nothing, design.matrix.T[None], offset)
+    return Counts(nothing, nothing, stacked([design]), offset)

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
-from shrinkset.numerics.batches import pad
-from shrinkset.shrinkage.design import Design
+from shrinkset.numerics.batches import pad, tiles
+from shrinkset.numerics.coded import (
+    Coded,
+    Regressors,
+    of_tables,
+    shortest_block,
+    variance_along,
+)
+from shrinkset.shrinkage.design import Design, stacked
 from shrinkset.shrinkage.likelihoods.totals import Totals
 
 
@@ -21,7 +28,7 @@ class Counts(NamedTuple):
 
     total: Floats
     size: Floats
-    x: Floats
+    x: Regressors
     """Shape (tables, p, units): an intercept, then orthonormal columns."""
     offset: Floats | None
     """The link of the prior mean where that is known, and then p = 0."""
@@ -42,14 +49,14 @@ class Counts(NamedTuple):
         return cls(
             pad([likelihood.total for likelihood in likelihoods], 0.0),
             pad([likelihood.size for likelihood in likelihoods], 0.0),
-            pad([design.matrix.T for design in designs], 0.0),
+            stacked(designs),
             pad(means, 0) if means else None,
             noisier,
         )
 
     @property
     def p(self) -> int:
-        return int(self.x.shape[1])
+        return int(self.x.shape[-2])
 
     def part(self, tables: Index, units: Index = slice(None)) -> Counts:
         """One of the two must be a slice."""
@@ -57,10 +64,14 @@ class Counts(NamedTuple):
         return Counts(
             self.total[tables, units],
             self.size[tables, units],
-            self.x[tables, :, units],
+            of_tables(self.x, tables)[..., units],
             offset,
             noisier,
         )
+
+    def tiles(self, count: int, depth: int) -> Iterator[tuple[slice, slice]]:
+        """Blocks of `count` tables that are as long as these."""
+        return tiles(count, self.size.shape[1], depth, shortest_block(self.x))
 
     def link(self, beta: Floats) -> Floats:
         """Each unit's prior mean on the link scale; one column if they share it."""
@@ -80,7 +91,8 @@ class Counts(NamedTuple):
             return np.broadcast_to(values, (len(total), *values.shape[1:]))
 
         offset = None if self.offset is None else repeat(self.offset)
-        return Counts(total, repeat(self.size), repeat(self.x), offset)
+        x = self.x if isinstance(self.x, Coded) else repeat(self.x)
+        return Counts(total, repeat(self.size), x, offset)
 
 
 class Line(NamedTuple):
@@ -110,11 +122,6 @@ class Nodes(NamedTuple):
 
     def line(self, node: int) -> Line:
         return Line._make(values[:, node] for values in self.lines)
-
-
-def variance_along(x: Floats, covariance: Floats) -> Floats:
-    variance: Floats = np.einsum("gpm,gpm->gm", covariance @ x, x)
-    return np.maximum(variance, 0)
 
 
 def single_node(line: Line) -> Nodes:

@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats, Index
-from shrinkset.shrinkage.priors.conjugate.parameters import Counts, variance_along
+from shrinkset.numerics.coded import (
+    Regressors,
+    above,
+    variance_along,
+)
+from shrinkset.shrinkage.priors.conjugate.parameters import Counts
 from shrinkset.shrinkage.priors.conjugate.update import VAGUEST, UnitPriors
 
 # Gauss's three-point rule for a normal law, with its middle first.
@@ -36,7 +41,7 @@ class SizeTrend(NamedTuple):
         if not self.weight.any():
             return plain
         x, z = columns(tables, self.pivots)
-        eta = np.vecmat(self.coefficients, x)
+        eta = (self.coefficients[:, None] @ x)[:, 0]
         if tables.offset is not None:
             eta += tables.offset
         doubt = np.sqrt(variance_along(z, self.spread_covariance))
@@ -58,10 +63,10 @@ def smallness(size: Floats, pivots: Floats) -> Floats:
         return np.asarray((typical - np.clip(np.log(size), least, most)) / 2)
 
 
-def columns(tables: Counts, pivots: Floats) -> tuple[Floats, Floats]:
+def columns(tables: Counts, pivots: Floats) -> tuple[Regressors, Floats]:
     """What the link depends on, and what the log concentration does."""
     small, (square, middle) = smallness(tables.size, pivots), pivots.T[3:, :, None]
     powers = np.stack([small, small * small - square], axis=1)
     # A known prior mean is left as it is.
-    x = np.concatenate([tables.x, powers * (tables.offset is None)], axis=1)
+    x = above(tables.x, powers * (tables.offset is None))
     return x, np.stack([np.ones_like(small), 2 * (middle - small)], axis=1)
