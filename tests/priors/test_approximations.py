@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from scipy.stats import logistic, norm
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.mixtures import fitting, lookup, points
+from shrinkset.shrinkage.engines.mixtures import fitting, importance, lookup, points
 from shrinkset.shrinkage.engines.mixtures.trend import regress
 from shrinkset.shrinkage.priors.shapes import NORMAL, SHAPES, flexible
 
@@ -31,10 +31,12 @@ def test_likelihood_and_gradient(shape):
     data = exact_points("skewed", 50)
     theta = np.random.default_rng(0).normal(0, 0.5, 2 + len(shape.beliefs))
     batch = points.stack([data])
-    value, gradient, _ = fitting._scores(shape, theta[None], batch)
+    parts, _ = fitting._nudged([shape], [0, 1], theta[None])
+    value, gradient, _ = fitting._scores(theta[None], parts, batch)
     assert np.exp(shape.components(theta[2:]).log_weight).sum() == pytest.approx(1)
     assert value == pytest.approx(loglik(shape, theta, data))
-    assert fitting._logliks(shape, theta[None, None], batch)[0] == pytest.approx(value)
+    near = importance._loglik_near(shape, theta[None] + 0.3, batch)
+    assert near(theta[None, None])[0] == pytest.approx(value)
     rises = [
         loglik(shape, theta + step, data) - loglik(shape, theta - step, data)
         for step in 1e-5 * np.eye(len(theta))
@@ -46,9 +48,8 @@ def test_importance_sampling_matches_quadrature():
     data = exact_points("normal", 40)
     freedom = np.array([[1.0, fitting.PINNED]])
     tables = fitting.PointBatch(points.stack([data]), np.zeros(1), freedom)
-    (cloud,) = fitting.explore(
-        fitting.climb(NORMAL, tables, np.zeros((1, 1, 3))), tables
-    )
+    (modes,) = fitting.climb([fitting.Search.alone(NORMAL, [[0, 0, 0]])], tables)
+    (cloud,) = importance.explore(modes, tables)
 
     mean, log_variance = np.meshgrid(np.arange(-2, 2, 0.04), np.arange(-7, 3, 0.1))
     sd = np.sqrt(np.exp(log_variance)[..., None] + data.noise)

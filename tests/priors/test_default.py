@@ -7,7 +7,7 @@ from priors.effects import at_least, covered, simulate
 from scipy.stats import norm
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.mixtures.fitting import Importance
+from shrinkset.shrinkage.engines.mixtures.importance import Importance
 
 
 def answers(result):

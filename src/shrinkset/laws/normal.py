@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.arrays import Bools, Floats, Index, Singles
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.mixture import Mixture, average, choose
+from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.normal_tail import normal_tail, to_singles
 from shrinkset.numerics.roots import find_root
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
@@ -127,42 +129,61 @@ def quantiles(
 
     def pick(values: Floats) -> Floats:
         # A mask would put components side by side, which slows every sum over them.
-        rows = np.moveaxis(np.broadcast_to(values, offset.shape), -2, 0)
-        return rows.reshape(len(rows), -1).compress(rough.ravel(), axis=1)
+        rows = np.moveaxis(np.broadcast_to(values, shape), -2, 0)
+        rows = rows.reshape(len(rows), -1)
+        return rows if rough.all() else rows.compress(chosen, axis=1)
 
-    weight, offset, variance = pick(weight), pick(offset), pick(variance)
-    precision = 1 / np.sqrt(variance + NARROWEST * total[rough])
-    for q, answer in zip(probabilities, answers, strict=True):
-        # Always work in the lower tail, where ndtr keeps its digits.
-        side = 1 if q <= 0.5 else -1
-        tail = _solve(weight, side * offset, precision, min(q, 1 - q))
-        answer[rough] = centre[rough] + side * tail
+    chosen, shape = rough.ravel(), offset.shape
+    weight, offset, unit = pick(weight), pick(offset), sd[rough]
+    scale = np.sqrt(pick(variance) + NARROWEST * total[rough])
+    for some in blocks(len(answers), offset.size // 2, least=1):
+        found = _solve(weight, offset, scale, unit, np.array(probabilities[some]))
+        for answer, own in zip(answers[some], found, strict=True):
+            answer[rough] = centre[rough] + own
     return answers, sd
 
 
-def _solve(weight: Floats, mean: Floats, precision: Floats, q: float) -> Floats:
-    """Halley's method on the probit of the CDF, which is straight for one normal."""
-    target = ndtri(q)
+def _solve(
+    weight: Floats, mean: Floats, scale: Floats, sd: Floats, q: Floats
+) -> Floats:
+    """Halley's method on the probit of the CDF, which is straight for one normal.
+
+    The mixtures have means of zero, and these SDs. The answer has a row for each q.
+    """
+    # Always work in the lower tail, which keeps its digits.
+    side, target = np.where(q <= 0.5, 1, -1)[:, None], ndtri(np.minimum(q, 1 - q))
+    mean = (side * (mean / sd)[:, None]).reshape(len(mean), -1)
+    target, scale = target.repeat(len(sd)), np.hstack([scale / sd] * len(q))
+    precision, shares = 1 / scale, np.hstack([weight.astype(np.float32)] * len(q))
+    every: list[Singles] = [mean, precision, shares, precision.astype(np.float32)]
 
     def probe(x: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
-        share, centre, rate = (
+        centre, exact_rate, share, rate = (
             values if isinstance(rows, slice) else values.take(rows, axis=1)
-            for values in (weight, mean, precision)
+            for values in every
         )
-        u = (x - centre) * rate
-        probit = ndtri(average(share, ndtr(u)))
-        density = share * rate * np.exp(-0.5 * u * u)
-        gap, total = probit - target, density.sum(axis=0)
+        distance = x - centre
+        distance *= exact_rate
+        tail, density = normal_tail(u := to_singles(distance))
+        tail -= u > 0
+        probit = ndtri(average(share, np.abs(tail, out=tail)).astype(float))
+        density *= rate
+        gap, total = probit - target[rows], average(share, density)
         slope = total * np.exp(0.5 * probit * probit)
-        bend = probit * slope - average(density, u * rate) / total
+        density *= rate
+        density *= share
+        bend = probit * slope - average(density, u) / total
         step = gap / slope
         correction = 0.5 * step * bend
         # The step must also be small for each component that matters here.
-        reach = np.abs(step) * average(density, rate) / total
+        reach = np.abs(step) * density.sum(axis=0) / total
         last = np.maximum(reach, np.maximum(abs(correction), abs(gap))) < LAST_STEP
-        return -gap, -step / (1 - np.clip(correction, -0.5, 0.5)), last
+        return -gap, -step / (1 - correction.clip(-0.5, 0.5)), last
 
-    own = mean + target / precision
+    own = target * scale
+    own += mean
     low, high = own.min(axis=0), own.max(axis=0)
     margin = 1e-10 * (abs(low) + abs(high))
-    return find_root(probe, average(weight, own), low - margin, high + margin, margin)
+    start = target * np.tile(average(weight, scale[:, : len(sd)]), len(q))
+    found = find_root(probe, start, low - margin, high + margin, margin)
+    return np.asarray(side * sd * found.reshape(len(q), -1))

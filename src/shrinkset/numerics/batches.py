@@ -15,6 +15,10 @@ NARROWEST = 64
 SOLVED_CELLS = 262_144
 """Each step of a solver has a fixed cost, which takes about so many values to hide."""
 
+# glibc hands freed memory back to the system, and faults it in again for the next
+# block, until it has seen a larger array freed. That was a third of a small fit.
+np.empty(8 * SOLVED_CELLS)
+
 
 def blocks(count: int, depth: int = 1, *, least: int = NARROWEST) -> Iterator[slice]:
     """Ranges of items whose work, `depth` values an item, stays in the cache."""

@@ -229,5 +229,8 @@ POINT_AND_SLAB = Shape(
 def first_guesses(shape: Shape, bulk: Bulk) -> Floats:
     """Shape (tables, starts, p)."""
     assert shape.guesses is not None
-    starts = [np.broadcast_arrays(*guess) for guess in shape.guesses(bulk)]
-    return np.moveaxis(np.array(starts), -1, 0)
+    guesses = shape.guesses(bulk)
+    starts = np.empty((len(bulk.total), len(guesses), len(guesses[0])))
+    for i, j in np.ndindex(starts.shape[1:]):
+        starts[:, i, j] = guesses[i][j]
+    return starts

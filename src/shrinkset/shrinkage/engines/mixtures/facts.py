@@ -23,6 +23,7 @@ def describe(
     table, trend = verdict.table, verdict.table.trend
     unit, p = table.unit * scale, table.p
     rivals = _rivals(verdict, table.count * float(np.log(abs(unit))))
+    mean_doubt, variances = verdict.outlook
     coefficients = trend.coefficients[:p].copy()
     covariance = (trend.whitening.T @ trend.whitening)[:p, :p]
     if p:
@@ -32,9 +33,9 @@ def describe(
         total = np.eye(p, len(trend.coefficients))
         total[0, p:] = table.powers @ table.tally / table.count
         covariance = total @ trend.whitening.T @ trend.whitening @ total.T
-        covariance[0, 0] += max(verdict.mean_doubt - trend.whitening[0, 0] ** 2, 0)
+        covariance[0, 0] += max(mean_doubt - trend.whitening[0, 0] ** 2, 0)
     z = ndtri((1 + level) / 2)
-    low, middle, high = np.interp([-z, 0, z], PROBITS, verdict.variances)
+    low, middle, high = np.interp([-z, 0, z], PROBITS, variances)
     names = [str(name) for name in rivals["prior"]]
     scores = np.array(rivals["loglik"]) - np.array(rivals["parameters"])
     kept = [names[j] for j in np.argsort(-scores) if rivals["admissible"][j]]

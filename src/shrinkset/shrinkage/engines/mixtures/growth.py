@@ -6,7 +6,12 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.ramp import ramp
-from shrinkset.shrinkage.engines.mixtures.fitting import BestFit, PointBatch, climb
+from shrinkset.shrinkage.engines.mixtures.fitting import (
+    BestFit,
+    PointBatch,
+    Search,
+    climb,
+)
 from shrinkset.shrinkage.engines.mixtures.points import Points
 from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.shapes import Components, flexible, free_parameters
@@ -45,7 +50,7 @@ def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> list[BestFit]
         guesses += [_split(parts, j) for j in np.argsort(-parts.log_weight)[:2]]
         location, elasticity = current.theta[:2]
         starts = [free_parameters(location, elasticity, guess) for guess in guesses]
-        (larger,) = climb(flexible(k), table, np.array([starts]))
+        ((larger,),) = climb([Search.alone(flexible(k), starts)], table)
         gain = larger.loglik - current.loglik - PARAMETERS_PER_COMPONENT - slight
         current = replace(larger, support=support)
         grown.append(current)

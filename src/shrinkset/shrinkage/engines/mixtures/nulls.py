@@ -18,11 +18,11 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import (
     PINNED,
-    Importance,
     PointBatch,
+    Search,
     climb,
-    explore,
 )
+from shrinkset.shrinkage.engines.mixtures.importance import Importance, explore
 from shrinkset.shrinkage.engines.mixtures.points import Core, Points, condense, stack
 from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
 from shrinkset.shrinkage.priors.imprecision import Imprecision
@@ -72,7 +72,8 @@ class NullShare:
             [0, 0, 1.5, 1.0, 1.0, -1.0, 2 * mean],
             [0, 0, -2.0, log(max(1 - mean**2 - unit**-2, 0.05)), 0.0, -1.0, mean],
         ]
-        (cloud,) = explore(climb(POINT_AND_SLAB, tables, np.array([starts])), tables)
+        (modes,) = climb([Search.alone(POINT_AND_SLAB, starts)], tables)
+        (cloud,) = explore(modes, tables)
         size = int(np.clip(2000 / np.sqrt(count), 4, 128))
         ensemble = Ensemble.of([Members(POINT_AND_SLAB, _resample(cloud, size))])
         point = ensemble.variance[:, 0] == POINT

@@ -21,12 +21,12 @@ from shrinkset.laws.normal import NormalMixture
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.engines.mixtures.fitting import (
     BestFit,
-    Importance,
     PointBatch,
+    Search,
     climb,
-    explore,
 )
 from shrinkset.shrinkage.engines.mixtures.growth import grow
+from shrinkset.shrinkage.engines.mixtures.importance import Importance, explore
 from shrinkset.shrinkage.engines.mixtures.points import stack
 from shrinkset.shrinkage.engines.mixtures.table import ScaledTable
 from shrinkset.shrinkage.priors.ensemble import Ensemble, Members
@@ -73,14 +73,20 @@ class Judgement:
     draws: list[Members]
     departure: float
     """The probability that the plain normal prior is wrong, for a sceptic."""
-    mean_doubt: float
-    """The posterior variance of the effects' mean."""
-    variances: Floats
-    """Posterior quantiles of the effects' variance, at `PROBITS`."""
+    clouds: dict[int, Importance]
+    """The parameters of the modes that have weight, until `outlook` has read them."""
 
     def __getstate__(self) -> dict[str, object]:
-        # It is quick to make again, and would be sent for every group.
+        # The clouds and the ensemble are large, and would be sent for every group.
+        _ = self.outlook
         return {name: kept for name, kept in vars(self).items() if name != "ensemble"}
+
+    @cached_property
+    def outlook(self) -> tuple[float, Floats]:
+        """The variance of the effects' mean, and their variance at `PROBITS`."""
+        found = _outlook(self.modes, self.clouds, self.weights, self.table)
+        self.clouds.clear()
+        return found
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -175,8 +181,8 @@ def _weigh(
             draws.append(Members(shape, cloud.sigma_points(), weight * (1 - many)))
         if many > 0:
             draws.append(Members(shape, cloud.four_points(shape), weight * many))
-    outlook = _outlook(modes, clouds, weights, table)
-    return Judgement(table, modes, admitted, weights, draws, departure, *outlook)
+    kept = {j: cloud for j, cloud in clouds.items() if weights[j]}
+    return Judgement(table, modes, admitted, weights, draws, departure, kept)
 
 
 def _or_level(cloud: Importance, table: ScaledTable) -> Importance:
@@ -220,17 +226,19 @@ def _fit(
         before = {i: fits[i] for i in active}
         for i in active:
             fits[i] = []
-        for j, shape in enumerate(shapes):
-            if not (which := [i for i in active if j == 0 or shaped[i]]):
-                break
-            own = [tables[i] for i in which]
-            starts = first_guesses(shape, _bulk(own))
+        own, searches = [tables[i] for i in active], []
+        bulk, rivalled = _bulk(own), np.flatnonzero(shaped[active])
+        for j, shape in enumerate(shapes if len(rivalled) else shapes[:1]):
+            which = rivalled if j else np.arange(len(own))
+            starts = first_guesses(shape, bulk)[which]
             if round_number > 1:
-                last = np.array([before[i][j].theta for i in which])[:, None]
+                last = np.array([before[active[i]][j].theta for i in which])[:, None]
                 starts = np.hstack([last, starts[:, :1]])
-            for i, mode in zip(which, climb(shape, _batch(own), starts), strict=True):
-                humps = shape is TWO_HUMPED and shape.name != prior
-                fits[i].append(_peopled(mode, tables[i].count) if humps else mode)
+            searches.append(Search(shape, which, starts))
+        for search, modes in zip(searches, climb(searches, _batch(own)), strict=True):
+            humps = search.shape is TWO_HUMPED and search.shape.name != prior
+            for i, mode in zip(search.tables, modes, strict=True):
+                fits[active[i]].append(_peopled(mode, own[i].count) if humps else mode)
         active = []
         for i in before:
             if shaped[i] and prior in ("auto", "flexible"):
@@ -285,7 +293,6 @@ def _outlook(
     weights: Floats,
     table: ScaledTable,
 ) -> tuple[float, Floats]:
-    """The variance of the effects' mean, and their variance at each of `PROBITS`."""
     ordered = np.sort(table.imprecision[table.tally > 0])
     step = max(len(ordered) // 16, 1)
     levels = ordered[: len(ordered) // step * step].reshape(-1, step).mean(axis=1)
