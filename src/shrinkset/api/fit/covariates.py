@@ -42,7 +42,7 @@ class Regressors:
             )
         means = np.average(design.matrix, axis=0, weights=weights)[1:]
         offset = np.zeros(count) if exposure is None else np.log(exposure.values)
-        matrix = np.c_[design.matrix[:, 1:] - means, offset]
+        matrix = np.ascontiguousarray(np.c_[design.matrix[:, 1:] - means, offset])
         to_terms = basis.to_original()[1:, 1:]
         return cls(
             Predictors(matrix, terms, to_terms, exposure is not None),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families import Family
+from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Excess, Linear, Raw
 from shrinkset.laws.families.base import Support, join
@@ -30,10 +31,13 @@ from shrinkset.laws.families.weibull import Weibull
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.maxima import Known, fit_family, no_fit
 from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.fitting.sketch import needs_sketch
 
 SHIFTED_BY_FIRST = (Placed, Scaled, MeanPrecision, Lomax, GeneralisedPareto)
 """Their first coordinate is a location or a log scale, so derivatives are exact."""
 PILOT_ROUNDS = 5
+ROUGH_ROWS = 2_000
+"""About so many rows of a large sample show where its climb should begin."""
 COLLAPSED = 1e-6
 """A spread that has shrunk to this share of its start is heading for nothing."""
 
@@ -86,6 +90,21 @@ class _Regressions:
     known: Known = field(default_factory=dict)
     pilots: dict[ShiftRule, _Pilot | None] = field(default_factory=dict)
 
+    @cached_property
+    def rough(self) -> Sample:
+        """Evenly spaced rows with weights, and more of those with rare covariates."""
+        sample = self.sample
+        if not needs_sketch(sample.x.shape[1], ROUGH_ROWS):
+            return sample
+        columns = self.predictors.matrix[:, :-1]
+        leverage = np.einsum("ij,ij->i", columns, columns)[sample.place]
+        size = sample.counts * (1 + leverage)
+        chance = np.minimum(ROUGH_ROWS / size.sum() * size, 1.0)
+        # The extremes decide which laws can hold the sample at all.
+        chance[0, [0, -1]] = 1.0
+        (rows,) = np.diff(np.floor(chance[0].cumsum() + 0.5), prepend=0).nonzero()
+        return replace(sample.part(rows), weights=(sample.counts / chance)[:, rows])
+
     @quietly
     def fit(self, family: Family) -> Fits:
         key, sample = ("regressed", *family.identity), self.sample
@@ -109,7 +128,7 @@ class _Regressions:
             return family.discrete
         if family.discrete or not family.rich:
             return True
-        left = self._without(family.link, theta[0, : family.count])
+        left = self._without(self.sample, family.link, theta[0, : family.count])
         points, own = left.points(family.own_axis), theta[:, family.count :]
         return bool(family.family.sound(points, left.total, own)[0])
 
@@ -145,9 +164,22 @@ class _Regressions:
         of_row = placed if placed.axis is Raw else Anchored(placed, axis)
         if not (placed.discrete or isinstance(placed, SHIFTED_BY_FIRST)):
             of_row = Moved(of_row, pilot.link, pilot.marked)
-        return Regressed(
+        regressed = Regressed(
             placed, of_row, axis, pilot.link, self.predictors, np.vstack(starts), nested
         )
+        if self.rough is not self.sample:
+            theta = fit_family(regressed, self.rough).theta
+            if self._sound(regressed, theta):
+                regressed.starts = self._best(
+                    regressed, np.vstack([theta, *starts[1:]])
+                )
+        return regressed
+
+    def _best(self, family: Regressed, starts: Floats) -> Floats:
+        if len(starts) == 1:
+            return starts
+        heights = likelihood.mean_loglik(family, self.sample.view(Raw).points, starts)
+        return starts[[np.fmax(heights, -np.inf).argmax()]]
 
     def _pilot(self, family: Family) -> _Pilot | None:
         low, origin = self.sample.low, 0.0
@@ -161,39 +193,39 @@ class _Regressions:
 
     def _make_pilot(self, link: ShiftRule, discrete: bool) -> _Pilot | None:
         """Least squares, reweighted toward least distances to resist outliers."""
-        sample = self.sample
+        sample = self.rough
         assert sample.place is not None
         rows = self.predictors.matrix[sample.place[0]]
         y = sample.x[0]
         if sample.upper is not None:
-            ends = np.array([y, sample.upper[0]])
-            y = np.nanmean(np.where(np.isinf(ends), np.nan, ends), axis=0)
+            y = np.where(np.isinf(y), top := sample.upper[0], y)
+            y = np.where(np.isinf(top), y, (y + top) / 2)
         if link.multiplies:
             y = np.log(y - link.origin + discrete / 2) - rows[:, -1]
         if not (usable := np.isfinite(y)).any():
             return None
-        design = np.c_[np.ones(len(y)), rows[:, :-1]][usable]
-        y, counts = y[usable] - np.median(y[usable]), sample.counts[0, usable]
+        design = join(np.ones((len(y), 1)), rows[:, :-1])[usable]
+        y, counts = y[usable], sample.counts[0, usable]
+        y, counts = y - np.sort(y)[len(y) // 2], counts / counts.sum()
         weights, size = counts, np.abs(y).mean()
         for _ in range(PILOT_ROUNDS):
             weighted = design.T * weights
             slopes = np.linalg.lstsq(weighted @ design, weighted @ y)[0]
             misses = np.abs(y - design @ slopes)
-            if not (marked := float(np.average(misses, None, counts))) > 1e-10 * size:
+            if not (marked := float(misses @ counts)) > 1e-10 * size:
                 break
             weights = counts / np.maximum(misses / marked, 0.3)
         if not (marked > 1e-10 * size or discrete):
             return None
-        residuals = self._without(link, slopes[1:])
+        residuals = self._without(sample, link, slopes[1:])
         if link.multiplies:
             return _Pilot(link, slopes[1:], residuals, min(marked, 1.0))
         unit = residuals.view(Linear).axis.spread.item()
         return _Pilot(link._replace(unit=unit), slopes[1:] / unit, residuals, 1.0)
 
-    def _without(self, link: ShiftRule, slopes: Floats) -> Sample:
+    def _without(self, sample: Sample, link: ShiftRule, slopes: Floats) -> Sample:
         """The sample as it would be at the covariates' means."""
-        sample = self.sample
-        shift = self.predictors.matrix[sample.place] @ np.r_[slopes, 1.0]
+        shift = self.predictors.matrix[sample.place] @ np.append(slopes, 1.0)
         ends = {
             name: link.move(values, -shift)
             for name in ("x", "upper", "low", "high")
