@@ -47,7 +47,7 @@ def basis(result: FitResult, asked: Asked, table: Columns) -> Iterator[str]:
         choice = f"one of {listed(names)}" if len(names) > 1 else names[0]
         yield f"{opening} takes the distribution to be {choice}."
     else:
-        censored = own.any_law.rows.events is not own.any_law.rows.weight
+        censored = not own.any_law.rows.plain
         order = "the Kaplan-Meier estimate" if censored else "the order of the values"
         yield f"{opening} rests on {order}, whatever the distribution."
         if own.leans_on_families:

@@ -156,11 +156,14 @@ class TruncatedFamilyLaw(Truncated):
 def _deep_quantile(
     law: FamilyLaw, q: Floats, low: Floats, high: Floats, log_inside: Floats
 ) -> Floats:
-    """Bisect on the log of the distance from the limit that is finite."""
+    """In the log of the distance from the limit that is finite.
+
+    The log of the hazard met on the way is nearly linear in that. Counts are bisected.
+    """
     discrete, rising = law.family.discrete, np.isfinite(low)
     origin = np.where(rising, low, high)
     unit = np.where(rising, 1.0, -1.0) * law.axis.spread[:, 0]
-    wanted = log_inside + np.log(np.where(rising, 1 - q, q))
+    wanted = -np.log(np.where(rising, 1 - q, q))
 
     def place(power: Floats, rows: Index) -> Floats:
         return np.minimum(origin[rows] + unit[rows] * np.exp(power), high[rows])
@@ -169,8 +172,13 @@ def _deep_quantile(
         x, up = place(power, rows), rising[rows]
         after = np.floor(x) + 1 if discrete else x
         ends = np.where(up, after, low[rows]), np.where(up, high[rows], x)
-        short = law.take(rows).log_between(*ends) > wanted[rows]
-        return np.where(short, 1.0, -1.0), power * np.nan, np.zeros_like(short)
+        own, inside, goal = law.take(rows), log_inside[rows], wanted[rows]
+        met = inside - (left := own.log_between(*ends))
+        slope = np.exp(own.logpdf(x) - left) * np.abs(x - origin[rows]) / met
+        step = np.log(goal / met) / slope
+        lost_digits = np.abs(met - goal) < 1e-15 * np.abs(inside)
+        done = (np.abs(step) < 1e-7) | lost_digits
+        return np.where(met < goal, 1.0, -1.0), step, done
 
     reach = np.full(len(q), WIDEST_LOG)
     found = place(find_root(probe, 0 * reach, -reach, reach, 1e-13), slice(None))

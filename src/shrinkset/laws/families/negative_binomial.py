@@ -60,7 +60,12 @@ class NegativeBinomial(CountFamily):
         ]
 
     def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return np.log(np.where(y < 0, 0.0, special.betaincc(*_beta(y, theta))))
+        a, b, x = np.broadcast_arrays(*_beta(y, theta))
+        below = 1 - special.betainc(a, b, x)
+        # The complement keeps its digits, but takes fifteen times as long.
+        few = below < 1e-3
+        below[few] = special.betaincc(a[few], b[few], x[few])
+        return np.log(np.where(y < 0, 0.0, below))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return np.log(np.where(y < 0, 1.0, special.betainc(*_beta(y, theta))))

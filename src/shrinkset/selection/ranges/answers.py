@@ -130,7 +130,7 @@ class Answers(ABC):
         bounds = _overlap(families.bounds, self._recordable)
         best = families.fits[self.contest.best].law()
         found = AnyLaw.of(families.sample, best, bounds)
-        return found if len(found.ranks.values) else None
+        return found if found.rows.events.any() else None
 
     @cached_property
     @quietly

@@ -70,12 +70,12 @@ class AnyLaw:
     @cached_property
     def ranks(self) -> RankedValues:
         ranks = RankedValues.of(self.rows, self.step)
-        return replace(ranks, values=np.clip(ranks.values, *self.bounds))
+        ranks.values.clip(*self.bounds, out=ranks.values)
+        return ranks
 
     @cached_property
     def upper_tail(self) -> TailPosterior | None:
-        plain = self.rows.events is self.rows.weight
-        return fit_tail(self.ranks, self.bounds[1], None if plain else self.rows)
+        return fit_tail(self.ranks, self.bounds[1], None if self.rows.plain else self.rows)
 
     @cached_property
     def lower_tail(self) -> TailPosterior | None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Index
 
 SUREST = 7.0
 """In standard errors. Further out, a chance rounds to 1."""
@@ -29,6 +29,11 @@ class Lifetimes(NamedTuple):
     events: Floats
     """The weight of a row whose value is its end; 0 if it lies beyond."""
     entry: Floats | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether every value was seen, so that ranks are all there is to know."""
+        return self.events is self.weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,33 +51,21 @@ class RankedValues:
     @classmethod
     def of(cls, rows: Lifetimes, step: float = 0.0) -> RankedValues:
         """Values that were rounded to `step` are spread evenly across it."""
-        seen = rows.events > 0
-        values, first = np.unique(rows.end[seen], return_index=True)
-        count = np.add.reduceat(rows.events[seen], first) if len(first) else values
-        at_risk = _from(rows.end, rows.weight, values)
-        if rows.entry is not None:
-            order = rows.entry.argsort()
-            later = np.nextafter(values, np.inf)
-            at_risk -= _from(rows.entry[order], rows.weight[order], later)
-
-        def survive(events: Floats) -> Floats:
-            """Logs of the mean chance, and of its mean square over its squared mean."""
-            left = at_risk - events + 1
-            excess = events / ((at_risk + 2) * left)
-            return np.log1p([-events / (at_risk + 1), excess])
-
-        whole, ties = survive(count), np.maximum(count - 1, 0)
-        ends = np.stack([survive(count - ties), whole], axis=2)
-        logs = ((whole.cumsum(axis=1) - whole)[..., None] + ends).reshape(2, -1)
-        odds = np.expm1(-logs[0])
-        size = odds / np.expm1(logs[1]) - 1
+        seen: Index = slice(None) if rows.plain else rows.events > 0
+        values, count = rows.end[seen], rows.events[seen]
+        if not (new := values[1:] > values[:-1]).all():
+            first = np.flatnonzero(np.r_[True, new])
+            values, count = values[first], np.add.reduceat(count, first)
+        ties = np.maximum(count - 1, 0)
+        if rows.plain:
+            upto = count.cumsum()
+            below = _in_turn(upto - ties, upto)
+            above = upto[-1] + 1 - below
+        else:
+            below, above = _products_of_betas(rows, values, count, ties)
         half = step / 2 * ties / count
-        return cls(
-            np.column_stack([values - half, values + half]).ravel(),
-            count.repeat(2) / 2,
-            -size * np.expm1(logs[0]),
-            size * np.exp(logs[0]),
-        )
+        values = _in_turn(values - half, values + half)
+        return cls(values, (count / 2).repeat(2), below, above)
 
     def mirrored(self) -> RankedValues:
         """The same for the values with their signs changed."""
@@ -101,6 +94,33 @@ class RankedValues:
         size = self.below[i] + self.above[i]
         rough = abs(q - self.below[i] / size) * np.sqrt(size / (q * (1 - q)))
         return float(np.copysign(max(rough, SUREST), z))
+
+
+def _products_of_betas(
+    rows: Lifetimes, values: Floats, count: Floats, ties: Floats
+) -> tuple[Floats, Floats]:
+    """`below` and `above`, for the distinct `values` with their numbers of events."""
+    at_risk = _from(rows.end, rows.weight, values)
+    if rows.entry is not None:
+        order = rows.entry.argsort()
+        later = np.nextafter(values, np.inf)
+        at_risk -= _from(rows.entry[order], rows.weight[order], later)
+
+    def survive(events: Floats) -> Floats:
+        """Logs of the mean chance, and of its mean square over its squared mean."""
+        left = at_risk - events + 1
+        excess = events / ((at_risk + 2) * left)
+        return np.log1p([-events / (at_risk + 1), excess])
+
+    whole = survive(count)
+    upto = whole.cumsum(axis=1)
+    logs = _in_turn(upto - whole + survive(count - ties), upto)
+    size = np.expm1(-logs[0]) / np.expm1(logs[1]) - 1
+    return -size * np.expm1(logs[0]), size * np.exp(logs[0])
+
+
+def _in_turn(first: Floats, last: Floats) -> Floats:
+    return np.stack([first, last], axis=-1).reshape(*first.shape[:-1], -1)
 
 
 def _from(ascending: Floats, weight: Floats, values: Floats) -> Floats:

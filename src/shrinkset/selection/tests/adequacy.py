@@ -19,14 +19,17 @@ class Adequacy:
 
     def test_of(self, i: int) -> Goodness:
         if i not in self._tested:
-            families, rivals = self.contest.evidence, self.contest.rivals
-            self._tested[i] = goodness_of_fit(
-                families.fits[i], families.rows, rivals.block_length, rivals.seed
-            )
+            self._tested[i] = self._test(i, None)
         return self._tested[i]
 
     def rejects(self, i: int) -> bool:
-        return self.test_of(i).p_value < 1 - self.contest.rivals.level
+        chance = 1 - self.contest.rivals.level
+        return (self._tested.get(i) or self._test(i, chance)).p_value < chance
+
+    def _test(self, i: int, against: float | None) -> Goodness:
+        families, rivals = self.contest.evidence, self.contest.rivals
+        options = rivals.block_length, rivals.seed, against
+        return goodness_of_fit(families.fits[i], families.rows, *options)
 
     @cached_property
     def first_to_fit(self) -> int | None:

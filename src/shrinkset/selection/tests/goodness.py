@@ -18,12 +18,13 @@ from scipy.special import legendre_p_all
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.law import quietly
-from shrinkset.numerics.chisquare import weighted_chi2_sf
+from shrinkset.numerics.chisquare import weighted_chi2_quantile, weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums, row_blocks, whiten
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.rounding import find_grid, to_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
+from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
 
 COMPONENTS = 24
 """Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
@@ -36,6 +37,8 @@ with so many parameters."""
 NARROW = 1e-6
 FEW_VALUES = 400
 LARGE_SAMPLE = 1_000
+SKETCH_BINS = 4_000
+"""These move the statistic by under 0.005, or 0.1% of a large one."""
 SIMULATED_ROWS = 4_000
 COUNT_SHARES = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.8, 3.8, 400))))
 
@@ -51,27 +54,45 @@ def goodness_of_fit(
     sample: Sample,
     block_length: int | None,
     seed: int,
-    enough: float = 1.0,
+    against: float | None = None,
 ) -> Goodness:
     """Test one fit. `sample` holds its rows, in time order if there are blocks.
 
-    A p-value of `enough` or more may be returned as a lower bound, which is quicker.
+    The p-value may be rough, but is on the right side of `against` if that is given.
     """
     n = float(sample.total[0])
     discrete = fits.family.discrete
     # A step too fine to matter to the fit still shows in a large sample's test.
     step = 0.0 if discrete or sample.step is not None else find_grid(sample).step
+    if not block_length and _lies_along_a_line(sample):
+        sample = sketch_sample(sample, SKETCH_BINS)
     mean, covariance = _moments(fits, sample, block_length, step)
     statistic = float(n * mean[:COMPONENTS] @ mean[:COMPONENTS])
     p_value = _p_value(statistic, covariance, fits)
+    if against and (p_value >= against or statistic > _most_usual(against)):
+        return Goodness(statistic, p_value)
     # A small sample, or one whose rare counts are missing, shows too low a covariance.
     # The fit's own errs where a rare value did occur. Take the larger p-value.
-    if (
-        n < LARGE_SAMPLE or discrete or sample.step is not None
-    ) and not p_value >= enough:
+    if n < LARGE_SAMPLE or discrete or sample.step is not None:
         expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
         p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
     return Goodness(statistic, p_value)
+
+
+@cache
+def _most_usual(chance: float) -> float:
+    """The critical value for exact rows and a known law. All else only lowers it."""
+    return weighted_chi2_quantile(1 - chance, 1 / (ORDERS * (ORDERS + 1))[:, 0])
+
+
+def _lies_along_a_line(sample: Sample) -> bool:
+    """Whether a sorted sample is large, and each row is much like its neighbours."""
+    if sample.place is not None or not needs_sketch(sample.x.shape[1], SKETCH_BINS):
+        return False
+    if sample.low is not None and not sample.shared_limits():
+        return False
+    x, upper = sample.x, sample.upper
+    return upper is None or bool(((upper == x) | np.isinf(upper - x)).all())
 
 
 def _moments(
