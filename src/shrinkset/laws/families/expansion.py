@@ -161,4 +161,6 @@ def possible(logs: Floats) -> Floats:
 def log_sum(a: Floats, b: Floats) -> Floats:
     """`np.logaddexp`, which takes several times as long."""
     top = np.maximum(a, b)
-    return np.asarray(top + np.log1p(np.exp(np.fmax(np.minimum(a, b) - top, -np.inf))))
+    return np.asarray(
+        top + np.log(1 + np.exp(np.fmax(np.minimum(a, b) - top, -np.inf)))
+    )

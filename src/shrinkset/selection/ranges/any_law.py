@@ -75,7 +75,9 @@ class AnyLaw:
 
     @cached_property
     def upper_tail(self) -> TailPosterior | None:
-        return fit_tail(self.ranks, self.bounds[1], None if self.rows.plain else self.rows)
+        return fit_tail(
+            self.ranks, self.bounds[1], None if self.rows.plain else self.rows
+        )
 
     @cached_property
     def lower_tail(self) -> TailPosterior | None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from shrinkset.arrays import Floats, Index
+from shrinkset.arrays import Bools, Floats
 
 SUREST = 7.0
 """In standard errors. Further out, a chance rounds to 1."""
@@ -51,7 +51,7 @@ class RankedValues:
     @classmethod
     def of(cls, rows: Lifetimes, step: float = 0.0) -> RankedValues:
         """Values that were rounded to `step` are spread evenly across it."""
-        seen: Index = slice(None) if rows.plain else rows.events > 0
+        seen: slice | Bools = slice(None) if rows.plain else rows.events > 0
         values, count = rows.end[seen], rows.events[seen]
         if not (new := values[1:] > values[:-1]).all():
             first = np.flatnonzero(np.r_[True, new])

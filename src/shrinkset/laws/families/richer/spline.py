@@ -201,4 +201,4 @@ def _along(gradients: Floats, theta: Floats) -> Floats:
 
 def _kernel(z: Floats) -> Floats:
     fall = -np.abs(z)
-    return np.asarray(fall - 2 * np.log1p(np.exp(fall)))
+    return np.asarray(fall - 2 * np.log(1 + np.exp(fall)))
