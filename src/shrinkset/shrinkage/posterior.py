@@ -89,8 +89,7 @@ class Posterior(ABC):
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Joint draws of all the true values, shape (count, units)."""
-        sampler = Sampler.of(self.law(), self.sharing())
-        return np.concatenate([block.values for block in sampler.blocks(count, rng)])
+        return Sampler.of(self.law(), self.sharing()).stratified(count, rng)
 
 
 def tails(level: float) -> tuple[float, float]:

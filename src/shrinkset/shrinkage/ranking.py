@@ -10,8 +10,13 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.posterior import Posterior, Units
 from shrinkset.shrinkage.sampling import Sampler
 
-# Values drawn in all; fewer units get more draws each.
-BUDGET, MOST_DRAWS = 4_000_000, 20_000
+# The draws number this over the root of the number of units. Each unit's own value is
+# stratified, and the others' noise averages out the better the more they are.
+DRAWS_FOR_ONE = 12_000
+# Few units get more, up to so many values in all.
+BUDGET, MOST_DRAWS = 160_000, 20_000
+# The chances of being in the top take about so many values, and so many draws at least.
+TOP_BUDGET, FEWEST_TOP_DRAWS = 250_000, 16
 # Units whose summaries agree to this share of an SD are the same unit to a ranking.
 TIED = 1e-7
 
@@ -26,7 +31,9 @@ class Ranks(NamedTuple):
 
 
 def draws_needed(count: int, level: float) -> int:
-    return max(min(BUDGET // max(count, 1), MOST_DRAWS), ceil(2 / (1 - level) - 1e-9))
+    count = max(count, 1)
+    usual = min(max(DRAWS_FOR_ONE / count**0.5, BUDGET / count), MOST_DRAWS)
+    return ceil(max(usual, 2 / (1 - level)) - 1e-9)
 
 
 def ranks(
@@ -79,17 +86,16 @@ def _rank_summaries(
 ) -> Floats:
     """The mean and limits of each unit's rank from above."""
     count = sampler.quantiles.shape[1]
-    drawn, done = np.empty((draws, count), dtype=np.int32), 0
-    for values, _, _ in sampler.blocks(draws, rng):
-        block, done = drawn[done : done + len(values)], done + len(values)
-        np.put_along_axis(
-            block, values.argsort(axis=1), np.arange(count, 0, -1), axis=1
-        )
+    drawn, rank = sampler.stratified(draws, rng), np.arange(count, 0.0, -1)
+    for part in blocks(draws, count, least=1):
+        order = drawn[part].argsort(axis=1)
+        order += count * np.arange(len(order))[:, None]
+        drawn[part].ravel()[order] = rank
     tail = (1 - level) / 2 * draws - 0.5
     k, share = int(tail), tail % 1
     summaries = np.empty((3, count))
     for part in blocks(count, draws, least=1):
-        own = np.sort(drawn[:, part].T.copy(), axis=1).T
+        own = np.sort(drawn[:, part].T.astype(np.int32, order="C"), axis=1).T
         summaries[0, part] = own.mean(axis=0)
         summaries[1, part] = own[k] + share * (own[k + 1] - own[k])
         summaries[2, part] = own[-1 - k] + share * (own[-2 - k] - own[-1 - k])
@@ -97,11 +103,7 @@ def _rank_summaries(
 
 
 def _top_chance(sampler: Sampler, top: int, rng: np.random.Generator) -> Floats:
-    """The probability of being among the `top` highest.
-
-    Given the others' draws it is that of passing the lowest of their own top, so
-    that even a few draws give smooth answers.
-    """
+    """The probability of being among the `top` highest."""
     table = sampler.quantiles
     chance = np.zeros(count := table.shape[1])
     if top == count:
@@ -110,12 +112,14 @@ def _top_chance(sampler: Sampler, top: int, rng: np.random.Generator) -> Floats:
     floor = np.partition(table[0], count - top - 1)[count - top - 1]
     running = np.flatnonzero(table[-1] >= floor)
     sampler, place = sampler.take(running), len(running) - top
-    draws = int(np.clip(BUDGET // 4 // len(running), 16, MOST_DRAWS))
-    for drawn in sampler.blocks(draws, rng):
-        pair = np.partition(drawn.values, (place - 1, place), axis=1)
+
+    def last_of_others(values: Floats) -> Floats:
+        pair = np.partition(values, (place - 1, place), axis=1)
         first_out, last_in = pair[:, place - 1, None], pair[:, place, None]
-        cut = np.where(drawn.values >= last_in, first_out, last_in)
-        chance[running] += sampler.chance_above(drawn, cut).sum(axis=0) / draws
+        return np.where(values >= last_in, first_out, last_in)
+
+    draws = int(np.clip(TOP_BUDGET // len(running), FEWEST_TOP_DRAWS, MOST_DRAWS))
+    chance[running] = sampler.chance_of_passing(last_of_others, draws, rng)
     # The probabilities must add up to `top`: spread what is missing over the doubtful.
     doubt = chance * (1 - chance)
     chance += doubt * np.clip((top - chance.sum()) / max(doubt.sum(), 1e-300), -1, 1)

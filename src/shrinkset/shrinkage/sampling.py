@@ -3,8 +3,8 @@
 Independent units share only the prior's parameters. A draw picks those, then a normal
 stand-in for each unit, and takes the stand-in to the same quantile of the unit's own
 law. The marginals are always the posterior's own. Under a normal prior the stand-in is
-the true value itself, so the whole joint law is exact. Linked units' stand-ins are
-drawn together.
+the true value itself, so the joint law is the posterior's too. Linked units' stand-ins
+are drawn together.
 """
 
 from __future__ import annotations
@@ -21,13 +21,10 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.law import Law
 from shrinkset.laws.mixture import choose
 from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.quantile_table import at_probits, probit_grid, tabulate
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.coded import squared_length
 from shrinkset.numerics.interpolation import through
-
-# Quantiles are tabulated out to this many SDs of a normal.
-REACH = 4.2
-# Long tables have so few draws that a coarser table of quantiles serves.
-MOST_QUANTILES, FEWEST_QUANTILES, TABULATED = 65, 17, 1_300_000
 
 Noise = Callable[[int, np.random.Generator], Iterator[tuple[int, Floats]]]
 """So many draws, in blocks of shape (draws, units), each behind its value's index."""
@@ -90,82 +87,109 @@ def _placed(
 
 
 class Drawn(NamedTuple):
-    """Shape (draws, units)."""
+    """Stand-ins of shape (draws, units)."""
 
     values: Floats
     centre: Floats
-    """The stand-in's mean and SD, given what the units share."""
-    sd: Floats
+    """Their mean and SD, given what the units share."""
+    sd: Floats | float
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
     quantiles: Floats
-    """Shape (probits, units) and column-major, like `stand_ins`."""
-    stand_ins: Floats
+    """As `tabulate` gives them."""
     sharing: Sharing
-    """Standardised, with the units' own variances and the covariances' roots."""
+    """Standardised, with the roots of the covariances."""
+    own_sd: Floats
+    """The part of each stand-in's SD that the coefficients leave."""
 
     @classmethod
     def of(cls, law: Law, sharing: Sharing, sign: int = 1) -> Sampler:
         """For `sign` times the true values."""
-        count = len(law)
-        size = int(np.clip(TABULATED // count, FEWEST_QUANTILES, MOST_QUANTILES))
-        probits = np.linspace(-REACH, REACH, size)
-        quantiles = law.quantiles(ndtr(sign * probits).tolist())
-        quantiles *= sign
-        np.maximum.accumulate(quantiles, axis=0, out=quantiles)
-        for row, probit in zip(quantiles, probits, strict=True):
-            # Values that tie, such as proportions of 1, take turns to be the higher.
-            row += probit * (4e-15 * np.abs(row) + 1e-300)
-        quantiles = np.asfortranarray(quantiles)
-
+        quantiles = tabulate(law)
+        if sign < 0:
+            quantiles = np.negative(quantiles, out=quantiles)[::-1]
         weight, mean, variance, pull, x, covariance, noise = sharing
         mean = sign * (mean - weight @ mean)
         sd = np.sqrt(weight @ (variance + mean * mean))
         sd[sd == 0] = 1
         mean, variance, pull = mean / sd, variance / sd**2, pull / sd
+        variance = np.maximum(variance, 1e-12, out=variance)
         sizes, axes = np.linalg.eigh(covariance)
         root = (axes * np.sqrt(np.maximum(sizes, 0))[:, None]) @ axes.mT
-        stand_ins = np.empty_like(quantiles)
-        for block in blocks(count, len(weight) * (len(x) + 1)):
-            shared = ((root @ x[:, block] * pull[:, None, block]) ** 2).sum(axis=1)
-            variance[:, block] = own = np.maximum(variance[:, block] - shared, 1e-12)
-            mixture = NormalMixture.of(weight[:, None], mean[:, block], own + shared)
-            stand_ins[:, block] = mixture.quantiles(ndtr(probits).tolist())
-        standard = Sharing(weight, mean, variance, pull, x, root, noise)
-        return cls(quantiles, stand_ins, standard)
+        own = np.empty_like(variance)
+        for block in blocks(len(law), len(weight) * (len(x) + 1)):
+            shared = squared_length(x[:, block], root) * pull[:, block] ** 2
+            own[:, block] = np.sqrt(np.maximum(variance[:, block] - shared, 1e-12))
+        return cls(
+            quantiles, Sharing(weight, mean, variance, pull, x, root, noise), own
+        )
 
     def take(self, index: Ints) -> Sampler:
-        tables = self.quantiles.T[index].T, self.stand_ins.T[index].T
-        return Sampler(*tables, self.sharing.take(index))
+        own = self.own_sd[:, index]
+        return Sampler(self.quantiles[:, index], self.sharing.take(index), own)
 
-    def blocks(self, draws: int, rng: np.random.Generator) -> Iterator[Drawn]:
-        """A Latin hypercube: each random number visits each of its strata once."""
+    def _stand_ins(self, draws: int, rng: np.random.Generator) -> Iterator[Drawn]:
         weight, mean, variance, pull, x, root, noise = self.sharing
         if noise:
             for node, errors in noise(draws, rng):
                 drawn = mean[node] + np.sqrt(variance[node]) * errors
-                values = through(self.stand_ins, self.quantiles, drawn)
-                yield Drawn(values, drawn, np.full_like(drawn, 1e-12))
+                yield Drawn(drawn, drawn, 1e-12)
             return
-        p, count = x.shape
+        # What is shared is a Latin hypercube: each number visits each stratum once.
         uniform = (np.arange(draws) + 0.5) / draws
-        strata = np.arange(draws, dtype=np.min_scalar_type(draws))
-        strata = np.tile(strata, (1 + p + count, 1))
-        rng.permuted(strata, axis=1, out=strata)
-        value, probit = choose(weight, uniform[strata[0]]), ndtri(uniform)
-        error, sd = probit[strata[1 : 1 + p].T], np.sqrt(variance)
+        value = choose(weight, uniform)
+        error = rng.permuted(np.tile(ndtri(uniform), (len(x), 1)), axis=1).T
         for k in np.unique(value):
             error[value == k] @= root[k]
-        for block in blocks(draws, count, least=1):
+        for block in blocks(draws, x.shape[1], least=1):
             k = value[block]
-            centre, own = mean[k] + pull[k] * (error[block] @ x), sd[k]
-            stand_in = centre + own * probit[strata[1 + p :, block].T]
-            yield Drawn(through(self.stand_ins, self.quantiles, stand_in), centre, own)
+            centre, sd = pull[k] * (error[block] @ x), self.own_sd[k]
+            centre += mean[k]
+            drawn = rng.standard_normal(centre.shape)
+            drawn *= sd
+            yield Drawn(np.add(drawn, centre, out=drawn), centre, sd)
 
-    def chance_above(self, drawn: Drawn, threshold: Floats) -> Floats:
-        """Of each unit passing its threshold, given what the units share."""
-        cut = through(self.quantiles, self.stand_ins, threshold)
-        with np.errstate(over="ignore"):
-            return ndtr((drawn.centre - cut) / drawn.sd)
+    def stratified(self, draws: int, rng: np.random.Generator) -> Floats:
+        """Shape (draws, units). Each unit takes evenly spaced quantiles of its law, in
+        the order of its stand-ins (Iman and Conover 1982).
+        """
+        values, done = np.empty((draws, self.quantiles.shape[1])), 0
+        for drawn, _, _ in self._stand_ins(draws, rng):
+            values[done : done + len(drawn)], done = drawn, done + len(drawn)
+        probits = ndtri((np.arange(draws) + 0.5) / draws)
+        for block in blocks(values.shape[1], draws, least=1):
+            own = values[:, block].T.copy()
+            order = own.argsort(axis=1)
+            order += draws * np.arange(len(own))[:, None]
+            own.ravel()[order] = _untied(
+                at_probits(self.quantiles[:, block], probits), probits
+            ).T
+            values[:, block] = own.T
+        return values
+
+    def chance_of_passing(
+        self, bar: Callable[[Floats], Floats], draws: int, rng: np.random.Generator
+    ) -> Floats:
+        """That a unit is above the `bar` of a joint draw, which must not depend on it.
+
+        Its own noise is integrated out, so that even a few draws give smooth answers.
+        """
+        weight, mean, variance = self.sharing[:3]
+        stand_ins = tabulate(NormalMixture.of(weight[:, None], mean, variance))
+        quantiles = _untied(self.quantiles.copy(), probit_grid(len(stand_ins)))
+        stand_ins, quantiles = map(np.asfortranarray, (stand_ins, quantiles))
+        chance = np.zeros(mean.shape[1])
+        for drawn in self._stand_ins(draws, rng):
+            cut = bar(through(stand_ins, quantiles, drawn.values))
+            with np.errstate(over="ignore"):
+                margin = (drawn.centre - through(quantiles, stand_ins, cut)) / drawn.sd
+            chance += ndtr(margin).sum(axis=0)
+        return chance / draws
+
+
+def _untied(quantiles: Floats, probits: Floats) -> Floats:
+    """In place. Values that tie, such as proportions of 1, take turns to be higher."""
+    quantiles += probits[:, None] * (4e-15 * np.abs(quantiles) + 1e-300)
+    return quantiles
