@@ -180,6 +180,21 @@ def test_condensing_a_long_table_changes_little(call, monkeypatch):
     assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.05
 
 
+@BOTH
+@pytest.mark.parametrize("strength", [30, 1e5])
+def test_pooling_sizes_changes_little(call, strength, monkeypatch):
+    rng = np.random.default_rng(7)
+    n = np.ceil(rng.lognormal(4, 1.5, 25_000))
+    count = rng.binomial(n.astype(int), rng.beta(strength / 5, strength, len(n)))
+    n += (count < n) * rng.random(len(n))
+    quick = call(count, n)
+    assert quick._analysis.solution.batch.fit.pooled.tables.size.size < len(n) / 2
+    found = answers(quick)
+    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.POOL_FROM", np.inf)
+    full = call(count, n)
+    assert (abs(found - answers(full)) < 0.02 * full.sd).all()
+
+
 def clustered(kind, rng, units=300, rows=6):
     unit, size = np.arange(units).repeat(rows), rng.integers(5, 60, units * rows)
     truth = rng.beta(6, 24, units)

@@ -41,5 +41,5 @@ class WithEnds(Mixture):
             tail = 1 - q - at_one if q > 0.5 else q - at_zero
             tail = tail[inside] / np.maximum(rest[inside], SLIGHTEST)
             tail = np.clip(tail, SLIGHTEST, 1 - SLIGHTEST)
-            found[inside] = between.limit(*between.roughly(q), tail, q > 0.5)
+            found[inside] = between.quantile_near(q, tail)
         return found

@@ -16,6 +16,8 @@ from shrinkset.numerics.roots import find_root
 
 # A step from a tail that is wrong by this share leaves it wrong by a tenth of that.
 LAST_GAP = 0.03
+# The same error is left from this gap, if the density is exact.
+EXACT_GAP = 0.1
 # With no more squared skewness than this, the normal tail is right to 1e-4.
 NEARLY_NORMAL = 0.005
 # A limit nearer than this to an end of the range is reported as that end.
@@ -43,9 +45,30 @@ class ConjugateMixture(Mixture):
         if np.ndim(q):
             return super().quantile(q)
         q = float(q)
-        return self.limit(*self.roughly(q), min(q, 1 - q), q > 0.5)
+        return self.quantile_near(q, np.full(len(self), min(q, 1 - q)))
 
-    def roughly(self, q: float) -> tuple[Floats, Floats]:
+    @np.errstate(all="ignore")
+    def quantile_near(self, q: float, tail: Floats) -> Floats:
+        """Where each law leaves `tail` beyond it, which is about what `q` leaves."""
+        above = q > 0.5
+        if len(self.weight) > 1:
+            return self.limit(*self._roughly(q), tail, above)
+        # One law's tail at its own quantile is known, so the first step needs none.
+        family, known = self.parts.family, min(q, 1 - q)
+        start = self.parts.quantile(q)
+        density = np.exp(self.parts.logpdf(start)) * family.slope(start)
+        gap = np.log(known / tail if above else tail / known)
+        found = family.mean(family.link(start) + gap * known / density)[0]
+        if len(
+            far := np.flatnonzero(
+                ~((abs(gap) < EXACT_GAP) & np.isfinite(found) & (density[0] > 0))
+            )
+        ):
+            own, guess = self.take(far), np.where(found > 0, found, start[0])[far]
+            found[far] = own.limit(guess, np.sqrt(own.variance()), tail[far], above)
+        return np.asarray(found)
+
+    def _roughly(self, q: float) -> tuple[Floats, Floats]:
         """The quantile of one law with the same mean and SD, and that SD."""
         family, mean, variance = self.parts.family, self.mean(), self.variance()
         strength = np.maximum(

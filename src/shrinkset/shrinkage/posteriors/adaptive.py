@@ -43,11 +43,11 @@ NOTED, NOTED_DISPERSION = 0.5, 1.1
 class AdaptiveBatch(ConjugateBatch):
     @cached_property
     def _plain_rows(self) -> Floats:
-        return weighted_rows(self.fit, self._plain)
+        return weighted_rows(self.fit.pooled, self._plain)
 
     @cached_property
     def trend(self) -> tuple[SizeTrend, Floats]:
-        fit, batch = self.fit, self.fit.batch
+        fit, batch = self.fit, self.fit.pooled.batch
         if fit.tables.p == 1 and batch.weight.shape[1] > CONDENSE_FROM:
             tally, total, size = self._plain_rows[:3]
             tables = Counts(total, size, np.ones_like(size)[:, None], None)
@@ -57,7 +57,9 @@ class AdaptiveBatch(ConjugateBatch):
     @cached_property
     def departures(self) -> Departures:
         if self.trend[0].weight.any():
-            return fit_departures(self.fit.family, weighted_rows(self.fit, self.priors))
+            return fit_departures(
+                self.fit.family, weighted_rows(self.fit.pooled, self.priors)
+            )
         return fit_departures(self.fit.family, self._plain_rows)
 
     @cached_property

@@ -41,6 +41,10 @@ from shrinkset.shrinkage.priors.conjugate.parameters import (
 AT_WEAKEST = 1e-5
 # Equal rows are merged in a table of this many, if a sample of as many has repeats.
 MERGE_FROM = 2_000
+# From so many rows, those with one count share their mean size while the posterior of
+# the prior is found, in cells of this many standard errors. That takes about a part in
+# 20,000 from the noise; each unit's posterior uses its own size.
+POOL_FROM, POOL_CELL = 20_000, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +60,23 @@ class ConjugateFit:
         return mark_separated(make_batch(self.family, self.tables, self.repeats))
 
     @property
+    def pooled(self) -> ConjugateFit:
+        """The same table in fewer rows, if it is long."""
+        return self._pooled or self
+
+    @cached_property
+    def _pooled(self) -> ConjugateFit | None:
+        found = _pool_sizes(self.family, self.tables, self.repeats)
+        return found and ConjugateFit(self.family, found[0], self.method, found[1])
+
+    @property
     def _known(self) -> Floats | None:
         known = self.method.concentration
         return None if known is None else self.batch.spread(np.asarray(known))
 
     @cached_property
     def _peak(self) -> Summit:
-        return find_peak(self.batch, adjusted=True)
+        return find_peak(self.pooled.batch, adjusted=True)
 
     @cached_property
     def line(self) -> Line:
@@ -95,7 +109,7 @@ class ConjugateFit:
         """Tables whose likelihood, unlike their estimate, peaks at no spread."""
         if self.method.estimator != "adjusted" or self.method.concentration is not None:
             return np.zeros(len(self.batch), dtype=bool)
-        return peaks_at_no_spread(self.batch, self._peak)
+        return peaks_at_no_spread(self.pooled.batch, self._peak)
 
     @cached_property
     def unsettled(self) -> Bools:
@@ -115,7 +129,7 @@ class ConjugateFit:
         if (known := self._known) is not None:
             line = line_at(self.batch, known, Penalised.ALL)
             return with_skew(self.batch, single_node(line))
-        return posterior_nodes(self.batch, self._peak)
+        return posterior_nodes(self.pooled.batch, self._peak)
 
     @cached_property
     def resamples(self) -> list[Nodes]:
@@ -196,3 +210,26 @@ def _merge_equal_rows(tables: Counts) -> tuple[Counts, Floats, Ints] | None:
         return None
     _, first, inverse, repeats = np.unique(pairs, True, True, True)
     return tables.part(slice(None), first), repeats[None].astype(float), inverse
+
+
+def _pool_sizes(
+    family: QuadraticFamily, tables: Counts, repeats: Floats | None
+) -> tuple[Counts, Floats] | None:
+    """Rows, and how many units each stands for."""
+    count, units = tables.size.shape
+    if count > 1 or units < POOL_FROM or tables.p != 1 or not family.discrete:
+        return None
+    seen = tables.size[0] > 0
+    total, size = tables.total[0, seen], tables.size[0, seen]
+    # Sizes of proportions are told apart by their failures, so that 100% stays exact.
+    rest = size - total * (family.high == 1)
+    cell = np.log(np.maximum(rest, 1e-300)) * np.sqrt(1 + total) // POOL_CELL
+    order = np.lexsort((cell, total))
+    new = np.append(True, (np.diff(total[order]) != 0) | (np.diff(cell[order]) != 0))
+    first, row = order[new], np.empty_like(order)
+    row[order] = new.cumsum() - 1
+    weight = np.ones(len(row)) if repeats is None else repeats[0, seen]
+    tally = np.bincount(row, weight)[None].astype(float)
+    total = total[None, first]
+    size = np.bincount(row, weight * rest) / tally + total * (family.high == 1)
+    return Counts(total, size, np.ones((1, *size.shape)), None), tally
