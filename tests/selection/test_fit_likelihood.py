@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
-from shrinkset.laws.families import FAMILIES, USUAL
+from shrinkset.laws.families import FAMILIES, USUAL, likelihood
 from shrinkset.selection.fitting import sketch
+from shrinkset.selection.fitting.sample import Sample
 
 
 def direct_loglik(law, x, upper, low, high, step):
@@ -232,3 +233,46 @@ def test_negative_whole_numbers_suit_only_some_discrete_families():
     assert "negative values" in result.skipped["poisson"]
     rate = np.arcsinh(1 / np.abs(x).mean())
     assert result["dlaplace"].params["a"] == pytest.approx(rate, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["student_t", "gev", "gamma", "inverse_gaussian"])
+@pytest.mark.parametrize("last", [0.0, 0.3])
+def test_derivatives_from_the_ends_agree_with_differences(name, last):
+    family = FAMILIES[name]
+    theta = np.array([[0.2, -0.3, last], [-0.1, 0.4, last]])[:, -family.size :]
+    a = np.array([[-np.inf, -0.5, 0.1, 1.0, -30.0]])
+    b = np.array([[0.3, 0.4, np.inf, 2.5, 0.0]])
+    with np.errstate(all="ignore"):
+        found = family.mass_derivatives(a, b, theta)
+        expected = family.differences(family.log_mass, theta, a, b)
+    assert_allclose(found[: 1 + family.size], expected[: 1 + family.size], atol=1e-5)
+    assert_allclose(found, expected, rtol=3e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_families_that_climb_together_end_where_they_do_alone(seed):
+    x = np.random.default_rng(seed).lognormal(0, 0.4 + seed, 12 + 20 * seed)
+    names = ["cauchy", "logistic", "gumbel", "weibull", "loglogistic", "frechet"]
+    together = ss.fit(x, families=names)
+    for name in names:
+        alone = ss.fit(x, families=name)[name]
+        assert together[name].params == pytest.approx(alone.params, rel=1e-10)
+        assert together[name].penalty == pytest.approx(alone.penalty, rel=1e-10)
+
+
+def test_a_sketch_of_late_entries_keeps_the_likelihood():
+    rng = np.random.default_rng(0)
+    x, entry, stop = rng.weibull(1.4, 30_000), *rng.uniform(0, [[1], [4]], (2, 30_000))
+    seen = np.minimum(x, stop) > entry
+    ends = np.minimum(x, stop), np.where(x < stop, x, np.inf)
+    columns = (*ends, rng.integers(1, 4, len(x)).astype(float), entry)
+    family = FAMILIES["weibull"]
+    view = Sample.of(*(a[None, seen] for a in columns)).view(family.axis)
+    rough, _ = sketch.sketch_points(view.points, view.start_data, 2000)
+    assert rough.y.shape[1] < seen.sum() / 4
+    with np.errstate(all="ignore"):
+        found, expected = (
+            likelihood.mean_loglik(family, points, np.array([[0.1, -0.3]]))
+            for points in (rough, view.points)
+        )
+    assert_allclose(found, expected, atol=2e-4)

@@ -31,8 +31,8 @@ def _log_ndtr_slopes(x: Floats, _: Floats) -> tuple[Floats, Floats]:
 SLOPES: dict[Any, Slopes] = {
     np.exp: lambda x, f: (f, f),
     np.expm1: lambda x, f: (np.exp(x),) * 2,
-    np.log: lambda x, f: (1 / x, -(x**-2)),
-    np.log1p: lambda x, f: (1 / (1 + x), -((1 + x) ** -2)),
+    np.log: lambda x, f: (1 / x, -1 / (x * x)),
+    np.log1p: lambda x, f: (1 / (1 + x), -1 / (1 + x) ** 2),
     np.sqrt: lambda x, f: (0.5 / f, -0.25 / (f * x)),
     np.reciprocal: lambda x, f: (-f * f, 2 * f * f * f),
     np.sinh: lambda x, f: (np.cosh(x), f),

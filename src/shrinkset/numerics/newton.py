@@ -143,11 +143,14 @@ def ascent_step(gradient: Floats, hessian: Floats) -> Floats:
     if size > 2:
         return _reflected_step(gradient, hessian)
     a, b, c = hessian[:, 0, 0], hessian[:, 0, 1], hessian[:, 1, 1]
+    g, h = gradient[:, 0], gradient[:, 1]
     product = a * c
     determinant = product - b * b
-    step: Floats = b[:, None] * gradient[:, ::-1]
-    step -= hessian.diagonal(0, 1, 2)[:, ::-1] * gradient
-    step /= determinant[:, None]
+    step = np.empty_like(gradient)
+    step[:, 0], step[:, 1] = (
+        (b * h - c * g) / determinant,
+        (b * g - a * h) / determinant,
+    )
     concave = (determinant > FLATTEST * product) & (a < 0)
     if np.count_nonzero(concave) < len(concave):
         step[~concave] = _reflected_step(gradient[~concave], hessian[~concave])

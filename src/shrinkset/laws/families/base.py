@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
@@ -23,6 +23,8 @@ Values: TypeAlias = tuple[Any, ...]
 """Named parameters in the data's units, in the order of `Family.parameters`."""
 
 DIFFERENCE = 1e-4
+SHARPENING = 10.0
+"""Each of a family's `stages` lies so many times as close to it as the one before."""
 PLACED = MappingProxyType({"loc": 0.0, "scale": 1.0})
 BUILT_IN: dict[str, Family] = {}
 """The plain families by name, filled in once they are all defined."""
@@ -75,6 +77,8 @@ class Family(ABC):
     """Whether the derivatives are exact, and the starts known to be good."""
     closed_form = False
     """Whether `start` is already the maximum, for uncensored, untruncated data."""
+    concave = False
+    """Whether its likelihood has one peak at most, unless the data are truncated."""
     rich = False
     """Whether this is one of the richer rivals, which SciPy does not have."""
     supple = False
@@ -261,6 +265,10 @@ class Family(ABC):
         """Which local maxima, on `total` observations, are no artefact of a few."""
         return np.ones(len(theta), dtype=bool)
 
+    def of_rows(self, rows: Ints) -> Family:
+        """The family of some rows of a batch, if it is not the same in all."""
+        return self
+
     def stages(self) -> tuple[Family, ...]:
         """Smooth stand-ins to maximise in turn, the last as good as this family."""
         return (self,)
@@ -309,6 +317,40 @@ class Family(ABC):
 
     def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
         return Expansion.of(self.mass_derivatives(a, b, theta))
+
+    def mass_by_ends(self, a: Floats, b: Floats, theta: Floats, placing: int) -> Terms:
+        """The same where theta is a location, perhaps a log scale, and then one shape.
+
+        These first `placing` coordinates move the mass only through the density at its
+        ends, so that the shape alone needs differences.
+        """
+        step = DIFFERENCE * self.unit(theta)[:, -1:]
+        move = step * (np.arange(self.size) == placing)
+        centre = np.maximum(theta, self.lower + move)
+        places = [centre, centre + move, centre - move]
+        if np.count_nonzero(back := (theta - centre)[:, -1:]):
+            places.append(theta)
+        middle, up, down, *own = _at_each(self.log_mass, np.array(places), (a, b))
+        log_mass, bend = own[0] if own else middle, (up + down - 2 * middle) / step**2
+
+        def at(end: Floats) -> Floats:
+            """Derivatives of P(Y > end), as a share of the mass."""
+            value, *scores = self.derivatives(end, theta)[: 1 + self.size]
+            density = np.exp(value - log_mass)
+            terms = [density, density * scores[0]]
+            if placing == 2:
+                gap = end - theta[:, :1]
+                crossed = density * scores[1]
+                terms = [density, density * gap, terms[1], crossed, crossed * gap]
+                terms += [by_shape := density * scores[2], by_shape * gap]
+            else:
+                terms.append(density * scores[1])
+            return np.where((density > 0) & np.isfinite(end), terms, 0.0)
+
+        terms = at(a) if np.isposinf(b).all() else at(a) - at(b)
+        first = [*terms[:placing], (up - down) / (2 * step) + bend * back]
+        products = (first[i] * first[j] for i in range(self.size) for j in range(i + 1))
+        return [log_mass, *first, *map(np.subtract, terms[placing:], products), bend]
 
     def differences(
         self, function: Callable[..., Floats], theta: Floats, *values: Floats

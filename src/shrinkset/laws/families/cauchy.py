@@ -18,9 +18,10 @@ class Cauchy(LocationScale):
     def kernel(self, z: Floats) -> Floats:
         return -LOG_PI - np.log1p(z * z)
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        damping = 2 / (1 + z * z)
-        return z * damping, damping * (1 - damping)
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        widened = 1 + z * z
+        damping = 2 / widened
+        return -LOG_PI - np.log(widened), z * damping, damping * (1 - damping)
 
     def below(self, z: Floats) -> Floats:
         return np.log(np.arctan2(1, -z)) - LOG_PI

@@ -1,7 +1,7 @@
 """Families that give their density and upper tail as formulas, and no derivatives."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,8 @@ class Formula(Family):
     def log_survival(self, y: Floats, *theta: Value) -> Value:
         """log P(Y > y), with its digits where it is close to zero."""
 
-    def _variables(self, theta: Floats) -> list[Value]:
-        return variables(split(theta))
+    def _variables(self, values: Sequence[Floats] | Floats) -> list[Value]:
+        return variables(values)
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         return np.asarray(self.log_height(y, *split(theta)))
@@ -43,10 +43,13 @@ class Formula(Family):
         return log1mexp(self.logsf(y, theta))
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
-        return list(self.log_height(y, *self._variables(theta)).terms())
+        return list(self.log_height(y, *self._variables(split(theta))).terms())
 
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
-        log_mass, coordinates = self.log_mass(a, b, theta), self._variables(theta)
+        log_mass, coordinates = (
+            self.log_mass(a, b, theta),
+            self._variables(split(theta)),
+        )
         share = 0 * coordinates[0]
         for sign, end in ((1, a), (-1, b)):
             if (finite := np.isfinite(end)).any():
@@ -80,7 +83,7 @@ def _through_zero(
                 found[k] = (term - lower) / t
                 lower = (k + 1) * found[k]
         if (near := np.abs(t) < SERIES_WITHIN).any():
-            powers = t[near][:, None] ** POWERS
+            powers = polynomial.polyvander(t[near], POWERS[-1])
             for term, own in zip(found, left, strict=False):
                 term[near] = powers[:, : len(own)] @ own
         return found
@@ -98,7 +101,8 @@ def _expm1(t: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _log1p(t: Floats) -> tuple[Floats, Floats, Floats]:
-    return np.log1p(t), 1 / (1 + t), -((1 + t) ** -2)
+    slope = 1 / (1 + t)
+    return np.log1p(t), slope, -slope * slope
 
 
 _EXPM1 = np.r_[0, 1 / special.factorial(POWERS[1:])]

@@ -25,11 +25,15 @@ class MeanPrecision(Family):
         unit[:, 0] = np.minimum(np.exp(-theta[:, 1] / 2), 1.0)
         return unit
 
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        return self.mass_by_ends(a, b, theta, 1)
+
 
 class Gamma(MeanPrecision):
     name = "gamma"
     parameters = ("shape", "scale")
     scipy_name = "gamma"
+    closed_form = True
     nests = MappingProxyType({"exponential": False})
 
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
@@ -77,12 +81,17 @@ class Gamma(MeanPrecision):
         return theta[:, :1] + np.log(rng.standard_gamma(k, shape) / k)
 
     def start(self, data: StartData) -> Floats:
-        """The exact mean, and Minka's approximation to the shape."""
+        """The mean, and Newton's method for 1 / shape from Minka's approximation."""
         log_mean = data.log_mean_exp(data.y)
         gap = data.y - log_mean
         s = data.average(np.expm1(gap) - gap)
-        shape = (3 - s + np.sqrt(9 + s * (18 + s))) / (12 * s)
-        return join(log_mean, np.log(shape))
+        t = 12 * s / (3 - s + np.sqrt(9 + s * (18 + s)))
+        # From within 1.5%, two steps leave an error below 1e-11.
+        for _ in range(2):
+            first, second = stirling_slopes(t)
+            miss = t * (0.5 + t * first) - s
+            t -= miss / (0.5 + t * (2 * first + t * second))
+        return join(log_mean, -np.log(t))
 
     def values(self, theta: Floats, axis: Axis) -> Values:
         shape = np.exp(theta[:, 1:])

@@ -31,9 +31,9 @@ class Gumbel(LocationScale):
         fall = -z
         return fall - np.exp(fall)
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         bend = -np.exp(-z)
-        return 1 + bend, bend
+        return bend - z, 1 + bend, bend
 
     def below(self, z: Floats) -> Floats:
         return -np.exp(-z)

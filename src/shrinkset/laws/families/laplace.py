@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkset.arrays import Floats, Index
-from shrinkset.laws.families.base import Family, Terms, join
+from shrinkset.laws.families.base import SHARPENING, Family, Terms, join
 from shrinkset.laws.families.likelihood import mean_derivatives
 from shrinkset.laws.families.location_scale import LocationScale
 from shrinkset.laws.families.points import GRID, AxisSample, StartData
@@ -16,13 +16,14 @@ class Laplace(LocationScale):
     name = "laplace"
     scipy_name = "laplace"
     closed_form = True
+    concave = True
     smooth = False
 
     def kernel(self, z: Floats) -> Floats:
         return -LOG_TWO - np.abs(z)
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        return np.sign(z), np.zeros(z.shape)
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        return self.kernel(z), np.sign(z), np.zeros(z.shape)
 
     def below(self, z: Floats) -> Floats:
         return np.where(z < 0, z - LOG_TWO, np.log1p(-np.exp(-z) / 2))
@@ -61,14 +62,14 @@ class Laplace(LocationScale):
         n, rate = data.total, np.exp(-theta[:, 1])
         first = np.floor((n - 1) * (1 - n ** (-1 / 3)) / 2)
         last = n - 1 - first
-        spacing = data.ranked(last) - data.ranked(first)
-        density = ((last - first) / (n + 1) / spacing)[:, 0]
+        ends = data.ranked(join(first, last))
+        density = ((last - first) / (n + 1))[:, 0] / (ends[:, 1] - ends[:, 0])
         hessian[:, 0, 0], outer[:, 0, 0] = 2 * density * rate, rate * rate
         hessian[:, 0, 1] = hessian[:, 1, 0] = 0.0
         return hessian, outer
 
     def stages(self) -> tuple[Family, ...]:
-        return tuple(_Rounded(10.0**-digits) for digits in range(1, 10))
+        return tuple(_Rounded(SHARPENING**-digits) for digits in range(1, 10))
 
 
 class _Rounded(Laplace):
@@ -85,11 +86,15 @@ class _Rounded(Laplace):
         return Laplace().mass_derivatives(a, b, theta)
 
     def kernel(self, z: Floats) -> Floats:
-        return -LOG_TWO - self.radius * np.logaddexp(z / self.radius, -z / self.radius)
+        return self.curve(z)[0]
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        slope = np.tanh(z / self.radius)
-        return slope, (slope * slope - 1) / self.radius
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        # Beyond 20 radii it is straight to the last digit, and exp would be slow.
+        size, edge = np.abs(z), 20 * self.radius
+        total = 1 + np.exp(np.minimum(size, edge) * (-2 / self.radius))
+        slope = np.copysign(2 / total - 1, z)
+        value = -LOG_TWO - size - self.radius * np.log(total)
+        return value, slope, (slope * slope - 1) / self.radius
 
 
 def _best_corner(family: Family, points: AxisSample) -> Floats:

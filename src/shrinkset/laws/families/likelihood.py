@@ -156,7 +156,7 @@ def _observed(
     theta: Floats,
 ) -> Floats:
     """An exact row gives its density, and a censored one its probability."""
-    terms = np.array(density(points.y, theta))
+    terms = np.array(density(points.y, theta), order="C")
     if points.upper is not None:
         a, b = (np.broadcast_to(v, terms.shape[1:]) for v in (points.y, points.upper))
 
@@ -175,11 +175,12 @@ def _observed(
             (wide, mass),
             (narrow, by_midpoint),
         ):
-            i, j = kind.nonzero()
-            if len(i):
-                own = theta[i] if len(theta) > 1 else theta
-                found = rule(a[i, j, None], b[i, j, None], own)
-                terms[:, i, j] = np.array(found)[:, :, 0]
+            if np.count_nonzero(kind):
+                at = np.flatnonzero(kind)[:, None]
+                own = theta[at[:, 0] // a.shape[1]] if len(theta) > 1 else theta
+                found = rule(a.take(at), b.take(at), own)
+                for term, values in zip(terms, found, strict=True):
+                    term.reshape(-1)[at] = values
     if points.low is not None and points.high is not None:
         terms -= mass(points.low, points.high, theta)
     return terms

@@ -36,6 +36,9 @@ class Placed(Family):
     def unstandardise(self, z: Floats, theta: Floats) -> Floats:
         return theta[:, :1] + np.exp(theta[:, 1:2]) * z
 
+    def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
+        return self.mass_by_ends(a, b, theta, 2)
+
     def values(self, theta: Floats, axis: Axis) -> Values:
         return axis.back(theta[:, :1]), axis.spread * np.exp(theta[:, 1:2])
 
@@ -55,8 +58,8 @@ class LocationScale(Placed):
         """The standard log-density, g(z)."""
 
     @abstractmethod
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        """-g'(z) and g''(z)."""
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """g(z), -g'(z) and g''(z), which share most of their work."""
 
     @abstractmethod
     def below(self, z: Floats) -> Floats:
@@ -77,7 +80,8 @@ class LocationScale(Placed):
         loc, log_scale = split(theta)
         rate = np.exp(-log_scale)
         z = (y - loc) * rate
-        terms = [self.kernel(z) - log_scale, *chain(z, rate, *self.slopes(z))]
+        value, slope, bend = self.curve(z)
+        terms = [value - log_scale, *chain(z, rate, slope, bend)]
         terms[2] -= 1
         return terms
 
@@ -97,8 +101,9 @@ class LocationScale(Placed):
         def at(end: Floats) -> Floats:
             """Derivatives of P(Y > end), as a share of the mass."""
             z = standardise(end, theta)
-            density = np.exp(self.kernel(z) - log_mass)
-            terms = chain(z, rate, density, density * self.slopes(z)[0])
+            value, slope, _ = self.curve(z)
+            density = np.exp(value - log_mass)
+            terms = chain(z, rate, density, density * slope)
             return np.where(density > 0, terms, 0.0)
 
         loc, scale, *second = at(a) if np.isposinf(b).all() else at(a) - at(b)

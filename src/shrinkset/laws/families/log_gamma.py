@@ -49,7 +49,9 @@ def _upper_gamma(z: Floats, q: Floats) -> Floats:
     value = np.log(special.gammaincc(shape, x))
     if (far := (value < -600) & (x < np.inf)).any():
         value[far] = (kernel(z, q) - np.log(q * upper_fraction(shape, x)))[far]
-    return np.where(q * z < -40, log1mexp(_lower_gamma(-z, -q)), value)
+    if (low := q * z < -40).any():
+        value[low] = log1mexp(_lower_gamma(-z[low], -q[low]))
+    return np.asarray(value)
 
 
 def _lower_gamma(z: Floats, q: Floats) -> Floats:

@@ -17,9 +17,12 @@ class Logistic(LocationScale):
         fall = -np.abs(z)
         return np.asarray(fall - 2 * np.log1p(np.exp(fall)))
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        slope = np.tanh(0.5 * z)
-        return slope, 0.5 * (slope * slope - 1)
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        fall = -np.abs(z)
+        total = 1 + np.exp(fall)
+        slope = 2 / total - 1
+        bend = 0.5 * (slope * slope - 1)
+        return fall - 2 * np.log(total), np.copysign(slope, z), bend
 
     def below(self, z: Floats) -> Floats:
         return special.log_expit(z)

@@ -18,8 +18,8 @@ class NormalFamily(LocationScale):
     def kernel(self, z: Floats) -> Floats:
         return -0.5 * z * z - LOG_ROOT_TWO_PI
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
-        return z, np.full(z.shape, -1.0)
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        return self.kernel(z), z, np.full(z.shape, -1.0)
 
     def below(self, z: Floats) -> Floats:
         return special.log_ndtr(z)

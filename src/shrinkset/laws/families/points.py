@@ -59,11 +59,11 @@ class StartData:
         mean: Floats = np.vecdot(values, self.share)[..., None]
         return mean
 
-    def ranked(self, rank: Floats) -> Floats:
-        """The value with this many observations before it."""
+    def ranked(self, ranks: Floats) -> Floats:
+        """The values with so many observations, (batch, k), before them."""
         reached = np.round(self.share * self.total).cumsum(axis=1)
-        place = np.count_nonzero(reached <= rank, axis=1, keepdims=True)
-        return np.take_along_axis(self.y, place, axis=1)
+        places = (reached[:, None] > ranks[:, :, None]).argmax(axis=2)
+        return np.take_along_axis(self.y, places, axis=1)
 
     def on(self, axis: Axis) -> StartData:
         """On another axis. What lies below its reach counts as the least value."""

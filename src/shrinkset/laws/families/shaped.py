@@ -8,7 +8,7 @@ import numpy as np
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import DIFFERENCE, Terms, join, split
 from shrinkset.laws.families.formula import Formula
-from shrinkset.laws.families.location_scale import Placed
+from shrinkset.laws.families.location_scale import Placed, chain
 from shrinkset.laws.families.points import GRID, StartData
 from shrinkset.numerics.jets import Jet, Value, apply, bare
 
@@ -43,10 +43,21 @@ class Shaped(Formula, Placed):
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         """No slope at a pole, which ends a climb that would go on for ever."""
-        value, slope, *rest = super().derivatives(y, theta)
-        log_scale = theta[:, 1:2]
-        pole = (value > -log_scale) & (np.abs(slope) * np.exp(log_scale) > POLE)
-        return [value, np.where(pole, np.nan, slope), *rest]
+        loc, log_scale, *shapes = split(theta)
+        rate = np.exp(-log_scale)
+        z = (y - loc) * rate
+        # With z for the location and the scale, a jet has half as many terms.
+        value, *slopes = self.kernel(*self._variables([z, *shapes])).terms()
+        (rise, *by_shapes), (bend, *rest) = (
+            slopes[: self.size - 1],
+            slopes[self.size - 1 :],
+        )
+        by_loc, by_scale, *second = chain(z, rate, -rise, bend)
+        for count in range(2, self.size):
+            (mixed, *own), rest = rest[:count], rest[count:]
+            second += [-rate * mixed, -z * mixed, *own]
+        by_loc[(value > 0) & (np.abs(rise) > POLE)] = np.nan
+        return [value - log_scale, by_loc, by_scale - 1, *by_shapes, *second]
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         return self.unstandardise(self.quantile(q, *split(theta)[2:]), theta)

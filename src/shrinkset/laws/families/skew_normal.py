@@ -1,6 +1,6 @@
 """Azzalini's skew-normal law; theta = (location, log scale, asinh shape)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 import numpy as np
@@ -78,9 +78,9 @@ class _Placing(SkewNormal):
     """Moves only location and scale. A start that is badly placed, as under
     truncation, would otherwise slide to the level point at a shape of zero."""
 
-    def _variables(self, theta: Floats) -> list[Value]:
-        loc, log_scale, shape = super()._variables(theta)
-        return [loc, log_scale, shape.value]
+    def _variables(self, values: Sequence[Floats] | Floats) -> list[Value]:
+        *placing, shape = super()._variables(values)
+        return [*placing, shape.value]
 
 
 def _kernel(z: Value, shape: Value) -> Value:

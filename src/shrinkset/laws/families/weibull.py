@@ -14,14 +14,15 @@ from shrinkset.laws.families.points import StartData
 class Weibull(ShapeScale):
     name = "weibull"
     scipy_name = "weibull_min"
+    concave = True
     nests = MappingProxyType({"exponential": False, "rayleigh": False})
 
     def kernel(self, z: Floats) -> Floats:
         return z - np.exp(z)
 
-    def slopes(self, z: Floats) -> tuple[Floats, Floats]:
+    def curve(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         growth = np.exp(z)
-        return growth - 1, -growth
+        return z - growth, growth - 1, -growth
 
     def below(self, z: Floats) -> Floats:
         return log_exceedance(-z)

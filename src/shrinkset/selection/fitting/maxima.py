@@ -15,11 +15,14 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
+from shrinkset.laws.families.abreast import Abreast
 from shrinkset.laws.families.axes import Raw
-from shrinkset.laws.families.base import Support, Values
+from shrinkset.laws.families.base import SHARPENING, Support, Values
 from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.law import quietly
+from shrinkset.laws.families.location_scale import LocationScale
 from shrinkset.laws.families.points import AxisSample, StartData
+from shrinkset.numerics.batches import CACHED_CELLS
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.sample import Sample
@@ -63,7 +66,31 @@ def fit_families(
 ) -> dict[str, Fits]:
     """Fit each family, making use of the `earlier` fits to this sample."""
     known = {fits.family.identity: fits for fits in earlier}
+    if len(sample.x) == 1 and sample.complete:
+        _fit_abreast(families.values(), sample, known)
     return {name: _fit_once(family, sample, known) for name, family in families.items()}
+
+
+@quietly
+def _fit_abreast(families: Iterable[Family], sample: Sample, known: Known) -> None:
+    """Climb the simplest families together, where a step is mostly overhead."""
+    members = [
+        f
+        for f in families
+        if isinstance(f, LocationScale)
+        and not (f.closed_form or f.identity in known)
+        and (f.support is Support.REAL or sample.x[0, 0] > 0)
+    ]
+    cells = len(members) * sample.x.shape[1] * likelihood.TEMPORARIES
+    if len(members) < 2 or cells > CACHED_CELLS:
+        return
+    views = [sample.view(f.axis) for f in members]
+    starts = [f.start(v.start_data) for f, v in zip(members, views, strict=True)]
+    points = AxisSample(np.concatenate([v.points.y for v in views]), sample.share)
+    peaks = _climb(Abreast(members), points, np.concatenate(starts), sample.total)
+    for i, family in enumerate(members):
+        own = Peaks._make(values[i : i + 1] for values in peaks)
+        known[family.identity] = fit_family(family, sample, None, known, own)
 
 
 def most_batched_rows(families: Iterable[Family]) -> int:
@@ -89,9 +116,10 @@ def fit_family(
     sample: Sample,
     near: Values | None = None,
     known: Known | None = None,
+    peaks: Peaks | None = None,
 ) -> Fits:
     """Fit by maximum likelihood. `near` helps a family that has no good start."""
-    known, held, peaks = {} if known is None else known, None, None
+    known, held = {} if known is None else known, None
     if family.support is not Support.REAL:
         held = ~sample.outside(family.support).any(axis=1)
         if not np.count_nonzero(held):
@@ -219,7 +247,7 @@ def _search(
         start = np.broadcast_to(guess, (len(total), family.size))
         return _climb(family, points, start, total)
     start, spares = family.start(start_data), family.spare_starts(start_data)
-    if spares is None or not len(spares):
+    if spares is None or not len(spares) or _has_one_peak(family, points):
         return _climb(family, points, start, total)
     if (family.rich or family.supple) and family.exact:
         # No start is likelier than another to lead to the top, so all climb at once.
@@ -233,6 +261,10 @@ def _search(
         climbed = _climb(family, points.take(owners), starts, total[owners])
         _keep_higher(best, owners, climbed)
     return best
+
+
+def _has_one_peak(family: Family, points: AxisSample) -> bool:
+    return family.concave and points.low is None
 
 
 def _promising(
@@ -260,6 +292,8 @@ def _improve_on_nested(
 ) -> None:
     """No family may end below one that it contains."""
     axis, points, _, offset = sample.view(family.axis)
+    if _has_one_peak(family, points) and not np.count_nonzero(best.status):
+        return
     for inner in family.contained:
         simpler = _fit_once(inner, sample, known)
         floors = simpler.loglik / sample.total - offset
@@ -274,7 +308,8 @@ def _improve_on_nested(
         climbed = _climb(family, some, starts, sample.total[owners])
         if family.bounded and not family.rich:
             # From there the likelihood climbs for ever, so no lower peak stands.
-            lost = climbed.status == NO_MAXIMUM
+            # A ridge that the simpler fit ended on has merely gone on.
+            lost = (climbed.status == NO_MAXIMUM) & (simpler.status[owners] != EDGE)
             heights[lost] = best.height[owners[lost]] = -np.inf
             best.status[owners[lost]] = NO_MAXIMUM
         _keep_higher(best, owners, Peaks(starts, np.fmax(heights, -np.inf), status))
@@ -318,9 +353,13 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
     def objective(
         stage: Family, theta: Floats, rows: Index
     ) -> tuple[Floats, Floats, Floats]:
-        some = points if isinstance(rows, slice) else points.take(rows)
-        return likelihood.mean_derivatives(stage, some, theta)
+        if isinstance(rows, slice):
+            return likelihood.mean_derivatives(stage, points, theta)
+        return likelihood.mean_derivatives(
+            stage.of_rows(rows), points.take(rows), theta
+        )
 
+    ends = []
     for stage in family.stages():
         found = maximise(
             partial(objective, stage),
@@ -332,7 +371,9 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
             # Censoring and truncation make long, curved ridges.
             iterations=100 if points.complete or family.rich else 400,
         )
-        start = found.theta
+        ends.append(start := found.theta)
+        if len(ends) > 1:
+            start = start + (start - ends[-2]) / SHARPENING
     theta, height = found.theta, found.value
     short = np.abs(found.step) < LONG_STEP * family.unit(theta)
     status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)

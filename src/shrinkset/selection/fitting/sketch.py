@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from shrinkset.selection.fitting.sample import Sample
 
 ROWS_PER_BIN = 3
 """With fewer, a sketch saves no time."""
+_SKETCHES: WeakKeyDictionary[AxisSample, dict[int, tuple[AxisSample, StartData]]]
+_SKETCHES = WeakKeyDictionary()
+"""By number of bins: all the families on one axis start from the same."""
 
 
 def needs_sketch(rows: int, bins: int) -> bool:
@@ -30,23 +34,49 @@ def sketch_points(
     """The same on an axis; a small sample or a regression is given back as it is."""
     if points.place is not None or not needs_sketch(points.y.shape[1], bins):
         return points, start_data
-    rows, share = _pool(points.share, points.y, points.upper, bins)
-    rough = replace(points.take(slice(None), rows), share=share)
-    if points.upper is not None:
-        rows, share = _pool(start_data.share, start_data.y, None, bins)
-    return rough, replace(start_data, y=start_data.y[:, rows], share=share)
+    made = _SKETCHES.setdefault(points, {})
+    if bins not in made:
+        rows, share = _pool(points.share, points.y, points.upper, bins)
+        rough = replace(points.take(slice(None), rows), share=share)
+        low, high = points.low, points.high
+        if low is not None and low.shape[1] > 1 and np.all(high == np.inf):
+            rough = replace(rough, low=low[:, _limit_rows(points)[rows]])
+        if points.upper is not None:
+            rows, share = _pool(start_data.share, start_data.y, None, bins)
+        made[bins] = rough, replace(start_data, y=start_data.y[:, rows], share=share)
+    return made[bins]
+
+
+def _limit_rows(points: AxisSample) -> Ints:
+    """For each row, the one whose lower limit has the rank that its own value has.
+
+    Limits and values enter the likelihood apart, so they may be paired anew. Along a
+    run the limits are then as alike as the values, and its middle row stands for both.
+    """
+    assert points.low is not None
+    paired = np.empty(points.y.shape[1], dtype=np.intp)
+    for rows in _kinds(points.y, points.upper):
+        order, own = rows[points.low[0, rows].argsort()], points.share[0, rows]
+        reached = points.share[0, order].cumsum().searchsorted(own.cumsum() - own / 2)
+        paired[rows] = order.take(reached, mode="clip")
+    return paired
+
+
+def _kinds(x: Floats, upper: Floats | None) -> list[Ints]:
+    """A row can stand only for rows that are censored in the same way."""
+    if upper is None:
+        return [np.arange(x.shape[1])]
+    codes = (upper[0] > x[0]) + 2 * np.isinf(upper[0]) + 4 * np.isinf(x[0])
+    return [
+        np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes))
+    ]
 
 
 def _pool(
     weights: Floats, x: Floats, upper: Floats | None, bins: int
 ) -> tuple[Ints, Floats]:
     """The middle row of each run, going by the first sample, and the runs' weights."""
-    kinds = [np.arange(x.shape[1])]
-    if upper is not None:
-        # A row can stand only for rows that are censored in the same way.
-        codes = (upper[0] > x[0]) + 2 * np.isinf(upper[0]) + 4 * np.isinf(x[0])
-        kinds = [np.flatnonzero(codes == code) for code in np.unique(codes)]
-    middles, sums = [], []
+    kinds, middles, sums = _kinds(x, upper), [], []
     for rows in kinds:
         own = weights if len(kinds) == 1 else weights[:, rows]
         upto = np.r_[0, (own[0] + 1e-9 * own[0].mean() + 1e-300).cumsum()]
