@@ -1,9 +1,14 @@
 """Speed with case mix, crossed effects and neighbours, beside mixed-model packages."""
 
+import subprocess
+import sys
+import tempfile
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
-from harness import Contest, Race, main, per_unit
+import pandas as pd
+from harness import Contest, Feature, Race, main, per_unit
 from scipy import sparse
 from scipy.special import expit
 
@@ -106,7 +111,96 @@ RACES = [
         ("InstEval", "InstEval", "all defaults", by_gpboost, 2, {}),
     ]
 ] + [Race("100,000 areas on a grid", "10,000 areas", 1 / 20, growth, 2000)]
-FEATURES = []
+
+
+def table_of(structure, kind, units):
+    """Columns, and the keywords that name their structure."""
+    rng, periods = np.random.default_rng(0), 4 if structure == "time" else 1
+    each = {"case mix": 20, "crossed": 8, "raw rows": 20}.get(structure, 1)
+    each = max(each, 5) if kind == "means" else each
+    row = rng.permutation(units * periods * each)
+    unit, groups = row % units, max(units // 10, 3)
+    data, model = {"unit": unit}, {"unit" if each > 1 else "id": "unit"}
+    t = rng.normal(0, 0.4, units)[unit]
+    if structure == "case mix":
+        data["x"], model["covariates"] = rng.normal(size=len(t)), ["x"]
+        t += 0.3 * data["x"]
+    elif structure in ("nested", "crossed"):
+        crossed = rng.integers(raters := min(groups, 200), size=len(t))
+        data["group"] = unit % groups if structure == "nested" else crossed
+        t += rng.normal(0, 0.3, max(groups, raters))[data["group"]]
+        model["effects"] = ["group"]
+    elif structure == "time":
+        data["year"], model["time"] = row // units % periods, "year"
+        t += rng.normal(0, 0.2, (periods, units)).cumsum(axis=0)[data["year"], unit]
+    elif structure == "neighbours":
+        side, areas = int(units**0.5), np.arange(units)
+        pairs = np.r_[np.c_[areas, areas + 1], np.c_[areas, areas + side]]
+        pairs = pairs[pairs[:, 1] < units]
+        model["neighbours"] = {"from": pairs[:, 0], "to": pairs[:, 1]}
+        t += 0.3 * (np.sin(unit // side / 3) + np.sin(unit % side / 3))
+    else:
+        data["unit"] = np.array([f"unit {j}" for j in range(units)], object)[unit]
+    n = rng.integers(5, 60, len(t)) if each == 1 else np.ones(len(t), int)
+    data["n"] = 2 / np.sqrt(n) if kind == "estimates" else n
+    data["y"] = {
+        "proportions": rng.binomial(n, expit(t - 1)),
+        "rates": rng.poisson(n * np.exp(t - 1)),
+    }.get(kind, rng.normal(t, 2 / np.sqrt(n)))
+    return data, model
+
+
+def shrunk(kind, data, model):
+    if kind == "means":
+        return ss.shrink_means("y", data=data, **model)
+    function = ss.shrink if kind == "estimates" else getattr(ss, f"shrink_{kind}")
+    return function("y", "n", data=data, **model)
+
+
+def with_table(structure, kind, units):
+    data, model = table_of(structure, kind, units)
+    return lambda: shrunk(kind, data, model).table()
+
+
+def in_groups(groups):
+    data, model = table_of("nested", "estimates", 30 * groups)
+    data["part"] = data["group"] % groups
+    return lambda: shrunk("estimates", data, model | {"by": "part"}).table()
+
+
+def asked(structure, question, units):
+    data, model = table_of(structure, "estimates", units)
+    return lambda: getattr(shrunk("estimates", data, model), question)().table()
+
+
+def by_command(units):
+    folder = tempfile.TemporaryDirectory()
+    data = table_of("case mix", "proportions", units)[0]
+    pd.DataFrame(data).to_csv(f"{folder.name}/rows.csv", index=False)
+    flags = "rows.csv --successes y --trials n --unit unit --covariates x -o units.csv"
+    command = [sys.executable, "-m", "shrinkset", "shrink", *flags.split()]
+
+    def run():
+        subprocess.run(command, cwd=folder.name, check=True, capture_output=True)
+        Path(folder.name, "units.csv").unlink()
+
+    return run
+
+
+SIZES = 20, 1_000, 10_000
+FEATURES = [
+    *(
+        Feature(f"{structure}, {kind}", SIZES, partial(with_table, structure, kind))
+        for structure in ("case mix", "nested", "crossed", "time", "neighbours")
+        for kind in ("estimates", "means", "proportions", "rates")
+    ),
+    Feature("raw rows, text labels", SIZES, partial(with_table, "raw rows", "means")),
+    Feature("nested, in groups of 30", (2, 10, 100), in_groups),
+    Feature("`ranks()`, nested", SIZES, partial(asked, "nested", "ranks")),
+    Feature("`effects()`, crossed", SIZES, partial(asked, "crossed", "effects")),
+    Feature("`changes()`", SIZES, partial(asked, "time", "changes")),
+    Feature("case mix, by the command line", SIZES, by_command),
+]
 
 if __name__ == "__main__":
     main(RACES, FEATURES)

@@ -19,7 +19,18 @@ def star(size):
     return graph
 
 
+def crossed(items, raters, share):
+    """The items come first. Their numbers of raters vary, and one has them all."""
+    rng, graph = np.random.default_rng(0), np.zeros((items + raters,) * 2)
+    chance = np.append(1, rng.uniform(0, 2 * share, items - 1))
+    graph[items:, :items] = rng.random((raters, items)) < chance
+    return graph
+
+
+APART = {"diagonal": 40, "few raters each": 200, "most raters each": 200}
 GRAPHS = {
+    "few raters each": crossed(200, 60, 0.05),
+    "most raters each": crossed(200, 40, 0.5),
     "grid": grid(18),
     "hub": star(300),
     "diagonal": np.zeros((40, 40)),
@@ -34,7 +45,8 @@ def test_factor_solves_inverts_and_draws(name):
     dense = np.tril(GRAPHS[name], -1) * rng.uniform(-1, 1, (3, size, size))
     dense += dense.mT
     dense += np.eye(size) * (abs(dense).sum(axis=1, keepdims=True) + 0.1)
-    pattern, (i, j) = Pattern(sparse.csr_array(dense[0])), dense[0].nonzero()
+    apart = np.arange(APART[name]) if name in APART else None
+    pattern, (i, j) = Pattern(sparse.csr_array(dense[0]), apart), dense[0].nonzero()
     values = np.zeros((3, pattern.stored))
     values[:, pattern.place(i, j)] = dense[:, i, j]
     factor, inverse = pattern.factor(values), np.linalg.inv(dense)

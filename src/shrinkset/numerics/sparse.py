@@ -8,41 +8,21 @@ blocks then give the inverse on the factor's pattern (Takahashi and others, 1973
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dpotrf, dtrtri
-from scipy.sparse.linalg import spilu
+from scipy.linalg.lapack import dlauum, dpotrf, dtrtri
 
 from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.elimination import PRODUCTS_PER_MOVE, Matrix, eliminate
 
-Matrix: TypeAlias = "sparse.csr_array[np.float64, tuple[int, int]]"
+__all__ = ["Factor", "Matrix", "Pattern", "apply", "times"]
 
-# Moving a value to a scattered place takes as long as this many multiplications.
-PRODUCTS_PER_MOVE = 30
-# From this width up, LAPACK's triangular routines beat NumPy's batched general ones.
+# From this width up, LAPACK on each block beats NumPy on all of them at once.
 WIDE_BLOCK = 16
-# A dense block of this width takes 800 MB.
-WIDEST_BLOCK = 10_000
-
-
-class TooDenseError(Exception):
-    """The factor would not fit in memory."""
-
-
-class _Supernode(NamedTuple):
-    """Columns that are eliminated together, and the later rows that they touch."""
-
-    columns: list[int]
-    rows: set[int]
-    height: int
-
-    def kind(self) -> tuple[int, int, int]:
-        return self.height, len(self.columns), len(self.rows)
 
 
 class _Block(NamedTuple):
@@ -67,50 +47,56 @@ class _Block(NamedTuple):
 class Pattern:
     """Where the entries of a symmetric matrix, its factor and its inverse are kept."""
 
-    def __init__(self, graph: Matrix) -> None:
+    def __init__(self, graph: Matrix, apart: Ints | None = None) -> None:
+        """`apart` are unknowns of which no two are linked."""
         self.size = size = graph.shape[0]
-        order = _ordering(graph)
-        nodes = sorted(_supernodes(graph[order][:, order]), key=_Supernode.kind)
-        sequence = np.array([j for node in nodes for j in node.columns])
-        self.order, renumbered = order[sequence], np.argsort(sequence)
+        owner, level, node, row = eliminate(graph, apart)
+        kinds = np.array([np.bincount(v, minlength=len(level)) for v in (node, owner)])
+        sequence = np.lexsort(kinds := np.vstack([kinds, level]))
+        renumbered, kinds = np.argsort(sequence), kinds[:, sequence]
+        self.order = np.argsort(renumbered[owner], kind="stable")
         self.rank = np.argsort(self.order)
 
-        width, depth = np.array([node.kind()[1:] for node in nodes]).T
+        depth, width = kinds[:2]
         height = width + depth
         first, start, front = (
             np.append(0, sizes.cumsum()) for sizes in (width, width * height, height)
         )
         self.stored = int(start[-1])
-        self._owner = np.repeat(np.arange(len(nodes)), width)
-        members = renumbered[[j for n in nodes for j in (*n.columns, *n.rows)]]
-        self._keys = np.sort(np.repeat(np.arange(len(nodes)), height) * size + members)
+        self._owner = renumbered[owner[self.order]]
+        members = np.append(self.rank, self.rank[row])
+        self._keys = np.sort(renumbered[np.append(owner, node)] * size + members)
         self._width = width[self._owner]
         self._base = (start[:-1] - first[:-1] - front[:-1] * width)[self._owner]
         self._base += np.arange(size)
 
         self.blocks: list[_Block] = []
-        end = 0
-        for (_, wide, deep), alike in groupby(nodes, _Supernode.kind):
-            at, end = end, end + len(list(alike))
+        changes = np.flatnonzero(np.diff(kinds).any(axis=0)) + 1
+        for at, end in pairwise([0, *changes, len(level)]):
             fronts = self._keys[front[at] : front[end]].reshape(end - at, -1)
-            rows = fronts[:, wide:] % size
-            i, j = np.triu_indices(deep)
-            pairs = np.empty((end - at, deep, deep), dtype=np.intp)
-            pairs[:, i, j] = pairs[:, j, i] = self._place(rows[:, j], rows[:, i])
+            rows = fronts[:, width[at] :] % size
             spans = slice(first[at], first[end]), slice(start[at], start[end])
-            self.blocks.append(_Block(*spans, wide, rows, pairs))
+            self.blocks.append(_Block(*spans, int(width[at]), rows, self._pairs(rows)))
         products = (width * height**2.0).sum() / PRODUCTS_PER_MOVE
         self.cost = float(self.stored + (depth**2).sum() + products)
         """Of one factorisation, in values moved."""
 
-    def _place(self, later: Ints, earlier: Ints) -> Ints:
-        row = self._keys.searchsorted(self._owner[earlier] * self.size + later)
-        return np.asarray(self._base[earlier] + row * self._width[earlier])
+    def _pairs(self, rows: Ints) -> Ints:
+        # A run of rows that have one owner needs only one search.
+        owner, depth = self._owner[rows], rows.shape[1]
+        fresh = np.diff(owner, prepend=-1) > 0
+        keys = owner[fresh][:, None] * self.size + rows[fresh.nonzero()[0]]
+        found = self._keys.searchsorted(keys) * self._width[rows[fresh]][:, None]
+        upper = found.take(fresh.cumsum().reshape(rows.shape) - 1, axis=0)
+        upper += self._base[rows][..., None]
+        return np.where(np.tri(depth, dtype=bool), upper.mT, upper)
 
     def place(self, first: Ints, second: Ints) -> Ints:
         """Where these entries are stored. They must be in the graph."""
         i, j = self.rank[first], self.rank[second]
-        return self._place(np.maximum(i, j), np.minimum(i, j))
+        later, earlier = np.maximum(i, j), np.minimum(i, j)
+        row = self._keys.searchsorted(self._owner[earlier] * self.size + later)
+        return np.asarray(self._base[earlier] + row * self._width[earlier])
 
     def products(self, left: Matrix, right: Matrix) -> Matrix:
         """The map from a stored matrix S to each row's `left[r] @ S @ right[r]`."""
@@ -128,18 +114,20 @@ class Pattern:
 
     def factor(self, values: Floats) -> Factor:
         """Of matrices stored as shape (batch, stored), which are overwritten."""
-        logdet = np.zeros(len(values))
+        pivots = np.empty((len(values), self.size, 1))
         for block in self.blocks:
             panel, width = block.panels(values), block.width
             root = panel[..., :width, :] = _inverse_root(panel[..., :width, :])
-            logdet -= 2 * np.log(root.diagonal(0, -2, -1)).sum(axis=(1, 2))
+            block.own(pivots)[..., 0] = root.diagonal(0, -2, -1)
             if depth := block.rows.shape[1]:
                 below = _product(panel[..., width:, :], root.mT)
                 panel[..., width:, :] = _product(below, root)
                 # Both halves of the update land on the one stored entry.
-                update = _product(below, below.mT) * (0.5 + 0.5 * np.eye(depth))
+                update = _product(below, np.multiply(below.mT, 0.5, order="C"))
+                update = update.reshape(len(values), -1, depth * depth)
+                update[..., :: depth + 1] *= 2
                 _subtract(values, block.pairs, update)
-        return Factor(self, values, logdet)
+        return Factor(self, values, -2 * np.log(pivots).sum(axis=(1, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +140,7 @@ class Factor:
 
     def solve(self, right: Floats) -> Floats:
         """Shape (batch, size, columns), like the answer."""
-        x = np.ascontiguousarray(right[:, self.pattern.order])
+        x = right.take(self.pattern.order, axis=1)
         columns = x.shape[-1]
         for block in self.pattern.blocks:
             own = block.own(x)
@@ -168,15 +156,15 @@ class Factor:
             own = block.own(x)
             front = np.concatenate([own, -x.take(block.rows, axis=1)], axis=-2)
             own[:] = _product(block.panels(self.values).mT, front)
-        return x[:, self.pattern.rank]
+        return x.take(self.pattern.rank, axis=1)
 
     def inverse(self) -> Floats:
         """Its stored entries."""
         inverse = np.empty_like(self.values)
         for block in reversed(self.pattern.blocks):
             panel, found = block.panels(self.values), block.panels(inverse)
-            root, onward = np.split(panel, [block.width], axis=-2)
-            own = _product(root.mT, root)
+            own = _square(panel[..., : block.width, :])
+            onward = panel[..., block.width :, :]
             if block.rows.size:
                 across = inverse.take(block.pairs, axis=1) @ onward
                 found[..., block.width :, :] = -across
@@ -208,66 +196,35 @@ def _subtract(values: Floats, places: Ints, amounts: Floats) -> None:
 def _inverse_root(pivots: Floats) -> Floats:
     """The inverses of the Cholesky factors, from the lower triangles."""
     width = pivots.shape[-1]
-    if width == 1 and (pivots > 0).all():
-        return 1 / np.sqrt(pivots)
-    if width < WIDE_BLOCK:
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(pivots)), dtype=float)
-    roots = pivots.reshape(-1, width, width).copy()
-    for root in roots:
+    count = pivots.size // width**2
+    if width == 1 or width < min(WIDE_BLOCK, count / 3):
+        # Gauss and Jordan's method, with the batch along the fastest axis.
+        work = pivots.reshape(count, width, width).transpose(1, 2, 0).copy()
+        for j, row in enumerate(work):
+            if not row[j].min() > 0:
+                raise np.linalg.LinAlgError("Matrix is not positive definite")
+            row[j] = scale = 1 / np.sqrt(row[j])
+            if width > 1:
+                row[:j] *= scale
+                column = row[j + 1 :] = work[j + 1 :, j] * scale
+                work[j + 1 :, j] = 0
+                work[j + 1 :] -= column[:, None] * row
+                row[j + 1 :] = 0
+        return np.ascontiguousarray(work.transpose(2, 0, 1)).reshape(pivots.shape)
+    roots = pivots.copy()
+    for root in roots.reshape(count, width, width):
         # The transpose is in LAPACK's order, so both steps work in place.
         if dpotrf(root.T, overwrite_a=True)[1]:
             raise np.linalg.LinAlgError("Matrix is not positive definite")
         dtrtri(root.T, overwrite_c=True)
-    return roots.reshape(pivots.shape)
+    return roots
 
 
-def _ordering(graph: Matrix) -> Ints:
-    """Minimum degree. Hubs go last unasked, as they would make its time quadratic."""
-    degree = np.diff(graph.indptr)
-    hub = degree > 10 * np.sqrt(len(degree))
-    if len(rest := np.flatnonzero(~hub)):
-        links = graph[rest][:, rest]
-        links.data[:] = 1
-        dominant = sparse.csc_array(links + sparse.diags_array(2.0 * degree[rest] + 1))
-        # Only the order is wanted, so the factor is left as incomplete as can be.
-        places = spilu(
-            dominant,
-            drop_tol=1,
-            fill_factor=1,
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            options={"SymmetricMode": True},
-        ).perm_c
-        rest = rest[np.argsort(places)]
-    return np.append(rest, np.flatnonzero(hub))
-
-
-def _supernodes(graph: Matrix) -> list[_Supernode]:
-    """The elimination tree, with a child in its parent where that saves work."""
-    upper = sparse.triu(graph, 1, format="csr")
-    later, starts = upper.indices.tolist(), upper.indptr.tolist()
-    # In a small matrix most blocks hold one supernode, and NumPy's overhead counts.
-    overhead = 2_000 / graph.shape[0]
-    waiting: dict[int, list[_Supernode]] = defaultdict(list)
-    done: list[_Supernode] = []
-    for j in range(graph.shape[0]):
-        columns, rows, height = [j], set(later[starts[j] : starts[j + 1]]), 0
-        if children := waiting.pop(j, None):
-            rows.update(*(child.rows for child in children))
-            rows.remove(j)
-            for child in sorted(children, key=lambda child: -len(child.rows)):
-                width, depth = len(child.columns), len(child.rows)
-                zeros = width * (len(columns) + len(rows) - depth)
-                each = (
-                    1 + (width + len(columns) + len(rows) + depth) / PRODUCTS_PER_MOVE
-                )
-                if zeros * each < depth * depth + overhead:
-                    columns += child.columns
-                    height = max(height, child.height)
-                else:
-                    done.append(child)
-                    height = max(height, child.height + 1)
-        if len(rows) > WIDEST_BLOCK:
-            raise TooDenseError
-        (waiting[min(rows)] if rows else done).append(_Supernode(columns, rows, height))
-    return done
+def _square(roots: Floats) -> Floats:
+    """The lower triangles of the pivots' inverses, from `_inverse_root`."""
+    squares, width = roots.copy(), roots.shape[-1]
+    if width < 2 * WIDE_BLOCK:
+        return _product(squares.mT, roots)
+    for square in squares.reshape(-1, width, width):
+        dlauum(square.T, overwrite_c=True)
+    return squares

@@ -18,7 +18,7 @@ from shrinkset.api.shrink.structure.result import LinkedGroups, LinkedResult, Li
 from shrinkset.api.shrink.structure.terms import Terms
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
-from shrinkset.numerics.sparse import WIDEST_BLOCK, TooDenseError
+from shrinkset.numerics.elimination import WIDEST_BLOCK, TooDenseError
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.linked.layout import BundleLayout
 from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter

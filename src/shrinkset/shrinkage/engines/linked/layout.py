@@ -71,7 +71,10 @@ class BundleLayout:
             spans = spans + spans[np.where(earlier < 0, np.arange(self.count), earlier)]
         graph = symmetric(self.first, self.second, self.times_met)
         together = self.bundle_z.T @ self.bundle_z + spans.T @ spans
-        self.pattern = Pattern(sparse.csr_array(graph + together))
+        largest, _, own = max(self.each(), key=lambda each: each[0].size)
+        independent = len(largest.first) == largest.size and earlier is None
+        apart = np.arange(own.start, own.stop) if independent else None
+        self.pattern = Pattern(sparse.csr_array(graph + together), apart)
         self.places = self.pattern.place(self.first, self.second)
         self.bundle_products = self.pattern.products(self.bundle_z, self.bundle_z)
         self.diagonal = self.places[self.first == self.second]
