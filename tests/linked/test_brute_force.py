@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtr, softmax
 
 import shrinkset as ss
+from shrinkset.shrinkage.engines.linked import fit
 from shrinkset.shrinkage.engines.linked.variances import SLIGHT_SHARE
 
 # A ring of seven with a chord, a pair, and an island.
@@ -126,6 +127,20 @@ def test_time_integrates_over_the_variances(panel):
     before, sparing = hyperprior(result, variances[:, :2], variances[:, 2])
     logs = loglik + before + np.log(chance * (1 - chance))
     assert_same_posterior(result, logs, sparing, mean, covariance)
+
+
+@pytest.mark.parametrize(("groups", "most"), [(80, 100), (800, 3)])
+def test_well_known_variances_need_few_nodes(groups, most, monkeypatch):
+    rng, group = np.random.default_rng(0), np.arange(groups).repeat(5)
+    se = rng.uniform(0.2, 0.6, len(group))
+    y = rng.normal(rng.normal(size=groups)[group], np.hypot(se, 1))
+    few = ss.shrink(y, se, effects=[group])
+    assert len(few._analysis.solution.spread.weight) <= most
+    monkeypatch.setattr(fit, "count_nodes", lambda *_: 200)
+    many = ss.shrink(y, se, effects=[group])
+    for name in "estimate", "lower", "upper":
+        gap = getattr(few, name) - getattr(many, name)
+        assert_allclose(gap / many.sd, 0, atol=0.005)
 
 
 def test_time_by_reml_with_changes_and_forecasts(panel):

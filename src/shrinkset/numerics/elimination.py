@@ -101,17 +101,25 @@ def _ordering(graph: Matrix) -> Ints:
 
 def _supernodes(graph: Matrix) -> list[_Supernode]:
     """The elimination tree, with a child in its parent where that saves work."""
-    upper = sparse.triu(graph, 1, format="csr")
-    later, starts = upper.indices.tolist(), upper.indptr.tolist()
+    size, starts = graph.shape[0], graph.indptr
+    ahead = graph.indices > np.repeat(np.arange(size), np.diff(starts))
+    later, starts = graph.indices[ahead], np.append(0, ahead.cumsum())[starts].tolist()
     # In a small matrix most blocks hold one supernode, and NumPy's overhead counts.
-    overhead = 2_000 / graph.shape[0]
+    overhead = 2_000 / size
     waiting: dict[int, list[_Supernode]] = defaultdict(list)
     done: list[_Supernode] = []
-    for j in range(graph.shape[0]):
-        columns, rows, height = [j], set(later[starts[j] : starts[j + 1]]), 0
+    for j in range(size):
+        columns, rows, height = [j], set(later[starts[j] : starts[j + 1]].tolist()), 0
         if children := waiting.pop(j, None):
             rows.update(*(child.rows for child in children))
             rows.remove(j)
+        if len(rows) > WIDEST_BLOCK:
+            raise TooDenseError
+        if last := len(rows) == size - j - 1:
+            # All that is left is one dense block.
+            columns, rows = list(range(j, size)), set()
+            children = list(chain(children or (), *waiting.values()))
+        if children:
             for child in sorted(children, key=lambda child: -len(child.rows)):
                 width, depth = len(child.columns), len(child.rows)
                 zeros = width * (len(columns) + len(rows) - depth)
@@ -124,7 +132,7 @@ def _supernodes(graph: Matrix) -> list[_Supernode]:
                 else:
                     done.append(child)
                     height = max(height, child.height + 1)
-        if len(rows) > WIDEST_BLOCK:
-            raise TooDenseError
         (waiting[min(rows)] if rows else done).append(_Supernode(columns, rows, height))
+        if last:
+            break
     return done

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
@@ -69,13 +69,13 @@ class LinkedSolution(Solution):
             method.estimator == "adjusted",
             method.interval != "naive",
         )
-        mode = find_mode(layout, rows, method.estimator)
-        targets, link = at_table_mix(mode, rows)
-        point = spread = Average.of(mode, targets, adjusted and integrated)
+        summit = find_mode(layout, rows, method.estimator, adjusted and integrated)
+        targets, link = at_table_mix(summit, rows)
+        point = spread = Average.of(summit, targets, adjusted and integrated)
         if integrated and adjusted:
             point, spread = spread.leaning()
         elif integrated:
-            wider = find_mode(layout, rows, "adjusted", mode)
+            wider = find_mode(layout, rows, "adjusted", True, summit)
             spread = Average.of(wider, targets, True).leaning()[1]
         return cls(table, method, point, spread, link)
 
@@ -138,9 +138,8 @@ class LinkedSolution(Solution):
 
     @property
     def _depth(self) -> int:
-        return len(self.spread.weight) * (
-            8 if isinstance(self.table.rows, CountRows) else 1
-        )
+        nodes = len(self.spread.weight)
+        return 8 * (nodes + 8) if isinstance(self.table.rows, CountRows) else nodes
 
     def _before(self) -> Floats:
         """Each unit's predictor without the effects that are its own."""
@@ -148,23 +147,32 @@ class LinkedSolution(Solution):
             self.table.layout.part(Role.OWN), self.point.effects
         )
 
-    def _summaries(
-        self, of: Callable[[Average], Maker], units: Ints, raw: Floats, before: Floats
-    ) -> Units:
-        spread = of(self.spread)
-        point = None if self.point is self.spread else of(self.point)
+    def _both(self) -> Callable[[Ints], Sequence[Law]]:
+        """Some units' laws for limits and then, if they differ, for estimates."""
+        point, spread, rows = self.point, self.spread, self.table.rows
+        if isinstance(rows, CountRows) and point.mode is spread.mode:
+            weights = [own.weight for own in self._averages]
+            return partial(Tilted.of(spread, rows, self.link).laws, weights)
+        makers = list(map(self._marginals, self._averages))
+        return lambda units: [make(units) for make in makers]
 
+    @property
+    def _averages(self) -> list[Average]:
+        return list(dict.fromkeys([self.spread, self.point]))
+
+    def _summaries(
+        self,
+        laws: Callable[[Ints], Sequence[Law]],
+        units: Ints,
+        raw: Floats,
+        before: Floats,
+    ) -> Units:
         def part(block: slice) -> Units:
-            rest = self.method.level, raw[block], before[block]
-            wide = Units.of(spread(units[block]), *rest)
-            if point is None:
-                return wide
-            estimate = point(units[block]).mean()
-            return (
-                wide._replace(estimate=estimate)
-                .around_estimates()
-                .pulled_from(raw[block])
-            )
+            spread, *point = laws(units[block])
+            wide = Units.of(spread, self.method.level, raw[block], before[block])
+            if point:
+                wide = wide._replace(estimate=point[0].mean()).around_estimates()
+            return wide.pulled_from(raw[block])
 
         places = blocks(len(units), self._depth // 4)
         return Units.gathered(len(units), ((block, part(block)) for block in places))
@@ -172,16 +180,23 @@ class LinkedSolution(Solution):
     def units_at(self, units: Ints) -> Units:
         """Of any of the layout's units."""
         before = self.link.value(self._before()[units])
-        return self._summaries(self._marginals, units, self.own.value[units], before)
+        return self._summaries(self._both(), units, self.own.value[units], before)
 
     def _contrasts(self, targets: Targets) -> tuple[Units, Floats]:
         """On the scale of the link, with the chance that each is positive."""
         with threads_for(self.table.layout.p):
-            laws = {own: own.contrasts(targets) for own in {self.point, self.spread}}
+            moments = self.spread.contrasts(targets)
+            laws = [self.spread.mixed(*moments)]
+            if self.point.mode is not self.spread.mode:
+                moments = self.point.contrasts(targets)
+            if self.point is not self.spread:
+                laws.append(self.point.mixed(*moments))
         each = np.arange(len(targets.x))
         none = np.full(len(each), np.nan)
-        units = self._summaries(lambda own: laws[own].take, each, none, none)
-        return units, laws[self.spread].sf(0.0)
+        units = self._summaries(
+            lambda some: [law.take(some) for law in laws], each, none, none
+        )
+        return units, laws[0].sf(0.0)
 
     def effects(self, term: int) -> Units:
         layout = self.table.layout

@@ -89,7 +89,9 @@ class LinkedJob(ShrinkJob):
         data, count = read_rows(rows, self.reader), units.rows.count
         rows = replace(rows, covariates=self._filled_in(rows, units, member))
         usable = (data.size > 0) & complete_rows(rows.covariates, len(member))
-        used, seen = np.flatnonzero(usable), np.bincount(member, usable, count) > 0
+        used, seen = np.flatnonzero(usable), np.zeros(count, dtype=bool)
+        every = slice(None) if len(used) == len(usable) else used
+        seen[member[every]] = True
         design, basis, _ = build_design(rows.covariates, None, usable)
         reference, own, modelled = self._references(rows, units, basis, used, seen)
         shown, notes = np.flatnonzero(modelled), list(units.notes)
@@ -102,7 +104,6 @@ class LinkedJob(ShrinkJob):
             outcome = Remark("too_few", {"needed": needed, "usable": found})
         else:
             terms = Terms.of(self.cells, units, rows, member, used)
-            every = slice(None) if usable.all() else used
             x, future = design.take(every).matrix, reference[terms.source]
             layout = BundleLayout(terms.terms, member[every], x, future, terms.earlier)
             table = LinkedTable(layout, data.take(every), shown, own.take(shown))
@@ -160,10 +161,14 @@ def _check_noise(table: LinkedTable, terms: Terms) -> None:
     layout, rows = table[:2]
     if not isinstance(rows, NormalRows) or rows.df is None:
         return
-    squares, df = scatter(rows, layout.unit, layout.count)
-    spare = df.sum() - layout.p + table.design.p
-    in_time = terms.earlier is not None and np.ptp(rows.value) > 0
-    if not (in_time or (spare >= 1 and squares.any())):
+    if terms.earlier is not None and np.ptp(rows.value) > 0:
+        return
+    assert rows.squares is not None
+    df = rows.df.sum() + len(rows.value) - len(np.unique(layout.bundle_unit))
+    one = np.empty(layout.count)
+    one[layout.unit] = rows.value
+    differ = rows.squares.any() or (rows.value != one.take(layout.unit)).any()
+    if df - layout.p + table.design.p < 1 or not differ:
         raise InputError(
             "Nothing shows how the observations vary: too few units have rows that "
             "differ. Check unit, or give standard errors to shrink."

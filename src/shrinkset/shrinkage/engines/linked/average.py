@@ -16,10 +16,10 @@ from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks, solver_batches
 from shrinkset.numerics.sparse import times
-from shrinkset.shrinkage.engines.linked.fit import Mode
+from shrinkset.shrinkage.engines.linked.fit import Mode, Summit
 from shrinkset.shrinkage.engines.linked.gaussian import Gaussian
 from shrinkset.shrinkage.engines.linked.layout import BundleLayout, Targets
-from shrinkset.shrinkage.engines.linked.terms import COMMON
+from shrinkset.shrinkage.engines.linked.terms import COMMON, Role
 
 LEAST_WEIGHT = 1e-6
 # Each value of the variances among joint draws costs a factorisation.
@@ -47,15 +47,17 @@ class Average:
     own_mean: Floats
     """For counts: the mean predictor of a unit's rows, and its slope on the value."""
     own_slope: Floats
+    """Both are empty where that predictor is the value."""
 
     @classmethod
-    def of(cls, mode: Mode, targets: Targets, integrated: bool) -> Average:
+    def of(cls, summit: Summit, targets: Targets, integrated: bool) -> Average:
+        mode = summit.mode
         working, layout = mode.working, mode.working.sums.layout
-        theta, logs = mode.nodes() if integrated else (mode.theta[None], np.zeros(1))
+        theta, logs = mode.nodes() if integrated else (summit.at.theta, np.zeros(1))
         products = layout.pattern.products(targets.z, targets.z)
         shared = np.asarray(layout.part(*COMMON).sum(axis=0)) / layout.count
         common = shared, targets.x.mean(axis=0)
-        own = None if working.predictor is None else _own_predictors(mode)
+        own = None if working.predictor is None else _own_predictors(mode, targets)
         across = own and layout.pattern.products(own.z, targets.z)
 
         def answers(at: Gaussian) -> tuple[Floats, ...]:
@@ -71,7 +73,8 @@ class Average:
             units = at.mean(targets), variance
             return at.loglik, *units, *at.moments_of(*common), *lines, *tied
 
-        parts = zip(*(answers(at) for _, at in mode.at(theta)), strict=True)
+        each = (at for _, at in mode.at(theta)) if integrated else [summit.at]
+        parts = zip(*map(answers, each), strict=True)
         loglik, *found = map(np.concatenate, parts)
         weight = softmax(logs + loglik)
         kept = weight > LEAST_WEIGHT
@@ -126,8 +129,8 @@ class Average:
         nodes = self.weight, self.level, self.level_variance
         return NormalMixture.of(*(values[:, None] for values in nodes))
 
-    def contrasts(self, targets: Targets) -> Law:
-        """Of targets that hold no intercept. Their pairs must be in the pattern."""
+    def contrasts(self, targets: Targets) -> tuple[Floats, Floats]:
+        """The moments of targets with no intercept, whose pairs are in the pattern."""
         products = self.layout.pattern.products(targets.z, targets.z)
         mean, variance = np.empty((2, len(self.weight), len(targets.x)))
         for nodes, at in self.mode.at(self.theta):
@@ -135,7 +138,10 @@ class Average:
             mean[nodes] = at.mean(targets)
             variance[nodes] = np.maximum(at.covariance(products, doubt, doubt), 0)
         scale = self.mode.working.scale
-        law = NormalMixture.of(self.weight[:, None], scale * mean, scale**2 * variance)
+        return scale * mean, scale**2 * variance
+
+    def mixed(self, mean: Floats, variance: Floats) -> Law:
+        law = NormalMixture.of(self.weight[:, None], mean, variance)
         return Pieced.of(law.take, len(law), len(self.weight))
 
     def noise(
@@ -154,9 +160,12 @@ class Average:
                     yield int(k), errors[block]
 
 
-def _own_predictors(mode: Mode) -> Targets:
-    """The average over each unit's rows, as they are weighted."""
+def _own_predictors(mode: Mode, targets: Targets) -> Targets | None:
+    """The average over each unit's rows, as they are weighted; None if its value."""
     sums, layout = mode.working.sums, mode.working.sums.layout
+    mix = sums.mean[:, :-1] - targets.x[layout.bundle_unit]
+    if abs(mix).max() < 1e-9 and all(t.role is not Role.CROSSED for t in layout.terms):
+        return None
     share = sums.weight / layout.by_unit(sums.weight)[layout.bundle_unit]
     places = layout.bundle_unit, np.arange(len(share))
     average = sparse.csr_array((share, places), shape=(layout.count, len(share)))

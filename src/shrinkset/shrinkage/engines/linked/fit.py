@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.numerics.batches import solver_batches
+from shrinkset.numerics.batches import blocks, solver_batches
 from shrinkset.numerics.sparse import apply
 from shrinkset.shrinkage.engines.linked.gaussian import BundleSums, Gaussian
 from shrinkset.shrinkage.engines.linked.layout import BundleLayout
@@ -27,8 +27,11 @@ from shrinkset.shrinkage.engines.linked.variances import (
 )
 
 MOST_STEPS = 200
-# Twice the log-likelihood left to gain. The mode only centres the nodes.
-LAST_GAIN = {"adjusted": 1e-3, "reml": 1e-10, "ml": 1e-10}
+# Twice the log-likelihood left to gain: for an estimate, and for a centre of the nodes.
+# Its root is the distance from the summit, in standard errors.
+LAST_GAIN, CENTRING_GAIN = 1e-10, 1e-2
+# In a large table, variances have five digits before the gain is as small as that.
+LAST_STEP = 1e-5
 # The most that a predictor of counts moves in one step.
 LONGEST_MOVE = 2.0
 # On the link's scale, for the intercept and for a standard deviation of a covariate
@@ -50,6 +53,8 @@ class Working(NamedTuple):
     """For counts, each row's mean; with the next, where they were approximated."""
     variance: Floats | None = None
     """For each bundle."""
+    weight: Floats | None = None
+    """For counts, each row's information."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,7 @@ class Mode:
     working: Working
     hyperprior: Hyperprior
     theta: Floats
+    """One step on from the last posterior that was found."""
     curvature: Floats
     restricted: bool
     converged: bool
@@ -74,36 +80,54 @@ class Mode:
             logliks = [found.loglik for _, found in self.at(theta)]
             return np.concatenate(logliks) + self.hyperprior.log(theta)
 
-        count = count_nodes(self.working.sums.layout, len(self.theta))
+        count = count_nodes(self.working.sums.layout, self.curvature)
         theta, volume = choose_nodes(
             height, self.hyperprior, self.theta, self.curvature, count
         )
         return theta, volume + self.hyperprior.log(theta)
 
 
+class Summit(NamedTuple):
+    """The posterior is large, so that results keep only the mode."""
+
+    mode: Mode
+    at: Gaussian
+
+
 def find_mode(
-    layout: BundleLayout, rows: RowData, estimator: str, near: Mode | None = None
-) -> Mode:
+    layout: BundleLayout,
+    rows: RowData,
+    estimator: str,
+    centring: bool,
+    near: Summit | None = None,
+) -> Summit:
     """The summit of the likelihood, or for "adjusted" of the variances' posterior."""
     adjusted, restricted = estimator == "adjusted", estimator != "ml"
     counts = rows if isinstance(rows, CountRows) else None
-    if counts:
-        working = _first_approximation(layout, counts, adjusted, near)
+    if near:
+        working = near.mode.working
+        working = _with_prior(working, adjusted) if counts else working
+    elif counts:
+        working = _first_approximation(layout, counts, adjusted)
     else:
         assert isinstance(rows, NormalRows)
-        working = near.working if near else _standardised(layout, rows)
+        working = _standardised(layout, rows)
     hyperprior = Hyperprior.of(working.sums, bool(counts))
-    theta = hyperprior.start
+    theta = hyperprior.start[None]
     if near:
         # A variance of zero is a poor start for a prior that rules it out.
-        theta = np.clip(near.theta, theta - 4, hyperprior.high)
-    ascent, last = Ascent(hyperprior, adjusted), LAST_GAIN[estimator]
-    at, moved = Gaussian(working.sums, theta[None], restricted), 0.0
+        theta = np.clip(near.at.theta, theta - 4, hyperprior.high)
+    if near and near.at.restricted and not counts and (theta == near.at.theta).all():
+        at = near.at
+    else:
+        at = Gaussian(working.sums, theta, restricted)
+    ascent, moved = Ascent(hyperprior, adjusted), 0.0
+    last = CENTRING_GAIN if centring else LAST_GAIN
     for _ in range(MOST_STEPS):
         step, gain, curvature = ascent.direction(at)
         before = at
-        if gain > last:
-            at = ascent.advance(at, step, gain)
+        if gain > last and abs(step).max() > LAST_STEP:
+            at, step = ascent.advance(at, step, gain), 0 * step
         if counts:
             working, moved = _approximate(working, counts, at, adjusted)
         # Counts are approximated to three digits, so further steps would gain nothing.
@@ -112,37 +136,42 @@ def find_mode(
             at = Gaussian(working.sums, at.theta, restricted)
         if converged:
             break
-    return Mode(working, hyperprior, at.theta[0], curvature, restricted, converged)
+    theta = np.clip(at.theta[0] + step, hyperprior.low, hyperprior.high)
+    mode = Mode(working, hyperprior, theta, curvature, restricted, converged)
+    return Summit(mode, at)
 
 
 def _standardised(layout: BundleLayout, rows: NormalRows) -> Working:
-    origin = float(np.average(rows.value, weights=rows.size))
+    whole = float(rows.size.sum())
+    origin = float(rows.value @ rows.size) / whole
     value = rows.value - origin
-    scale = float(np.abs(value).max()) or float(rows.size.max() ** -0.5)
+    scale = float(max(value.max(), -value.min()) or rows.size.max() ** -0.5)
+    value /= scale
     if rows.df is None or rows.squares is None:
         return Working(
-            BundleSums.of(layout, value / scale, rows.size * scale**2), origin, scale
+            BundleSums.of(layout, value, rows.size * scale**2), origin, scale
         )
-    usual, count = float(rows.size.mean()), len(value) + float(rows.df.sum())
-    sums = BundleSums.of(layout, value / scale, rows.size / usual, count)
+    usual, count = whole / len(value), len(value) + float(rows.df.sum())
+    sums = BundleSums.of(layout, value, rows.size / usual, count)
     sums.within[-1, -1] += rows.squares.sum() / (dispersion := scale**2 * usual)
     return Working(sums, origin, scale, dispersion)
 
 
 def _first_approximation(
-    layout: BundleLayout, rows: CountRows, adjusted: bool, near: Mode | None
+    layout: BundleLayout, rows: CountRows, adjusted: bool
 ) -> Working:
-    total = rows.value * rows.size
-    pooled = float(total.sum() / rows.size.sum())
-    if near and near.working.predictor is not None:
-        predictor, variance = near.working.predictor, near.working.variance
-    else:
-        sums = (np.bincount(layout.unit, v).astype(float) for v in (total, rows.size))
-        predictor = rows.smoothed(next(sums), next(sums), pooled)[layout.unit]
-        variance = np.zeros(len(layout.bundle_unit))
-    assert variance is not None
-    origin = float(rows.link.working(pooled))
-    return _normal_rows(layout, rows, origin, predictor, variance, adjusted, False)
+    total, size = (
+        np.bincount(layout.unit, own).astype(float)
+        for own in (rows.value * rows.size, rows.size)
+    )
+    pooled = float(total.sum() / size.sum())
+    predictor = rows.smoothed(total, size, pooled)[layout.unit]
+    origin, variance = (
+        float(rows.link.working(pooled)),
+        np.zeros(len(layout.bundle_unit)),
+    )
+    working = _normal_rows(layout, rows, origin, predictor, variance, False)
+    return _with_prior(working, adjusted)
 
 
 def _approximate(
@@ -151,22 +180,20 @@ def _approximate(
     """Rows that match the counts under this posterior, and how far it has moved."""
     layout, sums = at.layout, old.sums
     assert old.predictor is not None and old.variance is not None
-    effects = (layout.bundle_z @ at.effects[0] + old.origin)[layout.bundle]
-    move = layout.x @ at.coefficients[0] + effects - old.predictor
+    assert old.weight is not None
+    effects = layout.bundle_z @ at.effects[0] + old.origin
     change = apply(layout.bundle_products, at.inverse)[0] - old.variance
-    moved = np.average(
-        np.bincount(layout.bundle, move * move) / np.bincount(layout.bundle)
-        + change**2,
-        weights=sums.weight,
-    )
+    predictor, moved = np.empty_like(old.predictor), sums.weight @ change**2
+    for own in blocks(len(predictor), 2):
+        move = layout.x[own] @ at.coefficients[0] + effects.take(layout.bundle[own])
+        move -= old.predictor[own]
+        moved += old.weight[own] @ (move * move)
+        predictor[own] = old.predictor[own] + move.clip(-LONGEST_MOVE, LONGEST_MOVE)
     # A wide variance and the weight that it gives would otherwise chase each other.
     damping = 1 + np.maximum(old.variance, old.variance + change) / 2
-    predictor = old.predictor + np.clip(move, -LONGEST_MOVE, LONGEST_MOVE)
     variance = old.variance + change / damping
-    new = _normal_rows(
-        layout, rows, old.origin, predictor, variance, adjusted, adjusted
-    )
-    return new, float(moved)
+    new = _normal_rows(layout, rows, old.origin, predictor, variance, adjusted)
+    return _with_prior(new, adjusted), float(moved / sums.weight.sum())
 
 
 def _normal_rows(
@@ -175,20 +202,28 @@ def _normal_rows(
     origin: float,
     predictor: Floats,
     variance: Floats,
-    adjusted: bool,
     dispersed: bool,
 ) -> Working:
-    mean, slope = rows.expected(predictor, variance[layout.bundle])
-    residual, weight = (rows.value - mean) / slope, rows.size * slope
+    value, weight = rows.expected(predictor, variance, layout.bundle)
+    # In place, since there may be millions of rows.
+    np.subtract(rows.value, value, out=value)
+    value /= weight
+    weight *= rows.size
     dispersion = 1.0
     if dispersed and rows.can_vary_more:
-        dispersion = _dispersion(layout, rows, residual, weight)
-    sums = BundleSums.of(layout, predictor - origin + residual, weight / dispersion)
-    sd = np.full(layout.p, SLOPE_SD if adjusted else NAMED_SD)
+        weight /= (dispersion := _dispersion(layout, rows, value, weight))
+    value += predictor
+    value -= origin
+    sums = BundleSums.of(layout, value, weight)
+    return Working(sums, origin, 1.0, dispersion, predictor, variance, weight)
+
+
+def _with_prior(working: Working, adjusted: bool) -> Working:
+    """On the coefficients."""
+    sd = np.full(working.sums.layout.p, SLOPE_SD if adjusted else NAMED_SD)
     sd[0] = INTERCEPT_SD if adjusted else NAMED_SD
-    within = sums.within + np.diag(np.append(sd**-2, 0))
-    sums = replace(sums, within=within)
-    return Working(sums, origin, 1.0, dispersion, predictor, variance)
+    within = working.sums.within + np.diag(np.append(sd**-2, 0))
+    return working._replace(sums=replace(working.sums, within=within))
 
 
 def _dispersion(

@@ -72,19 +72,23 @@ class Gaussian:
 
         # Sums of squares are built from what is left, as differences would cancel.
         fitted = self.factor.solve(sums.right / noise)
-        left = sums.mean - apply(layout.bundle_z, fitted)
-        self.misfit = (sums.within + (left.mT * sums.weight) @ left) / noise
-        penalty = fitted[:, layout.first].mT * (self.prior * layout.times_met)[:, None]
-        penalty = penalty @ fitted[:, layout.second]
+        left = np.subtract(sums.mean.T, apply(layout.bundle_z, fitted).mT, order="C")
+        self.misfit = (sums.within + (left * sums.weight) @ left.mT) / noise
+        fitted = np.ascontiguousarray(fitted.mT)
+        first, second = (
+            np.take(fitted, i, axis=2) for i in (layout.first, layout.second)
+        )
+        penalty = (first * (self.prior * layout.times_met)[:, None]) @ second.mT
         products = self.misfit + (penalty + penalty.mT) / 2
         root = np.linalg.cholesky(products[:, :p, :p])
         self.root = np.linalg.inv(root).mT
         """Of the coefficients' covariance."""
         explained = self.root.mT @ products[:, :p, p:]
         self.coefficients = (self.root @ explained)[..., 0]
-        self.absorbed = fitted[..., :p]
+        self.absorbed = fitted[:, :p].mT
         """How far each effect falls as each coefficient rises."""
-        self.effects = fitted[..., p] - np.matvec(self.absorbed, self.coefficients)
+        explains = np.einsum("bp,bpj->bj", self.coefficients, fitted[:, :p])
+        self.effects: Floats = fitted[:, p] - explains
         self.squares = products[:, p, p] - (explained**2).sum(axis=(1, 2))
 
         logdet = self.factor.logdet - prior_logdet + sums.count * log_noise
@@ -123,6 +127,7 @@ class Gaussian:
         shared = self.doubt(targets) @ rng.standard_normal((batch, p, count))
         return apply(targets.z, effects) + shared
 
+    @cached_property
     def slopes(self) -> tuple[Floats, Floats]:
         """The gradient of the first `loglik`, and the average information.
 

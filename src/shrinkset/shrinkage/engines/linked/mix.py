@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.transformed import Identity, Link
-from shrinkset.shrinkage.engines.linked.fit import Mode
+from shrinkset.shrinkage.engines.linked.fit import Summit
 from shrinkset.shrinkage.engines.linked.layout import Targets
 from shrinkset.shrinkage.engines.linked.rows import (
     BinomialRows,
@@ -37,7 +37,8 @@ class AtMix(Link):
     name = "at mix"
 
     def value(self, t: Floats) -> Floats:
-        return self.link.value(t + np.interp(t, GRID, self.shift))
+        # Along the first axis they rise, which speeds the search.
+        return self.link.value(t + np.interp(t.T, GRID, self.shift).T)
 
     def working(self, x: Floats | float) -> Floats:
         t = self.link.working(x)
@@ -48,22 +49,22 @@ class AtMix(Link):
         return self.link.slope(t + np.interp(t, GRID, self.shift)) * (1 + rise)
 
 
-def at_table_mix(mode: Mode, rows: RowData) -> tuple[Targets, Link]:
+def at_table_mix(summit: Summit, rows: RowData) -> tuple[Targets, Link]:
     """The units' predictors, and the link from those to their values.
 
     Rows count by their information, so that the average of the values and the
     predictor at the average row move alike with the coefficients.
     """
-    sums, layout = mode.working.sums, mode.working.sums.layout
+    sums, layout = summit.at.sums, summit.at.layout
     usual = sums.mean[:, :-1] - layout.reference[layout.bundle_unit]
     usual = sums.weight @ usual / sums.weight.sum()
     targets = Targets(layout.unit_z, layout.reference + usual)
     if isinstance(rows.link, Identity):
         return targets, rows.link
-    ((_, at),) = mode.at(mode.theta[None])
-    offset = (
-        layout.x @ at.coefficients[0] - (targets.x @ at.coefficients[0])[layout.unit]
-    )
+    line = summit.at.coefficients[0]
+    offset = layout.x @ line - (targets.x @ line)[layout.unit]
+    if abs(offset).max() < 1e-9:
+        return targets, rows.link
     bins = ((offset - offset.min()) * (BINS / (np.ptp(offset) + 1e-9))).astype(np.intp)
     held, total = np.bincount(bins, rows.size), np.bincount(bins, rows.size * offset)
     offset, share = total[held > 0] / held[held > 0], held[held > 0] / held.sum()

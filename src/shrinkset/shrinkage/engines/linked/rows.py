@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from shrinkset.arrays import Floats, Index
+from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import Proportions
 from shrinkset.laws.conjugate.poisson import Rates
@@ -30,8 +30,10 @@ class RowData(ABC):
     link: ClassVar[Link]
 
     def take(self, index: Index) -> Self:
-        arrays = {k: v[index] for k, v in vars(self).items() if v is not None}
-        return replace(self, **arrays)
+        arrays = {own.name: getattr(self, own.name) for own in fields(self)}
+        return replace(
+            self, **{k: v[index] for k, v in arrays.items() if v is not None}
+        )
 
     @abstractmethod
     def simulate(
@@ -69,8 +71,11 @@ class CountRows(RowData):
 
     @staticmethod
     @abstractmethod
-    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """The cumulant's first two derivatives, averaged over a normal predictor."""
+    def expected(mean: Floats, variance: Floats, which: Ints) -> tuple[Floats, Floats]:
+        """The cumulant's first two derivatives, averaged over a normal predictor.
+
+        `which` gives each mean's place among the variances.
+        """
 
     @abstractmethod
     def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
@@ -94,9 +99,9 @@ class PoissonRows(CountRows):
         return np.exp(np.minimum(predictor, 600))
 
     @staticmethod
-    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        rate = np.exp(np.clip(mean + variance / 2, -300, 300))
-        return rate, rate
+    def expected(mean: Floats, variance: Floats, which: Ints) -> tuple[Floats, Floats]:
+        rate = np.exp(np.clip(mean + (variance / 2).take(which), -300, 300))
+        return rate, rate.copy()
 
     def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
         return np.log((total + 0.5) / (size + 0.5 / toward))
@@ -117,22 +122,25 @@ class BinomialRows(CountRows):
         return np.maximum(predictor, 0) + np.log1p(np.exp(-np.abs(predictor)))
 
     @staticmethod
-    def expected(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        chance, slope = np.empty((2, len(mean)))
+    def expected(mean: Floats, variance: Floats, which: Ints) -> tuple[Floats, Floats]:
+        # Enough points for three digits at the widest variance.
+        points, weights = _rule(int(min(3 + 5 * variance.max(), MOST_POINTS)))
+        factors = np.exp(np.clip(points * np.sqrt(variance), -300, 300))
+        chance, slope = np.empty(len(mean)), np.empty(len(mean))
         for rows in blocks(len(mean), 4):
-            own = np.sqrt(variance[rows])
-            # Enough points for three digits at the widest variance.
-            points, weights = _rule(int(min(3 + 5 * own.max() ** 2, MOST_POINTS)))
-            odds = np.exp(np.clip(points * own - mean[rows], -300, 300))
+            odds = factors.take(which[rows], axis=1)
+            odds *= np.exp(-mean[rows].clip(-300, 300))
             yes = 1 / (1 + odds)
-            chance[rows], slope[rows] = weights @ yes, weights @ (yes * yes * odds)
-        return chance, np.maximum(slope, FLATTEST)
+            odds *= yes
+            odds *= yes
+            chance[rows], slope[rows] = weights @ yes, weights @ odds
+        return chance, np.maximum(slope, FLATTEST, out=slope)
 
     def smoothed(self, total: Floats, size: Floats, toward: float) -> Floats:
         failures = np.maximum(size - total, 0)
         return np.log((total + 0.5 / (1 - toward)) / (failures + 0.5 / toward))
 
-    @property
+    @cached_property
     def can_vary_more(self) -> bool:
         return bool(((self.value > 0) & (self.value < 1)).any())
 

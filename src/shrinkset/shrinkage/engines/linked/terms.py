@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -45,7 +46,7 @@ class Term:
 
     parameters = 1
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.first.max()) + 1
 
@@ -79,13 +80,21 @@ class Drift(Term):
     parameters = 2
 
     def precision(self, theta: Floats) -> tuple[Floats, Floats]:
-        logs = self.gap * log_expit(theta[:, 1:])
-        kept, fresh, size = np.exp(logs), -np.expm1(2 * logs), self.size
-        values = np.hstack([np.ones((len(theta), size)), -kept / fresh])
-        for ends in (self.first, self.second):
-            values[:, ends[size:]] += kept * kept / fresh
-        logdet = -np.log(fresh).sum(axis=1) - size * theta[:, 0]
-        return values * np.exp(-theta[:, :1]), logdet
+        gaps, which, beside = self._links
+        logs = gaps * log_expit(theta[:, 1:])
+        kept, fresh = np.exp(logs), -np.expm1(2 * logs)
+        added, under = kept * kept / fresh @ beside, (-kept / fresh).take(which, axis=1)
+        logdet = -np.log(fresh) @ np.bincount(which, minlength=len(gaps))
+        values = np.hstack([1 + added, under]) * np.exp(-theta[:, :1])
+        return values, logdet - self.size * theta[:, 0]
+
+    @cached_property
+    def _links(self) -> tuple[Floats, Ints, Matrix]:
+        """The distinct gaps, each link's own, and how many of each an effect ends."""
+        gaps, which = np.unique(self.gap, return_inverse=True)
+        ends = np.append(self.first[self.size :], self.second[self.size :])
+        entries = np.ones(len(ends)), (np.tile(which, 2), ends)
+        return gaps, which, sparse.csr_array(entries, shape=(len(gaps), self.size))
 
     def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
         steps = STEP * np.eye(2)

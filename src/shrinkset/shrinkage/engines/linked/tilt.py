@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,17 +35,13 @@ class Tilted:
     def of(cls, average: Average, rows: CountRows, link: Link) -> Tilted:
         working, layout = average.mode.working, average.layout
         assert working.predictor is not None and working.variance is not None
-        weight = working.sums.weight
-        each = (
-            rows.size
-            * rows.expected(working.predictor, working.variance[layout.bundle])[1]
-        )
-        each /= working.dispersion
+        assert working.weight is not None
+        weight, each = working.sums.weight, working.weight
         information = layout.by_unit(weight)
         held = np.where(information > 0, information, 1)
         centre = np.bincount(layout.unit, each * working.predictor, layout.count) / held
         variance = layout.by_unit(weight * working.variance) / held
-        expected, slope = rows.expected(centre, variance)
+        expected, slope = rows.expected(centre, variance, np.arange(layout.count))
         return cls(
             average,
             type(rows),
@@ -56,23 +53,34 @@ class Tilted:
         )
 
     def law(self, units: Ints) -> Tabulated:
+        return self.laws([self.average.weight], units)[0]
+
+    def laws(self, weights: Sequence[Floats], units: Ints) -> list[Tabulated]:
+        """One for each weighting of the nodes."""
         average, centre = self.average, self.centre[units]
         mean, variance = average.mean[:, units], average.variance[:, units]
         middle = average.weight @ mean
         sd = np.exp(average.weight @ np.log(variance + (mean - middle) ** 2) / 2)
         edges = middle + sd * EDGES
-        gap = ((edges[1:] + edges[:-1]) / 2)[:, None] - mean
-        own = average.own_mean[:, units] - centre + average.own_slope[:, units] * gap
+        points = (edges[1:] + edges[:-1]) / 2
+        logs, own = points - mean[:, None], points - centre
+        if average.own_slope.size:
+            own = average.own_slope[:, None, units] * logs
+            own += average.own_mean[:, None, units] - centre
         lost = self.rows.cumulant(centre + own) - self.rows.cumulant(centre)
         lost -= self.expected[units] * own
-        logs = (self.information[units] * own * own - gap * gap / variance) / 2
-        logs -= self.size[units] * lost + np.log(variance) / 2
-        mass = (
-            average.weight
-            @ np.exp(logs - logs.max(axis=(0, 1)))
-            * np.diff(edges, axis=0)
-        )
-        reached = np.vstack([0 * sd, mass.cumsum(axis=0)])
+        logs *= logs
+        logs *= -0.5 / variance[:, None]
+        logs += self.information[units] / 2 * own * own - self.size[units] * lost
+        logs -= logs.max(axis=(0, 1))
+        # Beyond this floor, exponentials are slow and add nothing.
+        density = np.exp(np.maximum(logs, -600, out=logs), out=logs)
+        density /= np.sqrt(variance)[:, None]
+        masses = np.tensordot(weights, density, 1) * np.diff(edges, axis=0)
+        return [self._on_values(edges, mass) for mass in masses]
+
+    def _on_values(self, edges: Floats, mass: Floats) -> Tabulated:
+        reached = np.vstack([0 * mass[0], mass.cumsum(axis=0)])
         plain = Tabulated(edges, reached / reached[-1])
         last, near = plain.quantiles([1 - LAST_CHANCE, 0.5])
         last = last + np.minimum(last - near, 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import expit, log_expit, ndtri, softmax
 
 from shrinkset.arrays import Floats
@@ -30,6 +31,9 @@ TAILS_FROM = 2.5
 # In small tables, these give estimates and limits within 0.03 SD of the exact ones.
 NODES_PER_PARAMETER = 96
 FEWEST_NODES, PILOT_FROM = 8, 48
+# Where every parameter is known better than this, fewer nodes are as exact: in
+# proportion to its variance, they left errors under 0.01 SD from 100 to 6,000 units.
+DOUBTFUL_SD = 0.4
 # Nodes times levels, of the term with the fewest: its variance has a long tail.
 FOR_FEW_LEVELS = 768
 # Values moved, for all nodes together: about a tenth of a second.
@@ -63,7 +67,9 @@ class Hyperprior:
     def of(cls, sums: BundleSums, on_link: bool) -> Hyperprior:
         noise, residual, between, whole = _rough_variances(sums)
         taper, further = TAPERS_ON_LINK if on_link else (TAPER * whole,) * 2
-        between = min(between, taper) / len(sums.layout.terms)
+        # Crossed effects are no part of the variance between units.
+        parts = sum(term.role is not Role.CROSSED for term in sums.layout.terms)
+        between = min(between, taper) / parts
         noise = min(noise, taper)
         rows: list[tuple[float, ...]] = []
         for j, term in enumerate(sums.layout.terms):
@@ -155,7 +161,7 @@ class Ascent:
 
     def direction(self, at: Gaussian) -> tuple[Floats, float, Floats]:
         """The step, twice what it should gain, and the curvature."""
-        theta, (gradient, curvature) = at.theta[0], at.slopes()
+        theta, (gradient, curvature) = at.theta[0], at.slopes
         if self.adjusted:
             slope, bend = self.hyperprior.slopes(theta)
             gradient, curvature = gradient + slope, curvature + np.diag(bend)
@@ -187,11 +193,19 @@ class Ascent:
         return at
 
 
-def count_nodes(layout: BundleLayout, parameters: int) -> int:
+def count_nodes(layout: BundleLayout, curvature: Floats) -> int:
     """Large tables pin the variances down, but for those of terms with few levels."""
+    doubt = min(_covariance(curvature).diagonal().max() / DOUBTFUL_SD**2, 1)
     levels = min(term.size for term in layout.terms)
     fewest = np.clip(FOR_FEW_LEVELS / levels, FEWEST_NODES, PILOT_FROM)
-    return int(np.clip(BUDGET / layout.cost, fewest, NODES_PER_PARAMETER * parameters))
+    fewest = max(fewest, 2 * len(curvature) + 2)
+    wanted = NODES_PER_PARAMETER * len(curvature) * doubt
+    return int(min(wanted, max(BUDGET / layout.cost, fewest)))
+
+
+def _covariance(curvature: Floats) -> Floats:
+    sizes, axes = np.linalg.eigh(curvature)
+    return np.asarray((axes / np.maximum(sizes, 0.1)) @ axes.T)
 
 
 def choose_nodes(
@@ -206,8 +220,7 @@ def choose_nodes(
     Quasi-random normal points about the mode are stretched in the tails. Where there
     are enough, a pilot run first moves them to the posterior's own mean and spread.
     """
-    sizes, axes = np.linalg.eigh(curvature)
-    centre, covariance = 0 * mode, (axes / np.maximum(sizes, 0.1)) @ axes.T
+    centre, covariance = 0 * mode, _covariance(curvature)
 
     def spread_out(count: int) -> tuple[Floats, Floats, Floats]:
         z = _normal_points(count, len(mode))
@@ -229,8 +242,13 @@ def choose_nodes(
 
 
 def _normal_points(count: int, size: int) -> Floats:
-    """The origin and mirrored pairs of a Kronecker sequence, with exact covariance."""
-    half, ratio = max(count // 2, size + 1), 2.0
+    """The origin and mirrored pairs of a Kronecker sequence, with exact covariance.
+
+    The fewest points that can have it are the corners of a simplex.
+    """
+    if count <= 2 * size + 1:
+        return np.asarray(np.sqrt(size + 1) * helmert(size + 1).T)
+    half, ratio = count // 2, 2.0
     for _ in range(40):
         ratio = (1 + ratio) ** (1 / size) if size > 1 else 2.0
     index = np.arange(1, half + 1)[:, None]
