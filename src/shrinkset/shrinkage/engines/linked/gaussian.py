@@ -84,7 +84,7 @@ class Gaussian:
         self.root = np.linalg.inv(root).mT
         """Of the coefficients' covariance."""
         explained = self.root.mT @ products[:, :p, p:]
-        self.coefficients = (self.root @ explained)[..., 0]
+        self.coefficients: Floats = (self.root @ explained)[..., 0]
         self.absorbed = fitted[:, :p].mT
         """How far each effect falls as each coefficient rises."""
         explains = np.einsum("bp,bpj->bj", self.coefficients, fitted[:, :p])
