@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import shrinkset as ss
 from shrinkset.numerics.chisquare import weighted_chi2_quantile, weighted_chi2_sf
+from shrinkset.numerics.spread import covariance_of_sums
 
 
 def rivals(rng, k=5, n=400, step=0.04):
@@ -166,3 +167,13 @@ def test_groups_judged_together_get_their_own_tables(weighted):
         for name in ("score", "weight", "misspecification", "estimation"):
             assert_allclose(found[name], expected[name], atol=1e-8)
         assert_allclose(found["p_value"], expected["p_value"], atol=3e-4)
+
+
+@pytest.mark.parametrize(("rows", "length"), [(30, 7), (8200, 50), (9000, 2000)])
+def test_the_covariance_in_blocks_is_that_of_all_circular_sums(rows, length):
+    terms = np.random.default_rng(0).normal(size=(8, rows))
+    centred = terms - terms.mean(axis=1, keepdims=True)
+    window = np.fft.rfft(np.ones(length), rows)
+    sums = np.fft.irfft(np.fft.rfft(centred) * window, rows)
+    found = covariance_of_sums(terms, None, length)
+    assert_allclose(found, sums @ sums.T / length, atol=1e-9 * rows)

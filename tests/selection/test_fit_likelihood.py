@@ -276,3 +276,12 @@ def test_a_sketch_of_late_entries_keeps_the_likelihood():
             for points in (rough, view.points)
         )
     assert_allclose(found, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_truncated_normal_follows_its_ridge_to_the_exponential(seed):
+    x = 1 + np.random.default_rng(seed).lognormal(0, 1.2, 60)
+    result = ss.fit(x, truncation=1, families="normal")
+    limit = -len(x) * (1 + np.log(np.mean(x - 1)))
+    assert limit - 2e-3 < result["normal"].loglik < limit + 1e-6
+    assert "boundary" in result["normal"].note

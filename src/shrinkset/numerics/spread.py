@@ -27,23 +27,29 @@ def covariance_of_sums(
     mean = terms.mean(axis=1) if weights is None else terms @ weights / weights.sum()
     if clusters is not None:
         sizes = np.bincount(clusters, weights)
-        centred = (terms - mean[:, None]) * (1.0 if weights is None else weights)
-        sums = np.array([np.bincount(clusters, row) for row in centred], dtype=float)
+        centred = (row - middle for row, middle in zip(terms, mean, strict=True))
+        weighted = (row if weights is None else row * weights for row in centred)
+        sums = np.array([np.bincount(clusters, row) for row in weighted], dtype=float)
         sums *= (1 - 1 / len(sizes)) / (1 - sizes / sizes.sum())
         sums -= 0.0 if baseline is None else sums[baseline].copy()
         return np.asarray(sums @ sums.T)
     total = np.zeros((k, k))
-    for some in row_blocks(rows, k, block_length):
-        part = terms[:, some] - mean[:, None]
+    reach = block_length or 0
+    for some in blocks(rows, min(k, 8), least=4 * reach):
+        # Blocks of rows that begin in this part run on past its end, and round.
+        part = terms[:, some.start : some.stop + reach]
+        if (beyond := some.stop + reach - rows) > 0:
+            part = np.hstack([part, terms[:, :beyond]])
+        part = part - mean[:, None]
         if baseline is not None:
             part -= part[baseline].copy()
         if weights is not None:
             part *= np.sqrt(weights[some])
-        if block_length:
-            running = np.hstack([part, part[:, :block_length]]).cumsum(axis=1)
-            part = (running[:, block_length:] - running[:, :rows]) / block_length**0.5
+        if reach:
+            running = part.cumsum(axis=1)
+            part = running[:, reach:] - running[:, :-reach]
         total += part @ part.T
-    return total
+    return total / (reach or 1)
 
 
 def row_blocks(rows: int, depth: int, block_length: int | None) -> Iterable[slice]:

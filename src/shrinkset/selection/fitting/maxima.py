@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,29 +16,26 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.abreast import Abreast
 from shrinkset.laws.families.axes import Raw
-from shrinkset.laws.families.base import SHARPENING, Support, Values
+from shrinkset.laws.families.base import Support, Values
 from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.law import quietly
 from shrinkset.laws.families.location_scale import LocationScale
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.numerics.batches import CACHED_CELLS
-from shrinkset.numerics.newton import Maximum, maximise
-from shrinkset.selection.fitting.fits import Fits, Status
+from shrinkset.numerics.newton import maximise
+from shrinkset.selection.fitting.climbs import (
+    EDGE,
+    LIMIT,
+    NO_MAXIMUM,
+    OUTSIDE_SUPPORT,
+    TOLERANCE,
+    Peaks,
+    climb,
+)
+from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.sketch import ROWS_PER_BIN, sketch_points
 
-# Plain numbers: reading an enumeration is slow enough to show in a small fit.
-INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
-
-TOLERANCE = 1e-9
-"""On the mean log-likelihood. The step after it leaves an error near its square."""
-LONG_STEP = 0.02
-"""A last step this long, in the family's units, is heading for infinity."""
-LEVELLED_OFF = 1e-5
-CRAWLING = 1e-3
-"""The same for a family with limits at infinity: on their curved ridges, the steps of
-truncated fits still promised up to 4e-4 when they ran out."""
-FLAT = 1e-6
 SPARE_MARGIN = 0.12
 """A spare start is climbed if its mean log-likelihood is this close to the best."""
 CLOSE_ENOUGH = 0.1
@@ -52,13 +48,6 @@ MISSES = 2
 
 Known: TypeAlias = dict[tuple[object, ...], Fits]
 """The fits that one sample has had so far, by each family's identity."""
-
-
-class Peaks(NamedTuple):
-    theta: Floats
-    height: Floats
-    """The mean log-likelihood, or -inf where the climb found no maximum."""
-    status: Ints
 
 
 def fit_families(
@@ -87,7 +76,7 @@ def _fit_abreast(families: Iterable[Family], sample: Sample, known: Known) -> No
     views = [sample.view(f.axis) for f in members]
     starts = [f.start(v.start_data) for f, v in zip(members, views, strict=True)]
     points = AxisSample(np.concatenate([v.points.y for v in views]), sample.share)
-    peaks = _climb(Abreast(members), points, np.concatenate(starts), sample.total)
+    peaks = climb(Abreast(members), points, np.concatenate(starts), sample.total)
     for i, family in enumerate(members):
         own = Peaks._make(values[i : i + 1] for values in peaks)
         known[family.identity] = fit_family(family, sample, None, known, own)
@@ -188,7 +177,7 @@ def _best_variant(family: Family, sample: Sample) -> tuple[Family, Peaks] | None
             break
     if best is None or rough[0] is points:
         return best
-    return best[0], _climb(best[0], points, best[1].theta, start_data.total[:, 0])
+    return best[0], climb(best[0], points, best[1].theta, start_data.total[:, 0])
 
 
 @quietly
@@ -242,23 +231,23 @@ def _search(
         rough = _search(family, *rough_data, guess)
         if (points.complete or family.rich) and family.exact:
             rough.theta[rough.status == NO_MAXIMUM] = np.nan
-        return _climb(family, points, rough.theta, total)
+        return climb(family, points, rough.theta, total)
     if guess is not None:
         start = np.broadcast_to(guess, (len(total), family.size))
-        return _climb(family, points, start, total)
+        return climb(family, points, start, total)
     start, spares = family.start(start_data), family.spare_starts(start_data)
     if spares is None or not len(spares) or _has_one_peak(family, points):
-        return _climb(family, points, start, total)
+        return climb(family, points, start, total)
     if (family.rich or family.supple) and family.exact:
         # No start is likelier than another to lead to the top, so all climb at once.
         best = Peaks(start.copy(), total * -np.inf, np.full(len(total), NO_MAXIMUM))
         starts = np.concatenate([start, *spares])
         owners = np.arange(len(starts)) % len(total)
     else:
-        best, starts = _climb(family, points, start, total), np.concatenate(spares)
+        best, starts = climb(family, points, start, total), np.concatenate(spares)
         owners, starts = _promising(family, points, total, starts, best.height)
     if len(owners):
-        climbed = _climb(family, points.take(owners), starts, total[owners])
+        climbed = climb(family, points.take(owners), starts, total[owners])
         _keep_higher(best, owners, climbed)
     return best
 
@@ -305,7 +294,7 @@ def _improve_on_nested(
         some, at_limit = points.take(owners), inner.name == family.limit
         status = np.full(len(owners), LIMIT if at_limit else EDGE)
         heights = likelihood.mean_loglik(family, some, starts)
-        climbed = _climb(family, some, starts, sample.total[owners])
+        climbed = climb(family, some, starts, sample.total[owners])
         if family.bounded and not family.rich:
             # From there the likelihood climbs for ever, so no lower peak stands.
             # A ridge that the simpler fit ended on has merely gone on.
@@ -322,76 +311,3 @@ def _keep_higher(best: Peaks, owners: Ints, others: Peaks) -> None:
     # Where an owner repeats, the last assignment stands, which is the highest.
     for kept, other in zip(best, others, strict=True):
         kept[owners[order]] = other[order]
-
-
-def _climb(family: Family, points: AxisSample, start: Floats, total: Floats) -> Peaks:
-    """From each start to a maximum, with a verdict on where it ended."""
-    if family.exact:
-        theta, height, status = _newton(family, points, start)
-    else:
-        from shrinkset.selection.fitting.simplex import climb_without_derivatives
-
-        theta, height, status = climb_without_derivatives(family, points, start)
-    if family.bounded:
-        pinned = (theta <= family.lower) | (theta >= family.upper)
-        if np.count_nonzero(pinned):
-            if family.limit:
-                status[(theta[:, -1] == 0) & (status < NO_MAXIMUM)] = LIMIT
-            if family.far is not None:
-                far = family.far[0] & (theta <= family.lower)
-                far |= family.far[1] & (theta >= family.upper)
-                status[far.any(axis=1) & (status < NO_MAXIMUM)] = EDGE
-                pinned &= ~far
-            pinned &= ~family.resting | (theta >= family.upper)
-            status[pinned.any(axis=1)] = NO_MAXIMUM
-    if family.rich:
-        status[~family.sound(points, total, theta)] = NO_MAXIMUM
-    return Peaks(theta, np.where(status < NO_MAXIMUM, height, -np.inf), status)
-
-
-def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
-    def objective(
-        stage: Family, theta: Floats, rows: Index
-    ) -> tuple[Floats, Floats, Floats]:
-        if isinstance(rows, slice):
-            return likelihood.mean_derivatives(stage, points, theta)
-        return likelihood.mean_derivatives(
-            stage.of_rows(rows), points.take(rows), theta
-        )
-
-    ends = []
-    for stage in family.stages():
-        found = maximise(
-            partial(objective, stage),
-            start,
-            lower=family.lower if family.bounded else None,
-            upper=family.upper if family.bounded else None,
-            max_step=stage.max_step,
-            tolerance=TOLERANCE if points.complete else TOLERANCE / 100,
-            # Censoring and truncation make long, curved ridges.
-            iterations=100 if points.complete or family.rich else 400,
-        )
-        ends.append(start := found.theta)
-        if len(ends) > 1:
-            start = start + (start - ends[-2]) / SHARPENING
-    theta, height = found.theta, found.value
-    short = np.abs(found.step) < LONG_STEP * family.unit(theta)
-    status = np.where(found.converged & short.all(axis=1), INTERIOR, NO_MAXIMUM)
-    if family.rich or family.supple or not points.complete:
-        status = _allow_edges(family, found, status)
-        # The last step rests on differences, so what it promised is checked.
-        height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
-    return Peaks(theta, height, status)
-
-
-def _allow_edges(family: Family, found: Maximum, status: Ints) -> Ints:
-    """Truncated data can favour a limit, such as a normal tail that is exponential."""
-    unit = family.unit(found.theta)
-    curvature = -found.hessian * unit[:, :, None] * unit[:, None, :]
-    sizes = np.abs(np.linalg.eigvalsh(np.nan_to_num(curvature, posinf=0, neginf=0)))
-    flat = (sizes.min(axis=1) < FLAT * sizes.max(axis=1)) & family.smooth
-    # Only the families with bounds have likelihoods that can climb for ever.
-    slowest = LEVELLED_OFF if family.far is None else CRAWLING
-    level = np.vecdot(found.gradient, found.step) < slowest
-    finite = np.isfinite(found.value) & (level | (not family.bounded))
-    return np.where(finite & (flat | (status == NO_MAXIMUM)), EDGE, status)
