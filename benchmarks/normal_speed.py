@@ -68,8 +68,8 @@ RACES = [
         partial(contest, peer, m, interval="mse"),
     )
     for m, name, peer, target in [
-        (50, "samplics", samplics_answer, 4),
-        (1_000, "samplics", samplics_answer, 500),
+        (50, "samplics", samplics_answer, 3),
+        (1_000, "samplics", samplics_answer, 1_000),
         (1_000_000, "warm svy-sae", svy_answer, 20),
     ]
 ] + [
@@ -77,8 +77,8 @@ RACES = [
         job, "warm svy-sae", target, partial(contest, svy_answer, 10**6, **options), cap
     )
     for job, target, cap, options in [
-        ("`calibrated`, normal prior, m = 1,000,000", 5, 600, {"prior": "normal"}),
-        ("all defaults, m = 1,000,000", 2, 900, {}),
+        ("`calibrated`, normal prior, m = 1,000,000", 20, 600, {"prior": "normal"}),
+        ("all defaults, m = 1,000,000", 3, 900, {}),
     ]
 ]
 
@@ -103,13 +103,6 @@ def alike_units(m):
     se = rng.lognormal(0, 0.4, m)
     y = se * rng.normal(size=m)
     return lambda: per_unit(ss.shrink(y, se, prior="normal"))
-
-
-def categories(m):
-    y, se, _ = table(m, 0)
-    data = {"y": y, "se": se, "state": np.arange(m) % 30}
-    options = {"covariates": "state", "categorical": "state", "prior": "normal"}
-    return lambda: per_unit(ss.shrink("y", "se", data=data, **options))
 
 
 def grouped(groups):
@@ -144,7 +137,6 @@ FEATURES = [
         }.items()
     ),
     Feature("normal prior, units that do not differ", SIZES, alike_units),
-    Feature("normal prior, 30 categories", (200, 100_000, 1_000_000), categories),
     Feature("normal prior, groups of 50", (10, 1_000, 10_000), grouped),
     Feature("`predict()`", SIZES, partial(of_result, lambda r, x: r.predict(x))),
     Feature(

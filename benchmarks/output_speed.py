@@ -85,7 +85,7 @@ RACES = [
     Race(
         "`shrinkset shrink`, small CSV, whole process",
         "importing scipy.stats and pandas",
-        1,
+        2,
         start_up,
     )
 ]

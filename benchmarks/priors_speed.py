@@ -1,4 +1,4 @@
-"""The choice of prior, robust intervals, ranks and discoveries."""
+"""The choice of prior, robust intervals and discoveries."""
 
 from functools import partial
 
@@ -67,7 +67,6 @@ def of_result(use, m):
 QUESTIONS = {
     "`probability_above()`": (SIZES, lambda r, _: r.probability_above(1)),
     "`discoveries()`": (SIZES, lambda r, _: r.discoveries(0)),
-    "`ranks(top=10)`": ((200, 30_000, 300_000), lambda r, _: r.ranks(top=10)),
     "`predict()`, chosen prior": (SIZES, lambda r, x: r.predict(x)),
     "`check()`, chosen prior": ((200, 1_000, 10_000), lambda r, _: r.check(tables=20)),
 }

@@ -1,6 +1,6 @@
 """`python -m shrinkset`."""
 
-from shrinkset.cli import main
+from shrinkset.cli.process import launch
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(launch())

@@ -364,17 +364,19 @@ def test_a_warning_is_one_line_on_standard_error(cli, write_table):
 
 def test_start_up_leaves_heavy_libraries_alone(folder):
     code = (
-        "import sys; from shrinkset.cli import main;"
-        "assert main(['shrink', '-', '--format', 'csv']) == 0;"
-        "print(*sys.modules, file=sys.stderr)"
+        "import sys; from shrinkset.cli.process import launch;"
+        "sys.argv[1:] = 'shrink', '-', '--format', 'csv'; assert launch() == 0;"
+        "print(*sys.modules, file=sys.stderr);"
+        "from numpy.testing import assert_equal; assert_equal(1, 1)"
     )
     with open("milk.csv") as file:
         run = subprocess.run(
             [sys.executable, "-c", code], stdin=file, capture_output=True
         )
-    assert run.stdout.count(b"\n") == 44
+    assert (run.returncode, run.stdout.count(b"\n")) == (0, 44)
     heavy = (
-        "scipy.stats scipy.optimize pandas polars pyarrow matplotlib jinja2 joblib rich"
+        "scipy.stats scipy.optimize scipy.sparse pandas polars pyarrow matplotlib "
+        "jinja2 joblib rich"
     )
     assert set(heavy.split()) & set(run.stderr.decode().split()) == set()
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, numbered
-from shrinkset.api.shrink.structure.result import LinkedResult
 from shrinkset.arrays import Bools, Floats
 from shrinkset.report.naming import values_called
 from shrinkset.tables.cells import format_value
@@ -56,7 +56,7 @@ def yardstick(result: RowResult) -> Yardstick:
     shrunk &= not result._benchmarked
     if isinstance(result, Mapping) and shrunk:
         return Yardstick(result.prior_mean, "what their group predicts")
-    if isinstance(result, LinkedResult) and shrunk:
+    if isinstance(result, ShrinkResult) and result._structured and shrunk:
         return Yardstick(level * result.overall.estimate, "the overall value")
     if result._inputs.covariates and shrunk:
         return Yardstick(result.prior_mean, "what their covariates predict")

@@ -1,13 +1,12 @@
 """What each model assumes: for a reader who is no statistician, and for a paper."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.laws.conjugate.base import QuadraticFamily
-from shrinkset.report.structure_words import linked_model
 from shrinkset.shrinkage.method import KNOWN
 from shrinkset.shrinkage.priors.base import Remark
 
@@ -292,6 +291,12 @@ def _as_exact(analysis: Analysis, pooled: bool) -> ModelWords:
     return ModelWords(assumption, source + text)
 
 
+def _linked(analysis: Analysis, **details: Any) -> ModelWords:
+    from shrinkset.report.structure_words import linked_model
+
+    return ModelWords(*linked_model(analysis, **details))
+
+
 def _saved(analysis: Analysis, units: int) -> ModelWords:
     assert analysis.facts
     source = f"a saved {analysis.facts.name} prior, learnt from {units:,} other units"
@@ -313,7 +318,5 @@ MODELS: dict[str, Callable[..., ModelWords]] = {
     "estimated": _estimated,
     "as_exact": _as_exact,
     "saved": _saved,
-    "linked": lambda analysis, **details: ModelWords(
-        *linked_model(analysis, **details)
-    ),
+    "linked": _linked,
 }

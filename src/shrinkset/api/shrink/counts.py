@@ -10,7 +10,7 @@ from shrinkset.api.shrink.observed import Kind
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import SavedPrior
-from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.structure.keywords import Structure
 from shrinkset.api.shrink.totals import check_positive, choose_totals_method, run_totals
 from shrinkset.arrays import Seed
 from shrinkset.laws.conjugate.base import QuadraticFamily

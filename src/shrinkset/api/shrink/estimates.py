@@ -15,8 +15,7 @@ from shrinkset.api.shrink.observed import on_model_scale
 from shrinkset.api.shrink.read_estimates import SIZES, EstimatesReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
-from shrinkset.api.shrink.structure.cells import Structure
-from shrinkset.api.shrink.structure.job import linked_job
+from shrinkset.api.shrink.structure.keywords import Structure
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
@@ -198,7 +197,7 @@ def shrink(
         reader, method = replace(reader, bounds=limits), replace(method, bounds=limits)
     job = ShrinkJob(reader, method, saved.basis if saved else None)
     if structure.links(inputs, reader):
-        job, inputs = linked_job(reader, method, inputs, neighbours)
+        job, inputs = structure.job(reader, method, inputs)
     return job.run(inputs, n_jobs, scheduler)
 
 

@@ -12,7 +12,7 @@ from shrinkset.api.shrink.read_means import MeansReader
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import SavedPrior
-from shrinkset.api.shrink.structure.cells import Structure
+from shrinkset.api.shrink.structure.keywords import Structure
 from shrinkset.api.shrink.totals import check_positive, choose_totals_method, run_totals
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError

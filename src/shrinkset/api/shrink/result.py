@@ -39,6 +39,8 @@ MOST_STUDIES = 100
 class ShrinkResult(RowResult):
     """Shrunk estimates with their intervals, and the prior behind them."""
 
+    _structured = False
+
     _account = "shrink"
     _analysis: Analysis
 

@@ -14,8 +14,7 @@ from shrinkset.api.shrink.pooling import pool_units
 from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader, fractional
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
-from shrinkset.api.shrink.structure.cells import Structure
-from shrinkset.api.shrink.structure.job import linked_job
+from shrinkset.api.shrink.structure.keywords import Structure
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
@@ -80,7 +79,7 @@ def _job(
 ) -> tuple[ShrinkJob, Inputs]:
     """The job, and the units that it is to run on."""
     if structure.links(inputs, reading):
-        return linked_job(reading, method, inputs, structure.neighbours)
+        return structure.job(reading, method, inputs)
     if "unit" in inputs.labels and inputs.rows.count:
         inputs = pool_units(inputs, reading)
     reading = replace(reading, passed=not reading.faulty_rows(inputs).any())

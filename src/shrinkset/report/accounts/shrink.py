@@ -11,12 +11,10 @@ from shrinkset.api.covariates import complete_rows
 from shrinkset.api.result import Summary
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, numbered
-from shrinkset.api.shrink.structure.result import LinkedResult
 from shrinkset.arrays import Bools, Texts
 from shrinkset.report.finding import finding
 from shrinkset.report.prior_notes import note_on
 from shrinkset.report.prior_words import describe_model
-from shrinkset.report.structure_words import linked_target
 from shrinkset.shrinkage.priors.base import Facts, Remark
 from shrinkset.tables.cells import format_column
 from shrinkset.tables.columns import Rows
@@ -152,7 +150,9 @@ def _special(result: ShrinkResult) -> dict[str, Bools]:
 
 
 def _target(result: ShrinkResult) -> str:
-    if isinstance(result, LinkedResult):
+    if result._structured:
+        from shrinkset.report.structure_words import linked_target
+
         return linked_target(result._analysis)
     if result._analysis.task.evidence.design.known_mean is not None:
         return "the prior mean given"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,39 +20,6 @@ from shrinkset.tables import convert
 from shrinkset.tables.columns import Column, Inputs, Labels, Rows
 
 POSITION = "position among all units"
-
-
-class Structure(NamedTuple):
-    """The keywords that link rows and units, as they were given."""
-
-    unit: Any = None
-    effects: Any = None
-    time: Any = None
-    neighbours: Any = None
-    weights: Any = None
-
-    def labels(self, by: Any) -> dict[str, Any]:
-        """The keywords with which `gather` collects them."""
-        roles = {
-            "by": by,
-            "unit": self.unit,
-            "time": self.time,
-            "effects": self.effects,
-        }
-        return {"labels": roles, "apart": "effects"}
-
-    def links(self, inputs: Inputs, reader: Reader) -> bool:
-        """Whether it takes more than adding up each unit's rows."""
-        if not inputs.rows.count:
-            return False
-        if set(inputs.labels) - {"by", "unit"} or "weights" in inputs.numbers:
-            return True
-        if self.neighbours is not None or "unit" not in inputs.labels:
-            return self.neighbours is not None
-        if not (isinstance(reader, TotalsReader) and inputs.covariates):
-            return not isinstance(reader, TotalsReader)
-        member, first = _members(inputs)
-        return any(_shown(c, member, first) is None for c in inputs.covariates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +176,11 @@ def _shown(column: Column | Labels, member: Ints, first: Ints) -> Ints | None:
             return None
     shown, differs = witnesses(column, member, first)
     return None if differs.any() else shown
+
+
+def has_case_mix(inputs: Inputs) -> bool:
+    member, first = _members(inputs)
+    return any(_shown(c, member, first) is None for c in inputs.covariates)
 
 
 def _members(inputs: Inputs) -> tuple[Ints, Ints]:

@@ -64,6 +64,8 @@ def _with_structure(units: Inputs, plain: Columns, mix: Columns) -> Columns:
 class LinkedResult(ShrinkResult):
     """A `ShrinkResult` for units with case mix, effects, time or neighbours."""
 
+    _structured = True
+
     @property
     def _task(self) -> LinkedTask:
         assert isinstance(self._analysis.task, LinkedTask)

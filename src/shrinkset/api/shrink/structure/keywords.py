@@ -1,0 +1,51 @@
+"""Whether a call asks for structure. Its engine is slow to load, so only then is it."""
+
+from typing import Any, NamedTuple
+
+from shrinkset.api.shrink.job import ShrinkJob
+from shrinkset.api.shrink.observed import Reader
+from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.shrinkage.method import Method
+from shrinkset.tables.columns import Inputs
+
+
+class Structure(NamedTuple):
+    """The keywords that link rows and units, as they were given."""
+
+    unit: Any = None
+    effects: Any = None
+    time: Any = None
+    neighbours: Any = None
+    weights: Any = None
+
+    def labels(self, by: Any) -> dict[str, Any]:
+        """The keywords with which `gather` collects them."""
+        roles = {
+            "by": by,
+            "unit": self.unit,
+            "time": self.time,
+            "effects": self.effects,
+        }
+        return {"labels": roles, "apart": "effects"}
+
+    def links(self, inputs: Inputs, reader: Reader) -> bool:
+        """Whether it takes more than adding up each unit's rows."""
+        if not inputs.rows.count:
+            return False
+        if set(inputs.labels) - {"by", "unit"} or "weights" in inputs.numbers:
+            return True
+        if self.neighbours is not None or "unit" not in inputs.labels:
+            return self.neighbours is not None
+        if not (isinstance(reader, TotalsReader) and inputs.covariates):
+            return not isinstance(reader, TotalsReader)
+        from shrinkset.api.shrink.structure.cells import has_case_mix
+
+        return has_case_mix(inputs)
+
+    def job(
+        self, reader: Reader, method: Method, inputs: Inputs
+    ) -> tuple[ShrinkJob, Inputs]:
+        """The job for linked units, and the units that it is to run on."""
+        from shrinkset.api.shrink.structure.job import linked_job
+
+        return linked_job(reader, method, inputs, self.neighbours)
