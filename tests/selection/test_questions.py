@@ -161,3 +161,46 @@ def test_ties_at_an_extreme_do_not_rule_out_the_next_value():
     result = ss.fit(np.repeat([1, 2, 3, 4, 5], [45, 8, 15, 7, 75]))
     none_in_150 = stats.beta.ppf(0.975, 1, 150)
     assert result.probability_above(5).upper == pytest.approx(none_in_150)
+
+
+def test_a_mean_that_both_tails_make_infinite_has_no_value_and_no_limits():
+    x = stats.cauchy.ppf((np.arange(300) + 0.5) / 300)
+    for families in (None, "cauchy"):
+        result = ss.fit(x, families=families, mean=True)
+        assert_allclose(ends(result.mean()), [-np.inf, np.nan, np.inf])
+        assert "the mean of x does not exist" in " ".join(str(result).split())
+        assert result.tail_mean(0.9).best == np.inf
+    # This fit has a mean, but members that the data cannot rule out have none.
+    near = stats.t(1.1).ppf((np.arange(300) + 0.5) / 300)
+    found = ss.fit(near, families="student_t").mean()
+    assert_allclose(ends(found), [-np.inf, 0, np.inf], atol=1e-4)
+
+
+def test_an_endless_lower_tail_is_cut_at_the_least_possible_value():
+    x = 50 + np.random.default_rng(1).normal(size=100)
+    result = ss.fit(x, families="cauchy")
+    law = result["cauchy"].distribution
+    expected = integrate.quad(law.sf, 0, 60, points=[50])[0]
+    assert result.mean(60).best == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_ties_at_an_extreme_leave_further_values_possible(step):
+    x = step * np.repeat(np.arange(10, 16), 100)
+    result = ss.fit(x)
+    above = result.probability_above(step * np.array([16, 17, 18, 60])).upper
+    below = result.probability_below(step * np.array([8, 7, 6, 1])).upper
+    for chances in (above, below):
+        assert (chances > 0).all()
+        assert (np.diff(chances) < 0).all()
+        # Less than what 600 values without it allow for the very next step.
+        assert chances[0] < 1 - 0.025 ** (1 / 600)
+    assert result.quantile(1 - 1e-9).upper > step * 17
+
+
+def test_censored_whole_numbers_with_zeros_are_counts():
+    event = COUNTS < 9
+    result = ss.fit(np.minimum(COUNTS, 9), event=event)
+    assert "negative_binomial" in result.confidence_set
+    months = ss.fit(np.minimum(COUNTS, 9) + 1, event=event)
+    assert "weibull" in list(months)

@@ -1,4 +1,4 @@
-"""The mean of any law: of its top share, up to a limit, and infinite if it has none."""
+"""The mean of any law: of its top share, up to a limit, or that it has none."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -18,9 +18,19 @@ COUNT_STEPS = 300
 
 @np.errstate(all="ignore")
 def mean_of(
-    law: Law, beyond: Floats, limit: Floats, *, discrete: bool, detail: int = 1
+    law: Law,
+    beyond: Floats,
+    limit: Floats,
+    *,
+    discrete: bool,
+    detail: int = 1,
+    least: float = -np.inf,
 ) -> Floats:
-    """The mean of min(X, limit) over the quantiles above `beyond`, each (batch,)."""
+    """The mean of min(X, limit) over the quantiles above `beyond`, each (batch,).
+
+    It is NaN if both tails make it infinite. A lower tail that would is cut off at the
+    `least` possible value.
+    """
     if discrete:
         return _by_sums(law, beyond, limit, COUNT_STEPS * detail)
     edge = -ndtri(FAR[-1])
@@ -33,12 +43,14 @@ def mean_of(
     centre = np.minimum(found[len(z) // 2], limit)
     body, low, high = np.split(found - centre, [-6, -3])
     density = np.exp(-z * z / 2) * (last - first) / np.sqrt(2 * np.pi)
-    total = weights @ (np.minimum(body, limit - centre) * density)
+    bottom = np.where((beyond == 0) & np.isfinite(centre), -_far_mean(-low), 0.0)
+    floor = np.where(bottom == -np.inf, least - centre, -np.inf)
+    total = weights @ (np.clip(body, floor, limit - centre) * density)
     top = np.where(last < edge, np.inf, _far_mean(high))
     total += ndtr(-last) * np.minimum(top, limit - centre)
-    total -= np.where(beyond > 0, 0.0, FAR[-1] * _far_mean(-low))
     mean = centre + total / (1 - beyond)
-    return np.asarray(np.where(np.isnan(mean), np.inf, mean))
+    mean = np.where(np.isnan(mean), np.inf, mean)
+    return np.asarray(mean + FAR[-1] * np.fmax(bottom, floor))
 
 
 def _far_mean(values: Floats) -> Floats:

@@ -124,6 +124,8 @@ def _sentence(result: FitResult, asked: Asked, x: float, *numbers: float) -> str
         "mean": f"the mean of {name}{capped} is {best}",
         "tail_mean": f"the top {100 - 100 * x:.8g}% of {name} values average {best}",
     }[asked.kind]
+    if np.isnan(numbers[0]):
+        return f"the mean of {name} does not exist, as both tails are too heavy"
     level = f"{100 * asked.level:g}%"
     span = {
         "both": f"{level} range {lower} to {upper}",

@@ -49,6 +49,8 @@ CLEAR_LEAD = 4.0
 """In penalised log-likelihood: what the other kind must win by. As small numbers are
 mostly counts, measurements need `SMALL_COUNT` / (1 + the median) more."""
 SMALL_COUNT = 20
+COMMON_ZEROS = 0.03
+"""As a share of the rows. One in thirty will do."""
 SHORTLIST_BINS = 4_000
 FAR_BEHIND = 20.0
 """In log-likelihood: such a rival has a weight below 1e-8."""
@@ -221,6 +223,12 @@ def look_like_counts(sample: Sample) -> bool:
     values, counts = exact_values(sample)
     half = counts.sum() / 2
     return bool(counts[values <= SMALL_COUNT].sum() >= half or len(values) <= half)
+
+
+def are_censored_counts(sample: Sample) -> bool:
+    """Censored whole numbers are mostly lifetimes, unless zeros are common."""
+    values, counts = exact_values(sample)
+    return bool(counts[values == 0].sum() >= COMMON_ZEROS * sample.total[0])
 
 
 def overturns(other: Entry, presumed: Entry) -> bool:

@@ -165,7 +165,12 @@ class FitJob:
                 )
             return [counted]
         either = self.families is None and not self.rounding and data.could_be_counts()
-        either = either and sample.upper is None
+        if either and sample.upper is not None:
+            # A censored count may equal its limit and a time may not, so that their
+            # likelihoods cannot be compared.
+            if defaults.are_censored_counts(sample):
+                return [counted]
+            either = False
         grid = find_grid(sample)
         if (step := self.rounding) is None:
             # To be set against counts, measurements must be given probabilities.

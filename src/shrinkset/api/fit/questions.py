@@ -86,7 +86,9 @@ class Questions(SetResult):
         return self._ask("probability_above", value, **options)
 
     def mean(self, limit: Any = None, **options: Unpack[Options]) -> Estimates:
-        """The mean, as for `quantile`. One that does not exist is infinite.
+        """The mean, as for `quantile`. A tail that is too heavy makes it infinite.
+
+        If both are, as in Cauchy's law, it is NaN and its range has no ends.
 
         With a `limit`, larger values count as the limit. That is the restricted mean
         of survival times, and the limited expected value of claims.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Raw
 from shrinkset.laws.families.base import Family, Values, join, split
@@ -100,6 +100,18 @@ class Regressed(Family):
 
         scores = np.concatenate([columns * own.scores[0], own.scores[self.added :]])
         return Expansion(own.value, scores, bend)
+
+    def levers(self) -> tuple[Ints, Floats]:
+        """The few coordinates that can make any change to the law at `point`, and the
+        matrix from derivatives in them to those in all."""
+        k, moved = self.count, np.arange(self.count, self.size)
+        slopes = self.point[:k]
+        if self.added and slopes.any():
+            moved = np.r_[lead := np.abs(slopes).argmax(), moved]
+            slopes = slopes / slopes[lead]
+        chain = np.eye(self.size)[moved]
+        chain[0, :k] = slopes
+        return moved, chain
 
     def _at_point(self, theta: Floats) -> Floats:
         return self.each_row(theta, self.point[None, None])[:, 0]

@@ -192,7 +192,8 @@ class Answers(ABC):
         contest, query = self.contest, self.query
         best, (ends, sources) = self.fitted(contest.best), self._ends(span)
         sources[~(ends >= OUTWARD * best)] = contest.rivals.names[contest.best]
-        ends = OUTWARD * np.fmax(ends, OUTWARD * best)
+        # What the best fit leaves undefined could be anything.
+        ends = OUTWARD * np.fmax(ends, np.where(np.isnan(best), np.inf, OUTWARD * best))
         ends, possible = np.clip(ends, *self.allowed) + 0.0, np.c_[self.allowed].T
         sources[np.isfinite(ends) & (ends == possible)] = BOUND
         if query.side != "both":

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.families.law import FamilyLaw
@@ -81,15 +82,19 @@ class AnyLaw:
 
     @cached_property
     def lower_tail(self) -> TailPosterior | None:
-        return fit_tail(self.ranks.mirrored(), -self.bounds[0], None)
+        return fit_tail(self._mirror, -self.bounds[0], None)
+
+    @cached_property
+    def _mirror(self) -> RankedValues:
+        return self.ranks.mirrored()
 
     def limit(self, q: float, chance: float) -> Limit:
         """What the q quantile exceeds with this confidence."""
         ranks = self.ranks
         if chance < (left := ranks.chance_beyond(q, -1)):
-            return _beyond(self.upper_tail, ranks.values[-1], q, chance, left)
+            return self._beyond(ranks, self.upper_tail, q, chance, left)
         if 1 - chance < (left := 1 - ranks.chance_beyond(q, 0)):
-            found = _beyond(self.lower_tail, -ranks.values[0], 1 - q, 1 - chance, left)
+            found = self._beyond(self._mirror, self.lower_tail, 1 - q, 1 - chance, left)
             return Limit(-found.value, -found.edge, found.beyond)
         value = ranks.limit(q, chance)
         return Limit(value, value, 0.0)
@@ -100,14 +105,27 @@ class AnyLaw:
         at = seen.searchsorted(x - self.step / 2).clip(max=len(seen) - 1)
         return np.where(np.abs(seen[at] - x) <= self.step / 2, seen[at], x)
 
-
-def _beyond(
-    tail: TailPosterior | None, last: float, q: float, chance: float, left: float
-) -> Limit:
-    """`left` is the confidence that the quantile lies past the last value."""
-    if tail is None:
-        return Limit(last, last, 1.0)
-    return Limit(tail.limit(q, chance / left), last, (1 - chance / left) / (1 - chance))
+    def _beyond(
+        self,
+        ranks: RankedValues,
+        tail: TailPosterior | None,
+        q: float,
+        chance: float,
+        left: float,
+    ) -> Limit:
+        """`left` is the confidence that the quantile lies past the last value."""
+        value = last = ranks.values[-1]
+        beyond = 1.0
+        if tail is not None:
+            value = tail.limit(q, chance / left)
+            beyond = (1 - chance / left) / (1 - chance)
+        if self.step and chance < 0.5:
+            # A pile of ties passes for a tail that ends. But after k ties and nothing
+            # further, Laplace's rule gives each step a chance of 1 / (k + 1).
+            past = betaincinv(ranks.above[-1], ranks.below[-1], 1 - chance)
+            steps = np.log(past / (1 - q)) / np.log1p(2 * ranks.events[-1])
+            value = max(value, last + self.step * steps)
+        return Limit(value, last, beyond)
 
 
 def in_interval(sample: Sample) -> Bools:

@@ -40,6 +40,8 @@ class Contour:
 
     fits: Fits
     drop: Floats
+    levers: tuple[Ints, Floats] | None = None
+    """As `Regressed.levers`, if only the law at one point will be asked about."""
 
     @cached_property
     def top(self) -> Floats:

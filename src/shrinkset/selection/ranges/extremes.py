@@ -37,6 +37,8 @@ RUNAWAY = 2.5
 """An extreme that lies this many times as far out in the outer box as in the inner
 one has no limit."""
 OVERFLOW = 1e290
+ANY_VALUE = np.finfo(float).max
+"""What a function gives where it has no value, which opens both ends."""
 
 
 @quietly
@@ -50,7 +52,7 @@ def extremes(contour: Contour, functions: Functions, count: int) -> Floats:
 
     def signed(theta: Floats, targets: Ints) -> Floats:
         values = functions(theta, owners[targets], which[targets])
-        return np.asarray(sign[targets] * values)
+        return np.where(values == ANY_VALUE, np.inf, sign[targets] * values)
 
     targets = np.arange(len(owners))
     best = signed(fits.theta[owners], targets)
@@ -210,18 +212,21 @@ def _derivatives(
 ) -> tuple[Floats, Floats, Floats]:
     """Value, gradient and Hessian by differences, in one call of `function`."""
     family, (batch, size) = contour.fits.family, theta.shape
-    offsets, to_gradient, to_hessian = _stencil(size)
+    moved, chain = contour.levers or (np.arange(size), np.eye(size))
+    offsets, to_gradient, to_hessian = _stencil(len(moved))
     extent = np.abs(contour.axes[owners]).max(axis=1)
-    step = np.minimum(1e-3 * family.unit(theta), 0.02 * extent)
-    centre = np.maximum(theta, family.lower + step)
-    points = np.vstack([theta, *(centre + offsets[:, None] * step)])
-    values = function(points, np.tile(targets, len(offsets) + 1)).reshape(-1, batch)
+    step = np.minimum(1e-3 * family.unit(theta), 0.02 * extent)[:, moved]
+    points = np.tile(theta, (len(offsets) + 1, 1, 1))
+    centre = np.maximum(theta[:, moved], family.lower[moved] + step)
+    points[1:, :, moved] = centre + offsets[:, None] * step
+    values = function(points.reshape(-1, size), np.tile(targets, len(points)))
+    values = values.reshape(-1, batch)
     around = (values[1:] - values[1]).T
-    hessian = (around @ to_hessian).reshape(batch, size, size)
+    hessian = (around @ to_hessian).reshape(batch, len(moved), -1)
     hessian /= step[:, None] * step[:, :, None]
     gradient = around @ to_gradient / step
-    gradient += np.vecdot(hessian, (theta - centre)[:, None])
-    return values[0], gradient, hessian
+    gradient += np.vecdot(hessian, (theta[:, moved] - centre)[:, None])
+    return values[0], gradient @ chain, chain.T @ hessian @ chain
 
 
 @cache

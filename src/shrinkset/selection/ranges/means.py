@@ -14,6 +14,7 @@ from shrinkset.laws.means import mean_of
 from shrinkset.selection.ranges.answers import Answers, Query
 from shrinkset.selection.ranges.any_law import AnyLaw
 from shrinkset.selection.ranges.drawn_laws import DrawnLaws
+from shrinkset.selection.ranges.extremes import ANY_VALUE
 from shrinkset.selection.ranges.profile import OUTWARD
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
@@ -51,18 +52,20 @@ class Means(Answers):
     def of_law(self, law: Law) -> Floats:
         detail = DETAIL if self.discrete or self._rich else 2
         return np.concatenate(
-            [
-                mean_of(law, *span[:, None], discrete=self.discrete, detail=detail)
-                for span in self._spans.T
-            ]
+            [self._mean(law, span[:, None], detail) for span in self._spans.T]
         )
+
+    def _mean(self, law: Law, spans: Floats, detail: int) -> Floats:
+        least = self.possible[0]
+        return mean_of(law, *spans, discrete=self.discrete, detail=detail, least=least)
 
     @property
     def _rich(self) -> bool:
         return any(fits.family.rich for fits in self.contest.evidence.fits)
 
     def searched(self, law: Law, which: Ints) -> Floats:
-        return mean_of(law, *self._spans[:, which], discrete=self.discrete)
+        found = self._mean(law, self._spans[:, which], 1)
+        return np.where(np.isnan(found), ANY_VALUE, found)
 
     @cached_property
     @quietly

@@ -87,7 +87,8 @@ class ChancesBelow(Answers):
                 found.append((most, most, 0.0))
             else:
                 q = _share_reaching(law, y, level)
-                whole = round(q) if q * (1 - q) < LEAST_SHARE else q
+                # Only an end that moves outward is rounded to certainty.
+                whole = end if abs(q - end) < LEAST_SHARE else q
                 found.append((whole, most, law.limit(q, level).beyond))
         return found
 

@@ -77,6 +77,10 @@ def _cut_off(fits: Fits, z: float) -> float:
     n = float((sample.counts * (1 - open_ended / 2)).sum())
     freedom = max(n - family.size, 1.0)
     t = stdtrit(freedom, float(ndtr(z)))
+    if family.discrete:
+        # The coefficients also bias the spread, by about so many standard errors. Among
+        # measurements, rivals with heavier tails make up for that; counts have none.
+        t += family.count / np.sqrt(2 * freedom)
     return float((freedom + family.size) * np.log1p(t * t / freedom))
 
 
@@ -113,7 +117,9 @@ def profile_spans(
     for j, fits in enumerate(board.fits):
         if len(some := np.flatnonzero(~np.isnan(drops[:, j]))):
             own_fits = fits if len(some) == len(fits.theta) else fits.take(rows[some])
-            contour = Contour(own_fits.at(questions[0].at), drops[some, j])
+            family = (own_fits := own_fits.at(questions[0].at)).family
+            levers = family.levers() if isinstance(family, Regressed) else None
+            contour = Contour(own_fits, drops[some, j], levers)
             spans[some, j] = _search(contour, limits[some], functions, count)
     return [
         _join(span[own.contest.evidence.kept], own.drops)
