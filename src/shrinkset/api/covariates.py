@@ -21,7 +21,7 @@ REDUNDANT_SHARE = 1e-11
 CONSTANT_SPREAD = 1e-14
 # In standard deviations of the covariates; further out, variances may overflow.
 FURTHEST = 1e100
-# From so many categories, a column is kept as codes: see benchmarks/categories_speed.py.
+# From so many categories, a column is kept as codes (benchmarks/categories_speed.py).
 CODED_FROM = 16
 
 Covariates = Sequence[Column | Labels]
