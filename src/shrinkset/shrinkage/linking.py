@@ -29,7 +29,7 @@ UNITS_COMPARED = 8
 
 def solve_linked(table: LinkedTable, method: Method) -> LinkedSolution | Remark:
     layout, rows = table[:2]
-    usable, needed = len(np.unique(layout.bundle_unit)), table.design.p + SPARE_UNITS
+    usable, needed = layout.seen, table.design.p + SPARE_UNITS
     if usable < needed:
         return Remark("too_few", {"needed": needed, "usable": usable})
     if isinstance(rows, CountRows) and (
@@ -67,8 +67,8 @@ def _slopes_within(found: LinkedSolution) -> LinkedSolution:
     ((_, at),) = mode.at(theta[None])
     scale = mode.working.scale
     root, line = scale * at.root[0], scale * at.coefficients[0]
-    mix = layout.x - layout.reference[layout.unit]
-    axes = np.linalg.eigh(mix.T @ mix)[1][:, -count:]
+    mix = layout.x.T - layout.reference.T.take(layout.unit, axis=1)
+    axes = np.linalg.eigh(mix @ mix.T)[1][:, -count:]
     # The other coefficients follow the slopes as they do in the posterior.
     across = spread.covariance @ axes
     follow = across @ np.linalg.solve(axes.T @ across, axes.T)

@@ -93,20 +93,30 @@ class LinkedSolution(Solution):
     def predictor(self) -> Floats:
         return self.point.weight @ self.point.mean
 
-    @cached_property
-    def offset(self) -> Floats:
-        """What a row's covariates and crossed effects add to its unit's predictor."""
+    def _beside(self) -> Floats:
+        """What each bundle's effects add to its unit's predictor."""
         layout, point = self.table.layout, self.point
         line, effects = point.coefficients, point.effects
         value = point.targets.x @ line + times(layout.unit_z, effects)
-        beside = times(layout.bundle_z, effects) - value[layout.bundle_unit]
-        return np.asarray(layout.x @ line + beside[layout.bundle])
+        return np.asarray(times(layout.bundle_z, effects) - value[layout.bundle_unit])
+
+    @cached_property
+    def offset(self) -> Floats:
+        """What a row's covariates and crossed effects add to its unit's predictor."""
+        layout, line = self.table.layout, self.point.coefficients
+        return np.asarray(layout.x @ line + self._beside().take(layout.bundle))
 
     @cached_property
     def own(self) -> Pooled:
         """Of all the layout's units."""
-        layout, rows = self.table[:2]
-        return moved_to_mix(rows, layout.unit, self.offset, self.predictor, self.link)
+        (layout, rows), working = self.table[:2], self.point.mode.working
+        if isinstance(rows, CountRows):
+            moved = self.offset, self.predictor, self.link
+            return moved_to_mix(rows, layout.unit, *moved)
+        line = np.append(-self.point.coefficients, working.scale)
+        value = working.origin + working.sums.mean @ line - self._beside()
+        size = working.sums.weight * (working.dispersion / working.scale**2)
+        return Pooled.of(value, size, layout.bundle_unit, layout.count)
 
     def noise(self, theta: Floats | None = None) -> float:
         """A row's variance, over that which its size implies."""

@@ -114,10 +114,10 @@ def _pooled(
     role, value = next(iter(inputs.numbers.items()))
     numbers = {role: Column(value.name, np.full(rows.count, np.nan), rows)}
     if isinstance(reader, TotalsReader):
-        total, size = (
-            np.bincount(member, v).astype(float) for v in reader.totals(inputs)
-        )
+        total, size = reader.totals(inputs)
+        size = np.bincount(member, size).astype(float)
         if not reader.averaged:
+            total = np.bincount(member, total).astype(float)
             numbers[role] = Column(value.name, total, rows)
         name = (
             inputs.numbers[reader.size].name

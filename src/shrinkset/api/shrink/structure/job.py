@@ -164,11 +164,15 @@ def _check_noise(table: LinkedTable, terms: Terms) -> None:
     if terms.earlier is not None and np.ptp(rows.value) > 0:
         return
     assert rows.squares is not None
-    df = rows.df.sum() + len(rows.value) - len(np.unique(layout.bundle_unit))
-    one = np.empty(layout.count)
-    one[layout.unit] = rows.value
-    differ = rows.squares.any() or (rows.value != one.take(layout.unit)).any()
-    if df - layout.p + table.design.p < 1 or not differ:
+    df, one = rows.df.sum() + len(rows.value) - layout.seen, np.empty(layout.count)
+
+    def differ(some: slice) -> bool:
+        one[layout.unit[some]] = rows.value[some]
+        return bool((rows.value[some] != one[layout.unit[some]]).any())
+
+    # The first rows mostly settle it, and spare a pass over them all.
+    varied = differ(slice(10_000)) or differ(slice(None)) or rows.squares.any()
+    if df - layout.p + table.design.p < 1 or not varied:
         raise InputError(
             "Nothing shows how the observations vary: too few units have rows that "
             "differ. Check unit, or give standard errors to shrink."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from shrinkset.arrays import Floats
 from shrinkset.numerics.batches import blocks
@@ -32,13 +33,15 @@ class BundleSums:
         cls, layout: BundleLayout, value: Floats, weight: Floats, count: float = 0
     ) -> BundleSums:
         bundle, columns = layout.bundle, [*layout.x.T[1:], value]
-        total = np.asarray(np.bincount(bundle, weight), dtype=float)
-        mean = np.ones((layout.p + 1, len(total)))
-        mean[1:] = [np.bincount(bundle, weight * own) / total for own in columns]
+        shape = len(layout.bundle_unit), len(value)
+        adding = sparse.csc_array((weight, bundle, np.arange(len(value) + 1)), shape)
+        mean = np.array([adding @ own for own in (layout.x.T[0], *columns)])
+        mean /= (total := mean[0].copy())
         within = np.zeros((layout.p + 1, layout.p + 1))
         for rows in blocks(len(value), min(layout.p, 8)):
-            centred = np.array([own[rows] for own in columns])
-            centred -= mean[1:].take(bundle[rows], axis=1)
+            centred = mean[1:].take(bundle[rows], axis=1)
+            for apart, own in zip(centred, columns, strict=True):
+                apart -= own[rows]
             within[1:, 1:] += (centred * weight[rows]) @ centred.T
         return cls(layout, total, mean.T.copy(), within, count)
 

@@ -46,10 +46,11 @@ class BundleLayout:
         for term in terms:
             if term.role is Role.CROSSED:
                 key = np.unique(key * term.size + term.level, return_inverse=True)[1]
-        self.bundle = (np.bincount(key) > 0).cumsum()[key] - 1
-        example = np.empty(self.bundle.max() + 1, dtype=np.intp)
-        example[self.bundle] = np.arange(len(unit))
-        self.bundle_unit = unit[example]
+        example = np.full(key.max() + 1, -1)
+        example[key] = np.arange(len(unit))
+        occurs = example >= 0
+        self.bundle = key if occurs.all() else (occurs.cumsum() - 1)[key]
+        self.bundle_unit = unit[example := example[occurs]]
         self.bundle_z = self.loadings(
             {
                 j: term.level[example if crossed[j] else self.bundle_unit]
@@ -82,6 +83,11 @@ class BundleLayout:
     @property
     def p(self) -> int:
         return int(self.x.shape[1])
+
+    @property
+    def seen(self) -> int:
+        """How many units have rows."""
+        return int(np.count_nonzero(np.bincount(self.bundle_unit)))
 
     @property
     def cost(self) -> float:

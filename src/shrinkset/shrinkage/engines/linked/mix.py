@@ -95,12 +95,10 @@ class Pooled(NamedTuple):
 
 
 def moved_to_mix(
-    rows: RowData, unit: Ints, offset: Floats, predictor: Floats, link: Link
+    rows: CountRows, unit: Ints, offset: Floats, predictor: Floats, link: Link
 ) -> Pooled:
     """The units' own data, without what each row adds to its unit's `predictor`."""
     count = len(predictor)
-    if isinstance(rows, NormalRows):
-        return Pooled.of(rows.value - offset, rows.size, unit, count)
     crude = Pooled.of(rows.value, rows.size, unit, count)
     row_value = rows.link.value(predictor[unit] + offset)
     fitted, value = (

@@ -125,12 +125,20 @@ class BinomialRows(CountRows):
     def expected(mean: Floats, variance: Floats, which: Ints) -> tuple[Floats, Floats]:
         # Enough points for three digits at the widest variance.
         points, weights = _rule(int(min(3 + 5 * variance.max(), MOST_POINTS)))
-        factors = np.exp(np.clip(points * np.sqrt(variance), -300, 300))
+        sd = np.sqrt(variance)
+
+        def factors(some: Ints | slice) -> Floats:
+            return np.exp(np.clip(points * sd[some], -300, 300))
+
+        # They are kept for all the variances only where that takes little memory.
+        kept = factors(slice(None)) if len(points) * len(sd) < len(mean) else None
         chance, slope = np.empty(len(mean)), np.empty(len(mean))
         for rows in blocks(len(mean), 4):
-            odds = factors.take(which[rows], axis=1)
+            own = which[rows]
+            odds = factors(own) if kept is None else kept.take(own, axis=1)
             odds *= np.exp(-mean[rows].clip(-300, 300))
-            yes = 1 / (1 + odds)
+            yes = 1 + odds
+            np.reciprocal(yes, out=yes)
             odds *= yes
             odds *= yes
             chance[rows], slope[rows] = weights @ yes, weights @ odds

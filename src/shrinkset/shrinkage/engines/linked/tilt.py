@@ -73,10 +73,12 @@ class Tilted:
         logs *= -0.5 / variance[:, None]
         logs += self.information[units] / 2 * own * own - self.size[units] * lost
         logs -= logs.max(axis=(0, 1))
-        # Beyond this floor, exponentials are slow and add nothing.
-        density = np.exp(np.maximum(logs, -600, out=logs), out=logs)
-        density /= np.sqrt(variance)[:, None]
-        masses = np.tensordot(weights, density, 1) * np.diff(edges, axis=0)
+        # Seven digits are enough from here. Under the floor, arithmetic would be slow.
+        density = np.exp(logs.astype(np.float32).clip(-60))
+        density *= np.sqrt(variance.min(axis=0) / variance)[:, None].astype(np.float32)
+        masses = np.tensordot(np.array(weights, np.float32), density, 1) * np.diff(
+            edges, axis=0
+        )
         return [self._on_values(edges, mass) for mass in masses]
 
     def _on_values(self, edges: Floats, mass: Floats) -> Tabulated:
