@@ -84,11 +84,16 @@ def _by_row(
     own = family.each_row(theta, rows)
     shape = own.shape[:2]
     columns: Any = (
-        a if a is None else np.broadcast_to(a, shape).reshape(-1, 1)
+        a if a is None else _spread(a, shape).reshape(-1, 1)
         for a in (points.y, points.share, points.upper, points.low, points.high)
     )
     found = ask(family.of_row, AxisSample(*columns), own.reshape(-1, own.shape[2]))
     return found.reshape(*found.shape[:-2], *shape), rows
+
+
+def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """As `np.broadcast_to`, whose cost shows in a small fit."""
+    return values if values.shape == shape else values + np.zeros(shape)
 
 
 def row_scores(family: Family, points: AxisSample, theta: Floats) -> Floats:
@@ -158,7 +163,7 @@ def _observed(
     """An exact row gives its density, and a censored one its probability."""
     terms = np.array(density(points.y, theta), order="C")
     if points.upper is not None:
-        a, b = (np.broadcast_to(v, terms.shape[1:]) for v in (points.y, points.upper))
+        a, b = (_spread(v, terms.shape[1:]) for v in (points.y, points.upper))
 
         def by_midpoint(a: Floats, b: Floats, theta: Floats) -> Terms:
             value, *slopes = density((a + b) / 2, theta)

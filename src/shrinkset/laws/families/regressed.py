@@ -54,7 +54,7 @@ class Regressed(Family):
         self.point = np.zeros(count + 1)
         self.added = of_row.size - family.size
         # The coordinate of a row's law that each of these moves.
-        self.moves = np.r_[[0] * count, np.arange(self.added, of_row.size)].astype(int)
+        self.moves = np.array([0] * count + list(range(self.added, of_row.size)))
         for trait in ("name", "support", "discrete", "rich", "supple", "smooth"):
             setattr(self, trait, getattr(family, trait))
         self.limit = family.limit if family.limit in nested else None
@@ -63,9 +63,9 @@ class Regressed(Family):
             for term in predictors.terms
         )
         free, never = np.full(count, np.inf), np.zeros((2, count), dtype=bool)
-        self.lower, self.upper = np.r_[-free, family.lower], np.r_[free, family.upper]
+        self.lower, self.upper = join(-free, family.lower), join(free, family.upper)
         self.max_step = of_row.max_step[self.moves]
-        self.resting = np.r_[never[0], family.resting]
+        self.resting = np.append(never[0], family.resting)
         self.far = None if family.far is None else np.hstack([never, family.far])
         super().__init__(count + family.size)
         self.bounded = family.bounded

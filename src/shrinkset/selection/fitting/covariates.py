@@ -208,9 +208,11 @@ class _Regressions:
         y, counts = y[usable], sample.counts[0, usable]
         y, counts = y - np.sort(y)[len(y) // 2], counts / counts.sum()
         weights, size = counts, np.abs(y).mean()
+        # A category may have no usable row.
+        ridge = 1e-14 * np.eye(design.shape[1])
         for _ in range(PILOT_ROUNDS):
             weighted = design.T * weights
-            slopes = np.linalg.lstsq(weighted @ design, weighted @ y)[0]
+            slopes = np.linalg.solve(weighted @ design + ridge, weighted @ y)
             misses = np.abs(y - design @ slopes)
             if not (marked := float(misses @ counts)) > 1e-10 * size:
                 break

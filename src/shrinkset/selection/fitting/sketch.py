@@ -22,6 +22,15 @@ def needs_sketch(rows: int, bins: int) -> bool:
     return rows > ROWS_PER_BIN * bins
 
 
+def lies_along_a_line(sample: Sample) -> bool:
+    """Whether each row is so like its neighbours that a sketch is nearly exact."""
+    uneven = sample.low is not None and not sample.shared_limits()
+    if uneven or sample.place is not None:
+        return False
+    x, upper = sample.x, sample.upper
+    return upper is None or bool(((upper == x) | np.isinf(upper - x)).all())
+
+
 def sketch_sample(sample: Sample, bins: int) -> Sample:
     rows, weights = _pool(sample.counts, sample.x, sample.upper, bins)
     some = sample.part(rows)

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.laws.families import likelihood
 from shrinkset.laws.families.law import quietly
 from shrinkset.numerics.roots import find_root
-from shrinkset.selection.fitting.fits import Fits
+from shrinkset.selection.fitting.fits import Fits, Status
 from shrinkset.selection.fitting.maxima import stop_short
+from shrinkset.selection.fitting.sample import View
+from shrinkset.selection.fitting.sketch import lies_along_a_line, sketch_points
 
 FARTHEST = 1e4
 """Where a ridge is cut off, in the family's units. Further out, digits are lost."""
 FARTHEST_LOG = 15.0
 """The same for a coordinate that is a logarithm."""
 EDGE_TOLERANCE = 1e-4
+SKETCH_BINS = 4_000
+"""Half as many moved an end by 0.01% of its range, or 0.8% across a mixture's gap."""
 
 
 class Box(NamedTuple):
@@ -32,6 +37,27 @@ class Box(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class _Sketched(Fits):
+    """One fit, whose likelihood is a sketch's, at the data's level and slope."""
+
+    sketch: View
+    tilt: Floats
+
+    @property
+    def _view(self) -> View:
+        return self.sketch
+
+    def objective(
+        self, theta: Floats, rows: Index = slice(None)
+    ) -> tuple[Floats, Floats, Floats]:
+        value, gradient, hessian = super().objective(theta, rows)
+        return value + (theta - self.theta) @ self.tilt, gradient + self.tilt, hessian
+
+    def mean_loglik(self, theta: Floats, rows: Index = slice(None)) -> Floats:
+        return super().mean_loglik(theta, rows) + (theta - self.theta) @ self.tilt
+
+
+@dataclass(frozen=True, eq=False)
 class Contour:
     """For each fit of a batch, the members whose mean log-likelihood is within `drop`.
 
@@ -42,6 +68,24 @@ class Contour:
     drop: Floats
     levers: tuple[Ints, Floats] | None = None
     """As `Regressed.levers`, if only the law at one point will be asked about."""
+
+    def sketched(self) -> Contour:
+        """Much the same region, far quicker to search in a large sample."""
+        fits, family = self.fits, self.fits.family
+        view = fits.sample.view(family.axis)
+        points, _ = sketch_points(view.points, view.start_data, SKETCH_BINS)
+        # A corner has no slope, and a ridge leads too far from where it is matched.
+        peaked = family.smooth and family.exact and fits.status[0] != Status.EDGE
+        usable = peaked and len(fits.theta) == 1 and lies_along_a_line(fits.sample)
+        if points is view.points or not usable:
+            return self
+        value, slope, _ = fits.objective(fits.theta)
+        level, own, _ = likelihood.mean_derivatives(family, points, fits.theta)
+        view = view._replace(points=points, offset=value - level)
+        parts = {field.name: getattr(fits, field.name) for field in fields(Fits)}
+        return replace(
+            self, fits=_Sketched(**parts, sketch=view, tilt=(slope - own)[0])
+        )
 
     @cached_property
     def top(self) -> Floats:

@@ -28,11 +28,13 @@ DEPTHS = -np.diff((1 + EDGES) * np.exp(-EDGES)) / PIECES
 
 @dataclass(frozen=True, eq=False)
 class DrawnLaws:
-    """Each law is a row of ascending values with their masses."""
+    """Each law is a row of masses, for ascending values."""
 
-    law: AnyLaw
-    values: Floats
-    """(2, draws, atoms): leaning down, and leaning up."""
+    low: Floats
+    """The values below the data, (draws, atoms)."""
+    body: Floats
+    """Those within them, the same in every law, (2, atoms): leaning down, and up."""
+    high: Floats
     masses: Floats
 
     @classmethod
@@ -65,26 +67,32 @@ class DrawnLaws:
         high, sides = _tail(law.upper_tail, x[-1], rng), []
         for lean in (LEAN, 1 - LEAN):
             sums = np.r_[0, (falls * (x[:-1] - x[0] + lean * np.diff(x))).cumsum()]
-            body = x[0] + np.diff(sums[knots]) / -np.diff(left[knots])
-            sides.append(np.hstack([low, np.tile(body, (DRAWS, 1)), high]))
-        return cls(law, np.array(sides), masses)
+            sides.append(x[0] + np.diff(sums[knots]) / -np.diff(left[knots]))
+        return cls(low, np.array(sides), high, masses)
 
     def means(self, beyond: float, limit: float) -> Floats:
         """Of min(X, limit) over the quantiles above `beyond`, (2, draws)."""
-        kept = np.clip(self.masses.cumsum(axis=1) - beyond, 0, self.masses)
-        return np.asarray(np.vecdot(np.minimum(self.values, limit), kept) / kept.sum(1))
+        kept = self.masses
+        if beyond:
+            kept = np.clip(kept.cumsum(axis=1) - beyond, 0, kept)
+        low, body, high = np.split(kept, [len(PIECES), -len(PIECES)], axis=1)
+        total = np.minimum(self.body, limit) @ body.T
+        total += np.vecdot(np.minimum(self.low, limit), low)
+        total += np.vecdot(np.minimum(self.high, limit), high)
+        return np.asarray(total / kept.sum(axis=1))
 
-    def unseen(self, beyond: float, limit: float) -> float:
-        """How far such a mean rests on what lies past the last value, from 0 to 1."""
-        ranks, law = self.law.ranks, self.law
-        first, last = ranks.values[[0, -1]]
-        if min(limit, law.bounds[1]) <= last:
-            return 0.0
-        past = ranks.above[-1] / (ranks.above[-1] + ranks.below[-1]) / (1 - beyond)
-        # Each row that outlasted the last value is a further sign of an unseen tail.
-        past *= 1 + (law.rows.weight - law.rows.events)[law.rows.end >= last].sum()
-        past = 1.0 if law.upper_tail is None else past
-        return float(min(past * (1 - (last - first) / (limit - first)), 1.0))
+
+def unseen(law: AnyLaw, beyond: float, limit: float) -> float:
+    """How far such a mean rests on what lies past the last value, from 0 to 1."""
+    ranks = law.ranks
+    first, last = ranks.values[[0, -1]]
+    if min(limit, law.bounds[1]) <= last:
+        return 0.0
+    past = ranks.above[-1] / (ranks.above[-1] + ranks.below[-1]) / (1 - beyond)
+    # Each row that outlasted the last value is a further sign of an unseen tail.
+    past *= 1 + (law.rows.weight - law.rows.events)[law.rows.end >= last].sum()
+    past = 1.0 if law.upper_tail is None else past
+    return float(min(past * (1 - (last - first) / (limit - first)), 1.0))
 
 
 def _tail(tail: TailPosterior | None, last: float, rng: np.random.Generator) -> Floats:

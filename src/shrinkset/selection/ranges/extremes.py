@@ -44,6 +44,7 @@ ANY_VALUE = np.finfo(float).max
 @quietly
 def extremes(contour: Contour, functions: Functions, count: int) -> Floats:
     """The least and greatest value of `count` functions, (batch, 2, count)."""
+    contour = contour.sketched()
     fits, size = contour.fits, contour.fits.family.size
     batch, each = len(contour.drop), 2 * count
     owners = np.arange(batch).repeat(each)

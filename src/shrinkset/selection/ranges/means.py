@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,7 +13,7 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.means import mean_of
 from shrinkset.selection.ranges.answers import Answers, Query
 from shrinkset.selection.ranges.any_law import AnyLaw
-from shrinkset.selection.ranges.drawn_laws import DrawnLaws
+from shrinkset.selection.ranges.drawn_laws import DrawnLaws, unseen
 from shrinkset.selection.ranges.extremes import ANY_VALUE
 from shrinkset.selection.ranges.profile import OUTWARD
 from shrinkset.selection.sets.contest import Contest
@@ -68,29 +68,30 @@ class Means(Answers):
         return np.where(np.isnan(found), ANY_VALUE, found)
 
     @cached_property
+    def _laws(self) -> list[AnyLaw]:
+        """One for each mean, unless some values went unrecorded: the order of the
+        others says nothing of them."""
+        if (law := self.any_law) is None or self.recorded_shares[1] < 1 - 1e-9:
+            return []
+        return [self.independent(law, share or 0.5) for share in self._spans[0]]
+
+    @cached_property
     @quietly
     def free(self) -> Floats:
-        """(4, points): the lower end, the upper end, the middle, and `beyond`."""
-        found = np.zeros((4, len(self.query.points)))
-        if (law := self.any_law) is None:
-            return found
-        if self.recorded_shares[1] < 1 - 1e-9:
-            # The order of the values says nothing of those that went unrecorded.
-            return found * np.nan
-        chance, drawn = float(ndtr(-self.query.z)), {}
-        for own, (share, limit) in zip(found.T, self._spans.T, strict=True):
-            thinned = self.independent(law, share or 0.5)
-            if thinned not in drawn:
-                drawn[thinned] = DrawnLaws.of(thinned, self.contest.rivals.seed)
-            low, high = drawn[thinned].means(share, limit)
+        """(3, points): the lower end, the upper end and the middle."""
+        found, chance = np.full((3, self._spans.shape[1]), np.nan), ndtr(-self.query.z)
+        draw = lru_cache(1)(DrawnLaws.of)
+        for own, law, span in zip(found.T, self._laws, self._spans.T, strict=False):
+            low, high = draw(law, self.contest.rivals.seed).means(*span)
             middle = (np.median(low) + np.median(high)) / 2
-            own[:3] = np.quantile(low, chance), np.quantile(high, 1 - chance), middle
-            own[3] = drawn[thinned].unseen(share, limit)
+            own[:] = np.quantile(low, chance), np.quantile(high, 1 - chance), middle
         return found
 
-    @property
+    @cached_property
+    @quietly
     def beyond(self) -> Floats:
-        return np.asarray(self.free[[3, 3]])
+        shares = list(map(unseen, self._laws, *self._spans))
+        return np.zeros((2, self._spans.shape[1])) + (shares or np.nan)
 
     def own_ends(self, law: AnyLaw, by_families: Floats) -> tuple[Floats, Floats]:
         """Reciprocals are averaged, so a family with no mean cannot take over."""

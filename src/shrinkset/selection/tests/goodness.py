@@ -24,7 +24,11 @@ from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.rounding import find_grid, to_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
-from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
+from shrinkset.selection.fitting.sketch import (
+    lies_along_a_line,
+    needs_sketch,
+    sketch_sample,
+)
 
 COMPONENTS = 24
 """Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
@@ -64,7 +68,8 @@ def goodness_of_fit(
     discrete = fits.family.discrete
     # A step too fine to matter to the fit still shows in a large sample's test.
     step = 0.0 if discrete or sample.step is not None else find_grid(sample).step
-    if not block_length and _lies_along_a_line(sample):
+    large = needs_sketch(sample.x.shape[1], SKETCH_BINS)
+    if large and not block_length and lies_along_a_line(sample):
         sample = sketch_sample(sample, SKETCH_BINS)
     mean, covariance = _moments(fits, sample, block_length, step)
     statistic = float(n * mean[:COMPONENTS] @ mean[:COMPONENTS])
@@ -83,16 +88,6 @@ def goodness_of_fit(
 def _most_usual(chance: float) -> float:
     """The critical value for exact rows and a known law. All else only lowers it."""
     return weighted_chi2_quantile(1 - chance, 1 / (ORDERS * (ORDERS + 1))[:, 0])
-
-
-def _lies_along_a_line(sample: Sample) -> bool:
-    """Whether a sorted sample is large, and each row is much like its neighbours."""
-    if sample.place is not None or not needs_sketch(sample.x.shape[1], SKETCH_BINS):
-        return False
-    if sample.low is not None and not sample.shared_limits():
-        return False
-    x, upper = sample.x, sample.upper
-    return upper is None or bool(((upper == x) | np.isinf(upper - x)).all())
 
 
 def _moments(

@@ -105,6 +105,13 @@ class Mixed(Blend):
             high = np.where(wide & ~short, middle, high)
         return np.asarray(high)
 
+    def draw(
+        self, rng: np.random.Generator, shape: tuple[int, ...], theta: Floats
+    ) -> Floats:
+        first, second, share = self.parts(theta)
+        each = self.second.draw(rng, shape, second), self.first.draw(rng, shape, first)
+        return np.where(rng.random(shape) < share, *each)
+
     def _miss(self, y: Floats, q: Floats, theta: Floats) -> tuple[Floats, Floats]:
         """On the log of the nearer tail."""
         tail = np.where(q < 0.5, self.logcdf(y, theta), self.logsf(y, theta))
