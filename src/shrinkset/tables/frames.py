@@ -76,6 +76,8 @@ def _same_labels(index: Any, other: Any) -> bool:
 
 def frame_columns(data: Any) -> dict[str, Any]:
     """A frame's series, by name."""
+    if backend_of(data) == "pandas" and data.ndim == 2 and data.columns.is_unique:
+        return {str(name): series for name, series in data.items()}
     import narwhals as nw
 
     try:

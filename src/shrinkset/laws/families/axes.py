@@ -94,7 +94,8 @@ class Logarithmic(Axis):
     def forward(self, x: Floats) -> Floats:
         y: Floats = np.log(np.maximum(x / self.centre, 0.0))
         # Close to the centre the ratio has lost digits that the difference keeps.
-        np.log1p((x - self.centre) / self.centre, out=y, where=np.abs(y) < 0.01)
+        if np.count_nonzero(close := np.abs(y) < 0.01):
+            np.log1p((x - self.centre) / self.centre, out=y, where=close)
         return y
 
     def back(self, y: Floats) -> Floats:

@@ -297,10 +297,10 @@ class Family(ABC):
     def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
         """log P(a <= Y <= b), from whichever tail keeps its digits."""
         a = a - 1 if self.discrete else a
-        if np.isneginf(a).all():
+        if (a == -np.inf).all():
             return self.log_below(b, theta)
         past_a = self.log_above(a, theta)
-        if np.isposinf(b).all():
+        if (b == np.inf).all():
             return past_a
         to_b = self.log_below(b, theta)
         right = past_a + log1mexp(self.log_above(b, theta) - past_a)
@@ -347,7 +347,7 @@ class Family(ABC):
                 terms.append(density * scores[1])
             return np.where((density > 0) & np.isfinite(end), terms, 0.0)
 
-        terms = at(a) if np.isposinf(b).all() else at(a) - at(b)
+        terms = at(a) if (b == np.inf).all() else at(a) - at(b)
         first = [*terms[:placing], (up - down) / (2 * step) + bend * back]
         products = (first[i] * first[j] for i in range(self.size) for j in range(i + 1))
         return [log_mass, *first, *map(np.subtract, terms[placing:], products), bend]

@@ -106,7 +106,7 @@ class LocationScale(Placed):
             terms = chain(z, rate, density, density * slope)
             return np.where(density > 0, terms, 0.0)
 
-        loc, scale, *second = at(a) if np.isposinf(b).all() else at(a) - at(b)
+        loc, scale, *second = at(a) if (b == np.inf).all() else at(a) - at(b)
         products = (loc * loc, loc * scale, scale * scale)
         return [log_mass, loc, scale, *map(np.subtract, second, products)]
 

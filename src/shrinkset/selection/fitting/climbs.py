@@ -22,6 +22,8 @@ TOLERANCE = 1e-9
 """On the mean log-likelihood. The step after it leaves an error near its square."""
 LONG_STEP = 0.02
 """A last step this long, in the family's units, is heading for infinity."""
+SURE_STEP = 1e-6
+"""One this short cannot lose as much as `TOLERANCE`."""
 LEVELLED_OFF = 1e-5
 CRAWLING = 1e-3
 """The same for a family with limits at infinity: on their curved ridges, the steps of
@@ -85,7 +87,8 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
     if family.rich or family.supple or not points.complete:
         status = _allow_edges(family, found, status)
         # The last step rests on differences, so what it promised is checked.
-        height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
+        if status.any() or (np.abs(found.step) > SURE_STEP * family.unit(theta)).any():
+            height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
     return Peaks(theta, height, status)
 
 
