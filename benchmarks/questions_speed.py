@@ -21,8 +21,8 @@ def awkward_samples(n):
     return [humps, claims, np.round(30 + 6 * rng.gamma(4, size=n) + humps)]
 
 
-def defaults(n, awkward):
-    samples = awkward_samples(n) if awkward else mixed_samples(n, 4)
+def defaults(n, plain, awkward):
+    samples = mixed_samples(n, plain) + awkward_samples(n)[:awkward]
 
     def ours():
         results = [ss.fit(x) for x in samples]
@@ -90,15 +90,12 @@ def two_normals(n):
 RACES = [
     *(
         Race(
-            f"default fit and a quantile's range, {shapes}, n = {n:,}",
+            f"default fit and a quantile's range, {sum(shapes)} shapes, n = {n:,}",
             "SciPy's eleven fits",
             target,
-            partial(defaults, n, awkward),
+            partial(defaults, n, *shapes),
         )
-        for n, target in ((1_000, 2), (1_000_000, 10))
-        for awkward, shapes in enumerate(
-            ("4 plain shapes", "3 that need richer rivals")
-        )
+        for n, target, shapes in ((1_000, 2, (4, 3)), (1_000_000, 10, (1, 2)))
     ),
     *(
         Race(

@@ -209,7 +209,7 @@ class _Regressions:
         y, counts = y - np.sort(y)[len(y) // 2], counts / counts.sum()
         weights, size = counts, np.abs(y).mean()
         # A category may have no usable row.
-        ridge = 1e-14 * np.eye(design.shape[1])
+        ridge = 1e-13 * (counts @ design**2).max() * np.eye(design.shape[1])
         for _ in range(PILOT_ROUNDS):
             weighted = design.T * weights
             slopes = np.linalg.solve(weighted @ design + ridge, weighted @ y)
