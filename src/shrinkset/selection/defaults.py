@@ -35,7 +35,11 @@ from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard, charge
 from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
 from shrinkset.selection.sets.families import FittedFamilies
-from shrinkset.selection.tests.goodness import goodness_of_fit
+from shrinkset.selection.tests.goodness import (
+    fine_step,
+    goodness_of_fit,
+    rough_p_values,
+)
 
 KINDS = {
     kind: {name: f for name, f in USUAL.items() if f.discrete == discrete}
@@ -45,6 +49,9 @@ REJECTED = 0.05
 """The p-value below which richer rivals are tried, whatever the user's level."""
 DOUBTED = 0.25
 """The p-value below which whole numbers are also fitted as the other kind."""
+CLEARLY = 1.25
+"""A rough p-value so many times a level is above it. In groups of 8 to 200 values of
+many kinds, the rough ones near these levels were at most 1.07 times the exact ones."""
 CLEAR_LEAD = 4.0
 """In penalised log-likelihood: what the other kind must win by. As small numbers are
 mostly counts, measurements need `SMALL_COUNT` / (1 + the median) more."""
@@ -66,6 +73,7 @@ class Entry:
 
     def __init__(self, board: Scoreboard, row: int, observed: Sample) -> None:
         self.families = FittedFamilies(board, row, observed)
+        self.rough_p_value = np.nan
 
     @cached_property
     def _scores(self) -> Floats:
@@ -81,6 +89,8 @@ class Entry:
         own, settings = self.families, self.families.board.settings
         if self.score == -np.inf:
             return True
+        if self.rough_p_value > CLEARLY * enough:
+            return False
         fits = own.board.fits[self._scores.argmax()].take(
             slice(own.row, own.row + 1), own.sample
         )
@@ -145,6 +155,21 @@ class Entry:
                 if not entry.rejected:
                     break
         return entry
+
+
+def screen(entries: Sequence[Entry]) -> None:
+    """Spare most of a board's rows a test of their own, by a rough one of them all."""
+    board = entries[0].families.board
+    if len(entries) == 1 or board.settings.block_length or board.sample.low is not None:
+        return
+    scores = np.fmax(board.loglik - board.penalty, -np.inf)
+    leaders = np.where(board.kept.any(axis=1), scores.argmax(axis=1), -1)
+    for j in set(leaders.tolist()) - {-1}:
+        fits = board.fits[j].take(rows := np.flatnonzero(leaders == j))
+        own, discrete = [entries[row] for row in rows.tolist()], fits.family.discrete
+        steps = [fine_step(e.families.sample, discrete=discrete) for e in own]
+        for entry, p in zip(own, rough_p_values(fits, np.array(steps)), strict=True):
+            entry.rough_p_value = p
 
 
 def _shortlist(

@@ -86,10 +86,11 @@ def cluster_codes(labels: Labels | None, used: Bools) -> Ints | None:
     if (missing := used & (labels.codes < 0)).any():
         remedy = "Give it one; a row that stands alone needs a label of its own."
         raise labels.rows.error(labels.name, missing, "the cluster is missing", remedy)
-    levels, codes = np.unique(labels.codes[used], return_inverse=True)
-    if len(levels) < 2:
+    codes = labels.codes[used]
+    seen = np.bincount(codes) > 0
+    if np.count_nonzero(seen) < 2:
         raise InputError(
             f"Column {labels.name!r} puts all rows in one cluster, which cannot show "
             "how much the scores vary. Give finer clusters."
         )
-    return codes
+    return np.asarray((seen.cumsum() - 1)[codes])

@@ -123,6 +123,8 @@ class FitJob:
             board = score(self._of_kind(bool(discrete)), stacked, self.settings)
             for row, g in enumerate(samples):
                 entries[g] = Entry(board, row, readings[g].sample)
+            if not self.settings.named:
+                defaults.screen([entries[g] for g in samples])
         return entries
 
     def _of_kind(self, counts: bool) -> Mapping[str, Family]:

@@ -149,11 +149,16 @@ def _p_values(scores: Scores, normals: Singles, *, ranged: bool) -> Floats:
         inside = order[rows, :size, None]
         part = scores.covariance[rows[:, None, None], inside, inside.mT]
         maxima = (_range_maxima if ranged else _mean_maxima)(part, normals[:size])
-        for row, largest in maxima:
-            beyond = largest >= observed[rows[row], : size - 1, None]
-            larger[rows[row], : size - 1] += np.bitwise_count(
-                np.packbits(beyond, 1)
-            ).sum(1)
+        limits, counts = (
+            observed[rows, : size - 1, None],
+            np.zeros((len(rows), size - 1)),
+        )
+        with np.errstate():
+            # A buffer longer than a row of draws has NumPy copy what it broadcasts.
+            np.setbufsize(512)
+            for row, largest in maxima:
+                counts[row] += [np.count_nonzero(a) for a in largest >= limits[row]]
+        larger[rows, : size - 1] = counts
     p = np.where(unsure, np.clip((larger + 1) / (draws + 1), least, most), most)
 
     p_values = np.ones(order.shape)
@@ -236,22 +241,19 @@ def _range_maxima(covariance: Floats, normals: Singles) -> Maxima:
         # Each rival's ratios follow a spare row, for the largest of those before.
         ratios = np.zeros((1 + roots.shape[1], part.shape[1]), dtype=np.float32)
         largest = np.zeros(part.shape, dtype=np.float32)
+        steps = [ratios[few * i * (i - 1) // 2 :][: i + 1] for i in range(1, k)]
+        found = list(largest)
         for row, root in enumerate(roots.astype(np.float32)):
+            sums = np.matmul(root, part, out=ratios[1:] if few else None)
             if few:
-                np.abs(np.matmul(root, part, out=ratios[1:]), out=ratios[1:])
-            else:
-                sums = root @ part
-            for i in range(1, k):
-                own_ratios = ratios[few * i * (i - 1) // 2 :][: i + 1]
+                np.abs(sums, out=sums)
+            for i, step in enumerate(steps, 1):
                 if not few:
-                    with np.errstate():
-                        # A buffer longer than a row has NumPy copy what it broadcasts.
-                        np.setbufsize(512)
-                        gaps = np.subtract(sums[:i], sums[i], out=own_ratios[1:])
-                        gaps *= scales[row, i, :i, None]
+                    gaps = np.subtract(sums[:i], sums[i], out=step[1:])
+                    gaps *= scales[row, i, :i, None]
                     np.abs(gaps, out=gaps)
-                own_ratios[0] = largest[i - 1]
-                np.maximum.reduce(own_ratios, out=largest[i])
+                step[0] = found[i - 1]
+                np.maximum.reduce(step, out=found[i])
             yield row, largest[1:]
 
 

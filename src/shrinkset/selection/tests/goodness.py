@@ -14,7 +14,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import legendre_p_all
+from scipy.special import chdtrc, legendre_p_all
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.law import quietly
@@ -66,8 +66,7 @@ def goodness_of_fit(
     """
     n = float(sample.total[0])
     discrete = fits.family.discrete
-    # A step too fine to matter to the fit still shows in a large sample's test.
-    step = 0.0 if discrete or sample.step is not None else find_grid(sample).step
+    step = fine_step(sample, discrete=discrete)
     large = needs_sketch(sample.x.shape[1], SKETCH_BINS)
     if large and not block_length and lies_along_a_line(sample):
         sample = sketch_sample(sample, SKETCH_BINS)
@@ -82,6 +81,38 @@ def goodness_of_fit(
         expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
         p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
     return Goodness(statistic, p_value)
+
+
+@quietly
+def rough_p_values(fits: Fits, steps: Floats) -> Floats:
+    """The p-values from the samples' own covariances, for a whole batch at once.
+
+    The null law is the chi-square with its first three moments. The rows must be
+    independent and untruncated; `steps` holds each sample's `fine_step`.
+    """
+    sample, family, theta = fits.sample, fits.family, fits.theta
+    stepped = replace(sample, step=steps[:, None]) if steps.any() else sample
+    low, high = _shares_below(fits, stepped)
+    components = _components(low.ravel(), high.ravel()).reshape(-1, *low.shape)
+    free = ((theta > family.lower) & (theta < family.upper)).T[:, :, None]
+    scores = fits.scores()
+    terms = np.vstack([components, np.where(free & np.isfinite(scores), scores, 0.0)])
+    terms, share = terms.swapaxes(0, 1), sample.share[:, None]
+    mean = np.vecdot(terms[:, :COMPONENTS], share)
+    left = terms * share @ terms.mT
+    for i in range(terms.shape[1] - 1, COMPONENTS - 1, -1):
+        pivot = left[:, i, i, None, None]
+        taken = left[:, :i, i, None] / np.where(pivot > 0, pivot, np.inf)
+        left = left[:, :i, :i] - taken * left[:, None, i, :i]
+    second, third = ((left * by).sum(axis=(1, 2)) for by in (left, left @ left))
+    excess = sample.total * np.vecdot(mean, mean) - left.trace(0, 1, 2)
+    df = second**3 / np.where(third > 0, third, np.nan) ** 2
+    return np.asarray(chdtrc(df, np.maximum(df + excess * second / third, 0.0)))
+
+
+def fine_step(sample: Sample, *, discrete: bool) -> float:
+    """A step too fine to matter to the fit still shows in a large sample's test."""
+    return 0.0 if discrete or sample.step is not None else find_grid(sample).step
 
 
 @cache
@@ -100,8 +131,8 @@ def _moments(
         part = sample.part(some)
         scores = fits.scores(part)[:, 0]
         scores[~np.isfinite(scores)] = 0.0
-        shares = _shares_below(fits, with_step(part, step))
-        terms = np.vstack([_components(*shares), scores])
+        low, high = _shares_below(fits, with_step(part, step))
+        terms = np.vstack([_components(low[0], high[0]), scores])
         weighted = terms if part.weights is None else terms * part.weights
         sums += weighted.sum(axis=1)
         if block_length:
@@ -136,7 +167,7 @@ def _ideal_sample(fits: Fits, seed: int) -> Sample:
     x = np.unique(to_grid(fits.law().within(limits).quantile(COUNT_SHARES), sample))
     ideal = Sample(x[None, np.isfinite(x)], None, None, low, high, sample.step)
     below = _shares_below(fits, ideal)[1]
-    return replace(ideal, weights=np.diff(below, prepend=0.0)[None])
+    return replace(ideal, weights=np.diff(below, prepend=0.0))
 
 
 @cache
@@ -170,14 +201,15 @@ def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
     )
 
     def share(x: Floats) -> Floats:
-        return np.asarray(law.cdf(x)[0])
+        # A law has its batch on the last axis.
+        return np.asarray(law.cdf(x) if len(x) == 1 else law.cdf(x.T).T)
 
     top = share(sample.x if sample.upper is None else sample.upper)
     if fits.family.discrete:
         return share(sample.x - 1), top
     bottom = top if sample.upper is None else share(sample.x)
     if fits.family.rich:
-        bottom = bottom - law.mass(sample.x)[0]
+        bottom = bottom - law.mass(sample.x)
     return bottom, top
 
 
