@@ -14,6 +14,8 @@ the problems `rows`, at `theta` (b, p). The value is NaN or -inf outside its dom
 ROUNDING = 2e-15
 SUFFICIENT_RISE = 1e-4
 SHORTEST_STEP = 1e-12
+STALLED = 1e-6
+"""A step cut this short must really rise, or it creeps within rounding for ever."""
 FLATTEST = 1e-13
 
 
@@ -116,7 +118,7 @@ def maximise(
                 cut = theta + share[:, None] * step
                 trial = inside(np.where(room == share[:, None], trial, cut))
             new = objective(trial, rows)
-            wanted = SUFFICIENT_RISE * share * slope - noise
+            wanted = SUFFICIENT_RISE * share * slope - noise * (length > STALLED)
             rose = (new[0] - value >= wanted) & (new[0] < np.inf)
             if np.count_nonzero(rose) == len(rose):
                 theta, (value, gradient, hessian) = trial, new
