@@ -19,6 +19,7 @@ Numbers = Floats | float
 LAST_GAP = 1e-4
 # Probabilities further out than this many SDs of a normal round to 0 or 1.
 FURTHEST_PROBIT = 8.0
+LANDMARK_REACH = 6
 
 
 class Law(ABC):
@@ -48,6 +49,10 @@ class Law(ABC):
     def quantile(self, q: Numbers) -> Floats:
         """The least x at which `cdf` reaches q, for q strictly between 0 and 1."""
 
+    def rough_cdf(self, x: Floats) -> Floats:
+        """At rows of points, to a part in 100,000 of the smaller tail."""
+        return self.cdf(x)
+
     def sf(self, x: Numbers) -> Floats:
         """P(X > x)."""
         return 1 - self.cdf(x)
@@ -63,6 +68,11 @@ class Law(ABC):
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         """Shape (probabilities, batch)."""
         return np.array([self.quantile(q) for q in probabilities])
+
+    def landmarks(self, count: int) -> Floats:
+        """Shape (count, batch): points that span the mass, and crowd where it does."""
+        probits = np.linspace(-LANDMARK_REACH, LANDMARK_REACH, count)
+        return self.quantiles(ndtr(probits).tolist())
 
     def expect(
         self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0

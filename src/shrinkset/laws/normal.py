@@ -12,7 +12,7 @@ from shrinkset.arrays import Bools, Floats, Index, Singles
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.mixture import Mixture, average, choose
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.normal_tail import normal_tail, to_singles
+from shrinkset.numerics.normal_tail import FURTHEST, normal_tail
 from shrinkset.numerics.roots import find_root
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
@@ -22,6 +22,8 @@ ALIKE = 1e-4
 # Halley's method triples the digits, so a step this small leaves about 1e-5.
 LAST_STEP = 0.02
 NARROWEST = 1e-20
+# Beyond the landmarks, a component has less mass than this.
+LEFT_OUT = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,42 @@ class NormalMixture(Mixture):
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         mean, variance = self.parts.centre, self.parts.spread
         return np.array(quantiles(self.weight, mean, variance, probabilities)[0])
+
+    def landmarks(self, count: int) -> Floats:
+        """Evenly spaced across the sharpest peak, and ever further apart beyond it."""
+        centre, spread = self.parts.centre, self.parts.spread
+        sd = np.sqrt(spread + NARROWEST * spread.max(axis=0) + 1e-300)
+        width = 1 / (self.weight / sd).sum(axis=0)
+        peak = width * average(self.weight / sd, centre)
+        reach = np.sqrt(2 * np.log1p(self.weight / LEFT_OUT))
+        ends = np.arcsinh(
+            [(side * (centre - peak) + reach * sd).max(0) / width for side in (-1, 1)]
+        )
+        return np.asarray(peak + width * np.sinh(np.linspace(-ends[0], ends[1], count)))
+
+    @np.errstate(over="ignore")
+    def rough_cdf(self, x: Floats) -> Floats:
+        spread, single = self.parts.spread, np.float32
+        # Measured from the narrowest component, every distance keeps enough digits.
+        origin = np.take_along_axis(self.parts.centre, spread.argmin(0)[None], 0)
+        unit = np.sqrt(spread.max(axis=0))
+        if not (spread > NARROWEST * unit**2).all():
+            return self.cdf(x)
+        places = ((x - origin) / unit).astype(single)[:, None]
+        centre = ((self.parts.centre - origin) / unit).astype(single)
+        rate, share = (
+            (unit / np.sqrt(spread)).astype(single),
+            self.weight.astype(single),
+        )
+        exact, answer = share.astype(float), np.empty(x.shape)
+        for rows in blocks(len(x), spread.size, least=1):
+            z = places[rows] - centre
+            z *= rate
+            tail, _ = normal_tail(z.clip(-FURTHEST, FURTHEST, out=z))
+            passed = z > 0
+            tail *= 1 - 2 * passed.astype(single)
+            answer[rows] = average(exact, passed.astype(float)) + average(share, tail)
+        return np.asarray(answer / exact.sum(axis=0))
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         chosen = choose(self.weight, rng.random((count, len(self))))
@@ -164,7 +202,8 @@ def _solve(
         )
         distance = x - centre
         distance *= exact_rate
-        tail, density = normal_tail(u := to_singles(distance))
+        u = distance.astype(np.float32)
+        tail, density = normal_tail(u.clip(-FURTHEST, FURTHEST, out=u))
         tail -= u > 0
         probit = ndtri(average(share, np.abs(tail, out=tail)).astype(float))
         density *= rate

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Singles
+from shrinkset.arrays import Singles
 
 FURTHEST = 11.0
-"""Values further out count as this far, where the tail is 2e-28."""
+"""Scores must be clipped to this size, at which the tail is 2e-28."""
 # A minimax fit of the tail over exp(-z²/2), in powers of KNEE / (KNEE + z) from the
 # seventh to the first. Its relative error is 5e-7.
 KNEE = 3.85
@@ -18,13 +18,6 @@ TERMS = (
     0.107964321,
     0.103336958,
 )
-
-
-def to_singles(z: Floats) -> Singles:
-    """Normal scores, in the range that `normal_tail` takes."""
-    single = np.empty(z.shape, np.float32)
-    z.clip(-FURTHEST, FURTHEST, out=single, casting="same_kind")
-    return single
 
 
 def normal_tail(z: Singles) -> tuple[Singles, Singles]:

@@ -14,7 +14,7 @@ from shrinkset.laws.normal import Normal
 from shrinkset.laws.transformed import Identity, Link
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.likelihoods.quadrature import CELLS, integrate
+from shrinkset.shrinkage.likelihoods.quadrature import FINE, integrate
 from shrinkset.shrinkage.posterior import Units
 
 # Data that widen a prior count as taking away this share of its variance.
@@ -115,7 +115,9 @@ class Likelihood(ABC):
             )
             return [law.mean(), law.variance()]
 
-        centre, spread = np.hstack([moments(b) for b in blocks(len(self), CELLS)])
+        centre, spread = np.hstack(
+            [moments(b) for b in blocks(len(self), FINE.points // 2)]
+        )
         learnt = np.maximum(1 - spread / variance, LEAST_LEARNT)
         return mean + (centre - mean) / learnt, np.sqrt(spread / learnt)
 

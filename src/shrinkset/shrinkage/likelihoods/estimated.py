@@ -14,15 +14,15 @@ from shrinkset.laws.student import Student
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.noise import MOST_DF, Moderated, Noise
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
-from shrinkset.shrinkage.likelihoods.quadrature import integrate
+from shrinkset.shrinkage.likelihoods.quadrature import Plan, integrate
 from shrinkset.shrinkage.posterior import Units, tails
 
 # Gauss's two-point rule for the weight 2(1 - u) on (0, 1): places and weights.
 DEVIANCE_RULE = tuple(
     ((4 + side * 6**0.5) / 10, 0.5 - side * 6**0.5 / 18) for side in (-1, 1)
 )
-CELLS = 60
-"""Of the quadrature. Limits are then within about 0.03 SD."""
+PLAN = Plan(21, 25, ((49, 3.4),))
+"""On real tables, limits are then within about 0.02 SD."""
 SHARED_ERROR = 0.25
 """Estimates from the same few samples, such as genes on arrays, err together. In splits
 of real arrays, all genes were off by up to 0.15 of their standard errors."""
@@ -78,16 +78,30 @@ class EstimatedErrors(Likelihood):
         return self._variance(self.noise.curve(truth) + self.noise.lift)
 
     def _deviance(self, truth: Floats) -> Floats:
-        gap = self.y - truth
-        precision = sum(w / self.variance_at(truth + u * gap) for u, w in DEVIANCE_RULE)
-        return np.asarray(gap * gap * precision)
+        """The curve is the dear part, and single precision serves for it."""
+        curve, gap = self.noise.curve, self.y - truth
+        start, end, power, scale = (
+            values.clip(-1e30, 1e30).astype(np.float32)
+            for values in (
+                curve.place(truth),
+                curve.place(self.y),
+                -self.errors.adherence,
+                1 / self._height,
+            )
+        )
+        precision = np.zeros_like(start)
+        for u, weight in DEVIANCE_RULE:
+            change = curve.at((1 - u) * start + u * end) + float(self.noise.lift)
+            change *= scale
+            precision += weight * np.exp(power * np.log(change))
+        return np.asarray(gap * gap / self.errors.variance * precision)
 
     def loglik(self, truth: Floats) -> Floats:
         df = self.errors.df
-        return np.asarray(-(df + 1) / 2 * np.log1p(self._deviance(truth) / df))
+        return np.asarray(-(df + 1) / 2 * np.log(1 + self._deviance(truth) / df))
 
     def update(self, prior: Law) -> Law:
-        return integrate(self.loglik, *self.working(), self.link, prior, CELLS)
+        return integrate(self.loglik, *self.working(), self.link, prior, PLAN)
 
     def steady(self) -> NormalErrors:
         """With errors that differ between units, but do not follow the estimates."""

@@ -72,12 +72,17 @@ class VarianceCurve(NamedTuple):
     slope: float
     bend: float
 
-    def score(self, value: Floats) -> Floats:
-        return REACH * np.tanh((value - self.centre) / (REACH * self.spread))
+    def place(self, value: Floats) -> Floats:
+        return (value - self.centre) / (REACH * self.spread)
+
+    def at(self, place: Floats) -> Floats:
+        """In the precision of `place`."""
+        score = REACH * np.tanh(place)
+        level, slope, bend = map(float, self[2:])
+        return _positive(level + score * (slope + score * bend))
 
     def __call__(self, value: Floats) -> Floats:
-        score = self.score(value)
-        return _positive(self.level + score * (self.slope + score * self.bend))
+        return self.at(self.place(value))
 
 
 class Dispersions(NamedTuple):
@@ -182,7 +187,9 @@ class Noise:
         scale, own, shared = self.dispersions.parts(n, self.log_n)
         own[np.isnan(se)] = 0
         borrowed, varied = np.full(len(n), shared), ratio > TIED
-        ordinary = _log_f(ratio[varied] / scale[varied], own[varied], shared)
+        odds, df = (ratio * own / (scale * shared))[varied], own[varied]
+        ordinary = _log_f(np.log(odds), np.log1p(odds), df, shared)
+        ordinary -= betaln(df / 2, shared / 2)
         borrowed[varied] *= expit(ordinary - _log_stray(ratio[varied]))
         df = borrowed + own
         variance = expected * (borrowed * scale + own * ratio) / df
@@ -202,14 +209,16 @@ def ordinariness(mean: Floats, se: Floats) -> Floats:
 
 
 def _positive(x: Floats) -> Floats:
-    return np.asarray((x + np.sqrt(x * x + 4 * LEAST_VARIANCE**2)) / 2)
+    """(x + sqrt(x² + 4 LEAST_VARIANCE²)) / 2, with no digits lost below zero."""
+    size, square = np.abs(x), 4 * LEAST_VARIANCE**2
+    return np.asarray((x + size + square / (size + np.sqrt(x * x + square))) / 2)
 
 
 def _fit_curve(
     flat: VarianceCurve, mean: Floats, variance: Floats, weight: Floats
 ) -> VarianceCurve:
     """A gamma regression, by Fisher scoring."""
-    score = flat.score(mean)
+    score = REACH * np.tanh(flat.place(mean))
     powers = np.array([np.ones(len(score)), score, score * score])
 
     def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
@@ -242,11 +251,9 @@ def _evidence(score: Floats, size: Floats, weight: Floats) -> float:
     return float(ramp(abs(rise) / np.sqrt(errors @ errors + 1e-24), *SLOPE_EVIDENCE))
 
 
-def _log_f(ratio: Floats, own: Floats, shared: float) -> Floats:
-    """The log-density of the log of an F variate."""
-    odds = ratio * own / shared
-    logs = own * np.log(odds) - (own + shared) * np.log1p(odds)
-    return np.asarray(logs / 2 - betaln(own / 2, shared / 2))
+def _log_f(log_odds: Floats, log_total: Floats, own: Floats, shared: float) -> Floats:
+    """The log-density of the log of an F variate, but for its beta function."""
+    return (own * log_odds - (own + shared) * log_total) / 2
 
 
 def _log_stray(ratio: Floats) -> Floats:
@@ -257,7 +264,9 @@ def _fit_dispersions(
     ratio: Floats, n: Floats, log_n: float, say: Floats, most_kurtosis: float
 ) -> Dispersions:
     """Near the posterior mode, with the scores' outer product for the curvature."""
-    stray, size = _log_stray(ratio), np.log(n) - log_n
+    stray, size, log_ratio = _log_stray(ratio), np.log(n) - log_n, np.log(ratio)
+    # The special functions depend on n alone, which takes few values.
+    n, kind = np.unique(n, return_inverse=True)
     # A wider limit leaves the usual kurtosis about where it was.
     centre = BELIEF_CENTRE - [0, 0, np.log(most_kurtosis / MOST_KURTOSIS), 0]
 
@@ -267,17 +276,24 @@ def _fit_dispersions(
     def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
         law = law_at(theta[0])
         scale, own, shared = law.parts(n, log_n)
-        ordinary = _log_f(ratio / scale, own, shared)
-        odds, both = ratio * own / (scale * shared), digamma((own + shared) / 2)
+        both, factor = digamma((own + shared) / 2), own / (scale * shared)
+        lost = (1 - own / np.minimum(n - 1, MOST_DF)) * expit(-law.kurtosis_logit)
+        by_n = own, factor, np.log(factor), both, digamma(own / 2), lost
+        log_beta = betaln(own / 2, shared / 2)[kind]
+        own, factor, log_factor, both, digamma_own, lost = (v[kind] for v in by_n)
+        odds, log_odds = ratio * factor, log_ratio + log_factor
+        log_total = np.log1p(odds)
+        ordinary = _log_f(log_odds, log_total, own, shared) - log_beta
         by_odds = (own - (own + shared) * odds / (1 + odds)) / 2
-        by_shared = shared / 2 * (both - digamma(shared / 2) - np.log1p(odds)) - by_odds
-        by_own = own / 2 * (both - digamma(own / 2) - np.log1p(1 / odds)) + by_odds
-        lost = 1 - own / np.minimum(n - 1, MOST_DF)
-        by_kurtosis = -by_own * lost * expit(-law.kurtosis_logit)
-        scores = np.array([-by_odds, by_shared, by_kurtosis, -by_odds * size])
-        scores *= expit(ordinary - stray)
+        by_shared = shared / 2 * (both - digamma(shared / 2) - log_total) - by_odds
+        by_own = own / 2 * (both - digamma_own - log_total + log_odds) + by_odds
+        scores = np.array([-by_odds, by_shared, -by_own * lost, -by_odds * size])
+        top = np.maximum(ordinary, stray)
+        chance = np.exp(ordinary - top)
+        total = chance + np.exp(stray - top)
+        scores *= chance / total
         gap = theta[0] - centre
-        value = say @ np.logaddexp(ordinary, stray) - BELIEF_PRECISION @ gap**2 / 2
+        value = say @ (top + np.log(total)) - BELIEF_PRECISION @ gap**2 / 2
         gradient = scores @ say - BELIEF_PRECISION * gap
         information = (scores * say) @ scores.T + np.diag(BELIEF_PRECISION + 0.5)
         return np.array([value]), gradient[None], -information[None]

@@ -1,6 +1,7 @@
 """Any likelihood times any prior, tabulated for each unit."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -10,18 +11,32 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.tabulated import Tabulated
 from shrinkset.laws.transformed import Identity, Link, Transformed
 
-# The error falls with the square of this. With 96, limits are within 0.01 SD.
-CELLS = 96
-# How far the first, second and last points reach, in SDs of a normal.
-PRIOR_REACH, REACH, LAST_REACH = 6, 5.5, 3.4
 # Its sinh is in standard errors: close near the estimate, out to 45 for heavy tails.
 OWN_REACH = 4.5
-# A difference of probabilities that is smaller than this has lost its digits.
-FAINT = 1e-10
+# A difference of probabilities has lost its digits if it is smaller than the first,
+# or than the second times their tail.
+FAINT, FAINT_SHARE = 1e-10, 1e-5
 # The share of a posterior that such cells may hold, before the density must mend them.
-HARMLESS = 1e-5
+HARMLESS = 1e-3
 # On a log or logit scale, a value further out rounds to the end of its range.
 FURTHEST_LINK = 700
+
+
+class Plan(NamedTuple):
+    """How many points the tables have. The error falls with the square of these."""
+
+    from_prior: int
+    from_estimate: int
+    later: tuple[tuple[int, float], ...]
+    """The points that each later table adds, and their reach in SDs of a normal."""
+
+    @property
+    def points(self) -> int:
+        return self.from_prior + self.from_estimate + sum(n for n, _ in self.later)
+
+
+FINE = Plan(17, 31, ((33, 5.5), (97, 3.4)))
+"""Limits are within 0.01 SD."""
 
 
 def integrate(
@@ -30,7 +45,7 @@ def integrate(
     se: Floats,
     link: Link,
     prior: Law,
-    cells: int = CELLS,
+    plan: Plan = FINE,
 ) -> Law:
     """The posterior. `estimate` and `se` say where `loglik` lies on the link's scale.
 
@@ -38,21 +53,21 @@ def integrate(
     follows the one before. Cells take the prior's mass from its distribution
     function, so that no spike can fall between the points.
     """
-    chances = ndtr(np.linspace(-PRIOR_REACH, PRIOR_REACH, cells // 6 + 1))
-    from_prior = link.working(prior.quantiles(chances.tolist()))
+    from_prior = link.working(prior.landmarks(plan.from_prior))
     if not isinstance(link, Identity):
         from_prior = np.clip(from_prior, -FURTHEST_LINK, FURTHEST_LINK)
-    distances = np.sinh(np.linspace(-OWN_REACH, OWN_REACH, cells // 3 - 1))
+    distances = np.sinh(np.linspace(-OWN_REACH, OWN_REACH, plan.from_estimate))
     new = np.vstack([from_prior, estimate + se * distances[:, None]])
-    points, below = new[:0], new[:0]
-    for count, reach in ((cells // 3, REACH), (cells, LAST_REACH), (0, 0)):
+    points, below, units = new[:0], new[:0], np.arange(len(estimate))
+    for count, reach in (*plan.later, (0, 0)):
         # Earlier points stay, to keep the edges of a spike or a second peak.
         points = np.vstack([points, new])
-        below = np.vstack([below, prior.cdf(link.value(new))])
-        order = np.argsort(points, axis=0, kind="stable")
-        points, below = (np.take_along_axis(v, order, 0) for v in (points, below))
+        below = np.vstack([below, prior.rough_cdf(link.value(new))])
+        order = np.argsort(points, axis=0, kind="stable") * len(units) + units
+        points, below = points.take(order), below.take(order)
         law = _tabulate(loglik, link, prior, points, below)
-        new = law.quantile(ndtr(np.linspace(-reach, reach, count + 1))[:, None])
+        if count:
+            new = law.quantile(ndtr(np.linspace(-reach, reach, count))[:, None])
     return law if isinstance(link, Identity) else Transformed(law, link)
 
 
@@ -68,14 +83,16 @@ def _tabulate(
     middle = points[:-1] + width / 2
     value = link.value(middle)
     heights = np.fmax(loglik(value), -np.inf)
-    logs = np.log(np.maximum(mass, 0)) + heights
-    faint = ~(mass > FAINT)
-    at_stake = np.where(faint, heights, -np.inf).max(axis=0) + np.log(FAINT / HARMLESS)
-    if len(own := np.flatnonzero(~(at_stake < logs.max(axis=0)))):
-        density = prior.take(own).logpdf(value[:, own]) + heights[:, own]
+    likely = np.exp(heights - heights.max(axis=0))
+    least = FAINT + FAINT_SHARE * np.minimum(below, 1 - below)[1:]
+    faint, shares = ~(mass > least), np.fmax(mass, 0) * likely
+    at_stake = (faint * least * likely).max(axis=0)
+    if len(own := np.flatnonzero(~(at_stake < HARMLESS * shares.max(axis=0)))):
+        density = prior.take(own).logpdf(value[:, own])
         density += np.log(link.slope(middle) * width)[:, own]
-        logs[:, own] = np.where(faint[:, own], density, logs[:, own])
-    logs[~np.isfinite(logs)] = -np.inf
+        logs = np.where(faint[:, own], density, np.log(mass[:, own])) + heights[:, own]
+        logs[~np.isfinite(logs)] = -np.inf
+        shares[:, own] = np.exp(logs - logs.max(axis=0))
     reached = np.zeros(points.shape)
-    np.cumsum(np.exp(logs - logs.max(axis=0)), axis=0, out=reached[1:])
+    np.cumsum(shares, axis=0, out=reached[1:])
     return Tabulated(points, reached / reached[-1])
