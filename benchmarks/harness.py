@@ -25,6 +25,8 @@ class Contest:
     """Takes both answers, and says whether ours is equal or better."""
     peer_share: float = 1.0
     """The share of the input that a slow peer, linear in it, is given."""
+    peer_seconds: Callable | None = None
+    """Reads from its answer the CPU time that a peer in another process took."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ def run_race(race):
     ours, our_answer = measure(contest.ours)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     peer, peer_answer = measure(contest.peer)
+    if contest.peer_seconds:
+        peer = contest.peer_seconds(peer_answer)
     peer /= contest.peer_share
     agree = bool(contest.agree(our_answer, peer_answer))
     met = agree and peer / ours >= race.target and peak <= (race.megabytes or peak)

@@ -112,19 +112,15 @@ class NormalMixture(Mixture):
             return self.cdf(x)
         places = ((x - origin) / unit).astype(single)[:, None]
         centre = ((self.parts.centre - origin) / unit).astype(single)
-        rate, share = (
-            (unit / np.sqrt(spread)).astype(single),
-            self.weight.astype(single),
-        )
-        exact, answer = share.astype(float), np.empty(x.shape)
+        rate, answer = (unit / np.sqrt(spread)).astype(single), np.empty(x.shape)
         for rows in blocks(len(x), spread.size, least=1):
             z = places[rows] - centre
             z *= rate
             tail, _ = normal_tail(z.clip(-FURTHEST, FURTHEST, out=z))
-            passed = z > 0
-            tail *= 1 - 2 * passed.astype(single)
-            answer[rows] = average(exact, passed.astype(float)) + average(share, tail)
-        return np.asarray(answer / exact.sum(axis=0))
+            below = tail.astype(float)
+            below -= z > 0
+            answer[rows] = average(self.weight, np.abs(below, out=below))
+        return answer
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         chosen = choose(self.weight, rng.random((count, len(self))))
@@ -158,6 +154,8 @@ def quantiles(
     total = within + between
     sd = np.sqrt(total)
     answers = [centre + ndtri(q) * sd for q in probabilities]
+    if not answers:
+        return answers, sd
     with np.errstate(all="ignore"):
         excess = variance / within[..., None, :] - 1
         rough = ~(between / within + average(weight, excess * excess) < ALIKE)
@@ -202,7 +200,7 @@ def _solve(
         )
         distance = x - centre
         distance *= exact_rate
-        u = distance.astype(np.float32)
+        u: Singles = distance.astype(np.float32)
         tail, density = normal_tail(u.clip(-FURTHEST, FURTHEST, out=u))
         tail -= u > 0
         probit = ndtri(average(share, np.abs(tail, out=tail)).astype(float))

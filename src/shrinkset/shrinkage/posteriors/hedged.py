@@ -56,7 +56,13 @@ class Hedged(Solution):
 
     def units(self) -> Units:
         raw = self.evidence.likelihood.raw()
-        units = Units.averaged(self.trust, [part.units() for part in self.parts], raw)
+        parts = [
+            part.units(limits=False)
+            if isinstance(part, ShapedSolution)
+            else part.units()
+            for part in self.parts
+        ]
+        units = Units.averaged(self.trust, parts, raw)
         unbounded = np.isinf(units.sd)
         for block in blocks(len(raw), self._depth):
             law = self._mixture(block)
@@ -95,7 +101,9 @@ class Hedged(Solution):
         main = every[int(self.weight.argmax())]
 
         def averaged(name: str) -> Floats:
-            return np.tensordot(self.trust, [getattr(f, name) for f in every], 1)
+            return np.asarray(
+                np.array([getattr(f, name) for f in every]).T @ self.trust
+            ).T
 
         low, high = averaged("variance_interval").tolist()
         return replace(

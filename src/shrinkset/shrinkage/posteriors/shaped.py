@@ -84,9 +84,9 @@ class ShapedSolution(Solution):
     def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
         return facts.densities(self.verdict, self.normal.scale)
 
-    def units(self) -> Units:
+    def units(self, *, limits: bool = True) -> Units:
         table, trend = self.verdict.table, self.verdict.table.trend
-        ensemble, level = self.verdict.ensemble, self._method.level
+        ensemble, level = self.verdict.ensemble, self._method.level if limits else None
         own = trend.left_out, table.variance, trend.slope_error
         if self.evidence.likelihood.sized:
             rows = ensemble.summarise(*own, table.imprecision, level)
@@ -174,7 +174,8 @@ class ShapedSolution(Solution):
 
     @property
     def depth(self) -> int:
-        return self._prior.depth * (len(PRECISIONS) if len(self._rows[1]) else 1)
+        depth = len(self.verdict.ensemble.member)
+        return depth * (len(PRECISIONS) if len(self._rows[1]) else 1)
 
     def _observed(self, own: Index) -> NormalMixture:
         weight, mean, variance, _ = self._components(own)

@@ -12,10 +12,14 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.engines.mixtures import lookup
+from shrinkset.shrinkage.engines.mixtures.points import find_core
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt
+from shrinkset.shrinkage.priors.shaped import ShapedPrior
 from shrinkset.shrinkage.sampling import Sharing
 
 MOST_COMPANIONS = 2_000
@@ -73,12 +77,39 @@ class Updated(Solution):
 
         def parts() -> Iterator[tuple[Ints, Units]]:
             yield unseen, self.predict(design.take(unseen))
+            if len(seen) > lookup.EXACT_UP_TO and (found := self._looked_up(seen)):
+                yield seen, found
+                return
             for block in blocks(len(seen), prior.depth):
                 own = self.evidence.take(seen[block])
                 laws = self._posterior(own), prior.law(own.design, own.likelihood)
                 yield seen[block], self._units(*laws, own.likelihood.raw(), own.design)
 
         return Units.gathered(len(design), parts())
+
+    def _looked_up(self, seen: Ints) -> Units | None:
+        """Many units under a prior of any shape share their work, as in its fit."""
+        prior, (data, design) = self.prior(), self.evidence.take(seen)
+        if not isinstance(prior, ShapedPrior) or not isinstance(data, NormalErrors):
+            return None
+        if data.sized:
+            return None
+        unit, noise = prior.unit, np.maximum((data.se / prior.unit) ** 2, 1e-300)
+        imprecision = prior.measure(noise)
+        powers = prior.measure.powers(imprecision, len(prior.usual_powers))
+        line, doubt = prior.line(design.x, powers)
+        origin = design.mean(prior.shift) + unit * line
+        value, effects = (data.y - origin) / unit, prior.effects
+        core = find_core(value, noise)
+        rows = lookup.summarise(
+            effects.as_one(), value, noise, doubt, prior.measure, core, self.level
+        )
+        estimate, *limits = origin + unit * rows[:3]
+        lower, upper = limits if unit > 0 else limits[::-1]
+        mean = design.known_mean
+        mean = origin + unit * effects.mean(imprecision) if mean is None else mean
+        units = Units(estimate, lower, upper, abs(unit) * rows[3], rows[4], mean)
+        return units.pulled_from(data.y).around_estimates()
 
     def predict(self, design: Design) -> Units:
         def of(own: Design) -> Units:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +59,17 @@ class Ensemble:
     def size(self) -> int:
         return len(self.chance)
 
-    @property
+    @cached_property
+    def _elasticities(self) -> tuple[Floats, Ints]:
+        distinct, kind = np.unique(self.elasticity[:, 0], return_inverse=True)
+        return distinct[:, None], kind
+
+    @cached_property
     def starts(self) -> Ints:
         """Each prior's first component."""
         return np.searchsorted(self.member, np.arange(self.size))
 
-    @property
+    @cached_property
     def weight(self) -> Floats:
         return np.exp(self.log_weight) * self.chance[self.member, None]
 
@@ -78,9 +84,18 @@ class Ensemble:
         rest = (values[own] for values in (*arrays, self.variance))
         return Ensemble(0 * self.member[own], np.ones(1), *rest)
 
+    def as_one(self) -> Ensemble:
+        """One prior, their average, whose weights a new unit's data can all move."""
+        arrays = self.location, self.elasticity, self.offset, self.variance
+        log_weight = self.log_weight + np.log(self.chance[self.member, None])
+        return Ensemble(0 * self.member, np.ones(1), log_weight, *arrays)
+
     def prior(self, imprecision: Floats) -> tuple[Floats, Floats, Floats]:
         """Weights, means and variances, for units of this imprecision."""
-        scale = np.exp(self.elasticity * imprecision)
+        # The components of one prior share an elasticity, and exp is the dear part.
+        first, kind = self._elasticities
+        scale = np.exp(first * imprecision)
+        scale = scale[kind] if len(first) > 1 else scale
         return (
             self.weight,
             self.location + self.offset * scale,
@@ -103,8 +118,13 @@ class Ensemble:
 
     def shares(self, gap: Floats, precision: Floats) -> Floats:
         """Each component's posterior weight, given its residual and precision."""
-        logs = self.log_weight + 0.5 * (np.log(precision) - gap * gap * precision)
-        share: Floats = np.exp(np.maximum(logs - logs.max(axis=0), -600))
+        share = gap * gap
+        share *= precision
+        share *= -0.5
+        share += self.log_weight
+        share -= share.max(axis=0)
+        np.exp(share.clip(-500, 0, out=share), out=share)
+        share *= np.sqrt(precision)
         if self.size == 1:
             share /= share.sum(axis=0)
             return share
@@ -132,18 +152,21 @@ class Ensemble:
         noise: Floats,
         slope_error: Floats,
         imprecision: Floats,
-        level: float,
+        level: float | None,
     ) -> Floats:
-        """Rows: posterior mean, lower and upper limit, SD and shrinkage."""
+        """Rows: posterior mean, lower and upper limit, SD and shrinkage.
+
+        With no `level`, the mean stands for the limits.
+        """
         rows = np.empty((5, len(value)))
-        tails = (1 - level) / 2, (1 + level) / 2
+        tails = () if level is None else ((1 - level) / 2, (1 + level) / 2)
         for block in blocks(len(value), len(self.member)):
             weight, mean, variance, shrinkage = self.posterior(
                 value[block], noise[block], slope_error[block], imprecision[block]
             )
             limits, sd = quantiles(weight, mean, variance, tails)
-            rows[0, block] = np.einsum("km,km->m", weight, mean)
-            rows[1:4, block] = *limits, sd
+            rows[:3, block] = np.einsum("km,km->m", weight, mean)
+            rows[3 - len(limits) : 4, block] = *limits, sd
             rows[4, block] = np.einsum("km,km->m", weight, shrinkage)
         return rows
 

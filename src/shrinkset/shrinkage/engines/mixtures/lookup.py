@@ -28,7 +28,7 @@ def summarise(
     slope_error: Floats,
     imprecision: Imprecision,
     core: Core,
-    level: float,
+    level: float | None,
     refine: bool = True,
 ) -> Floats:
     """`Ensemble.summarise`, to within 0.02 of each unit's posterior SD.

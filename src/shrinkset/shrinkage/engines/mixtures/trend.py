@@ -78,10 +78,10 @@ def regress(
         if size > p:
             scatter += gram(part, score[block] ** 2)
     # A power that the covariates already hold then gets no evidence, and no error.
-    information[np.diag_indices(size)] *= 1 + np.where(np.arange(size) < p, 1e-13, 1e-8)
+    information.flat[:: size + 1] *= 1 + np.where(np.arange(size) < p, 1e-13, 1e-8)
     root = np.linalg.cholesky(information)
     whitening = np.linalg.inv(root)
-    before = np.pad(start, (0, size - len(start)))
+    before = np.concatenate([start, np.zeros(size - len(start))])
     whitened = root.T @ before + whitening @ cross(columns, score)
 
     # The sandwich variance stays right when the spread also follows precision.
