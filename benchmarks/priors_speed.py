@@ -1,6 +1,12 @@
-"""The choice of prior, robust intervals and discoveries."""
+"""The choice of prior, estimated errors, saved priors and discoveries.
 
+The races against ashr need an `Rscript` on the PATH that has that package.
+"""
+
+import subprocess
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from harness import Contest, Feature, Race, main, per_unit
@@ -11,6 +17,20 @@ import shrinkset as ss
 
 MILLION = 1_000_000
 SIZES = (200, 100_000, MILLION)
+ESTIMATED_SIZES = (200, 3_000, 30_000)
+EFFECTS = ("normal", "t3", "sparse", "skewed", "two-humped")
+# After a first call, the least CPU time of ash() alone: its limits take far longer.
+ASH = """
+folder <- commandArgs(TRUE)
+data <- matrix(readBin(file.path(folder, "in"), "double", 1e6), ncol = 2)
+seconds <- c()
+while (length(seconds) < 2 || sum(seconds) < 1) {
+  used <- system.time(fit <- ashr::ash(data[, 1], data[, 2]))
+  seconds <- c(seconds, used[["user.self"]] + used[["sys.self"]])
+}
+found <- c(min(seconds), ashr::get_pm(fit), ashr::get_psd(fit))
+writeBin(found, file.path(folder, "out"))
+"""
 
 
 def table(effects, m, covariates=3):
@@ -28,6 +48,41 @@ def against_svy(effects):
     return Contest(ours, partial(svy_answer, y, se, x), partial(as_good, truth))
 
 
+def ash(y, se):
+    """Its seconds, estimates and SDs."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.concatenate([y, se]).tofile(Path(folder, "in"))
+        Path(folder, "ash.R").write_text(ASH)
+        subprocess.run(["Rscript", Path(folder, "ash.R"), folder], check=True)
+        found = np.fromfile(Path(folder, "out"))
+    return found[0], *found[1:].reshape(2, -1)
+
+
+def no_worse(truth, ours, theirs):
+    """In squared error and in coverage, but for three standard errors.
+
+    ashr's limits are taken as 1.96 SDs, and need not be matched beyond 0.95.
+    """
+    _, estimate, sd = theirs
+    excess = (ours.estimate - truth) ** 2 - (estimate - truth) ** 2
+    held = np.mean((ours.lower < truth) & (truth < ours.upper))
+    wanted = min(np.mean(np.abs(estimate - truth) < 1.96 * sd), 0.95)
+    reach = 3 / np.sqrt(len(truth))
+    return excess.mean() < reach * excess.std() and held > wanted - reach * np.sqrt(
+        0.95 * 0.05
+    )
+
+
+def against_ashr(effects, m):
+    truth, y, se, _ = table(effects, m, 0)
+    return Contest(
+        lambda: per_unit(ss.shrink(y, se)),
+        partial(ash, y, se),
+        partial(no_worse, truth),
+        peer_seconds=lambda answer: answer[0],
+    )
+
+
 def robust_against_calibrated():
     truth = table("t3", MILLION)[0]
     return Contest(
@@ -43,19 +98,64 @@ RACES = [
         Race(
             f"all defaults, {effects} effects, m = 1,000,000",
             "warm svy-sae",
-            2,
+            3,
             partial(against_svy, effects),
             900,
         )
-        for effects in ("t3", "sparse", "skewed", "two-humped")
+        for effects in EFFECTS
+    ),
+    *(
+        Race(
+            f"all defaults, {effects} effects, m = {m:,}",
+            "ashr",
+            target,
+            partial(against_ashr, effects, m),
+        )
+        for m, target in ((200, 2), (10_000, 10))
+        for effects in EFFECTS
     ),
 ]
 
 
-def grouped(effects, groups):
-    _, y, se, _ = simulate(effects, 100, 0, groups)
-    by = np.arange(y.size) // 100
+def grouped(effects, m, groups):
+    _, y, se, _ = simulate(effects, m, 0, groups)
+    by = np.arange(y.size) // m
     return lambda: per_unit(ss.shrink(y.ravel(), se.ravel(), by=by, n_jobs=1))
+
+
+def from_rows(m):
+    rng = np.random.default_rng(0)
+    unit = np.arange(m).repeat(rng.integers(3, 30, m))
+    values = rng.exponential(rng.gamma(5, 1, m)[unit])
+    return lambda: per_unit(ss.shrink_means(values, unit=unit))
+
+
+def estimated(m):
+    """Sparse effects, whose errors have four degrees of freedom."""
+    _, y, se, _ = table("sparse", m, 0)
+    return y, se * np.sqrt(np.random.default_rng(0).chisquare(4, m) / 4)
+
+
+def with_df(m):
+    y, se = estimated(m)
+    return lambda: per_unit(ss.shrink(y, se, df=4))
+
+
+def discovering_with_df(m):
+    result = ss.shrink(*estimated(m), df=4)
+    return lambda: result.discoveries(0)
+
+
+def from_margins(m):
+    _, y, se, _ = table("t3", m, 0)
+    options = {"margin": 1.645 * se, "input_level": 0.9, "bounds": (y.min(), None)}
+    return lambda: per_unit(ss.shrink(y, **options))
+
+
+def with_saved_prior(m):
+    prior = ss.shrink(*table("sparse", 2_000, 0)[1:3]).export_prior()
+    _, y, se, _ = table("sparse", m, 0)
+    return lambda: per_unit(ss.shrink(y, se, prior=prior))
 
 
 def of_result(use, m):
@@ -67,6 +167,8 @@ def of_result(use, m):
 QUESTIONS = {
     "`probability_above()`": (SIZES, lambda r, _: r.probability_above(1)),
     "`discoveries()`": (SIZES, lambda r, _: r.discoveries(0)),
+    "`benchmark()`": (SIZES, lambda r, x: per_unit(r.benchmark(np.ones(len(x))))),
+    "`overall`": (SIZES, lambda r, _: r.overall),
     "`predict()`, chosen prior": (SIZES, lambda r, x: r.predict(x)),
     "`check()`, chosen prior": ((200, 1_000, 10_000), lambda r, _: r.check(tables=20)),
 }
@@ -85,12 +187,17 @@ FEATURES = [
     Feature("interval `robust`", SIZES, partial(shrinking, "t3", interval="robust")),
     *(
         Feature(
-            f"all defaults, groups of 100, {effects} effects",
-            (10, 100, 1_000),
-            partial(grouped, effects),
+            f"all defaults, groups of {m}, {effects} effects",
+            (10, 50, 500),
+            partial(grouped, effects, m),
         )
-        for effects in ("normal", "t3")
+        for effects, m in (("normal", 10), ("normal", 50), ("t3", 100))
     ),
+    Feature("`shrink_means`, raw rows", ESTIMATED_SIZES, from_rows),
+    Feature("`df=`", ESTIMATED_SIZES, with_df),
+    Feature("`discoveries()` with `df=`", ESTIMATED_SIZES, discovering_with_df),
+    Feature("`margin=` and `bounds=`", SIZES, from_margins),
+    Feature("a saved prior, new units", SIZES, with_saved_prior),
     *(
         Feature(name, sizes, partial(of_result, use))
         for name, (sizes, use) in QUESTIONS.items()

@@ -104,6 +104,11 @@ def test_a_new_unit_gets_the_saved_prior_times_its_likelihood():
     assert np.abs((found - np.transpose(limits)) / together.sd).max() < 0.03
 
 
+def test_a_new_unit_with_a_huge_error_gets_the_prior_mean():
+    new = ss.shrink([1e9], [1e9], n=5000, prior=BASE.export_prior())
+    assert new.estimate[0] == pytest.approx(new.prior_mean[0], abs=0.05)
+
+
 def test_a_far_unit_is_believed_despite_few_degrees_of_freedom():
     new = ss.shrink([1000.0], [1.0], n=3, prior=BASE.export_prior())
     assert new.lower[0] < 1000 < new.upper[0] and new.lower[0] > 900

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from scipy.stats import logistic, norm
 
 import shrinkset as ss
+from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.engines.mixtures import fitting, importance, lookup, points
 from shrinkset.shrinkage.engines.mixtures.trend import regress
 from shrinkset.shrinkage.priors.shapes import NORMAL, SHAPES, flexible
@@ -88,6 +89,55 @@ def test_lookup_is_within_a_fiftieth_of_an_sd(effects, monkeypatch):
     errors = np.abs(np.array(fast[:4]) - exact[:4]) / exact.sd
     assert errors.max() < 0.02
     assert np.mean(errors[0] > 1e-9) > 0.25, "too few units were interpolated"
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_many_new_units_get_what_a_saved_prior_gives_few(side):
+    _, y, se = simulate("skewed", 43_000)
+    x = np.random.default_rng(0).normal(size=len(y))
+    y = side * (y + x)
+    prior = ss.shrink(y[:3000], se[:3000], covariates=x[:3000]).export_prior()
+
+    def applied(rows):
+        found = ss.shrink(y[rows], se[rows], covariates=x[rows], prior=prior)
+        names = "estimate", "lower", "upper", "prior_mean", "sd"
+        return np.array([getattr(found, name)[:2000] for name in names])
+
+    fast, exact = applied(slice(3000, None)), applied(slice(3000, 5000))
+    errors = np.abs(fast - exact) / exact[-1]
+    assert errors.max() < 0.02
+    assert np.mean(errors[0] > 1e-9) > 0.25, "too few units were interpolated"
+
+
+def test_single_precision_keeps_the_digits_of_both_tails():
+    rng = np.random.default_rng(0)
+    weight = rng.dirichlet(np.full(6, 0.3), 300).T
+    sd = rng.lognormal(0, 2, weight.shape)
+    law = NormalMixture.of(weight, 1e6 + rng.normal(0, 3, weight.shape), sd**2)
+    chances = np.array([1e-9, 0.025, 0.4, 0.975, 1 - 1e-9])
+    x, tail = law.quantiles(chances.tolist()), np.minimum(chances, 1 - chances)[:, None]
+    assert (np.abs(law.cdf(x) - chances[:, None]) < 1e-3 * tail).all()
+    assert (np.abs(law.rough_cdf(x) - law.cdf(x)) < 1e-4 * tail).all()
+
+
+def test_a_point_far_from_every_component_still_weighs_the_draws():
+    data = exact_points("normal", 50)
+    data.value[0] = 40
+    theta = np.random.default_rng(0).normal(0, 0.01, (5, 3))
+    near = importance._loglik_near(NORMAL, np.zeros((1, 3)), points.stack([data]))
+    exact = [loglik(NORMAL, own, data) for own in theta]
+    assert_allclose(near(theta[None])[0], exact, atol=1e-3)
+
+
+def test_damping_reaches_the_same_height_on_a_ridge():
+    data = points.stack([exact_points("skewed", 2000)])
+    tables = fitting.PointBatch(data, np.zeros(1), np.array([[1.0, 0.6]]))
+    search = fitting.Search.alone(flexible(3), [[0, 0, -1, -1, 0, 0, -1, 1, 2]])
+    ((plain,),), ((damped,),) = (
+        fitting.climb([search], tables, ridges=ridges) for ridges in (False, True)
+    )
+    assert damped.loglik == pytest.approx(plain.loglik, abs=0.3)
+    assert np.linalg.eigvalsh(damped.curvature).min() > 0
 
 
 def test_left_out_residuals_are_those_of_refitting_without_the_unit():

@@ -23,7 +23,7 @@ ALIKE = 1e-4
 LAST_STEP = 0.02
 NARROWEST = 1e-20
 # Beyond the landmarks, a component has less mass than this.
-LEFT_OUT = 1e-9
+LEFT_OUT = 1e-14
 
 
 @dataclass(frozen=True, eq=False)

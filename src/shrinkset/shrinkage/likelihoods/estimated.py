@@ -89,7 +89,7 @@ class EstimatedErrors(Likelihood):
                 1 / self._height,
             )
         )
-        precision = np.zeros_like(start)
+        precision = np.zeros(gap.shape, np.float32)
         for u, weight in DEVIANCE_RULE:
             change = curve.at((1 - u) * start + u * end) + float(self.noise.lift)
             change *= scale

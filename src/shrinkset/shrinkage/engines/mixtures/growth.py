@@ -50,7 +50,7 @@ def grow(modes: list[BestFit], table: PointBatch, forced: bool) -> list[BestFit]
         guesses += [_split(parts, j) for j in np.argsort(-parts.log_weight)[:2]]
         location, elasticity = current.theta[:2]
         starts = [free_parameters(location, elasticity, guess) for guess in guesses]
-        ((larger,),) = climb([Search.alone(flexible(k), starts)], table)
+        ((larger,),) = climb([Search.alone(flexible(k), starts)], table, ridges=True)
         gain = larger.loglik - current.loglik - PARAMETERS_PER_COMPONENT - slight
         current = replace(larger, support=support)
         grown.append(current)
