@@ -12,7 +12,7 @@ from shrinkset.arrays import Bools, Floats, Index, Singles
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.mixture import Mixture, average, choose
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.normal_tail import FURTHEST, normal_tail
+from shrinkset.numerics.normal_tail import normal_cdf
 from shrinkset.numerics.roots import find_root
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
@@ -116,10 +116,7 @@ class NormalMixture(Mixture):
         for rows in blocks(len(x), spread.size, least=1):
             z = places[rows] - centre
             z *= rate
-            tail, _ = normal_tail(z.clip(-FURTHEST, FURTHEST, out=z))
-            below = tail.astype(float)
-            below -= z > 0
-            answer[rows] = average(self.weight, np.abs(below, out=below))
+            answer[rows] = average(self.weight, normal_cdf(z)[0])
         return answer
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
@@ -190,25 +187,24 @@ def _solve(
     side, target = np.where(q <= 0.5, 1, -1)[:, None], ndtri(np.minimum(q, 1 - q))
     mean = (side * (mean / sd)[:, None]).reshape(len(mean), -1)
     target, scale = target.repeat(len(sd)), np.hstack([scale / sd] * len(q))
-    precision, shares = 1 / scale, np.hstack([weight.astype(np.float32)] * len(q))
+    precision, shares = 1 / scale, np.hstack([weight] * len(q))
     every: list[Singles] = [mean, precision, shares, precision.astype(np.float32)]
+    every.append(every[-1] * shares.astype(np.float32))
 
     def probe(x: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
-        centre, exact_rate, share, rate = (
+        centre, exact_rate, share, rate, height = (
             values if isinstance(rows, slice) else values.take(rows, axis=1)
             for values in every
         )
         distance = x - centre
         distance *= exact_rate
         u: Singles = distance.astype(np.float32)
-        tail, density = normal_tail(u.clip(-FURTHEST, FURTHEST, out=u))
-        tail -= u > 0
-        probit = ndtri(average(share, np.abs(tail, out=tail)).astype(float))
-        density *= rate
-        gap, total = probit - target[rows], average(share, density)
+        below, density = normal_cdf(u)
+        probit = ndtri(average(share, below))
+        density *= height
+        gap, total = probit - target[rows], density.sum(axis=0)
         slope = total * np.exp(0.5 * probit * probit)
         density *= rate
-        density *= share
         bend = probit * slope - average(density, u) / total
         step = gap / slope
         correction = 0.5 * step * bend

@@ -1,11 +1,11 @@
-"""The normal law in single precision, about five times as fast as SciPy's."""
+"""The normal law in single precision, several times as fast as SciPy's."""
 
 import numpy as np
 
-from shrinkset.arrays import Singles
+from shrinkset.arrays import Floats, Singles
 
 FURTHEST = 11.0
-"""Scores must be clipped to this size, at which the tail is 2e-28."""
+"""Scores further out count as this far, where the tail is 2e-28."""
 # A minimax fit of the tail over exp(-z²/2), in powers of KNEE / (KNEE + z) from the
 # seventh to the first. Its relative error is 5e-7.
 KNEE = 3.85
@@ -20,8 +20,12 @@ TERMS = (
 )
 
 
-def normal_tail(z: Singles) -> tuple[Singles, Singles]:
-    """The smaller of the two tails, and exp(-z²/2), to a part in 100,000."""
+def normal_cdf(z: Singles) -> tuple[Floats, Singles]:
+    """And exp(-z²/2). Both tails are right to a part in 100,000. It clips z in place.
+
+    The chances are doubles, so that their sums treat both tails alike.
+    """
+    z.clip(-FURTHEST, FURTHEST, out=z)
     t = np.abs(z)
     t += KNEE
     np.divide(KNEE, t, out=t)
@@ -32,4 +36,6 @@ def normal_tail(z: Singles) -> tuple[Singles, Singles]:
     np.square(z, out=t)
     t *= -0.5
     tail *= np.exp(t, out=t)
-    return tail, t
+    below = tail.astype(float)
+    below -= z > 0
+    return np.abs(below, out=below), t

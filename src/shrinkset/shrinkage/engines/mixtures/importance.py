@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from math import lgamma
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri, ndtri
@@ -20,6 +21,8 @@ from shrinkset.shrinkage.priors.shapes import (
 FAINTEST, FAINT = -75.0, -15.0
 """Single precision holds log-densities down to the first. A point whose own is below
 the second at the mode is lifted to it."""
+SINGLE_UP_TO = 20_000
+"""A point's rounding counts for all of its units: at 52,000, limits moved 1e-4 SD."""
 PROPOSALS = 192
 PROPOSAL_DF = 8
 MOST_AXES = 6
@@ -117,33 +120,35 @@ def _loglik_near(
 ) -> Callable[[Floats], Floats]:
     """The log-likelihood at parameters of shape (tables, draws, p), near each mode.
 
-    It only weighs the draws, so single precision serves.
+    It only weighs the draws, so single precision serves all but large tables.
     """
-    single, centred = np.float32, points.value - mode[:, :1]
+    many = points.tally.sum(axis=1).max() > SINGLE_UP_TO
+    kind: Any = np.float64 if many else np.float32
+    centred = points.value - mode[:, :1]
     logs, offset, variance = (v[..., None] for v in shape.components(mode[:, 2:]))
     scale = np.exp(mode[:, 1:2] * points.imprecision)[:, None]
     total = variance * scale**2 + points.noise[:, None]
     logs = logs - 0.5 * (centred[:, None] - offset * scale) ** 2 / total
-    lift = np.maximum(FAINT - logs.max(axis=1), 0).astype(single)
+    lift = np.maximum(FAINT - logs.max(axis=1), 0).astype(kind)
     constant = np.vecdot(lift.astype(float) + np.log(np.pi) / 2, points.tally)[:, None]
     # Each is multiplied by a draw's coefficients: products beat NumPy's broadcasting.
-    fixed = np.stack([centred.clip(-1e15, 1e15), 1 + 0 * centred], 1).astype(single)
-    noise = (2 * points.noise).clip(1e-30, 1e30).astype(single)[:, None]
-    imprecision, size = points.imprecision.astype(single)[:, None], total[0].size
+    fixed = np.stack([centred.clip(-1e15, 1e15), 1 + 0 * centred], 1).astype(kind)
+    noise = (2 * points.noise).clip(1e-30, 1e30).astype(kind)[:, None]
+    imprecision, size = points.imprecision.astype(kind)[:, None], total[0].size
 
     def logliks(theta: Floats) -> Floats:
         log_weight, offset, variance = shape.components(theta[..., 2:])
-        weight = np.exp(log_weight).astype(single)[..., None, :]
-        to_gap, to_total = np.ones((2, *offset.shape, 2), single)
+        weight = np.exp(log_weight).astype(kind)
+        to_gap, to_total = np.ones((2, *offset.shape, 2), kind)
         to_gap[..., 1], to_total[..., 1] = -offset, 2 * variance
-        to_value = np.ones((*theta.shape[:2], 2), single)
+        to_value = np.ones((*theta.shape[:2], 2), kind)
         to_value[..., 1] = mode[:, :1] - theta[..., 0]
-        elasticity, totals = -theta[..., 1:2].astype(single), np.empty(theta.shape[:2])
+        elasticity, totals = -theta[..., 1:2].astype(kind), np.empty(theta.shape[:2])
         for tile in tiles(len(mode), theta.shape[1], size // 2, least=1):
             # Dividing the data by each unit's scale leaves the components fixed.
             own = tile[0]
             shrink = np.exp(elasticity[tile] * imprecision[own])
-            data = np.ones((2, *shrink.shape), single)
+            data = np.ones((2, *shrink.shape), kind)
             rows = data.transpose(1, 2, 0, 3)
             np.multiply(to_value[tile] @ fixed[own], shrink, out=data[0])
             term = to_gap[tile] @ rows
@@ -156,8 +161,9 @@ def _loglik_near(
                 term += lift[own, None, None]
             np.exp(term.clip(FAINTEST, -FAINTEST / 2, out=term), out=term)
             term *= np.sqrt(np.negative(precision, out=precision), out=precision)
-            shrink *= (weight[tile] @ term)[..., 0, :]
-            logs = np.log(shrink + np.finfo(single).tiny).astype(float)
+            # A matrix product would round each point by its place in the table.
+            shrink *= np.einsum("tdk,tdkm->tdm", weight[tile], term)
+            logs = np.log(shrink + np.finfo(kind).tiny).astype(float)
             totals[tile] = np.matvec(logs, points.tally[own])
         return np.asarray(totals - constant)
 
