@@ -1,6 +1,8 @@
 """Arrays, lists and series in memory, as numbers or as categories."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Number
 from operator import itemgetter
@@ -144,7 +146,7 @@ def recode(
 
 def factorize(cells: list[Any]) -> tuple[Ints, list[Any]]:
     """Codes into the distinct values, which are in order of first appearance."""
-    place = {cell: j for j, cell in enumerate(dict.fromkeys(cells))}
+    place: dict[Any, int] = defaultdict(itertools.count().__next__)
     return np.fromiter(map(place.__getitem__, cells), np.intp, len(cells)), list(place)
 
 

@@ -203,7 +203,12 @@ def fractional(values: Floats) -> Bools:
 
 
 def _tidied(counts: Floats) -> Floats:
-    return np.where(fractional(counts), counts, np.rint(counts))
+    whole = np.rint(counts)
+    return (
+        whole
+        if (whole == counts).all()
+        else np.where(fractional(counts), counts, whole)
+    )
 
 
 def _too_many(

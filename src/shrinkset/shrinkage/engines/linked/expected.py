@@ -10,7 +10,7 @@ import numpy as np
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.numerics.roots import find_root
 from shrinkset.shrinkage.engines.linked.mix import Pooled
-from shrinkset.shrinkage.engines.linked.rows import NormalRows, RowData
+from shrinkset.shrinkage.engines.linked.rows import CountRows, NormalRows, RowData
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,15 @@ class Expected:
         goal = link.working(np.array([share @ rows.value]))
 
         def probe(x: Floats, _: Index) -> tuple[Floats, Floats, Bools]:
-            reached = link.working(np.array([share @ link.value(x + self.offset)]))
-            slope = share @ link.slope(x + self.offset) / link.slope(reached)
+            values = link.value(x + self.offset)
+            reached, slope = (
+                link.working(mean := np.array([share @ values])),
+                np.ones(1),
+            )
+            if isinstance(rows, CountRows):
+                slope = (
+                    share @ rows.family.variance(values) / rows.family.variance(mean)
+                )
             return goal - reached, (goal - reached) / slope, abs(goal - reached) < 1e-6
 
         low, high = goal - self.offset.max(), goal - self.offset.min()
