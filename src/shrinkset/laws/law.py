@@ -74,6 +74,10 @@ class Law(ABC):
         probits = np.linspace(-LANDMARK_REACH, LANDMARK_REACH, count)
         return self.quantiles(ndtr(probits).tolist())
 
+    def sketch(self) -> Law:
+        """A law that is quick to ask often, and within about 0.005 in probability."""
+        return self
+
     def expect(
         self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
     ) -> Floats:

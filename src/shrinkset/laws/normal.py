@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shrinkset.arrays import Bools, Floats, Index, Singles
+from shrinkset.arrays import Bools, Floats, Index, Ints, Singles
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.mixture import Mixture, average, choose
 from shrinkset.numerics.batches import blocks
@@ -24,6 +24,11 @@ LAST_STEP = 0.02
 NARROWEST = 1e-20
 # Beyond the landmarks, a component has less mass than this.
 LEFT_OUT = 1e-14
+
+# A sketch sorts components by variance, in steps of this ratio, and then each kind into
+# cells of this share of its own SD. There are so many of each on either side.
+SKETCH_RATIO, SKETCH_STEP, WIDTHS, PLACES = 2.5, 0.9, 6, 2
+FEW_COMPONENTS = 42
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +123,39 @@ class NormalMixture(Mixture):
             z *= rate
             answer[rows] = average(self.weight, normal_cdf(z)[0])
         return answer
+
+    def sketch(self) -> Law:
+        """Components of like place and width as one, with their mean and variance."""
+        if len(self.weight) <= FEW_COMPONENTS:
+            return self
+        weight, centre, count = self.weight, self.mean(), len(self)
+        offset, variance = self.parts.centre - centre, self.parts.spread
+        moments = weight + 0 * offset, weight * offset, weight * (variance + offset**2)
+
+        def merged(cell: Ints, cells: int) -> tuple[Floats, Floats, Floats]:
+            held, first, second = (
+                np.bincount(cell.ravel(), v.ravel(), cells * count) for v in moments
+            )
+            share = held.astype(float) + 1e-300
+            mean = first / share
+            return share, mean, np.maximum(second / share - mean * mean, 0)
+
+        width = np.log(variance + NARROWEST * moments[2].sum(axis=0) + 1e-300)
+        width -= average(weight, width)
+        kind = (width / np.log(SKETCH_RATIO) + 0.5).clip(-WIDTHS, WIDTHS) + WIDTHS
+        kind, kinds = kind.astype(np.intp), 2 * WIDTHS + 1
+        cell = kind * count + np.arange(count)
+        _, mean, spread = merged(cell, kinds)
+        place = (offset - mean[cell]) / (SKETCH_STEP * np.sqrt(spread) + 1e-300)[cell]
+        cell += (place.clip(-PLACES, PLACES) + PLACES + 0.5).astype(np.intp) * (
+            kinds * count
+        )
+        found = np.reshape(merged(cell, kinds * (2 * PLACES + 1)), (3, -1, count))
+        used = (found[0] > 1e-7).sum(axis=0).max()
+        share, mean, spread = found[
+            :, np.argsort(-found[0], axis=0)[:used], np.arange(count)
+        ]
+        return NormalMixture.of(share / share.sum(axis=0), centre + mean, spread)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         chosen = choose(self.weight, rng.random((count, len(self))))

@@ -56,6 +56,15 @@ class Pieced(Law):
                 answer[..., places] = ask(law, at if shared else at[..., places])
         return answer
 
+    def sketch(self) -> Law:
+        """Each piece is made once, so this is for a block of the laws."""
+        parts = []
+        for j, make in enumerate(self.makers):
+            if len(own := np.flatnonzero(self.source == j)):
+                parts.append((own, make(self.position[own]).sketch()))
+        whole = len(parts) == 1 and len(parts[0][0]) == len(self)
+        return parts[0][1] if whole else Pieced.joined(len(self), parts)
+
     def logpdf(self, x: Numbers) -> Floats:
         return self._gather(lambda law, x: law.logpdf(x), x)
 

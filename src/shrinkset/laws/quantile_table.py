@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from shrinkset.arrays import Bools, Floats
+from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
 from shrinkset.numerics.batches import blocks
 
@@ -19,22 +19,28 @@ def probit_grid(size: int) -> Floats:
     return np.linspace(-REACH, REACH, size)
 
 
-def tabulate(law: Law) -> Floats:
-    """Shape (probits, laws). Their number depends only on that of the laws."""
-    halvings = np.clip(
-        int(np.log2(MOST_CELLS / FIRST_SIZE / len(law))), 1, MOST_HALVINGS
-    )
-    table = np.empty(((FIRST_SIZE - 1) * 2**halvings + 1, len(law)))
-    for block in blocks(len(law), 2):
-        own = law.take(block)
+def table_size(laws: int) -> int:
+    halvings = np.clip(int(np.log2(MOST_CELLS / FIRST_SIZE / laws)), 1, MOST_HALVINGS)
+    return int((FIRST_SIZE - 1) * 2**halvings + 1)
+
+
+def tabulate(law: Law, size: int) -> Floats:
+    """Shape (size, laws), for a size that `table_size` gives."""
+    table = np.empty((size, len(law)))
+    for block in blocks(len(law), 16):
+        own = law.take(block).sketch()
         known = own.quantiles(ndtr(probit_grid(FIRST_SIZE)).tolist())
-        rough = np.arange(len(own))
-        for _ in range(halvings):
-            rough = rough[~_smooth(known[:, rough])]
+        rough = np.ones((FIRST_SIZE - 1, len(own)), dtype=bool)
+        while len(known) < size:
+            rough &= _missed(known) > TOLERANCE
             known = _halved(known)
-            if len(rough):
-                between = ndtr(probit_grid(len(known))[1::2]).tolist()
-                known[1::2, rough] = own.take(rough).quantiles(between)
+            if len(laws := np.flatnonzero(rough.any(axis=0))):
+                rows = 1 + 2 * np.flatnonzero(rough.any(axis=1))
+                between = ndtr(probit_grid(len(known))[rows]).tolist()
+                exact = own.take(laws).quantiles(between)
+                place = np.ix_(rows, laws)
+                known[place] = np.where(rough[rows // 2][:, laws], exact, known[place])
+            rough = rough.repeat(2, axis=0)
         table[:, block] = np.maximum.accumulate(known)
     return table
 
@@ -49,15 +55,14 @@ def at_probits(table: Floats, probits: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _smooth(table: Floats) -> Bools:
-    """A cubic misses a midpoint by 3/128 of the fourth difference."""
-    probits, rise = probit_grid(len(table))[2:-2, None], np.diff(table, axis=0)
-    density = np.exp(-probits * probits / 2) / np.sqrt(2 * np.pi)
-    step = 2 * REACH / len(rise)
-    missed = 3 / 128 * np.abs(np.diff(rise, 3, axis=0)) * step * density
-    return np.asarray(
-        (missed <= TOLERANCE * np.minimum(rise[1:-2], rise[2:-1])).all(axis=0)
-    )
+def _missed(table: Floats) -> Floats:
+    """The probability that a cubic may misplace in each cell: by 3/128 of the fourth
+    difference on either side of it, and by at most half the cell.
+    """
+    fourth = np.pad(np.abs(np.diff(table, 4, axis=0)), ((2, 2), (0, 0)), "edge")
+    share = 3 / 128 * np.maximum(fourth[1:], fourth[:-1]) / np.diff(table, axis=0)
+    held = np.diff(ndtr(probit_grid(len(table))))
+    return np.asarray(np.minimum(share, 0.5) * held[:, None])
 
 
 @np.errstate(invalid="ignore")

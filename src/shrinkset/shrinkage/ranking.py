@@ -10,11 +10,9 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.posterior import Posterior, Units
 from shrinkset.shrinkage.sampling import Sampler
 
-# The draws number this over the root of the number of units. Each unit's own value is
-# stratified, and the others' noise averages out the better the more they are.
-DRAWS_FOR_ONE = 12_000
-# Few units get more, up to so many values in all.
-BUDGET, MOST_DRAWS = 160_000, 20_000
+# So many draws leave a limit within about 1% of the interval's length. Few units get
+# more, and many fewer, so that the values drawn stay in this range.
+USUAL_DRAWS, MOST_DRAWS, VALUES = 1_024, 20_000, (160_000, 4_000_000)
 # The chances of being in the top take about so many values, and so many draws at least.
 TOP_BUDGET, FEWEST_TOP_DRAWS = 250_000, 16
 # Units whose summaries agree to this share of an SD are the same unit to a ranking.
@@ -31,8 +29,7 @@ class Ranks(NamedTuple):
 
 
 def draws_needed(count: int, level: float) -> int:
-    count = max(count, 1)
-    usual = min(max(DRAWS_FOR_ONE / count**0.5, BUDGET / count), MOST_DRAWS)
+    usual = min(np.clip(USUAL_DRAWS * count, *VALUES) / max(count, 1), MOST_DRAWS)
     return ceil(max(usual, 2 / (1 - level)) - 1e-9)
 
 

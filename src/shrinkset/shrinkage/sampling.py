@@ -21,7 +21,7 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.law import Law
 from shrinkset.laws.mixture import choose
 from shrinkset.laws.normal import NormalMixture
-from shrinkset.laws.quantile_table import at_probits, probit_grid, tabulate
+from shrinkset.laws.quantile_table import at_probits, probit_grid, table_size, tabulate
 from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.coded import squared_length
 from shrinkset.numerics.interpolation import through
@@ -107,9 +107,13 @@ class Sampler:
     @classmethod
     def of(cls, law: Law, sharing: Sharing, sign: int = 1) -> Sampler:
         """For `sign` times the true values."""
-        quantiles = tabulate(law)
+        quantiles = tabulate(law, table_size(len(law)))
         if sign < 0:
             quantiles = np.negative(quantiles, out=quantiles)[::-1]
+        probits = probit_grid(len(quantiles))[:, None]
+        for block in blocks(len(law), len(probits)):
+            # Values that tie, such as proportions of 1, take turns to be the higher.
+            quantiles[:, block] += probits * (4e-15 * abs(quantiles[:, block]) + 1e-300)
         weight, mean, variance, pull, x, covariance, noise = sharing
         mean = sign * (mean - weight @ mean)
         sd = np.sqrt(weight @ (variance + mean * mean))
@@ -141,14 +145,13 @@ class Sampler:
         uniform = (np.arange(draws) + 0.5) / draws
         value = choose(weight, uniform)
         error = rng.permuted(np.tile(ndtri(uniform), (len(x), 1)), axis=1).T
-        for k in np.unique(value):
-            error[value == k] @= root[k]
+        for block in blocks(draws, root[0].size, least=1):
+            error[block] = np.vecmat(error[block], root[value[block]])
         for block in blocks(draws, x.shape[1], least=1):
             k = value[block]
             centre, sd = pull[k] * (error[block] @ x), self.own_sd[k]
             centre += mean[k]
-            drawn = rng.standard_normal(centre.shape)
-            drawn *= sd
+            drawn = sd * rng.standard_normal(centre.shape, np.float32)
             yield Drawn(np.add(drawn, centre, out=drawn), centre, sd)
 
     def stratified(self, draws: int, rng: np.random.Generator) -> Floats:
@@ -159,13 +162,16 @@ class Sampler:
         for drawn, _, _ in self._stand_ins(draws, rng):
             values[done : done + len(drawn)], done = drawn, done + len(drawn)
         probits = ndtri((np.arange(draws) + 0.5) / draws)
+        digits = 2 ** draws.bit_length() - 1
         for block in blocks(values.shape[1], draws, least=1):
+            # The index rides in the last digits, since sorting is quicker than argsort.
             own = values[:, block].T.copy()
-            order = own.argsort(axis=1)
-            order += draws * np.arange(len(own))[:, None]
-            own.ravel()[order] = _untied(
-                at_probits(self.quantiles[:, block], probits), probits
-            ).T
+            order = own.view(np.int64)
+            order &= ~digits
+            order |= np.arange(draws)
+            own.sort(axis=1)
+            order = (order & digits) + draws * np.arange(len(own))[:, None]
+            own.ravel()[order] = at_probits(self.quantiles[:, block], probits).T
             values[:, block] = own.T
         return values
 
@@ -177,9 +183,9 @@ class Sampler:
         Its own noise is integrated out, so that even a few draws give smooth answers.
         """
         weight, mean, variance = self.sharing[:3]
-        stand_ins = tabulate(NormalMixture.of(weight[:, None], mean, variance))
-        quantiles = _untied(self.quantiles.copy(), probit_grid(len(stand_ins)))
-        stand_ins, quantiles = map(np.asfortranarray, (stand_ins, quantiles))
+        law = NormalMixture.of(weight[:, None], mean, variance)
+        stand_ins = tabulate(law, len(self.quantiles))
+        stand_ins, quantiles = map(np.asfortranarray, (stand_ins, self.quantiles))
         chance = np.zeros(mean.shape[1])
         for drawn in self._stand_ins(draws, rng):
             cut = bar(through(stand_ins, quantiles, drawn.values))
@@ -187,9 +193,3 @@ class Sampler:
                 margin = (drawn.centre - through(quantiles, stand_ins, cut)) / drawn.sd
             chance += ndtr(margin).sum(axis=0)
         return chance / draws
-
-
-def _untied(quantiles: Floats, probits: Floats) -> Floats:
-    """In place. Values that tie, such as proportions of 1, take turns to be higher."""
-    quantiles += probits[:, None] * (4e-15 * np.abs(quantiles) + 1e-300)
-    return quantiles
