@@ -22,7 +22,7 @@ from shrinkset.options import check_choice, check_level, fix_seed, listed, sugge
 from shrinkset.selection.fitting.regression import is_fitted_model
 from shrinkset.selection.fitting.regression_rows import read_together
 from shrinkset.tables import frames
-from shrinkset.tables.columns import Inputs
+from shrinkset.tables.columns import Column, Inputs
 from shrinkset.tables.gather import gather
 from shrinkset.tables.names import match_name
 
@@ -285,7 +285,9 @@ def _gather(
     roles = {f"model {name}": values for name, values in columns.items()}
     inputs = gather(data, roles | {"weights": weights}, labels=labels)
     numbers = {
-        role: replace(c, name=c.name.removeprefix("model ")) if c.name == role else c
+        role: Column(role.removeprefix("model "), c.values, c.rows)
+        if c.name == role
+        else c
         for role, c in inputs.numbers.items()
     }
     return replace(inputs, numbers=numbers)

@@ -1,7 +1,7 @@
 """Finding each family's highest interior maximum, for a batch of samples.
 
 Derivatives are exact for the built-in densities. For censored or truncated rows they
-are central differences, unless the family gives exact ones.
+are central differences in a shape, unless the family gives exact ones.
 """
 
 from __future__ import annotations

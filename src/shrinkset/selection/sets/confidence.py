@@ -22,8 +22,8 @@ from shrinkset.numerics.spread import covariance_of_sums
 from shrinkset.selection.sets.rivals import Rivals
 
 Singles: TypeAlias = NDArray[np.float32]
-Maxima: TypeAlias = Iterator[tuple[int, Singles]]
-"""Contests of a batch, each with the largest ratio at each step in some draws."""
+Maxima: TypeAlias = Iterator[tuple[int, int, Singles]]
+"""A contest of a batch, a step, and the largest ratio there in each of some draws."""
 
 STATISTICS = ("range", "max")
 DRAWS = 4_000
@@ -143,22 +143,19 @@ def _p_values(scores: Scores, normals: Singles, *, ranged: bool) -> Floats:
     least = np.minimum(tail * (2 if ranged else 1), 1.0)
     most = np.minimum(tail * (left * (left - 1) if ranged else left), 1.0)
     unsure = (most > 1 / draws) & (most > least)
-    sizes, larger = (unsure * left).max(axis=1), np.zeros(z.shape)
+    sizes, larger = (unsure * left).max(axis=1), np.zeros(z.shape, dtype=np.intp)
     for size in set(sizes.tolist()) - {0}:
         (rows,) = (sizes == size).nonzero()
         inside = order[rows, :size, None]
         part = scores.covariance[rows[:, None, None], inside, inside.mT]
         maxima = (_range_maxima if ranged else _mean_maxima)(part, normals[:size])
-        limits, counts = (
-            observed[rows, : size - 1, None],
-            np.zeros((len(rows), size - 1)),
-        )
+        limits, counts = observed[rows].tolist(), larger[rows].tolist()
         with np.errstate():
             # A buffer longer than a row of draws has NumPy copy what it broadcasts.
             np.setbufsize(512)
-            for row, largest in maxima:
-                counts[row] += [np.count_nonzero(a) for a in largest >= limits[row]]
-        larger[rows, : size - 1] = counts
+            for row, step, largest in maxima:
+                counts[row][step] += np.count_nonzero(largest >= limits[row][step])
+        larger[rows] = counts
     p = np.where(unsure, np.clip((larger + 1) / (draws + 1), least, most), most)
 
     p_values = np.ones(order.shape)
@@ -170,16 +167,14 @@ def _p_values(scores: Scores, normals: Singles, *, ranged: bool) -> Floats:
 def _eliminate_by_range(scores: Scores) -> tuple[Ints, Floats]:
     """Rivals from the last survivor back, and the ratio that removed each other one."""
     ratio = scores.ratios(lambda v: v[:, None] - v[:, :, None], _pair_variances)
-    batch, k = scores.score.shape
-    each, pairs = np.arange(batch), ratio.reshape(batch, -1)
-    pairs[:, :: k + 1] = -np.inf
-    order, z = np.empty((batch, k), dtype=np.intp), np.empty((batch, k - 1))
-    for step in range(k - 1, 0, -1):
-        top = pairs.argmax(axis=1)
-        order[:, step], z[:, step - 1] = (worst := top // k), pairs[each, top]
-        ratio[each, worst] = ratio[each, :, worst] = -np.inf
-    order[:, 0] = top % k
-    return order, z
+    # Ratios fall from step to step, and a rival leaves at its largest against one that
+    # has not left by then. Those have higher scores, so each round settles more.
+    z = np.zeros(scores.score.shape)
+    for _ in range(ratio.shape[1]):
+        before, z = z, np.where(ratio >= z[:, None], ratio, 0.0).max(axis=2)
+        if (z == before).all():
+            break
+    return z.argsort(kind="stable"), np.sort(z)[:, 1:]
 
 
 def _eliminate_by_max(scores: Scores) -> tuple[Ints, Floats]:
@@ -239,35 +234,31 @@ def _range_maxima(covariance: Floats, normals: Singles) -> Maxima:
     for some in blocks(normals.shape[1], k, least=DRAWS):
         part = normals[:, some]
         # Each rival's ratios follow a spare row, for the largest of those before.
-        ratios = np.zeros((1 + roots.shape[1], part.shape[1]), dtype=np.float32)
-        largest = np.zeros(part.shape, dtype=np.float32)
+        ratios = np.empty((1 + roots.shape[1], part.shape[1]), dtype=np.float32)
         steps = [ratios[few * i * (i - 1) // 2 :][: i + 1] for i in range(1, k)]
-        found = list(largest)
         for row, root in enumerate(roots.astype(np.float32)):
             sums = np.matmul(root, part, out=ratios[1:] if few else None)
             if few:
                 np.abs(sums, out=sums)
+            largest = np.zeros_like(part[0])
             for i, step in enumerate(steps, 1):
                 if not few:
                     gaps = np.subtract(sums[:i], sums[i], out=step[1:])
                     gaps *= scales[row, i, :i, None]
                     np.abs(gaps, out=gaps)
-                step[0] = found[i - 1]
-                np.maximum.reduce(step, out=found[i])
-            yield row, largest[1:]
+                step[0] = largest
+                yield row, i - 1, np.maximum.reduce(step, out=largest)
 
 
 def _mean_maxima(covariance: Floats, normals: Singles) -> Maxima:
     for row, root in enumerate(_roots(covariance).astype(np.float32)):
         sums = root @ normals
-        largest = np.empty_like(sums[1:])
         for i in range(2, len(sums) + 1):
             part = covariance[row, :i, :i]
             variances = _variances_about_mean(np.full(i, 1 / i), part)
             scale = _reciprocal_sd(variances, part.diagonal())
             ratios = (sums[:i].mean(axis=0) - sums[:i]) * scale[:, None]
-            ratios.max(axis=0, out=largest[i - 2])
-        yield row, largest
+            yield row, i - 2, ratios.max(axis=0)
 
 
 def _normals(k: int, draws: int, seed: int) -> Singles:
