@@ -23,7 +23,8 @@ np.empty(8 * SOLVED_CELLS)
 def blocks(count: int, depth: int = 1, *, least: int = NARROWEST) -> Iterator[slice]:
     """Ranges of items whose work, `depth` values an item, stays in the cache."""
     width = max(CACHED_CELLS // max(depth, 1), least)
-    return (slice(at, min(at + width, count)) for at in range(0, count, width))
+    starts = range(0, count, width)
+    return map(slice, starts, [*starts[1:], count])
 
 
 def solver_batches(count: int, depth: int) -> Iterator[slice]:

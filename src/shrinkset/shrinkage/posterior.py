@@ -33,7 +33,8 @@ class Units(NamedTuple):
         parts: Iterable[tuple[Index | tuple[Index, ...], Sequence[Floats]]],
     ) -> Units:
         """Each part at its own places. A later one replaces an earlier one."""
-        units = cls(*(np.full(shape, np.nan) for _ in cls._fields))
+        sizes = shape if isinstance(shape, tuple) else (shape,)
+        units = cls(*np.full((len(cls._fields), *sizes), np.nan))
         for places, part in parts:
             for whole, values in zip(units, part, strict=True):
                 whole[places] = values

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,12 @@ class PlainTable(dict[str, NDArray[Any]]):
 
 def backend_of(value: object) -> str | None:
     """The frame library that `value` comes from, if any."""
-    return BACKENDS.get(type(value).__module__.partition(".")[0])
+    return _backend_in(type(value).__module__)
+
+
+@lru_cache
+def _backend_in(module: str) -> str | None:
+    return BACKENDS.get(module.partition(".")[0])
 
 
 def is_frame(value: object) -> bool:

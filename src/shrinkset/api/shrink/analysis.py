@@ -63,7 +63,7 @@ class Analysis:
     @cached_property
     def units(self) -> Units:
         """On the scale of the data."""
-        with threads_for(self.task.evidence.design.p):
+        with threads_for(self.task.evidence.design.p, self.task.inputs.rows.count):
             return reported(self.posterior.units(), self.reader)
 
     def model_units(self) -> Units:

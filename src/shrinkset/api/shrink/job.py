@@ -53,7 +53,7 @@ class ShrinkJob:
             except InputError as error:
                 results[i] = error
         for p, batch in batches.items():
-            with threads_for(p):
+            with threads_for(p, sum(task.usable for task in batch.values())):
                 outcomes = solve(
                     [task.evidence for task in batch.values()], self.method
                 )

@@ -90,7 +90,8 @@ class Sums:
         return (values @ self.count[:, :, None])[..., 0]
 
     def weight(self, tau2: Floats) -> Floats:
-        return 1 / (self.variance[:, None] + tau2[..., None])
+        total: Floats = self.variance[:, None] + tau2[..., None]
+        return np.reciprocal(total, out=total)
 
     def powers(self, tau2: Floats, highest: int) -> Floats:
         """w, w² and so on, along a new first axis."""
@@ -181,8 +182,9 @@ class Solved(NamedTuple):
 def solve(gram: Floats) -> Solved:
     block = gram[..., :-1, :-1]
     covariance = np.asarray(1 / block if block.shape[-1] == 1 else np.linalg.inv(block))
-    contrast = np.ones(gram.shape[:-1])
+    contrast = np.empty(gram.shape[:-1])
     contrast[..., :-1] = -np.matvec(covariance, gram[..., :-1, -1])
+    contrast[..., -1] = 1
     return Solved(covariance, contrast, gram)
 
 
