@@ -1,5 +1,7 @@
 """The mean of any law: of its top share, up to a limit, or that it has none."""
 
+from functools import cache
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -34,28 +36,36 @@ def mean_of(
     if discrete:
         return _by_sums(law, beyond, limit, COUNT_STEPS * detail)
     edge = -ndtri(FAR[-1])
-    reached = np.where(np.isinf(limit), 1.0, law.cdf(np.nan_to_num(limit)))
+    reached = np.ones(np.broadcast_shapes(limit.shape, (len(law),)))
+    if np.count_nonzero(capped := limit < np.inf):
+        reached = np.where(capped, law.cdf(np.where(capped, limit, 0.0)), 1.0)
     first, last = (np.clip(ndtri(share), -edge, edge) for share in (beyond, reached))
-    nodes, weights = panel_rule(np.linspace(0, 1, PANELS * detail + 1), 6)
+    nodes, weights = _rule(PANELS * detail)
     z = first + (last - first) * nodes[:, None]
     found = law.quantile(np.vstack([ndtr(z), FAR + 0 * first, 1 - FAR + 0 * first]))
     # Measured from one of the values, so that a large offset costs no digits.
     centre = np.minimum(found[len(z) // 2], limit)
-    body, low, high = np.split(found - centre, [-6, -3])
+    body, low, high = found[:-6] - centre, found[-6:-3] - centre, found[-3:] - centre
     density = np.exp(-z * z / 2) * (last - first) / np.sqrt(2 * np.pi)
-    bottom = np.where((beyond == 0) & np.isfinite(centre), -_far_mean(-low), 0.0)
+    below, above = _far_mean(np.stack([-low, high], axis=1))
+    bottom = np.where((beyond == 0) & np.isfinite(centre), -below, 0.0)
     floor = np.where(bottom == -np.inf, least - centre, -np.inf)
     total = weights @ (np.clip(body, floor, limit - centre) * density)
-    top = np.where(last < edge, np.inf, _far_mean(high))
+    top = np.where(last < edge, np.inf, above)
     total += ndtr(-last) * np.minimum(top, limit - centre)
     mean = centre + total / (1 - beyond)
     mean = np.where(np.isnan(mean), np.inf, mean)
     return np.asarray(mean + FAR[-1] * np.fmax(bottom, floor))
 
 
+@cache
+def _rule(panels: int) -> tuple[Floats, Floats]:
+    return panel_rule(np.linspace(0, 1, panels + 1), 6)
+
+
 def _far_mean(values: Floats) -> Floats:
     """Beyond the last of the quantiles at `FAR`, for the Pareto tail through them."""
-    inner, outer = np.diff(values, axis=0)
+    inner, outer = values[1:] - values[:-1]
     step = np.log(FAR[0] / FAR[1])
     shape = np.log(outer / inner) / step
     excess = outer / expm1_ratio(-shape, step) / (1 - shape)
