@@ -90,17 +90,22 @@ def summarise(
     error = np.abs(guess - nodes[:, 4:]).max(axis=1)
     error[:4] /= nodes[3].min(axis=0)
     sound = error.max(axis=0) < TOLERANCE
-    terms = np.array([a, b - a, c - a, a - b - c + d])[..., sound].reshape(20, -1).T
-    terms = np.vstack([np.zeros(20), terms])
+    terms = np.array([a, b - a, c - a, a - b - c + d])[..., sound]
+    terms = np.concatenate([np.zeros((4, 5, 1)), terms], axis=2)
     slot = np.zeros(len(counts), dtype=np.intp)
-    slot[cells[sound]] = np.arange(1, len(terms))
+    slot[cells[sound]] = np.arange(1, terms.shape[2])
     key = slot[key]
 
     answer = np.empty((5, count))
     for block in blocks(count, 4):
         x, y = across[block], up[block]
-        own = terms.take(key[block], axis=0).T.reshape(4, 5, -1)
-        answer[:, block] = own[0] + x * own[1] + y * (own[2] + x * own[3])
+        a, b, c, d = terms.take(key[block], axis=2)
+        d *= x
+        d += c
+        d *= y
+        b *= x
+        b += a
+        np.add(b, d, out=answer[:, block])
         answer[:3, block] += baseline(value[block], noise[block])
     rest = np.flatnonzero(key == 0)
     left = value[rest], noise[rest], slope_error[rest]
