@@ -129,6 +129,12 @@ def right_censored(x, rng):
     return {"x": np.minimum(x, stop), "event": x <= stop}
 
 
+def late_entry(x, rng):
+    """Weibull lifetimes, given that each outlasted its own entry."""
+    entry = rng.uniform(0, 10, len(x))
+    return {"x": (x**1.4 + entry**1.4) ** (1 / 1.4), "truncation": entry}
+
+
 def in_groups(read):
     def prepare(count):
         _, x, by = grouped_table(count)
@@ -154,7 +160,7 @@ FEATURES = [
         lambda x, rng: {"x": np.floor(x), "upper": np.floor(x) + 1},
     ),
     feature("truncation", MIDDLE, lambda x, rng: {"x": x + 1, "truncation": 1}),
-    feature("late entry", SMALL, lambda x, rng: {"truncation": x * rng.random(len(x))}),
+    feature("late entry", MIDDLE, late_entry),
     feature("a SciPy family", MIDDLE, families="skewnorm"),
     feature("cv", MIDDLE, penalty="cv"),
     feature("cv with train", SMALL, penalty="cv", train=25),
