@@ -188,9 +188,15 @@ def by_command(units):
 
 
 SIZES = 20, 1_000, 10_000
+IN_TIME = 20, 250, 2_500
+"""Units, each with four periods."""
 FEATURES = [
     *(
-        Feature(f"{structure}, {kind}", SIZES, partial(with_table, structure, kind))
+        Feature(
+            f"{structure}, {kind}",
+            IN_TIME if structure == "time" else SIZES,
+            partial(with_table, structure, kind),
+        )
         for structure in ("case mix", "nested", "crossed", "time", "neighbours")
         for kind in ("estimates", "means", "proportions", "rates")
     ),
@@ -198,7 +204,7 @@ FEATURES = [
     Feature("nested, in groups of 30", (2, 10, 100), in_groups),
     Feature("`ranks()`, nested", SIZES, partial(asked, "nested", "ranks")),
     Feature("`effects()`, crossed", SIZES, partial(asked, "crossed", "effects")),
-    Feature("`changes()`", SIZES, partial(asked, "time", "changes")),
+    Feature("`changes()`", IN_TIME, partial(asked, "time", "changes")),
     Feature("case mix, by the command line", SIZES, by_command),
 ]
 

@@ -10,6 +10,7 @@ from scipy.special import expit, ndtr, softmax
 
 import shrinkset as ss
 from shrinkset.shrinkage.engines.linked import fit
+from shrinkset.shrinkage.engines.linked.rows import BinomialRows
 from shrinkset.shrinkage.engines.linked.variances import SLIGHT_SHARE
 
 # A ring of seven with a chord, a pair, and an island.
@@ -172,6 +173,16 @@ def test_time_by_reml_with_changes_and_forecasts(panel):
     assert_allclose(found.change, change, atol=1e-3)
     assert_allclose(found.upper, change + 1.959964 * sd, atol=1e-3)
     assert_allclose(found.probability_rose, ndtr(change / sd), atol=1e-3)
+
+
+@pytest.mark.parametrize("variances", [5, 500])
+def test_expected_chances_match_a_fine_grid(variances):
+    rng, z = np.random.default_rng(0), np.linspace(-9, 9, 401)
+    mean, variance = rng.normal(0, 5, 500), rng.uniform(0, 1.5, variances)
+    which, weight = rng.integers(variances, size=500), softmax(-z * z / 2)
+    t = mean + np.sqrt(variance[which]) * z[:, None]
+    exact = weight @ expit(t), weight @ (expit(t) * expit(-t))
+    assert_allclose(BinomialRows.expected(mean, variance, which), exact, rtol=1e-3)
 
 
 def test_counts_with_neighbours_match_importance_sampling():

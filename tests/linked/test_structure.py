@@ -281,6 +281,16 @@ def test_missing_values_are_named(rows):
     assert np.isfinite(r.ranks().expected_rank).all()
 
 
+def test_rows_may_vary_only_at_the_end_of_a_long_table():
+    unit = np.arange(12_000) // 300
+    y, model = np.sin(unit), {"unit": unit, "effects": [unit % 5]}
+    with pytest.raises(ss.InputError, match="Nothing shows how"):
+        ss.shrink_means(y, **model)
+    y[-1] += 1
+    found = ss.shrink_means(y, estimator="reml", **model).variances["residual"]
+    assert found == pytest.approx((1 - 1 / 300) / (12_000 - 40), rel=1e-3)
+
+
 def test_too_few_units_keep_their_own_values(rows):
     few = rows[rows.area < "a03"]
     with pytest.warns(ss.ShrinksetWarning, match="at least 4"):
