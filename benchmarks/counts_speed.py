@@ -202,7 +202,7 @@ FEATURES = [
     *(
         Feature(
             f"{kind}, groups of 100, {prior} events",
-            (5, 300, 3_000),
+            (5, 50, 500),
             partial(groups, kind, prior),
         )
         for kind in PRIORS
