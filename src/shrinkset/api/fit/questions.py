@@ -13,6 +13,7 @@ from shrinkset.api.fit.observations import Observations
 from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Columns, Floats, Seed
 from shrinkset.errors import InputError
+from shrinkset.numerics.threads import threads_for
 from shrinkset.options import check_choice, fix_seed
 from shrinkset.selection.ranges.answers import SIDES, answer_tables
 from shrinkset.selection.sets.contest import Contest
@@ -154,7 +155,8 @@ class Questions(SetResult):
         )
         query = asked.query(self._data.regressors)
         table = next((found for own, found in self._answered if own == asked), None)
-        table = table or asked.labelled(*answer_tables([self._contest], query))
+        with threads_for(1):
+            table = table or asked.labelled(*answer_tables([self._contest], query))
         return self._estimates(asked, table, single=np.ndim(given) == 0)
 
     def _estimates(self, asked: Asked, table: Columns, *, single: bool) -> Estimates:

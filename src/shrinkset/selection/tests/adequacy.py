@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from shrinkset.numerics.threads import threads_for
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
-from shrinkset.selection.tests.goodness import Goodness, goodness_of_fit
+from shrinkset.selection.tests.goodness import COMPONENTS, Goodness, goodness_of_fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Adequacy:
     def _test(self, i: int, against: float | None) -> Goodness:
         families, rivals = self.contest.evidence, self.contest.rivals
         options = rivals.block_length, rivals.seed, against
-        return goodness_of_fit(families.fits[i], families.rows, *options)
+        with threads_for(COMPONENTS):
+            return goodness_of_fit(families.fits[i], families.rows, *options)
 
     @cached_property
     def first_to_fit(self) -> int | None:
