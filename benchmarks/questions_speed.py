@@ -113,14 +113,14 @@ RACES = [
 def given(n, way):
     """The keywords of a default fit."""
     table = lifetimes(n)
-    x = {"x": table["time"]}
+    x, end = mixed_samples(n, 1)[0], np.random.default_rng(0).uniform(0, 25, n)
     regression = {"x": "time", "data": table, "covariates": COVARIATES, "at": AT}
     return {
-        "plain": lambda: {"x": mixed_samples(n, 1)[0]},
+        "plain": lambda: {"x": x},
         "two humps": lambda: {"x": awkward_samples(n)[0]},
-        "counts": lambda: {"x": np.floor(mixed_samples(n, 1)[0])},
-        "truncated": lambda: {"x": mixed_samples(n, 1)[0] + 1, "truncation": 1},
-        "censored": lambda: x | {"event": table["event"]},
+        "counts": lambda: {"x": np.floor(x)},
+        "truncated": lambda: {"x": x + 1, "truncation": 1},
+        "censored": lambda: {"x": np.minimum(x, end), "event": x <= end},
         "covariates": lambda: regression | {"event": "event"},
     }[way]()
 
@@ -167,7 +167,7 @@ FEATURES = [
         or name in ("quantile", "goodness of fit")
     ),
     *(
-        Feature(f"{name} of each group", (3, 20, 200), partial(in_groups, {name: x}))
+        Feature(f"{name} of each group", (2, 8, 80), partial(in_groups, {name: x}))
         for name, x in (("quantiles", 0.99), ("probability_above", 15), ("mean", True))
     ),
 ]

@@ -51,9 +51,10 @@ class DrawnLaws:
         mean, excess = (np.diff(a[knots], prepend=0.0) for a in logs)
         count = np.expm1(-mean) / np.expm1(np.maximum(excess, 1e-300)) - 1
         count = np.maximum(count, 1e-3)
-        factors = rng.beta(
-            count * np.exp(mean), -count * np.expm1(mean), (DRAWS, len(knots))
-        )
+        stays, falls = count * np.exp(mean), -count * np.expm1(mean)
+        # One value's factor has a shape of 1, and just below that draws are far slower.
+        falls[np.abs(falls - 1) < 1e-6] = 1.0
+        factors = rng.beta(stays, falls, (DRAWS, len(knots)))
         above = factors.cumprod(axis=1)
         masses = np.hstack(
             [
