@@ -14,7 +14,7 @@ FAR = 2.0 ** -np.array([[24.0], [28.0], [32.0]])
 """The quantiles at these chances show how heavy a tail is. One less each is exact."""
 HEAVIEST = 0.9999
 """A tail with this shape is Cauchy's, to the accuracy that the quantiles give."""
-PANELS = 12
+PANELS = 6
 COUNT_STEPS = 300
 
 

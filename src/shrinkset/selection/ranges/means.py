@@ -20,7 +20,7 @@ from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
 
 DETAIL = 20
-"""An estimate takes so many times the nodes of a search, to follow kinks and steps."""
+"""An estimate takes so many times the nodes of a search, or twice that for kinks."""
 
 
 class MeanQuery(Query):
@@ -50,7 +50,7 @@ class Means(Answers):
         return min(self.possible[0], limits.min()), min(self.possible[1], limits.max())
 
     def of_law(self, law: Law) -> Floats:
-        detail = DETAIL if self.discrete or self._rich else 2
+        detail = DETAIL if self.discrete else 2 * DETAIL if self._rich else 4
         return np.concatenate(
             [self._mean(law, span[:, None], detail) for span in self._spans.T]
         )
@@ -59,12 +59,13 @@ class Means(Answers):
         least = self.possible[0]
         return mean_of(law, *spans, discrete=self.discrete, detail=detail, least=least)
 
-    @property
+    @cached_property
     def _rich(self) -> bool:
         return any(fits.family.rich for fits in self.contest.evidence.fits)
 
     def searched(self, law: Law, which: Ints) -> Floats:
-        found = self._mean(law, self._spans[:, which], 1)
+        kinked = self._rich and not self.discrete
+        found = self._mean(law, self._spans[:, which], 1 + kinked)
         return np.where(np.isnan(found), ANY_VALUE, found)
 
     @cached_property
