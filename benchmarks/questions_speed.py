@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from fit_populations import COLUMNS, FURTHER, column
 from fit_speed import mixed_samples, scipy_logliks
 from harness import Contest, Feature, Race, main
 
@@ -39,6 +40,25 @@ def defaults(n, plain, awkward):
         return True
 
     return Contest(ours, lambda: [scipy_logliks(x) for x in samples], agree)
+
+
+def real_columns(n):
+    """The positive ones, which all eleven families can take."""
+    columns = [values for values in map(column, COLUMNS | FURTHER) if values[0] > 0]
+    samples = [np.random.default_rng(n).choice(values, n) for values in columns]
+
+    def covers(ours, _):
+        truths = (np.quantile(values, 0.99) for values in columns)
+        missed = [
+            not own.lower <= q <= own.upper for own, q in zip(ours, truths, strict=True)
+        ]
+        return sum(missed) <= 2
+
+    return Contest(
+        lambda: [ss.fit(x).quantile(0.99) for x in samples],
+        lambda: [scipy_logliks(x) for x in samples],
+        covers,
+    )
 
 
 def lifetimes(n):
@@ -96,6 +116,12 @@ RACES = [
             partial(defaults, n, *shapes),
         )
         for n, target, shapes in ((1_000, 2, (4, 3)), (1_000_000, 10, (1, 2)))
+    ),
+    Race(
+        "default fit and a quantile's range, real columns, n = 1,000",
+        "SciPy's eleven fits",
+        2,
+        partial(real_columns, 1_000),
     ),
     *(
         Race(

@@ -113,7 +113,8 @@ def _series(values: Any) -> Any:
 
 def to_array(values: Any) -> NDArray[Any]:
     if isinstance(getattr(values, "dtype", None), np.dtype):
-        return np.asarray(values)
+        # Asked directly, pandas is spared NumPy's slow search for array protocols.
+        return np.asarray(getattr(values, "to_numpy", lambda: values)())
     series = _series(values)
     if series is None:
         return np.asarray(values)

@@ -78,10 +78,10 @@ class FitResult(Questions):
         return dict(self._told("reasons"))
 
     def __getitem__(self, name: str) -> FamilyFit:
-        if name in self.skipped:
-            raise KeyError(f"{name!r} was left out. {self.skipped[name]}")
         families, rivals = self._families, self._contest.rivals
         if name not in rivals.names:
+            if name in self.skipped:
+                raise KeyError(f"{name!r} was left out. {self.skipped[name]}")
             hint = suggest(str(name), rivals.names)
             raise KeyError(f"{name!r} was not among the families.{hint}")
         i = rivals.names.index(name)
