@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import shrinkset as ss
+from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.likelihoods.noise import Noise
 
 
 def skewed_rows(seed=0, units=40, fewest=3, most=9):
@@ -100,7 +102,7 @@ def test_a_new_unit_gets_the_saved_prior_times_its_likelihood():
     density = np.exp(before.logpdf(grid) + table.likelihood.loglik(grid))
     below = integrate.cumulative_trapezoid(density, axis=0, initial=0)
     limits = [np.interp([0.025, 0.975], cdf / cdf[-1], grid[:, 0]) for cdf in below.T]
-    found = replace(prior, far=0.0).posterior(table).quantiles([0.025, 0.975])
+    found = replace(prior, far=1e-300).posterior(table).quantiles([0.025, 0.975])
     assert np.abs((found - np.transpose(limits)) / together.sd).max() < 0.03
 
 
@@ -109,9 +111,63 @@ def test_a_new_unit_with_a_huge_error_gets_the_prior_mean():
     assert new.estimate[0] == pytest.approx(new.prior_mean[0], abs=0.05)
 
 
-def test_a_far_unit_is_believed_despite_few_degrees_of_freedom():
-    new = ss.shrink([1000.0], [1.0], n=3, prior=BASE.export_prior())
-    assert new.lower[0] < 1000 < new.upper[0] and new.lower[0] > 900
+def brute_force(data, prior, probabilities):
+    """One unit's quantiles and SD, from the densities on a fine grid."""
+    centre, sd = prior.parts.centre, np.sqrt(prior.parts.spread)
+    own = data.y + data.working()[1] * np.sinh(np.linspace(-7, 7, 2001))
+    grid = np.unique(np.r_[(centre + sd * np.linspace(-7, 7, 201)).ravel(), own])
+    density = prior.weight[:, 0] @ stats.norm.pdf(grid, centre, sd)
+    density *= np.exp(data.loglik(grid[:, None])[:, 0])
+    below = integrate.cumulative_trapezoid(density, grid, initial=0)
+    mean, square = (np.trapezoid(density * grid**k, grid) / below[-1] for k in (1, 2))
+    return np.interp(probabilities, below / below[-1], grid), np.sqrt(square - mean**2)
+
+
+@pytest.mark.parametrize("df", [2, 6, 30])
+@pytest.mark.parametrize(
+    ("share", "spike", "centre", "slab"),
+    [(0.002, 0.05, 0, 10), (0.02, 1e-3, 0, 50), (0.05, 0.1, 6, 0.3)],
+)
+def test_limits_beside_a_spike_match_brute_force(df, share, spike, centre, slab):
+    y = np.linspace(0, 9, 60)
+    noise = Noise.constant(df + 1.0, np.log(df + 1))
+    noise = replace(noise, dispersions=noise.dispersions._replace(log_df=-3.0))
+    data = EstimatedErrors(y, 1 + 0 * y, df + 1 + 0 * y, noise)
+    weight, mean, sd = np.array([[1 - share, share], [0, centre], [spike, slab]])[
+        ..., None
+    ]
+    prior = NormalMixture.of(weight, mean + 0 * y, sd**2)
+    found = data.update(prior).quantiles([0.025, 0.975])
+    for unit in np.arange(len(y))[:, None]:
+        limits, sd = brute_force(data.take(unit), prior.take(unit), [0.025, 0.975])
+        assert_allclose(found[:, unit[0]], limits, atol=0.05 * sd)
+
+
+@pytest.mark.parametrize("prior", ["auto", "normal", "spike-and-slab", "flexible"])
+@pytest.mark.parametrize("n", [3, 30, 100_000])
+def test_a_far_unit_keeps_its_own_interval(prior, n):
+    y, se, _ = genes(np.random.default_rng(0), 100, 4, share=0)
+    saved = ss.shrink(y, se, df=4, prior=prior).export_prior()
+    far = np.array([-300, 300, 1e4, 1e9])
+    new = ss.shrink(far, np.ones(4), n=n, prior=saved)
+    errors = new._analysis.task.evidence.likelihood.errors
+    half = stats.t.ppf(0.975, errors.df) * np.sqrt(errors.variance)
+    assert_allclose(
+        (answers(new) - far) / half, [[0] * 4, [-1] * 4, [1] * 4], atol=0.05
+    )
+
+
+def test_a_saved_named_estimator_shrinks_far_units_in_proportion():
+    y, se, _ = genes(np.random.default_rng(0), 300, 4, share=1)
+    fitted = ss.shrink(y, se, df=4, estimator="reml")
+    new = ss.shrink([300, 1e6], [1, 1], df=4, prior=fitted.export_prior())
+    noise = new._analysis.task.evidence.likelihood.steady().se ** 2
+    assert_allclose(new.shrinkage, noise / (noise + fitted.prior_variance), rtol=0.3)
+
+
+def test_a_component_of_no_weight_leaves_a_far_density_alone():
+    law = NormalMixture.of(np.array([[1.0], [0]]), np.zeros((2, 1)), [[1], [1e4]])
+    assert_allclose(law.logpdf(50.0), stats.norm.logpdf(50))
 
 
 @pytest.mark.parametrize(("units", "tables"), [(6, 60), (150, 10)])

@@ -44,11 +44,11 @@ class Mixture(Law):
 
     def logpdf(self, x: Numbers) -> Floats:
         logs = self._each(lambda law, x: law.logpdf(x), x)
-        top = np.clip(logs.max(axis=-2), -1e300, 1e300)
         with np.errstate(divide="ignore"):
-            total: Floats = np.log(
-                average(self.weight, np.exp(logs - top[..., None, :]))
-            )
+            # A component of no weight must not set the scale for the rest.
+            logs = logs + np.log(self.weight)
+            top = np.clip(logs.max(axis=-2), -1e300, 1e300)
+            total = np.log(np.exp(logs - top[..., None, :]).sum(axis=-2))
         return np.asarray(top + total)
 
     def cdf(self, x: Numbers) -> Floats:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Index
+from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.numerics.interpolation import locate, through
 
@@ -19,6 +20,20 @@ class Tabulated(Law):
     """Shape (points, batch), in rising order."""
     reached: Floats
     """The distribution function there, from 0 to 1."""
+
+    @classmethod
+    def gathered(cls, parts: Sequence[tuple[Ints, Tabulated]]) -> Tabulated:
+        """The first part has all units. Longer tables then replace those of some."""
+        (_, first), *later = parts
+        if not later:
+            return first
+        rows = np.minimum(np.arange(len(later[-1][1].points)), len(first.points) - 1)
+        whole = cls(first.points[rows], first.reached[rows])
+        for units, part in later:
+            rows = np.minimum(np.arange(len(rows)), len(part.points) - 1)
+            whole.points[:, units] = part.points[rows]
+            whole.reached[:, units] = part.reached[rows]
+        return whole
 
     def __len__(self) -> int:
         return int(self.points.shape[1])
@@ -39,15 +54,16 @@ class Tabulated(Law):
     def quantile(self, q: Numbers) -> Floats:
         return through(self.reached, self.points, q)
 
-    def _cells(self) -> tuple[Floats, Floats, Floats]:
+    def cells(self) -> tuple[Floats, Floats, Floats]:
+        """Their masses, middles and widths."""
         width = np.diff(self.points, axis=0)
         return np.diff(self.reached, axis=0), self.points[:-1] + width / 2, width
 
     def mean(self) -> Floats:
-        mass, middle, _ = self._cells()
+        mass, middle, _ = self.cells()
         return np.asarray((mass * middle).sum(axis=0))
 
     def variance(self) -> Floats:
-        mass, middle, width = self._cells()
+        mass, middle, width = self.cells()
         squares = (middle - self.mean()) ** 2 + width**2 / 12
         return np.asarray((mass * squares).sum(axis=0))

@@ -273,7 +273,8 @@ def _estimated(
         f"are best described by {_named(name)}.",
         f"{text}. Estimates are posterior means and the {method.level * 100:g}% "
         "intervals are equal-tailed, both by quadrature of the prior times each "
-        "unit's quasi-likelihood (Wedderburn 1974), with Student tails.",
+        "unit's quasi-likelihood (Wedderburn 1974), with Student tails. The prior was "
+        "given a faint Cauchy tail, so that far estimates are not taken for noise.",
     )
 
 

@@ -14,7 +14,7 @@ from shrinkset.laws.normal import Normal
 from shrinkset.laws.transformed import Identity, Link
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.likelihoods.quadrature import FINE, integrate
+from shrinkset.shrinkage.likelihoods.quadrature import EVERY, FINE, integrate
 from shrinkset.shrinkage.posterior import Units
 
 # Data that widen a prior count as taking away this share of its variance.
@@ -48,6 +48,9 @@ class Likelihood(ABC):
     @abstractmethod
     def simulate(self, truth: Floats, rng: np.random.Generator) -> Self:
         """New data of the same precision, for one true value for each unit."""
+
+    def loglik_of(self, truth: Floats, units: Index) -> Floats:
+        return (self if units is EVERY else self.take(units)).loglik(truth)
 
     def __len__(self) -> int:
         return len(self.present)
@@ -108,7 +111,7 @@ class Likelihood(ABC):
         def moments(block: slice) -> list[Floats]:
             own, prior = self.take(block), Normal(mean[block], variance[block])
             law = integrate(
-                lambda t: own.loglik(own.link.value(t)),
+                lambda t, units: own.loglik_of(own.link.value(t), units),
                 *own.working(),
                 Identity(),
                 prior,
@@ -126,7 +129,7 @@ class Likelihood(ABC):
 
         A likelihood replaces this for the priors with which it has a closed form.
         """
-        return integrate(self.loglik, *self.working(), self.link, prior)
+        return integrate(self.loglik_of, *self.working(), self.link, prior)
 
 
 class Evidence(NamedTuple):

@@ -21,8 +21,8 @@ from shrinkset.shrinkage.posterior import Units, tails
 DEVIANCE_RULE = tuple(
     ((4 + side * 6**0.5) / 10, 0.5 - side * 6**0.5 / 18) for side in (-1, 1)
 )
-PLAN = Plan(21, 25, ((49, 3.4),))
-"""On real tables, limits are then within about 0.02 SD."""
+PLAN = Plan(21, 25, 32, 0.06)
+"""Limits are then within about 0.02 SD, and 0.05 SD between two peaks."""
 SHARED_ERROR = 0.25
 """Estimates from the same few samples, such as genes on arrays, err together. In splits
 of real arrays, all genes were off by up to 0.15 of their standard errors."""
@@ -101,7 +101,7 @@ class EstimatedErrors(Likelihood):
         return np.asarray(-(df + 1) / 2 * np.log(1 + self._deviance(truth) / df))
 
     def update(self, prior: Law) -> Law:
-        return integrate(self.loglik, *self.working(), self.link, prior, PLAN)
+        return integrate(self.loglik_of, *self.working(), self.link, prior, PLAN)
 
     def steady(self) -> NormalErrors:
         """With errors that differ between units, but do not follow the estimates."""

@@ -100,7 +100,7 @@ def _combine(
     bend = float(np.tanh(BEND * (high - low) / 4)) * (method.prior == "auto")
     unseen = UNSEEN * min(noise.skewness**2, 1) * noise.within * np.exp(-noise.log_n)
     normal = replace(normal, variance=normal.variance + unseen)
-    far = (method.prior != "normal") / (count + FAR_AFTER)
+    far = 1 / (count + FAR_AFTER)
     prior = NoisyPrior(noise, shaped.prior(), normal, weight, bend, far)
 
     def between(name: str) -> Floats:

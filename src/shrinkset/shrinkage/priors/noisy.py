@@ -10,6 +10,7 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.normal import NormalMixture, blend
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.noise import Noise
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.priors.base import FittedPrior
@@ -40,7 +41,7 @@ class NoisyPrior(FittedPrior):
     """The SD of its logarithm, with the sign of its skew."""
     far: float
     """The weight of a Cauchy tail. Without one, Student's would explain every far
-    estimate as noise."""
+    estimate as noise. So a prior that has none takes the errors as exact."""
 
     @property
     def depth(self) -> int:
@@ -106,4 +107,8 @@ class NoisyPrior(FittedPrior):
         )
 
     def posterior(self, evidence: Evidence) -> Law:
-        return evidence.likelihood.update(self.short_law(evidence))
+        data, design = evidence
+        if self.far:
+            return data.update(self.short_law(evidence))
+        exact = data.steady() if isinstance(data, EstimatedErrors) else data
+        return exact.update(self.law(design, data))
