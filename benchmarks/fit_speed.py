@@ -161,6 +161,11 @@ FEATURES = [
     ),
     feature("truncation", MIDDLE, lambda x, rng: {"x": x + 1, "truncation": 1}),
     feature("late entry", MIDDLE, late_entry),
+    feature(
+        "late entry that follows the lifetime",
+        SMALL,
+        lambda x, rng: {"truncation": x * rng.random(len(x))},
+    ),
     feature("a SciPy family", MIDDLE, families="skewnorm"),
     feature("cv", MIDDLE, penalty="cv"),
     feature("cv with train", SMALL, penalty="cv", train=25),

@@ -131,13 +131,16 @@ class Spline(Rich):
 
     def mass_expansion(self, a: Floats, b: Floats, theta: Floats) -> Expansion:
         """The mass is expit(high) expit(-low) (1 - exp(low - high))."""
-        ends = np.array(np.broadcast_arrays(a, b))
-        both = self._gradients(np.where(np.isinf(ends), 0.0, ends))[0]
-        by_low, by_high = both[:, 0], both[:, 1]
-        low, high = (
-            np.where(np.isinf(end), end, _along(by, theta))
-            for end, by in zip(ends, (by_low, by_high), strict=True)
-        )
+
+        def at(end: Floats) -> tuple[Floats, Floats]:
+            """The logit and its gradient. Most often one end is open for all rows."""
+            open_ = np.isinf(end)
+            some = end[:, :1] if open_.all() else end
+            by = self._gradients(np.where(np.isinf(some), 0.0, some))[0]
+            z = np.where(open_, end, _along(by, theta))
+            return z, np.broadcast_to(by, (self.size, *end.shape))
+
+        (low, by_low), (high, by_high) = map(at, np.broadcast_arrays(a, b))
         past, short, by_gap = expit(low), expit(-high), by_high - by_low
         pull = 1 / np.expm1(high - low)
 
