@@ -285,3 +285,25 @@ def test_a_truncated_normal_follows_its_ridge_to_the_exponential(seed):
     limit = -len(x) * (1 + np.log(np.mean(x - 1)))
     assert limit - 2e-3 < result["normal"].loglik < limit + 1e-6
     assert "boundary" in result["normal"].note
+
+
+@pytest.mark.parametrize("family", ["weibull", "lognormal"])
+@pytest.mark.parametrize("unit", [1, 1e-80, 1e30])
+def test_a_fit_on_its_way_to_pareto_s_law_has_a_scale_that_is_a_number(family, unit):
+    logs = np.random.default_rng(0).gamma(0.7, 1, 100)
+    x = unit * np.exp(logs)
+    found = ss.fit(x, truncation=unit, families=family)[family]
+    limit = stats.pareto.logpdf(x, 1 / logs.mean(), scale=unit).sum()
+    law, scale = found.distribution.dist, found.distribution.kwds["scale"]
+
+    def fall(log_shape):
+        member = law(np.exp(log_shape), scale=scale)
+        return limit - (member.logpdf(x) - member.logsf(unit)).sum()
+
+    best = optimize.minimize_scalar(
+        fall, bounds=(-5, -4) if "scale" in found.params else (2, 4)
+    )
+    written = (found.distribution.logpdf(x) - found.distribution.logsf(unit)).sum()
+    assert found.params.get("scale", 1) > 0 and "range of numbers" in found.note
+    assert limit - 0.01 < found.loglik < limit + 1e-6
+    assert_allclose(limit - written, best.fun, atol=1e-4)

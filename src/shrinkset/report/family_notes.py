@@ -195,6 +195,13 @@ def remark(board: Scoreboard, row: int, j: int) -> str:
             if family.exact
             else "Best on a boundary or corner of its likelihood."
         )
+    if (fits := board.fits[j]).written is not fits.theta and (
+        fits.written[row, 0] != fits.theta[row, 0]
+    ):
+        said.append(
+            "Its scale is beyond the range of numbers, so its parameters and "
+            "distribution are those of the best member within it."
+        )
     if board.counted[row, j]:
         if board.settings.penalty == "eic":
             said.append("Most bootstrap refits failed.")

@@ -11,11 +11,17 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
-from shrinkset.laws.families.axes import Axis
+from shrinkset.laws.families.axes import Axis, Logarithmic
 from shrinkset.laws.families.law import FamilyLaw, quietly
+from shrinkset.laws.families.location_scale import LocationScale
 from shrinkset.laws.families.regressed import Regressed
+from shrinkset.numerics.newton import maximise
 from shrinkset.selection.fitting.penalties import takeuchi
 from shrinkset.selection.fitting.sample import Sample, View
+
+# A scale further from the data than the first, or from 1 than the second, on the log
+# scale, cannot be held as a number or divided into them.
+FROM_DATA, FROM_ONE = 600.0, 700.0
 
 
 class Status(IntEnum):
@@ -58,6 +64,31 @@ class Fits:
             (self.status == Status.INTERIOR) & np.isfinite(takeuchi(self.J, self.I))
         )
 
+    @cached_property
+    @quietly
+    def written(self) -> Floats:
+        """`theta`, or the best member whose scale is a number, where its own is not.
+
+        Truncated values can take a family far along a ridge towards Pareto's law.
+        """
+        family, place = self.family, self.theta[:, :1]
+        if family.axis is not Logarithmic or not isinstance(family, LocationScale):
+            return self.theta
+        centre = np.log(self.axis.centre)
+        near = place.clip(-FROM_DATA, FROM_DATA)
+        near = near.clip(-FROM_ONE - centre, FROM_ONE - centre)
+        if not len(rows := np.flatnonzero(np.abs(near) < np.abs(place))):
+            return self.theta
+        theta, free = np.hstack([near, self.theta[:, 1:]]), np.array([0, np.inf])
+        theta[rows] = maximise(
+            lambda own, some: self.objective(own, rows[some]),
+            theta[rows],
+            lower=theta[rows] - free,
+            upper=theta[rows] + free,
+            max_step=family.max_step,
+        ).theta
+        return theta
+
     @property
     def _view(self) -> View:
         return self.sample.view(self.family.axis)
@@ -75,7 +106,7 @@ class Fits:
 
     @quietly
     def params(self, theta: Floats | None = None) -> dict[str, Floats]:
-        values = self.family.values(self._at(theta), self.axis)
+        values = self.family.values(self.written if theta is None else theta, self.axis)
         return {k: v[:, 0] for k, v in zip(self.family.parameters, values, strict=True)}
 
     @quietly
@@ -133,7 +164,8 @@ class Fits:
     @quietly
     def distribution(self, theta: Floats | None = None) -> Any:
         """The first row of `theta` as a frozen SciPy distribution."""
-        return self.family.distribution(self._at(theta)[:1], self.axis)
+        theta = self.written if theta is None else theta
+        return self.family.distribution(theta[:1], self.axis)
 
     @quietly
     def locate(self, distribution: Any) -> Floats | None:
