@@ -354,3 +354,52 @@ def test_command_line_and_report(rows, tmp_path, monkeypatch, capsys):
         12,
     ]
     assert "Forecasts for the next period" in (tmp_path / "out.html").read_text("utf-8")
+
+
+def patients(seed, intercept):
+    rng = np.random.default_rng(seed)
+    unit, age = rng.integers(0, 30, 400), rng.normal(size=400)
+    n = rng.integers(1, 20, 400)
+    died = rng.binomial(n, expit(intercept + rng.normal(size=30)[unit] + age / 2))
+    return pd.DataFrame({"died": died, "n": n, "unit": unit, "age": age})
+
+
+def league(data, **more):
+    r = ss.shrink_proportions(
+        "died", "n", unit="unit", covariates=["age"], data=data, **more
+    )
+    order = np.argsort(r.table().unit.to_numpy())
+    return np.array([r.estimate, r.lower, r.upper])[:, order], r.sd[order]
+
+
+@pytest.mark.parametrize("seed", [2, 5, 8])
+@pytest.mark.parametrize("flip", [False, True])
+def test_a_unit_of_all_or_none_leaves_row_order_no_say(seed, flip):
+    data = patients(seed, -3)
+    assert (data.groupby("unit").died.sum() == 0).any()
+    if flip:
+        data["died"] = data.n - data.died
+    first, sd = league(data)
+    for order in range(4):
+        found = league(data.sample(frac=1, random_state=order))[0]
+        assert (abs(found - first) < 1e-3 * sd).all()
+
+
+def test_rare_events_are_fitted_to_the_end(monkeypatch):
+    data = patients(4, -7).assign(region=lambda rows: rows.unit % 6)
+    found = league(data, effects=["region"])[0]
+    for name in "CENTRING_GAIN", "LAST_COUNT_GAIN":
+        monkeypatch.setattr(f"shrinkset.shrinkage.engines.linked.fit.{name}", 1e-7)
+    end, sd = league(data, effects=["region"])
+    assert (abs(found - end) < 0.05 * sd).all()
+
+
+def test_chances_of_being_in_the_top_hardly_depend_on_the_seed():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 100, 1_000)
+    y = rng.normal(0, 1.5, 1_000) + rng.normal(size=100)[group]
+    one, other = (
+        ss.shrink(y, 1 + 0 * y, effects=[group], rng=seed).ranks(100).in_top
+        for seed in (1, 2)
+    )
+    assert abs(one - other).max() < 0.03

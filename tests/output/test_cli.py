@@ -401,6 +401,17 @@ def test_a_closed_pipe_is_quiet_and_files_are_still_written(folder):
     assert Path("a.csv").read_text().count("\n") == 9
 
 
+def test_an_interrupt_while_numpy_loads_is_one_line():
+    code = (
+        "import signal, sys; from shrinkset.cli.process import launch;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'numpy'"
+        " and signal.raise_signal(signal.SIGINT)); sys.exit(launch())"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (130, "Interrupted.\n")
+
+
 def test_a_terminal_is_never_sent_the_users_control_codes(write_units):
     write_units("a.csv", ["\x1b[2J", "\x9b31m", "a\u202eb", "d", "e", "f"])
     ours, theirs = pytest.importorskip("pty", exc_type=ImportError).openpty()

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 
@@ -15,11 +15,14 @@ BAD_INPUT = 2
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
+def main(
+    arguments: Sequence[str] | None = None, prepare: Callable[[], None] = lambda: None
+) -> int:
+    """Run one command, and return its exit status. `prepare` can be interrupted too."""
     received: list[int] = []
     try:
         with _stopping_cleanly(received):
+            prepare()
             return _run(list(sys.argv[1:] if arguments is None else arguments))
     except BaseException:
         # DuckDB and joblib turn an interrupt into errors of their own.

@@ -17,9 +17,8 @@ def launch() -> int:
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     # Idle BLAS threads otherwise spin for 2 ** 28 cycles, from the moment of import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    _defer_unused_parts()
     try:
-        return main()
+        return main(prepare=_defer_unused_parts)
     finally:
         # Spares the last collection, of objects that the exit frees anyway.
         gc.freeze()

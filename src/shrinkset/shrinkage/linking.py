@@ -102,7 +102,10 @@ def _own_data(found: LinkedSolution) -> Likelihood:
         size, total = rows.own_size, rows.own_size * rows.value
         if isinstance(rows, BinomialRows):
             usual = Pooled.of(fitted, rows.size, layout.unit, layout.count).value
-            total = total - size * (fitted - usual[layout.unit])
+            # A unit of all or none shows no scatter: its noise would be rounding alone.
+            crude = Pooled.of(rows.value, rows.size, layout.unit, layout.count).value
+            mixed = ((crude > 0) & (crude < 1))[layout.unit]
+            total = total - mixed * size * (fitted - usual[layout.unit])
         else:
             size = size * np.exp(found.offset)
         # A last, empty row keeps the units at the end that have none.

@@ -55,9 +55,9 @@ def ranks(
         rows, tie = _arrange(sign * units.estimate, units.sd, rows)
         law, rng = posterior.law().take(rows), np.random.default_rng(seed)
         sampler = Sampler.of(law, posterior.sharing().take(rows), sign)
-        found = np.zeros((4, count))
-        found[:3] = _rank_summaries(sampler, draws_needed(count, level), level, rng)
-        if top is not None:
+        found = _rank_summaries(sampler, draws_needed(count, level), level, top, rng)
+        # Linked units have no noise of their own to integrate out.
+        if top is not None and sampler.sharing.noise is None:
             found[3] = _top_chance(sampler, top, rng)
         shared = [np.bincount(tie, values) / np.bincount(tie) for values in found]
         answer[:, rows] = np.array(shared)[:, tie]
@@ -79,9 +79,13 @@ def _arrange(estimate: Floats, sd: Floats, rows: Ints) -> tuple[Ints, Ints]:
 
 
 def _rank_summaries(
-    sampler: Sampler, draws: int, level: float, rng: np.random.Generator
+    sampler: Sampler,
+    draws: int,
+    level: float,
+    top: int | None,
+    rng: np.random.Generator,
 ) -> Floats:
-    """The mean and limits of each unit's rank from above."""
+    """The mean and limits of each unit's rank from above, and its share in the top."""
     count = sampler.quantiles.shape[1]
     drawn, rank = sampler.stratified(draws, rng), np.arange(count, 0.0, -1)
     for part in blocks(draws, count, least=1):
@@ -90,17 +94,19 @@ def _rank_summaries(
         drawn[part].ravel()[order] = rank
     tail = (1 - level) / 2 * draws - 0.5
     k, share = int(tail), tail % 1
-    summaries = np.empty((3, count))
+    summaries = np.zeros((4, count))
     for part in blocks(count, draws, least=1):
         own = np.sort(drawn[:, part].T.astype(np.int32, order="C"), axis=1).T
         summaries[0, part] = own.mean(axis=0)
         summaries[1, part] = own[k] + share * (own[k + 1] - own[k])
         summaries[2, part] = own[-1 - k] + share * (own[-2 - k] - own[-1 - k])
+        if top is not None:
+            summaries[3, part] = (own <= top).mean(axis=0)
     return summaries
 
 
 def _top_chance(sampler: Sampler, top: int, rng: np.random.Generator) -> Floats:
-    """The probability of being among the `top` highest."""
+    """The probability of being among the `top` highest, for independent units."""
     table = sampler.quantiles
     chance = np.zeros(count := table.shape[1])
     if top == count:

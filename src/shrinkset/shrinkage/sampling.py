@@ -184,8 +184,8 @@ class Sampler:
         """
         weight, mean, variance = self.sharing[:3]
         law = NormalMixture.of(weight[:, None], mean, variance)
-        stand_ins = tabulate(law, len(self.quantiles))
-        stand_ins, quantiles = map(np.asfortranarray, (stand_ins, self.quantiles))
+        quantiles = np.ascontiguousarray(self.quantiles)
+        stand_ins = tabulate(law, len(quantiles))
         chance = np.zeros(mean.shape[1])
         for drawn in self._stand_ins(draws, rng):
             cut = bar(through(stand_ins, quantiles, drawn.values))

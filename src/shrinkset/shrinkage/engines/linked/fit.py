@@ -30,6 +30,9 @@ MOST_STEPS = 200
 # Twice the log-likelihood left to gain: for an estimate, and for a centre of the nodes.
 # Its root is the distance from the summit, in standard errors.
 LAST_GAIN, CENTRING_GAIN = 1e-10, 1e-2
+# Counts are approximated at the centre, so one that is loosely known must be nearer:
+# with a few events, stopping at a longer step left limits 0.15 SD from their end.
+LAST_COUNT_GAIN, LOOSE_STEP = 1e-4, 0.02
 # In a large table, variances have five digits before the gain is as small as that.
 LAST_STEP = 1e-5
 # The most that a predictor of counts moves in one step.
@@ -122,11 +125,11 @@ def find_mode(
     else:
         at = Gaussian(working.sums, theta, restricted)
     ascent, moved = Ascent(hyperprior, adjusted), 0.0
-    last = CENTRING_GAIN if centring else LAST_GAIN
     for _ in range(MOST_STEPS):
         step, gain, curvature = ascent.direction(at)
-        before = at
-        if gain > last and abs(step).max() > LAST_STEP:
+        before, longest = at, abs(step).max()
+        last = LAST_COUNT_GAIN if counts and longest > LOOSE_STEP else CENTRING_GAIN
+        if gain > (last if centring else LAST_GAIN) and longest > LAST_STEP:
             at, step = ascent.advance(at, step, gain), 0 * step
         if counts:
             working, moved = _approximate(working, counts, at, adjusted)
