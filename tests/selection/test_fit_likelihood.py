@@ -278,9 +278,9 @@ def test_a_sketch_of_late_entries_keeps_the_likelihood():
     assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_truncated_normal_follows_its_ridge_to_the_exponential(seed):
-    x = 1 + np.random.default_rng(seed).lognormal(0, 1.2, 60)
+@pytest.mark.parametrize(("seed", "n"), [(0, 60), (1, 60), (2, 60), (0, 3_000)])
+def test_a_truncated_normal_follows_its_ridge_to_the_exponential(seed, n):
+    x = 1 + np.random.default_rng(seed).lognormal(0, 1.2, n)
     result = ss.fit(x, truncation=1, families="normal")
     limit = -len(x) * (1 + np.log(np.mean(x - 1)))
     assert limit - 2e-3 < result["normal"].loglik < limit + 1e-6
@@ -307,3 +307,12 @@ def test_a_fit_on_its_way_to_pareto_s_law_has_a_scale_that_is_a_number(family, u
     assert found.params.get("scale", 1) > 0 and "range of numbers" in found.note
     assert limit - 0.01 < found.loglik < limit + 1e-6
     assert_allclose(limit - written, best.fun, atol=1e-4)
+
+
+def test_student_s_law_at_its_limit_is_the_normal_far_into_its_tail():
+    x = np.exp(np.random.default_rng(4).gamma(0.5, 4, 25)) + 0.01
+    result = ss.fit(x, truncation=1, families=["normal", "student_t", "gev", "lomax"])
+    assert np.isfinite(result.columns()["p_value"]).all()
+    theta, y = np.zeros((1, 3)), np.array([[400.0]])
+    with np.errstate(all="ignore"):
+        assert_allclose(FAMILIES["student_t"].logsf(y, theta), stats.norm.logsf(y))

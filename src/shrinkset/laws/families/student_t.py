@@ -66,10 +66,10 @@ class StudentT(Placed):
         ]
 
     def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return np.asarray(np.log(special.stdtr(_df(theta), standardise(y, theta))))
+        return _log_below(standardise(y, theta), theta)
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return np.asarray(np.log(special.stdtr(_df(theta), -standardise(y, theta))))
+        return _log_below(-standardise(y, theta), theta)
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         z = np.where(q > 0, special.stdtrit(_df(theta), q), -np.inf)
@@ -121,6 +121,14 @@ class StudentT(Placed):
 
     def widen(self, simpler: str, values: Values) -> Values:
         return 1.0, *values
+
+
+def _log_below(z: Floats, theta: Floats) -> Floats:
+    """At the normal limit, truncation can lie further out than a chance can show."""
+    logs: Floats = np.log(special.stdtr(_df(theta), z))
+    if np.count_nonzero(normal := theta[:, 2:] == 0):
+        return np.where(normal, special.log_ndtr(z), logs)
+    return logs
 
 
 def _df(theta: Floats) -> Floats:

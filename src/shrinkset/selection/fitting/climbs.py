@@ -11,6 +11,7 @@ from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.base import SHARPENING
 from shrinkset.laws.families.location_scale import Placed
+from shrinkset.laws.families.normal import NormalFamily
 from shrinkset.laws.families.points import AxisSample
 from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fitting.fits import Status
@@ -33,6 +34,10 @@ DIRECT_STEPS = 25
 """A truncated fit that takes more is nearly always on a ridge."""
 RIDGE_TOLERANCE = 1e-8
 """What is left to gain on a ridge is about twice what a step promises."""
+FAR_SDS, FURTHEST_SDS = 30.0, 3_000.0
+"""A normal law's derivatives lose their digits some hundreds of SDs out. At the second
+distance its density keeps nine, and it is the exponential to about seven."""
+NUDGE = 1e-3
 
 
 class Peaks(NamedTuple):
@@ -89,7 +94,28 @@ def _newton(family: Family, points: AxisSample, start: Floats) -> Peaks:
         # The last step rests on differences, so what it promised is checked.
         if status.any() or (np.abs(found.step) > SURE_STEP * family.unit(theta)).any():
             height = np.fmax(likelihood.mean_loglik(family, points, theta), -np.inf)
-    return Peaks(theta, height, status)
+    peaks = Peaks(theta, height, status)
+    if ridged and isinstance(family, NormalFamily):
+        _slide(family, points, peaks)
+    return peaks
+
+
+def _slide(family: Family, points: AxisSample, peaks: Peaks) -> None:
+    """Take far normal laws on to their ridge's end, keeping the slope at the data."""
+    distance = np.abs(peaks.theta[:, 0]) * np.exp(-peaks.theta[:, 1])
+    if not len(rows := np.flatnonzero(distance > FAR_SDS)):
+        return
+    factor, (loc, log_scale) = FURTHEST_SDS / distance[rows], peaks.theta[rows].T
+    theta = np.column_stack([loc * factor**2, log_scale + np.log(factor)])
+    height_at = partial(likelihood.mean_loglik, family, points.take(rows))
+    # The climb stalled before it had set that slope, which a parabola now does.
+    low, middle, high = (height_at(theta + [0, k * NUDGE]) for k in (-1, 0, 1))
+    theta[:, 1] += NUDGE / 2 * (high - low) / (2 * middle - low - high)
+    height = height_at(theta)
+    rose = height > peaks.height[rows]
+    rows = rows[rose]
+    peaks.theta[rows], peaks.height[rows] = theta[rose], height[rose]
+    peaks.status[rows] = EDGE
 
 
 def _derivatives(
