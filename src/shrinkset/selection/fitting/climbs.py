@@ -109,7 +109,7 @@ def _slide(family: Family, points: AxisSample, peaks: Peaks) -> None:
     theta = np.column_stack([loc * factor**2, log_scale + np.log(factor)])
     height_at = partial(likelihood.mean_loglik, family, points.take(rows))
     # The climb stalled before it had set that slope, which a parabola now does.
-    low, middle, high = (height_at(theta + [0, k * NUDGE]) for k in (-1, 0, 1))
+    low, middle, high = (height_at(theta + np.r_[0, k * NUDGE]) for k in (-1, 0, 1))
     theta[:, 1] += NUDGE / 2 * (high - low) / (2 * middle - low - high)
     height = height_at(theta)
     rose = height > peaks.height[rows]
