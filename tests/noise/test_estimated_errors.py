@@ -303,3 +303,16 @@ def test_groups_are_the_tables_alone_and_results_do_everything():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("df", [2, 8, 30])
+def test_a_sparse_table_s_limits_are_those_of_its_whole_prior(df):
+    y, se, _ = genes(np.random.default_rng(df), 1_000, df, share=0.02)
+    solution = ss.shrink(y, se, df=df)._analysis.solution
+    some = solution.evidence.take(np.argsort(-abs(y / se))[:40])
+    prior = replace(solution.prior(), far=1e-300)
+    found = prior.posterior(some).quantiles([0.025, 0.975])
+    for unit in np.arange(40)[:, None]:
+        data, design = some.take(unit)
+        limits, sd = brute_force(data, prior.law(design, data), [0.025, 0.975])
+        assert_allclose(found[:, unit[0]], limits, atol=0.05 * sd)

@@ -19,8 +19,9 @@ from shrinkset.shrinkage.priors.normal import NormalPrior
 # A lognormal law as five overlapping normals: their places and SD on the log scale.
 PLACES, OVERLAP = 1.2 * np.arange(-1.5, 3)[:, None, None], 0.63
 # Components are merged if their log variances are about this near, and their means
-# about this many SDs. Quantiles then move by up to about 0.02 SD.
-VARIANCE_STEP, MEAN_STEP = 0.7, 1.0
+# about this many SDs. At twice this step in variance, a limit between two peaks moved
+# by up to 0.5 SD on sparse tables; with these, by under 0.1.
+VARIANCE_STEP, MEAN_STEP = 0.35, 1.0
 
 
 @dataclass(frozen=True, eq=False)
