@@ -195,6 +195,20 @@ def test_pooling_sizes_changes_little(call, strength, monkeypatch):
     assert (abs(found - answers(full)) < 0.02 * full.sd).all()
 
 
+@pytest.mark.parametrize("units", [15_000, 40_000])
+@pytest.mark.parametrize("reach", [0.02, 0.15])
+def test_condensing_nearly_equal_sizes_fakes_no_trend(units, reach, monkeypatch):
+    rng = np.random.default_rng(0)
+    exposure = rng.uniform(1 - reach, 1 + reach, units)
+    events = rng.poisson(3 * exposure)
+    quick = answers(ss.shrink_rates(events, exposure))
+    for module in (condense, adaptive):
+        monkeypatch.setattr(module, "CONDENSE_FROM", 10**9)
+    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.POOL_FROM", np.inf)
+    full = ss.shrink_rates(events, exposure)
+    assert (abs(quick - answers(full)) < 0.03 * full.sd).all()
+
+
 def clustered(kind, rng, units=300, rows=6):
     unit, size = np.arange(units).repeat(rows), rng.integers(5, 60, units * rows)
     truth = rng.beta(6, 24, units)

@@ -11,7 +11,7 @@ from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import ALMOST_ONE
 from shrinkset.numerics.batches import pad
 from shrinkset.shrinkage.engines.conjugate.batch import DEPTH
-from shrinkset.shrinkage.engines.conjugate.fit import ConjugateFit
+from shrinkset.shrinkage.engines.conjugate.fit import ConjugateFit, widest_size_cell
 from shrinkset.shrinkage.priors.conjugate.departures import Centres
 from shrinkset.shrinkage.priors.conjugate.parameters import Counts
 from shrinkset.shrinkage.priors.conjugate.update import UnitPriors
@@ -53,7 +53,8 @@ def _condensed(family: QuadraticFamily, rows: Floats) -> Floats:
     own = family.link((total + 0.5) / (size + trials)) - eta
     measures = 4 * np.arcsinh(residual / 4), own, np.log(events), eta * trials
     key = 1 * (total == 0) + 2 * (total == size * family.high)
-    for values, width in zip(measures, CELL, strict=True):
+    widths = *CELL[:2], min(CELL[2], widest_size_cell(measures[2])), CELL[3]
+    for values, width in zip(measures, widths, strict=True):
         cell = np.rint(values / width).astype(np.int64)
         key = key * (np.ptp(cell) + 1) + cell
     member = np.unique(key, return_inverse=True)[1]

@@ -212,6 +212,11 @@ def _merge_equal_rows(tables: Counts) -> tuple[Counts, Floats, Ints] | None:
     return tables.part(slice(None), first), repeats[None].astype(float), inverse
 
 
+def widest_size_cell(logs: Floats) -> float:
+    """Cells that hid much of the sizes' spread would fake a trend with size."""
+    return max(float(logs.std()) / 8, 1e-6)
+
+
 def _pool_sizes(
     family: QuadraticFamily, tables: Counts, repeats: Floats | None
 ) -> tuple[Counts, Floats] | None:
@@ -223,7 +228,8 @@ def _pool_sizes(
     total, size = tables.total[0, seen], tables.size[0, seen]
     # Sizes of proportions are told apart by their failures, so that 100% stays exact.
     rest = size - total * (family.high == 1)
-    cell = np.log(np.maximum(rest, 1e-300)) * np.sqrt(1 + total) // POOL_CELL
+    width = np.minimum(POOL_CELL / np.sqrt(1 + total), widest_size_cell(np.log(size)))
+    cell = np.log(np.maximum(rest, 1e-300)) // width
     order = np.lexsort((cell, total))
     new = np.append(True, (np.diff(total[order]) != 0) | (np.diff(cell[order]) != 0))
     first, row = order[new], np.empty_like(order)
