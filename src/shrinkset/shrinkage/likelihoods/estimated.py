@@ -63,7 +63,10 @@ class EstimatedErrors(Likelihood):
 
     @cached_property
     def errors(self) -> Moderated:
-        return self.noise.moderate(self.y, self.se, self.n)
+        errors = self.noise.moderate(self.y, self.se, self.n)
+        # No table of points can hold a peak that is narrower than the digits of y.
+        least = (4 * np.spacing(self.y)) ** 2
+        return errors._replace(variance=np.maximum(errors.variance, least))
 
     @cached_property
     def _height(self) -> Floats:

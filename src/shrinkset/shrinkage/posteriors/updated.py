@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
+from shrinkset.laws.mixture import Mixture
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.engines.mixtures import lookup
 from shrinkset.shrinkage.engines.mixtures.points import find_core
@@ -19,11 +22,15 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.posterior import Units
 from shrinkset.shrinkage.posteriors.solution import Solution
 from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt
+from shrinkset.shrinkage.priors.noisy import NoisyPrior
 from shrinkset.shrinkage.priors.shaped import ShapedPrior
 from shrinkset.shrinkage.sampling import Sharing
 
 MOST_COMPANIONS = 2_000
 ONE_SD = (0.1587, 0.8413)
+# In normal SDs: a unit's distance from the prior, which chance gives one in 500
+# million, and how far its estimate is pulled from its own data.
+ALIEN, PULLED = (6.0, 8.0), (1.5, 2.5)
 
 
 def prior_law(prior: FittedPrior, evidence: Evidence) -> Law:
@@ -31,6 +38,12 @@ def prior_law(prior: FittedPrior, evidence: Evidence) -> Law:
     return _by_presence(
         prior, evidence, lambda own: prior.law(own.design, own.likelihood)
     )
+
+
+def _distance(law: Law, x: Floats) -> Floats:
+    """The normal score of the lesser tail at x, as a positive number."""
+    tail = np.minimum(law.cdf(x), 1 - law.below(x))
+    return np.asarray(-ndtri(tail.clip(1e-300, 0.5)))
 
 
 def _by_presence(
@@ -59,10 +72,35 @@ class Updated(Solution):
         return self.learnt.facts
 
     def law(self) -> Law:
-        return _by_presence(self.prior(), self.evidence, self._posterior)
+        return _by_presence(self.prior(), self.evidence, self._unless_alien)
 
     def _posterior(self, some: Evidence) -> Law:
         return self.prior().posterior(some)
+
+    def _alien(self, some: Evidence, estimate: Floats) -> Floats:
+        """From 0 to 1: how clearly each new unit is unlike any that taught the prior.
+
+        No prior knows its tail that far out, so such a unit rests on its own data.
+        """
+        alien, prior = np.zeros(len(estimate)), self.prior()
+        # With estimated errors, the prior has a Cauchy tail for this.
+        if not self.elsewhere or isinstance(prior, NoisyPrior):
+            return alien
+        pulled = _distance(some.likelihood.direct(), estimate)
+        if len(rows := np.flatnonzero(pulled > PULLED[0])):
+            out = _distance(prior_law(prior, some.take(rows)), estimate[rows])
+            alien[rows] = ramp(np.hypot(pulled[rows], out), *ALIEN)
+        return alien * ramp(pulled, *PULLED)
+
+    def _unless_alien(self, some: Evidence) -> Law:
+        law = self._posterior(some)
+        if not self.elsewhere or not len(
+            rows := np.flatnonzero(alien := self._alien(some, law.mean()))
+        ):
+            return law
+        own = law.take(rows), some.likelihood.take(rows).direct()
+        both = Mixture(np.array([1 - alien[rows], alien[rows]]), own)
+        return Pieced.joined(len(law), [(np.arange(len(law)), law), (rows, both)])
 
     def population(self, rng: np.random.Generator) -> Law:
         return prior_law(self.prior(), self.evidence)
@@ -85,7 +123,14 @@ class Updated(Solution):
                 laws = self._posterior(own), prior.law(own.design, own.likelihood)
                 yield seen[block], self._units(*laws, own.likelihood.raw(), own.design)
 
-        return Units.gathered(len(design), parts())
+        units = Units.gathered(len(design), parts())
+        rows = seen[self._alien(self.evidence.take(seen), units.estimate[seen]) > 0]
+        if not len(rows):
+            return units
+        own = self.evidence.take(rows)
+        laws = self._unless_alien(own), prior_law(prior, own)
+        found = self._units(*laws, own.likelihood.raw(), own.design)
+        return Units.gathered(len(design), [(slice(None), units), (rows, found)])
 
     def _looked_up(self, seen: Ints) -> Units | None:
         """Many units under a prior of any shape share their work, as in its fit."""

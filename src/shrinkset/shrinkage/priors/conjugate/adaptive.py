@@ -15,6 +15,7 @@ from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.conjugate.mixture import ConjugateMixture
 from shrinkset.laws.law import Law
 from shrinkset.laws.pieced import Pieced
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
 from shrinkset.shrinkage.likelihoods.totals import Totals
@@ -42,6 +43,10 @@ MERGED = (0, 4, 9, 14)
 DEPTH = len(PLACES) // 2
 # Keeps a part that no unit's data can come from out of logarithms and quotients.
 NEGLIGIBLE = 1e-200
+# No count can tell a value on an end from one just beside it. As an end's share of a
+# posterior goes through this range, some of it goes to the unit's own law: as much as
+# if so many of the units at that end were only near it.
+TAKING_OVER, NEAR_UNITS = (0.8, 0.975), 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +73,26 @@ class Adapted:
         mean = np.minimum(mean, family.high * ALMOST_ONE)
         return known.shares(logs, self.taught), mean, strength[1:] + size
 
+    @cached_property
+    def _ends(self) -> tuple[Floats, Floats]:
+        """The posterior weights of lying on each end, and of lying just beside one."""
+        share, known = self._parts[0][ENDS], self.departures
+        at_end = (known.learnt.T[ENDS] * known.units)[..., None]
+        near = share * ramp(share, *TAKING_OVER) * NEAR_UNITS / (NEAR_UNITS + at_end)
+        near *= self.tables.size > 0
+        return share - near, near.sum(axis=0)
+
+    def _unaided(self) -> tuple[Floats, Floats]:
+        """The mean and strength of each unit's own law."""
+        total, size = self.tables[:2]
+        total, strength = self.family.jeffreys_posterior(total, np.where(size, size, 1))
+        return np.minimum(total / strength, self.family.high * ALMOST_ONE), strength
+
     def estimate(self, conjugate: Floats) -> Floats:
         """The conjugate prior's estimate, moved as far as the evidence warrants."""
         share, mean, _ = self._parts
-        others = share[ENDS][1] + (share[HUMPS] * mean).sum(axis=0)
+        (_, at_one), near = self._ends
+        others = at_one + near * self._unaided()[0] + (share[HUMPS] * mean).sum(axis=0)
         move = others - share[1:].sum(axis=0) * conjugate
         return np.asarray(conjugate + self.departures.belief[:, None] * move)
 
@@ -100,6 +121,10 @@ class Adapted:
         found = [(conjugate.weight * share[0], parts.mean(), parts.strength)]
         if len(share[HUMPS]):
             found.append(_merged(self.family, share[HUMPS], *humps))
+        ends, near = self._ends
+        if near[units].any():
+            mean, strength = self._unaided()
+            found.append((near[None, units], mean[None, units], strength[None, units]))
         weight, mean, strength = map(np.concatenate, zip(*found, strict=True))
         if (noisier := self.tables.noisier) is not None:
             # Of a posterior's variance, this share is the unit's own noise.
@@ -107,7 +132,7 @@ class Adapted:
             strength = strength / (1 + own * (noisier[units] - 1))
         weight /= weight.sum(axis=0)
         between = ConjugateMixture.of(self.family, weight, mean, strength)
-        return WithEnds.of(self._parts[0][ENDS][:, units], between)
+        return WithEnds.of(ends[:, units], between)
 
 
 def _merged(
