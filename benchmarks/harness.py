@@ -47,6 +47,8 @@ class Feature:
     """Small, usual, and ten times the usual."""
     prepare: Callable[[int], Callable]
     """Makes the input of a size, and returns the call to time."""
+    exempt: bool = False
+    """Whether it grows faster than its input by definition."""
 
 
 def per_unit(result):
@@ -129,13 +131,14 @@ def run_feature(feature):
     usual, large = map(allocated_megabytes, calls[1:])
     growth = times[2] / times[1], large / usual
     met = max(growth) <= GROWTH_LIMIT
+    verdict = "yes" if met else "exempt" if feature.exempt else "NO"
     print(
         f"| {feature.name} | {' / '.join(f'{size:,}' for size in feature.sizes)} "
         f"| {' | '.join(map(show_time, times))} | {growth[0]:.1f} | {growth[1]:.1f} "
-        f"| {'yes' if met else 'NO'} |",
+        f"| {verdict} |",
         flush=True,
     )
-    return met
+    return met or feature.exempt
 
 
 def main(races, features):

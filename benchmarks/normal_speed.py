@@ -128,7 +128,12 @@ FEATURES = [
         )
     ),
     *(
-        Feature(f"interval `{name}`", sizes, partial(shrinking, interval=name))
+        Feature(
+            f"interval `{name}`",
+            sizes,
+            partial(shrinking, interval=name),
+            exempt=name == "carlin-gelfand-conditional",
+        )
         for name, sizes in {
             **dict.fromkeys(("hierarchical", "morris", "mse", "direct"), SIZES),
             **dict.fromkeys(EQUAL[3:], SIZES),

@@ -70,7 +70,8 @@ def finding(result: RowResult) -> str:
     if not len(known):
         return ""
     mark, level = yardstick(result), result._settings[1].level
-    order = known[np.argsort(result.estimate[known], kind="stable")]
+    lowest = known[result.estimate[known].argmin()]
+    highest = known[::-1][result.estimate[known[::-1]].argmax()]
     width = np.median((result.upper - result.lower)[known])
     names = next(iter(numbered(rows, {}).values()))
 
@@ -90,9 +91,7 @@ def finding(result: RowResult) -> str:
 
     raw = result.raw.estimate
     if len(known) == 1:
-        return (
-            f"The best estimate of {value_name(result)} is for {told(order[0], True)}."
-        )
+        return f"The best estimate of {value_name(result)} is for {told(lowest, True)}."
     above, below = (int(passed.sum()) for passed in mark.passed_by(result))
     name = mark.name
     if (shared := mark.shared) is not None:
@@ -105,8 +104,8 @@ def finding(result: RowResult) -> str:
     )
     return (
         f"Of {len(known):,} {_plural(rows)}, {counted}. The highest "
-        f"{value_name(result)} is that of {told(order[-1], True)}, and the lowest "
-        f"that of {told(order[0])}."
+        f"{value_name(result)} is that of {told(highest, True)}, and the lowest "
+        f"that of {told(lowest)}."
     )
 
 
