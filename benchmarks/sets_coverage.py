@@ -56,6 +56,14 @@ def fit_each(samples):
         yield from ss.fit(part.ravel(), by=labels, n_jobs=1).values()
 
 
+def holds(result, truth):
+    """Counts that were taken for measurements can hold no law of counts."""
+    try:
+        return result.contains(truth, level=0.95)
+    except ss.InputError:
+        return False
+
+
 def inside(family, n, samples):
     """Rates with `family` as the truth, the mean size, and false warnings."""
     truth = TRUTHS[family]
@@ -63,7 +71,7 @@ def inside(family, n, samples):
     seen = defaultdict(list)
     for result in fit_each(truth.rvs((samples, n), random_state=rng)):
         seen["set"].append(family in result.confidence_set)
-        seen["contains"].append(result.contains(truth, level=0.95))
+        seen["contains"].append(holds(result, truth))
         seen["size"].append(len(result.confidence_set))
         seen["warned"].append(not result.any_fits)
     return {name: np.mean(values) for name, values in seen.items()}
