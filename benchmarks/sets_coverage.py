@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 import shrinkset as ss
+from shrinkset.selection.defaults import KINDS
 
 SIZES = [30, 50, 200, 2_000]
 TARGETS = {"set": 0.94, "contains": 0.93}
@@ -49,11 +50,11 @@ OUTSIDERS = {
 }
 
 
-def fit_each(samples):
+def fit_each(samples, **options):
     """The default fit of each row, a few hundred at a time."""
     for part in np.array_split(samples, -(-len(samples) // 200)):
         labels = np.arange(len(part)).repeat(part.shape[1])
-        yield from ss.fit(part.ravel(), by=labels, n_jobs=1).values()
+        yield from ss.fit(part.ravel(), by=labels, n_jobs=1, **options).values()
 
 
 def holds(result, truth):
@@ -78,18 +79,22 @@ def inside(family, n, samples):
 
 
 def outside(name, n, samples):
-    """The same for a truth in no family. Other samples say which scores best."""
+    """The same for a truth in no plain family. Other samples say which scores best.
+
+    Only those are fitted: a richer rival that holds the truth rightly ousts them all.
+    """
     rng = np.random.default_rng([100 + list(OUTSIDERS).index(name), n])
     pilot, main = OUTSIDERS[name](rng, (2, samples, n))
+    plain = list(KINDS["counts" if pilot.dtype.kind == "i" else "continuous"])
     gaps = defaultdict(list)
-    for result in fit_each(pilot):
+    for result in fit_each(pilot, families=plain):
         for family in result:
             gaps[family].append(result[family].score - result.threshold)
     usual = [family for family in gaps if len(gaps[family]) > 0.99 * samples]
     best = max(usual, key=lambda family: np.mean(gaps[family]))
     seen = [
         (best in r.confidence_set, len(r.confidence_set), not r.any_fits)
-        for r in fit_each(main)
+        for r in fit_each(main, families=plain)
     ]
     return dict(zip(("set", "size", "warned"), np.mean(seen, axis=0), strict=True))
 
