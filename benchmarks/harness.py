@@ -115,7 +115,8 @@ def run_race(race):
     cap = f" (cap {race.megabytes:g})" if race.megabytes else ""
     print(
         f"| {race.job} | {race.peer} | {show_time(ours)} | {show_time(peer)} "
-        f"| {peer / ours:,.{2 if peer < 10 * ours else 0}f} | {round(race.target, 2):,g} "
+        f"| {peer / ours:,.{2 if peer < 10 * ours else 0}f} "
+        f"| {round(race.target, 2):,g} "
         f"| {peak:.0f}{cap} | {'yes' if agree else 'NO'} | {'yes' if met else 'NO'} |",
         flush=True,
     )
