@@ -163,7 +163,7 @@ def screen(entries: Sequence[Entry]) -> None:
     if len(entries) == 1 or board.settings.block_length or board.sample.low is not None:
         return
     scores = np.fmax(board.loglik - board.penalty, -np.inf)
-    leaders = np.where(board.kept.any(axis=1), scores.argmax(axis=1), -1)
+    leaders = np.where(board.any_kept, scores.argmax(axis=1), -1)
     for j in set(leaders.tolist()) - {-1}:
         fits = board.fits[j].take(rows := np.flatnonzero(leaders == j))
         own, discrete = [entries[row] for row in rows.tolist()], fits.family.discrete

@@ -40,9 +40,10 @@ class Regressors:
                 f"The covariates need {len(terms):,} coefficients, but fit takes at "
                 f"most {MOST_TERMS}. Merge categories, or fit each one with by."
             )
-        means = np.average(design.matrix, axis=0, weights=weights)[1:]
+        columns = design.matrix
+        means = np.average(columns, axis=0, weights=weights)[1:]
         offset = np.zeros(count) if exposure is None else np.log(exposure.values)
-        matrix = np.ascontiguousarray(np.c_[design.matrix[:, 1:] - means, offset])
+        matrix = np.ascontiguousarray(np.c_[columns[:, 1:] - means, offset])
         to_terms = basis.to_original()[1:, 1:]
         return cls(
             Predictors(matrix, terms, to_terms, exposure is not None),

@@ -77,15 +77,17 @@ class Updated(Solution):
     def _posterior(self, some: Evidence) -> Law:
         return self.prior().posterior(some)
 
+    @property
+    def _meets_aliens(self) -> bool:
+        # With estimated errors, the prior has a Cauchy tail for them.
+        return self.elsewhere and not isinstance(self.prior(), NoisyPrior)
+
     def _alien(self, some: Evidence, estimate: Floats) -> Floats:
         """From 0 to 1: how clearly each new unit is unlike any that taught the prior.
 
         No prior knows its tail that far out, so such a unit rests on its own data.
         """
         alien, prior = np.zeros(len(estimate)), self.prior()
-        # With estimated errors, the prior has a Cauchy tail for this.
-        if not self.elsewhere or isinstance(prior, NoisyPrior):
-            return alien
         pulled = _distance(some.likelihood.direct(), estimate)
         if len(rows := np.flatnonzero(pulled > PULLED[0])):
             out = _distance(prior_law(prior, some.take(rows)), estimate[rows])
@@ -94,9 +96,10 @@ class Updated(Solution):
 
     def _unless_alien(self, some: Evidence) -> Law:
         law = self._posterior(some)
-        if not self.elsewhere or not len(
-            rows := np.flatnonzero(alien := self._alien(some, law.mean()))
-        ):
+        if not self._meets_aliens:
+            return law
+        alien = self._alien(some, law.mean())
+        if not len(rows := np.flatnonzero(alien)):
             return law
         own = law.take(rows), some.likelihood.take(rows).direct()
         both = Mixture(np.array([1 - alien[rows], alien[rows]]), own)
@@ -124,6 +127,8 @@ class Updated(Solution):
                 yield seen[block], self._units(*laws, own.likelihood.raw(), own.design)
 
         units = Units.gathered(len(design), parts())
+        if not self._meets_aliens:
+            return units
         rows = seen[self._alien(self.evidence.take(seen), units.estimate[seen]) > 0]
         if not len(rows):
             return units

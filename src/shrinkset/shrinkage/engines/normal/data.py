@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.numerics.batches import blocks, pad
+from shrinkset.numerics.batches import pad
 from shrinkset.numerics.coded import (
     Coded,
     Regressors,
     cross,
     gram,
     of_tables,
-    shortest_block,
+    unit_blocks,
     whole,
 )
 from shrinkset.shrinkage.design import stacked
@@ -76,8 +76,7 @@ class Data:
 
     def blocks(self, depth: int = 1) -> Iterator[slice]:
         """Ranges of units whose work, `depth` values a unit, stays in the cache."""
-        tables, units = self.y.shape
-        return blocks(units, tables * depth, least=shortest_block(self.x))
+        return unit_blocks(self.x, len(self.y) * depth)
 
     def with_truth(self, truth: Floats, noise: Floats) -> Data:
         """This design again, observing `truth` with standard normal `noise`."""

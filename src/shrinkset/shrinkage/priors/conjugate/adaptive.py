@@ -82,6 +82,7 @@ class Adapted:
         near *= self.tables.size > 0
         return share - near, near.sum(axis=0)
 
+    @cached_property
     def _unaided(self) -> tuple[Floats, Floats]:
         """The mean and strength of each unit's own law."""
         total, size = self.tables[:2]
@@ -92,7 +93,7 @@ class Adapted:
         """The conjugate prior's estimate, moved as far as the evidence warrants."""
         share, mean, _ = self._parts
         (_, at_one), near = self._ends
-        others = at_one + near * self._unaided()[0] + (share[HUMPS] * mean).sum(axis=0)
+        others = at_one + near * self._unaided[0] + (share[HUMPS] * mean).sum(axis=0)
         move = others - share[1:].sum(axis=0) * conjugate
         return np.asarray(conjugate + self.departures.belief[:, None] * move)
 
@@ -123,7 +124,7 @@ class Adapted:
             found.append(_merged(self.family, share[HUMPS], *humps))
         ends, near = self._ends
         if near[units].any():
-            mean, strength = self._unaided()
+            mean, strength = self._unaided
             found.append((near[None, units], mean[None, units], strength[None, units]))
         weight, mean, strength = map(np.concatenate, zip(*found, strict=True))
         if (noisier := self.tables.noisier) is not None:
