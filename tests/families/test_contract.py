@@ -118,10 +118,22 @@ def test_functions_agree_with_scipy(fits):
     assert_allclose(fits.law().log_likelihood(x), logpdf(x), rtol=1e-10)
     assert_allclose(fits.law().cdf(x), law.cdf(x), rtol=1e-9, atol=1e-15)
     assert_allclose(fits.law().sf(x), law.sf(x), rtol=1e-9, atol=1e-15)
-    assert_allclose(fits.law().quantile(LEVELS), law.ppf(LEVELS), rtol=1e-6)
+    # Where a level ties with a step, SciPy lets rounding choose the side.
+    just_below = LEVELS - 1e-12 * LEVELS * (1 - LEVELS)
+    assert_allclose(fits.law().quantile(LEVELS), law.ppf(just_below), rtol=1e-6)
     assert_allclose(
         fits.locate(law), fits.theta, atol=1e-9 if fits.family.rich else 1e-12
     )
+
+
+def test_a_quantile_on_a_step_does_not_flip_on_the_last_bit(fits):
+    law = fits.law()
+    x = law.quantile(np.array([0.05, 0.2, 0.35, 0.5]))
+    reached, atoms = law.cdf(x), law.mass(x) > 0
+    for nudge in (1 - 1e-15, 1, 1 + 1e-15):
+        assert_allclose(law.quantile(reached * nudge), x, rtol=1e-6)
+        assert (law.quantile(reached * nudge) == x)[atoms].all()
+    assert (law.quantile(reached + 1e-6) > x).all()
 
 
 def test_draws_follow_the_distribution_function(fits):

@@ -134,3 +134,13 @@ def test_a_category_on_the_threshold_is_not_listed_with_one_far_above_it():
     found = ss.shrink(y + 9 * kind, se, covariates=kind[:, None] * 1.0).discoveries(0)
     assert at_least((truth + 9 * kind)[found.selected] > 0, 0.95)
     assert found.selected[kind].mean() > 0.98
+
+
+def test_limits_of_ranks_do_not_flip_on_the_last_bit_of_the_level():
+    _, y, se = simulate("normal", 300)
+    below, above = (
+        ss.shrink(y, se, prior="normal", level=0.875 + nudge).ranks()
+        for nudge in (-4e-16, 4e-16)
+    )
+    assert_array_equal(below.rank_lower, above.rank_lower)
+    assert_array_equal(below.rank_upper, above.rank_upper)

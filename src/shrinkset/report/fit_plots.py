@@ -18,6 +18,7 @@ from shrinkset.api.sets import SetResult
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.law import Law
+from shrinkset.numerics.ties import tie_margin
 from shrinkset.report.figures import (
     ACCENT,
     COLOURS,
@@ -63,8 +64,8 @@ class Scene:
         return np.asarray(self.values[np.isfinite(self.values)])
 
     def quantile(self, q: float) -> float:
-        index = min(int(self.mass.cumsum().searchsorted(q)), len(self.finite) - 1)
-        return float(self.values[index])
+        index = int(self.mass.cumsum().searchsorted(q - tie_margin(q)))
+        return float(self.values[min(index, len(self.finite) - 1)])
 
     @property
     def logarithmic(self) -> bool:

@@ -92,7 +92,8 @@ def _rank_summaries(
         order = drawn[part].argsort(axis=1)
         order += count * np.arange(len(order))[:, None]
         drawn[part].ravel()[order] = rank
-    tail = (1 - level) / 2 * draws - 0.5
+    # A limit often falls halfway between two ranks: the last bit must not choose.
+    tail = round((1 - level) / 2 * draws - 0.5, 6)
     k, share = int(tail), tail % 1
     summaries = np.zeros((4, count))
     for part in blocks(count, draws, least=1):

@@ -17,6 +17,7 @@ from shrinkset.api.fit.region import Region
 from shrinkset.api.listing import Listing
 from shrinkset.arrays import Columns
 from shrinkset.errors import InputError
+from shrinkset.numerics.ties import significance
 from shrinkset.options import check_choice, check_level, suggest
 from shrinkset.plain import plain, records
 from shrinkset.selection.defaults import KindChoice
@@ -180,7 +181,7 @@ class FitResult(Questions):
             kept = (i for i in homes if contest.members(level)[i])
             return any(holds(contour_of(contest, i, level), places[i]) for i in kept)
         rows = guest.pointwise(self._families.rows)[0]
-        return contest.guest_p_value(loglik, rows) >= 1 - level
+        return contest.guest_p_value(loglik, rows) >= significance(level)
 
     def goodness(self) -> Listing:
         """Each family's Anderson-Darling test, allowing for its fitted parameters.

@@ -14,6 +14,7 @@ from shrinkset.laws.families.base import Family
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.truncated import Truncated
 from shrinkset.numerics.roots import find_root
+from shrinkset.numerics.ties import tie_margin
 
 DEEP_TAIL = 1e-5
 """With less probability than this above a quantile, 1 - p has lost too many digits."""
@@ -84,6 +85,7 @@ class FamilyLaw(Law):
         return np.exp(self._on_axis(self.family.log_above, self._whole(x)))
 
     def quantile(self, q: Numbers) -> Floats:
+        q = q - tie_margin(q) if self.family.discrete else q
         return self._ask(lambda q: self.axis.back(self.family.ppf(q, self.theta)), q)
 
     @quietly

@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.families.axes import Axis
+from shrinkset.numerics.ties import tie_margin
 
 GRID = 32
 """`StartData.quantiles` are at 0, 1/GRID, ..., 1."""
@@ -80,6 +81,7 @@ class StartData:
     def at(self, levels: Floats) -> Floats:
         """The least values at which the shares reach `levels`, (batch, levels)."""
         apart = 2 * np.arange(len(self.y))[:, None]
+        levels = levels - tie_margin(levels)
         wanted = np.clip(levels, 1e-13, self._upto[:, -1:] - 1e-13) + apart
         places = (self._upto + apart).ravel().searchsorted(wanted)
         return np.asarray(self.y.take(places, mode="clip"))

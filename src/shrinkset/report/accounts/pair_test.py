@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkset.api.pair_test import PairTest
 from shrinkset.api.result import Summary
+from shrinkset.numerics.ties import significance
 
 TITLES = {
     "vuong": "Vuong's test",
@@ -26,7 +27,7 @@ def summary(test: PairTest) -> Summary:
 
 
 def verdict(test: PairTest) -> str:
-    if test.name == "vuong" and not test.variance_p_value < 1 - test.level:
+    if test.name == "vuong" and not test.variance_p_value < significance(test.level):
         return (
             "The variance test cannot tell the two fitted distributions apart, "
             "so neither is preferred, whatever the value of the statistic."
@@ -73,7 +74,7 @@ def _of_nested(test: PairTest) -> str:
 def _of_cox(test: PairTest) -> str:
     if test.preferred is not None:
         said = f"{_not_preferred(test)} is rejected and {test.preferred} is not."
-    elif test.p_value < 1 - test.level:
+    elif test.p_value < significance(test.level):
         said = "both models are rejected."
     else:
         said = "neither model is rejected."

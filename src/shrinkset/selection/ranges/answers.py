@@ -16,6 +16,7 @@ from shrinkset.laws.families import Family
 from shrinkset.laws.families.law import quietly
 from shrinkset.laws.families.richer import Cured
 from shrinkset.laws.law import Law
+from shrinkset.numerics.ties import tie_margin
 from shrinkset.selection.ranges.any_law import AnyLaw, in_interval
 from shrinkset.selection.ranges.profile import (
     HANDICAP,
@@ -149,7 +150,8 @@ class Answers(ABC):
             return law
         x = families.observed.x
         rarest = min(3 / np.sqrt(x.size), 0.5)
-        above = x > np.quantile(x, np.clip(q, rarest, 1 - rarest))
+        q = np.clip(q, rarest, 1 - rarest)
+        above = x > np.quantile(x, q + tie_margin(q), method="lower")
         z = max(self.query.z, 1.0)
         return law.thinned((z / inflated(z, above.astype(float), blocks)) ** 2)
 

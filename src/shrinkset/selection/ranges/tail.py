@@ -15,6 +15,7 @@ from scipy.special import betaincinv, ndtr
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.special import expm1_ratio, log1p_ratio
+from shrinkset.numerics.ties import tie_margin
 from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 
 
@@ -90,9 +91,9 @@ def fit_tail(
 ) -> TailPosterior | None:
     """None if the values end on the bound, or are too few. `rows` give censoring."""
     values, total = _working(ranks.values, bound), ranks.events.sum()
-    count = min(TAIL_VALUES * np.sqrt(total), MOST_SHARE * total)
+    body = 1 - min(TAIL_VALUES / np.sqrt(total), MOST_SHARE)
     start = min(
-        ranks.events.cumsum().searchsorted(total - count),
+        ranks.events.cumsum().searchsorted(total * (body - tie_margin(body))),
         values.searchsorted(values[-1]) - 1,
     )
     start = values.searchsorted(values[start], "right") - 1

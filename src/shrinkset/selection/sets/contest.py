@@ -11,6 +11,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Columns, Floats, Ints
 from shrinkset.numerics.threads import threads_for
+from shrinkset.numerics.ties import significance
 from shrinkset.selection.sets.admissible import Admission, admit, akaike_weights
 from shrinkset.selection.sets.confidence import Scores, step_down
 from shrinkset.selection.sets.rivals import Rivals, RowEvidence
@@ -61,7 +62,7 @@ class League:
             "penalty": self.penalty,
             "score": self.admission.score,
             "admissible": self.admission.admissible,
-            "in_confidence_set": self.p_values >= 1 - self.level,
+            "in_confidence_set": self.p_values >= significance(self.level),
             "p_value": self.p_values,
             "weight": akaike_weights(self.admission.score, self.n),
             "parameters": self.parameters[None].repeat(batch, axis=0),
@@ -150,7 +151,7 @@ class Contest(Generic[E_co]):
         """The confidence set; without a level, the admissible set."""
         if level is None:
             return self.admission.admissible
-        return self.p_values >= 1 - level
+        return self.p_values >= significance(level)
 
     def weights(self, among: Bools | bool = True) -> Floats:
         return akaike_weights(self.admission.score, self.rivals.n, among)

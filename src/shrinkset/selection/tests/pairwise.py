@@ -12,6 +12,7 @@ from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.numerics.chisquare import weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums
+from shrinkset.numerics.ties import significance
 from shrinkset.selection.sets.confidence import TIE, student_tail
 from shrinkset.selection.sets.rivals import Nesting, Rivals, RowEvidence
 
@@ -70,7 +71,7 @@ class Pair:
         return float(reach * np.sqrt(self.variance) / self.rivals.n)
 
     def rejects(self, p_value: float) -> bool:
-        return p_value < 1 - self.level
+        return p_value < significance(self.level)
 
     def preferred(self, z: float, p_value: float) -> str | None:
         """The model that a two-sided test chooses, if it chooses one."""

@@ -13,6 +13,7 @@ from shrinkset.laws.families.base import Family, Values, join, split
 from shrinkset.laws.families.expansion import Expansion, gram
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.rich import Rich, named_by_place
+from shrinkset.numerics.ties import tie_margin
 
 MOST_CATEGORIES = 30
 
@@ -108,7 +109,7 @@ class Categorical(Rich):
         )
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
-        passed = q > self.shares(theta).cumsum(axis=0)[:-1] + 1e-12
+        passed = q - tie_margin(q) > self.shares(theta).cumsum(axis=0)[:-1]
         return np.asarray(self.places[passed.sum(axis=0)])
 
     def moment(self, order: int, theta: Floats, axis: Axis) -> float:

@@ -11,6 +11,7 @@ from scipy import stats
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Family, Support
+from shrinkset.laws.families.law import FamilyLaw
 
 
 class Member(NamedTuple):
@@ -51,10 +52,8 @@ class _Methods:
     def _sf(self, x: Floats) -> Floats:
         return np.exp(self._logsf(x))
 
-    @np.errstate(all="ignore")
     def _ppf(self, q: Floats) -> Floats:
-        family, theta, axis = self.member
-        return axis.back(family.ppf(np.reshape(q, (1, -1)), theta)).reshape(np.shape(q))
+        return FamilyLaw(*self.member).quantile(q).reshape(np.shape(q))
 
     @np.errstate(all="ignore")
     def _munp(self, order: int) -> float:

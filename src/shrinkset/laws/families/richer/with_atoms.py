@@ -15,6 +15,7 @@ from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.richer.blend import Blend
 from shrinkset.laws.families.richer.categorical import Categorical
+from shrinkset.numerics.ties import tie_margin
 
 
 class WithAtoms(Blend):
@@ -82,7 +83,9 @@ class WithAtoms(Blend):
         upto = under + masses.cumsum(axis=0)
         passed = ((q > upto) * masses).sum(axis=0)
         rest = self.first.ppf(np.minimum((q - passed) / (1 - share), 1.0), own)
-        on_atom = (q > upto - masses) & (q <= upto)
+        # `FamilyLaw` settles ties among counts, where every value is a step.
+        margin = 0.0 if self.discrete else tie_margin(q)
+        on_atom = (q + margin > upto - masses) & (q - margin <= upto)
         return np.where(on_atom.any(axis=0), places[on_atom.argmax(axis=0)], rest)
 
     def atom(self, y: Floats, theta: Floats) -> Floats:
