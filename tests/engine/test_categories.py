@@ -67,7 +67,7 @@ def both_ways(monkeypatch, job, data, names):
     also_coded, expected, expected_terms, expected_summary = answers(job, data, names)
     assert coded and not also_coded
     # With `n`, a posterior is a table good to 0.02 SD, and rounding moves its points.
-    slack = 1e-3 * np.nanmedian(data["se"]) if "n" in JOBS[job][2] else 1e-6
+    slack = 0.02 * np.median(data["se"]) if "n" in JOBS[job][2] else 1e-6
     np.testing.assert_allclose(
         numbers.astype(float), expected.astype(float), 1e-5, slack
     )

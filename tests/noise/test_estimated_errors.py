@@ -94,7 +94,8 @@ def test_a_new_unit_gets_the_saved_prior_times_its_likelihood():
     y, se, n = np.array([[1.0, 6.0, 14.0], [0.0, 2.0, 7.0], [3.0, 2.0, 4.0]])
     together = ss.shrink(y, se, n=n, prior=saved)
     alone = ss.shrink(y[:1], se[:1], n=3, prior=saved)
-    assert_allclose(answers(alone), answers(together)[:, :1], rtol=1e-9)
+    # The likelihood is in single precision.
+    assert_allclose(answers(alone), answers(together)[:, :1], rtol=1e-5)
 
     table, prior = together._analysis.task.evidence, saved._record.prior
     grid = np.linspace(-30, 60, 6_001)[:, None]

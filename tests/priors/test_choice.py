@@ -12,9 +12,11 @@ import shrinkset as ss
 FIELDS = ("estimate", "lower", "upper", "sd", "shrinkage", "prior_mean")
 BOTH = ("auto", "normal")
 SHAPES = list(DRAW)[:6]
+# Priors are weighed in single precision, which can move an answer by about 1e-4 SD.
+ROUNDING = 1e-4
 
 
-def assert_same(a, b, rows=slice(None), atol=1e-6):
+def assert_same(a, b, rows=slice(None), atol=ROUNDING):
     for name in FIELDS:
         assert_allclose(getattr(a, name)[rows], getattr(b, name), rtol=0, atol=atol)
 
@@ -132,12 +134,12 @@ def test_shift_scale_sign_and_row_order(effects, m):
     moved = ss.shrink(50 - 1e-4 * y, 1e-4 * se, covariates=7 - x[:, ::-1] * [10, 0.1])
     for name, twin in [("estimate",) * 2, ("lower", "upper"), ("prior_mean",) * 2]:
         assert_allclose(
-            (50 - getattr(moved, name)) * 1e4, getattr(base, twin), atol=1e-5
+            (50 - getattr(moved, name)) * 1e4, getattr(base, twin), atol=ROUNDING
         )
-    assert_allclose(moved.shrinkage, base.shrinkage, atol=1e-6)
+    assert_allclose(moved.shrinkage, base.shrinkage, atol=ROUNDING)
     assert moved.prior_variance == pytest.approx(1e-8 * base.prior_variance, rel=1e-5)
     assert_allclose(
-        moved.probability_below(50 - 1e-4), base.probability_above(1), atol=1e-5
+        moved.probability_below(50 - 1e-4), base.probability_above(1), atol=ROUNDING
     )
 
 
