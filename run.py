@@ -5,6 +5,7 @@ python run.py test     the tests; further arguments go to pytest
 python run.py lint     ruff, mypy and the order of imports
 python run.py oldest   a smoke test with the lowest versions allowed
 python run.py docs     build the manual into site/
+python run.py score    coverage, error and size, beside a stored record
 python run.py bench    speed beside the peers; needs Python 3.13 for svy-sae
 """
 
@@ -34,6 +35,7 @@ TASKS = {
         [["tests/smoke.py"]],
     ),
     "docs": ([".", "--group", "docs"], [["-m", "mkdocs", "build", "--strict"]]),
+    "score": ([".", "--group", "benchmarks"], [["benchmarks/score.py"]]),
     "bench": (
         [EVERYTHING, "--group", "test", "--group", "peers"],
         [["benchmarks/run.py"]],
