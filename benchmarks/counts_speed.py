@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from harness import Contest, Feature, Race, main
+from scorecard.conjugate import KNOWN, SHAPE, simulate
 
 import shrinkset as ss
 
@@ -142,13 +143,10 @@ def option(kind, m, **keywords):
 
 
 def family(name, m):
-    # Here, since it reaches inside the package and the races must run on any version.
-    from counts_coverage import FAMILIES, Cell, draw
-
-    _, total, size, x, _ = draw(
-        Cell(name, "covariates", "some", m), 1, np.random.default_rng(4)
-    )
-    return lambda: FAMILIES[name][1](total[0], size[0], covariates=x).lower
+    rng, name = np.random.default_rng(4), name.replace(" ", "_")
+    _, (total,), (n,), x = simulate(rng, name, "covariates", "some", (1, m))
+    means = partial(ss.shrink_means, total / n, n, family=name, covariates=x)
+    return lambda: means(**KNOWN.get(name, {"shape": SHAPE})).lower
 
 
 def groups(kind, prior, count):

@@ -5,13 +5,14 @@ The races against ashr need an `Rscript` on the PATH that has that package.
 
 import subprocess
 import tempfile
+import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from harness import Contest, Feature, Race, main, per_unit
 from normal_speed import as_good, svy_answer
-from priors_coverage import simulate
+from scorecard.simulated_shrinking import estimates
 
 import shrinkset as ss
 
@@ -33,8 +34,9 @@ writeBin(found, file.path(folder, "out"))
 """
 
 
-def table(effects, m, covariates=3):
-    return [values[0] for values in simulate(effects, m, covariates, 1)]
+def table(effects, m, covariates=3, tables=1):
+    rng = np.random.default_rng([zlib.crc32(effects.encode()), m, covariates])
+    return estimates(rng, effects, m * tables, covariates)
 
 
 def shrinking(effects, m, **options):
@@ -118,9 +120,9 @@ RACES = [
 
 
 def grouped(effects, m, groups):
-    _, y, se, _ = simulate(effects, m, 0, groups)
+    _, y, se, _ = table(effects, m, 0, groups)
     by = np.arange(y.size) // m
-    return lambda: per_unit(ss.shrink(y.ravel(), se.ravel(), by=by, n_jobs=1))
+    return lambda: per_unit(ss.shrink(y, se, by=by, n_jobs=1))
 
 
 def from_rows(m):
@@ -159,7 +161,7 @@ def with_saved_prior(m):
 
 
 def of_result(use, m):
-    _, y, se, x = table("nearly sparse 0.3", m)
+    _, y, se, x = table("nearly sparse", m)
     result = ss.shrink(y, se, covariates=x)
     return lambda: use(result, x)
 

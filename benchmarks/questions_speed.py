@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from fit_populations import COLUMNS, FURTHER, column
 from fit_speed import mixed_samples, scipy_logliks
 from harness import Contest, Feature, Race, main
+from scorecard.populations import COLUMNS, OTHER_COLUMNS, column
 
 import shrinkset as ss
 
@@ -44,7 +44,8 @@ def defaults(n, plain, awkward):
 
 def real_columns(n):
     """The positive ones, which all eleven families can take."""
-    columns = [values for values in map(column, COLUMNS | FURTHER) if values[0] > 0]
+    sources = (COLUMNS | OTHER_COLUMNS).values()
+    columns = [values for values in map(column, sources) if values[0] > 0]
     samples = [np.random.default_rng(n).choice(values, n) for values in columns]
 
     def covers(ours, _):

@@ -3,6 +3,7 @@
     python benchmarks/score.py                          # under five minutes
     python benchmarks/score.py "real data" presets      # two sections
     python benchmarks/score.py "^real structure.*time" --cells --effort 0.5 --jobs 1
+    python benchmarks/score.py --long --write shapes    # a table of the accuracy page
 
 A pattern is a regular expression, sought in "section: row: cell" whatever the case.
 The status is 1 if a figure is worse than the record's beyond noise, or if more draws
@@ -13,17 +14,19 @@ import argparse
 import re
 import sys
 import warnings
+from itertools import groupby
 from pathlib import Path
 
 from joblib import Parallel, delayed
-from scorecard import report
+from scorecard import page, report
 from scorecard.rows import run_cell
 from scorecard.table import ROWS
 
 import shrinkset as ss
 
 RECORD = Path(__file__).with_name("scorecard") / "record.json"
-LONG_EFFORT = 3
+PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
+LONG_EFFORT = 2.5
 
 
 def arguments():
@@ -37,6 +40,8 @@ def arguments():
     add("--long", action="store_true", help=f"effort {LONG_EFFORT}, and the slow rows")
     add("--record", type=Path, default=RECORD, help="compare with this file")
     add("--save", action="store_true", help="then put what ran into the record")
+    add("--write", action="store_true", help="put whole sections that ran on the page")
+    add("--page", type=Path, default=PAGE, help="write into this file")
     return parser.parse_args()
 
 
@@ -46,6 +51,20 @@ def choose(patterns, long):
     rows = [row for row in ROWS if long or not row.long_only]
     chosen = [(row, [c for c in row.cells if wanted(row.key(c))]) for row in rows]
     return [(row, cells) for row, cells in chosen if cells]
+
+
+def write(path, ran, effort):
+    """Put each section on the page if all its cells ran, and each gave a measure."""
+    for section, rows in groupby(ROWS, lambda row: row.section):
+        runs = [
+            (row, {c: ran.get(row.key(c)) for c in row.cells}, row.draws_at(effort))
+            for row in rows
+        ]
+        outcomes = [own for _, cells, _ in runs for own in cells.values()]
+        if any(outcomes):
+            whole = all(own and own["by"] for own in outcomes)
+            written = whole and page.write_section(path, section, runs)
+            print(f"{'Wrote' if written else 'Did not write'} {section} in {path}")
 
 
 def main():
@@ -82,6 +101,8 @@ def main():
         known = report.read_record(asked.record) | ran
         keys = [row.key(cell) for row in ROWS for cell in row.cells]
         report.write_record(asked.record, {k: known[k] for k in keys if k in known})
+    if asked.write:
+        write(asked.page, ran, effort)
     sys.exit(any(word == "worse" for word, _ in moved))
 
 

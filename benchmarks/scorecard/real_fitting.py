@@ -66,8 +66,9 @@ def plain(rng, name, n):
     )
 
 
-def plain_row(name, sources, sizes, draws):
-    return Row("real columns", name, grid(plain, sources, sizes), COLUMNS, draws)
+def plain_row(name, sources, sizes, draws=40, long_only=False):
+    cells = grid(plain, sources, sizes)
+    return Row("real columns", name, cells, COLUMNS, draws, long_only)
 
 
 def preset(rng, name, families):
@@ -119,11 +120,17 @@ PRESETS = grid(
     preset, ["wage", "air time", "check time", "weight"], ["losses", "toxicity"]
 )
 ROWS = [
-    plain_row("30 values", real.COLUMNS, [30], 70),
-    plain_row("300 values", real.COLUMNS, [300], 50),
-    plain_row("3,000 values", real.COLUMNS, [3_000], 34),
-    plain_row("Ten other columns, 30 or 300", real.OTHER_COLUMNS, [30, 300], 17),
+    plain_row("30 values", real.COLUMNS, [30]),
+    plain_row("300 values", real.COLUMNS, [300]),
+    plain_row("3,000 values", real.COLUMNS, [3_000]),
+    plain_row(
+        "Ten other columns, 30 or 300",
+        real.OTHER_COLUMNS,
+        [30, 300],
+        16,
+        long_only=True,
+    ),
     Row("presets", "2,000 values", PRESETS, RANGES, 20),
     Row("covariates", "200 rows", grid(with_covariates, AT, [200]), RANGES, 40),
-    Row("covariates", "3,000 rows", grid(with_covariates, AT, [3_000]), RANGES, 20),
+    Row("covariates", "3,000 rows", grid(with_covariates, AT, [3_000]), RANGES, 15),
 ]

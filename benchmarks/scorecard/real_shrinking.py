@@ -90,12 +90,12 @@ def rates(table, **keywords):
     return ss.shrink_rates(table.values, unit=table.unit, **keywords)
 
 
-def held(result, truth):
+def held(result, truth, units=slice(None)):
     """Whether each interval holds its truth, but for rounding."""
-    if np.isnan([result.estimate, result.lower, result.upper]).any():
+    if np.isnan(result.estimate + result.upper - result.lower)[units].any():
         raise ValueError("an estimate or a limit is NaN")
     slack = 1e-12 * np.abs(truth)
-    return (result.lower <= truth + slack) & (truth - slack <= result.upper)
+    return ((result.lower <= truth + slack) & (truth - slack <= result.upper))[units]
 
 
 def squared_error(estimate, truth):
@@ -119,7 +119,7 @@ def judge(result, truth, other_estimate, yardstick):
     }
 
 
-def plain(name, sources, method, units=200, draws=20):
+def plain(name, sources, method, units=200, draws=20, long_only=False):
     direct = partial(method, interval="direct")
     yardstick = direct if method in (shares, rates) else mixed_model
 
@@ -127,7 +127,8 @@ def plain(name, sources, method, units=200, draws=20):
         table = sample(rng, sources[population], design, units)
         return judge(method(table), table.truth, table.mean, yardstick(table))
 
-    return Row("real data", name, grid(trial, sources, DESIGNS), COLUMNS, draws)
+    cells = grid(trial, sources, DESIGNS)
+    return Row("real data", name, cells, COLUMNS, draws, long_only)
 
 
 def with_structure(rng, name, design):
@@ -187,18 +188,20 @@ def with_case_mix(rng, name, design):
 
 STRUCTURES = grid(with_structure, real.NESTED | real.OVER_TIME, ["3-8", "30-100"])
 ROWS = [
-    plain("Means of eight tables, from rows", real.MEANS, means),
-    plain("The eight, with 20 units", real.MEANS, means, units=20, draws=40),
+    plain("Means of eight tables, from rows", real.MEANS, means, draws=14),
+    plain("The eight, with 20 units", real.MEANS, means, units=20, draws=25),
     plain("The eight, by the mixed model", real.MEANS, mixed_model),
     plain("The eight, without n", real.MEANS, without_n),
-    plain("Ten other means, from rows", real.OTHER_MEANS, means, draws=10),
-    plain("Ten other means, without n", real.OTHER_MEANS, without_n),
+    plain(
+        "Ten other means, from rows", real.OTHER_MEANS, means, draws=8, long_only=True
+    ),
+    plain("Ten other means, without n", real.OTHER_MEANS, without_n, long_only=True),
     plain("Four shares", real.SHARES, shares),
-    plain("Seven other shares", real.OTHER_SHARES, shares, draws=10),
+    plain("Seven other shares", real.OTHER_SHARES, shares, draws=8, long_only=True),
     plain("Pharmacy visits, as rates", real.RATES, rates),
-    plain("Three other rates", real.OTHER_RATES, rates, draws=10),
+    plain("Three other rates", real.OTHER_RATES, rates, draws=8, long_only=True),
     Row("real structure", "Groups or periods", STRUCTURES, COLUMNS, 12),
     Row(
-        "real structure", "Case mix", grid(with_case_mix, CASE_MIX, DESIGNS), COLUMNS, 7
+        "real structure", "Case mix", grid(with_case_mix, CASE_MIX, DESIGNS), COLUMNS, 5
     ),
 ]

@@ -53,7 +53,7 @@ def print_row(row, outcomes, record, draws, cells=False):
     common = min([draws, *(own["draws"] for own in recorded.values())])
     comparable = recorded if len(recorded) == len(outcomes) else {}
     paired, before = (row_figures(row, own, common) for own in (outcomes, comparable))
-    seconds = sum(own["seconds"] for own in outcomes.values()) * draws
+    seconds = sum(own["total"] for own in outcomes.values())
     print(f"\n{row.section}: {row.name}", end=" ")
     print(
         f"({len(outcomes)} of {len(row.cells)} cells, {draws} draws, {seconds:.1f} s)"

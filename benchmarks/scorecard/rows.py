@@ -67,7 +67,7 @@ def _call(trial, chosen, keywords, rng):
 
 
 def run_cell(cell, trial, draws):
-    """Each draw's measures, what was raised, and the usual CPU seconds of a draw.
+    """Each draw's measures, what was raised, and the CPU seconds of a draw and of all.
 
     The seed is the cell's name and the draw's number, so every run, and every row
     with such a cell, sees the same tables.
@@ -88,8 +88,8 @@ def run_cell(cell, trial, draws):
         name: [_rounded(own.get(name, np.multiply(value, np.nan))) for own in found]
         for name, value in examples.items()
     }
-    usual = _rounded(np.median(seconds))
-    return {"draws": draws, "seconds": usual, "failures": failures, "by": measures}
+    times = {"seconds": _rounded(np.median(seconds)), "total": _rounded(sum(seconds))}
+    return {"draws": draws, **times, "failures": failures, "by": measures}
 
 
 def _rounded(value):

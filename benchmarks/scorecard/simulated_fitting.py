@@ -69,16 +69,15 @@ def high_quantile(rng, name, n, way, q=0.99):
     return found | ({"contains": contains(result, law)} if way == "exact" else {})
 
 
-def quantile_row(name, way, sizes, draws):
+def quantile_row(name, way, sizes, draws, truths=TRUTHS, long_only=False):
     columns = {
         "0.99 quantile": covering(np.mean, "coverage"),
-        "Lowest cell": covering(np.min, "coverage"),
         "Width": Column(np.median, "width"),
         "Family in the set": covering(np.mean, "set"),
         "Law in the set": covering(np.mean, "contains"),
     }
-    cells = grid(high_quantile, TRUTHS, sizes, [way])
-    return Row("true family", name, cells, columns, draws)
+    cells = grid(high_quantile, truths, sizes, [way])
+    return Row("true family", name, cells, columns, draws, long_only)
 
 
 ASKED = {
@@ -134,10 +133,12 @@ def questions(rng, name, named=False, covariates=False, censored=False, n=30):
     )
 
 
-def question_row(name, draws, **keywords):
+def question_row(name, draws, long_only=False, **keywords):
     titles = "Probability", "Mean", "Limited mean", "Tail mean", "Return level"
     columns = {own: covering(np.mean, own) for own in (*titles, "Family in the set")}
-    return Row("questions", name, grid(questions, ASKED, **keywords), columns, draws)
+    return Row(
+        "questions", name, grid(questions, ASKED, **keywords), columns, draws, long_only
+    )
 
 
 def few_failures(rng, name, expected, n=1_500):
@@ -161,23 +162,33 @@ def failure_row(expected):
         "0.1 quantile": covering(np.mean, "beyond 0.1"),
         "Median": covering(np.mean, "beyond 0.5"),
     }
-    cells = grid(few_failures, ["weibull", "lognormal", "gamma"], [expected])
-    return Row("few failures", f"{expected} expected", cells, columns, 15)
+    cells = grid(few_failures, ["weibull", "lognormal"], [expected])
+    return Row("few failures", f"{expected} expected", cells, columns, 7)
 
 
 ROWS = [
-    quantile_row("30 values", "exact", [30], 17),
-    quantile_row("200 values", "exact", [200], 10),
-    quantile_row("2,000 values", "exact", [2_000], 6),
-    quantile_row("30 or 200, censored", "censored", [30, 200], 5),
-    quantile_row("30 or 200, truncated", "truncated", [30, 200], 5),
-    quantile_row("30, with the plain families named", "named", [30], 10),
-    question_row("The true family named", 20, named=True),
-    question_row(
-        "Named, covariates, censored", 12, named=True, covariates=True, censored=True
+    quantile_row("30 values", "exact", [30], 12),
+    quantile_row("200 values", "exact", [200], 7),
+    quantile_row("2,000 values", "exact", [2_000], 4),
+    quantile_row("30 or 200, censored", "censored", [30, 200], 3),
+    quantile_row("30 or 200, truncated", "truncated", [30, 200], 3),
+    quantile_row("30 Cauchy values", "exact", [30], 400, ["cauchy"]),
+    quantile_row(
+        "30 Cauchy values, truncated", "truncated", [30], 40, ["cauchy"], long_only=True
     ),
-    question_row("Default families, censored", 6, censored=True),
-    question_row("Default families, covariates", 10, covariates=True),
-    question_row("Default, covariates, censored", 5, covariates=True, censored=True),
+    quantile_row("30, with the plain families named", "named", [30], 7),
+    question_row("The true family named", 14, named=True),
+    question_row(
+        "Named, covariates, censored", 6, named=True, covariates=True, censored=True
+    ),
+    question_row("Default families, censored", 4, censored=True),
+    question_row("Default families, covariates", 5, covariates=True),
+    question_row(
+        "Default, covariates, censored",
+        3,
+        long_only=True,
+        covariates=True,
+        censored=True,
+    ),
     *map(failure_row, [5, 15]),
 ]

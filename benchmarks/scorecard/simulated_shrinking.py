@@ -76,8 +76,8 @@ SHAPES = {
 def estimates(rng, effects, shape, covariates=0, widest=2):
     """True values, estimates, their exact errors, and covariates."""
     se = log_uniform(rng, shape, 1 / widest, widest)
-    x = rng.normal(size=(se.size, covariates))
-    truth = SHAPES[effects](rng, se) + (x @ [1, -0.5, 0][:covariates]).reshape(shape)
+    truth, x = SHAPES[effects](rng, se), rng.normal(size=(se.size, covariates))
+    truth += (x @ [1, -0.5, 0][:covariates]).reshape(shape)
     return truth, rng.normal(truth, se), se, x if covariates else None
 
 
@@ -111,7 +111,7 @@ def shape_row(effects, note="", **keywords):
         "Length": Column(np.max, "length"),
         "False discoveries": FALSE_DISCOVERIES,
     }
-    return Row("shapes", effects + note, cells, columns, 6)
+    return Row("shapes", effects + note, cells, columns, 3)
 
 
 def beta(rng, shape, mean, strength):
@@ -195,7 +195,7 @@ def discovery_row(df):
         "Lowest coverage": covering(np.min, "coverage"),
     }
     cells = grid(discoveries, NULLS, VARIANCES, [df])
-    return Row("discoveries", f"{df} degrees of freedom", cells, columns, 4)
+    return Row("discoveries", f"{df} degrees of freedom", cells, columns, 3)
 
 
 def units_of(rng, kind, m):

@@ -8,11 +8,17 @@ import numpy as np
 import shrinkset as ss
 
 from . import (
+    conjugate,
+    held_out,
+    named_intervals,
+    peers,
     real_fitting,
     real_shrinking,
+    sets,
     simulated_fitting,
     simulated_shrinking,
     simulated_structure,
+    smoothness,
 )
 from .rows import Column, Row
 
@@ -38,8 +44,14 @@ SIZES = {name: Column(np.sum, name) for name in ("Source", "Shrinking", "Fitting
 ROWS = [
     *real_shrinking.ROWS,
     *simulated_shrinking.ROWS,
+    *smoothness.ROWS,
+    *conjugate.ROWS,
+    *named_intervals.ROWS,
     *simulated_structure.ROWS,
+    *held_out.ROWS,
     *real_fitting.ROWS,
     *simulated_fitting.ROWS,
+    *sets.ROWS,
+    *peers.ROWS,
     Row("size", "Lines of code", {"all": size}, SIZES, 1),
 ]

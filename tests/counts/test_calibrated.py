@@ -1,18 +1,14 @@
 """The default interval against brute force, and its coverage."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
+from counts.designs import Cell, measure
 from counts.laws import LAWS
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import shrinkset as ss
 from shrinkset.shrinkage.engines.conjugate import nodes
-
-BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks/counts_coverage.py")
 
 
 def grid_posterior(kind, count, size, logs=(-7, 13)):
@@ -140,12 +136,12 @@ def test_bootstrap_agrees_with_a_loop_over_refits():
     ids=str,
 )
 def test_a_slice_of_the_coverage_benchmark(cell):
-    assert BENCHMARK["measure"](BENCHMARK["Cell"](*cell), 4000).met
+    assert measure(Cell(*cell), 4000).met
 
 
 def test_the_benchmark_fails_the_plug_in():
-    cell = BENCHMARK["Cell"]("binomial", "equal", "some", 8)
-    assert not BENCHMARK["measure"](cell, 2000, estimator="ml", interval="naive").met
+    cell = Cell("binomial", "equal", "some", 8)
+    assert not measure(cell, 2000, estimator="ml", interval="naive").met
 
 
 @pytest.mark.parametrize("call", [ss.shrink_proportions, ss.shrink_rates])

@@ -3,18 +3,11 @@
 Every table goes through the public functions. A cell misses if it covers less than
 0.945 by more than three standard errors, or if its intervals are more than 1.05
 times as long as the longer of the direct interval and that under the true prior.
-
-    python benchmarks/counts_coverage.py [--family gamma] [--units 12000] [--cells]
-
-With --new it measures predictions for units that have no observation instead.
 """
 
-import argparse
-import itertools
 import warnings
 import zlib
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +25,7 @@ SHAPE = 2.0
 
 
 class Normal:
-    """The few formulas that the benchmark needs, for observations of variance 1."""
+    """The few formulas that `draw` needs, for observations of variance 1."""
 
     discrete, shares_shape, weakest = False, False, 0.0
 
@@ -82,10 +75,8 @@ FAMILIES = {
         1.0,
     ),
 }
-UNITS = (8, 30, 200, 1000)
 # The shrinkage of a usual unit under the true prior.
 SPREADS = {"hardly": 0.98, "some": 0.5, "widely": 0.05}
-DESIGNS = ("equal", "unequal", "covariates", "rare", "rare, covariates", "small")
 
 
 @dataclass(frozen=True)
@@ -106,16 +97,6 @@ class Figures(NamedTuple):
     def met(self):
         covers = self.coverage + 3 * self.error >= LEAST_COVERAGE
         return covers and min(self.over_direct, self.over_oracle) <= MOST_LENGTH
-
-
-def cells():
-    for family, design, spread, m in itertools.product(
-        FAMILIES, DESIGNS, SPREADS, UNITS
-    ):
-        # Without covariates, Poisson means are rates.
-        repeated = family == "poisson" and "covariates" not in design
-        if not repeated and ("rare" not in design or FAMILIES[family][0].discrete):
-            yield Cell(family, design, spread, m)
 
 
 def draw(cell, tables, rng):
@@ -149,14 +130,13 @@ def draw(cell, tables, rng):
     return truth, total, size, covariates, (mean * strength + total, strength + size)
 
 
-def simulate(cell, units, new=0, **keywords):
-    """What `draw` gives, and the limits. The last `new` units show no data."""
+def simulate(cell, units, **keywords):
+    """What `draw` gives, and the limits."""
     # Units in a table share a fitted prior, so large tables need more units in all.
     tables = max(round(units / cell.m * (cell.m / 8) ** 0.3), 10)
     rng = np.random.default_rng(zlib.crc32(repr(cell).encode()))
-    drawn = draw(replace(cell, m=cell.m + new), tables, rng)
+    drawn = draw(cell, tables, rng)
     _, total, size, covariates, _ = drawn
-    total[:, cell.m :] = np.nan
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.ShrinksetWarning)
         warnings.simplefilter("error", RuntimeWarning)
@@ -164,20 +144,12 @@ def simulate(cell, units, new=0, **keywords):
             total.ravel(),
             size.ravel(),
             covariates=covariates,
-            by=np.repeat(np.arange(tables), cell.m + new),
+            by=np.repeat(np.arange(tables), cell.m),
             n_jobs=1,
             **keywords,
         )
     assert not result.failed, result.failed
     return drawn, result.lower.reshape(size.shape), result.upper.reshape(size.shape)
-
-
-def measure_new(cell, units, **keywords):
-    """Coverage and its standard error, over the tables that have a prior."""
-    (truth, *_), lower, upper = simulate(cell, units, max(cell.m // 2, 8), **keywords)
-    inside = (lower <= truth) & (truth <= upper)
-    covered = inside[~np.isnan(lower[:, -1]), cell.m :].mean(axis=1)
-    return covered.mean(), covered.std(ddof=1) / np.sqrt(len(covered))
 
 
 def measure(cell, units, **keywords):
@@ -194,64 +166,3 @@ def measure(cell, units, **keywords):
         covered.std(ddof=1) / np.sqrt(tables),
         *(length / np.mean(high - low) for low, high in (direct, best)),
     )
-
-
-def report_new(run, name):
-    print("| Family | Lowest coverage (se): 8 units | 30 | 200 | Mean coverage |")
-    print("|---" * 5 + "|")
-    for family, group in itertools.groupby(cells(), lambda cell: cell.family):
-        if name in family:
-            found = {cell: run(cell) for cell in group if cell.m in UNITS[:3]}
-            lowest = (min(found[c] for c in found if c.m == m) for m in UNITS[:3])
-            mean = np.mean([coverage for coverage, _ in found.values()])
-            row = " | ".join(f"{least:.3f} ({error:.3f})" for least, error in lowest)
-            print(f"| {family} | {row} | {mean:.3f} |", flush=True)
-
-
-def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--family", default="", help="part of a name")
-    parser.add_argument("--units", type=int, default=12_000, help="simulated at m = 8")
-    parser.add_argument("--interval", default="calibrated")
-    parser.add_argument("--estimator")
-    parser.add_argument("--cells", action="store_true", help="print every cell")
-    parser.add_argument("--new", action="store_true", help="measure predictions")
-    options = parser.parse_args()
-    run = partial(
-        measure_new if options.new else measure,
-        units=options.units,
-        interval=options.interval,
-        estimator=options.estimator,
-    )
-    if options.new:
-        return report_new(run, options.family)
-    print(
-        "| Family | Cells | Lowest coverage (se) | Mean coverage | Length / direct "
-        "| Length / true prior's | Length / longer, at most | Missed |\n"
-        + "|---" * 8
-        + "|"
-    )
-    missed = 0
-    for family, group in itertools.groupby(cells(), lambda cell: cell.family):
-        if options.family not in family:
-            continue
-        found = {cell: run(cell) for cell in group}
-        for cell, figures in found.items():
-            if options.cells or not figures.met:
-                print(cell, *(f"{value:.4f}" for value in figures), figures.met)
-        coverage, error, direct, oracle = np.array(list(found.values())).T
-        misses = sum(not figures.met for figures in found.values())
-        print(
-            f"| {family} | {len(found)} "
-            f"| {coverage.min():.3f} ({error[coverage.argmin()]:.3f}) "
-            f"| {coverage.mean():.3f} | {direct.min():.2f}–{direct.max():.2f} "
-            f"| {oracle.min():.2f}–{oracle.max():.2f} "
-            f"| {np.minimum(direct, oracle).max():.3f} | {misses} |",
-            flush=True,
-        )
-        missed += misses
-    raise SystemExit(1 if missed else 0)
-
-
-if __name__ == "__main__":
-    main()
