@@ -28,6 +28,12 @@ def read_shared(shared):
     return read
 
 
+@pytest.fixture
+def plain_profile(monkeypatch):
+    """Ranges without the widening for small samples, as grids and evd give them."""
+    monkeypatch.setattr("shrinkset.selection.ranges.extremes.CORRECTIONS", 0)
+
+
 def _typed(cells):
     try:
         return np.array([np.nan if c in ("", "NA") else float(c) for c in cells])

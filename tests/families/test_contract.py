@@ -1,5 +1,6 @@
 """What every family must satisfy. Registering a family enrols it here."""
 
+from dataclasses import replace
 from itertools import product
 
 import mpmath
@@ -163,7 +164,9 @@ def test_a_nested_family_is_located_in_the_larger_one(fits):
             continue
         assert_allclose(fits.pointwise(theta=theta), simpler.pointwise(), rtol=1e-11)
         assert_allclose(
-            fits.law(theta).quantile(LEVELS), simpler.law().quantile(LEVELS), rtol=1e-6
+            replace(fits, theta=theta).law().quantile(LEVELS),
+            simpler.law().quantile(LEVELS),
+            rtol=1e-6,
         )
     assert fits.locate(stats.uniform()) is None
 
@@ -203,5 +206,9 @@ def test_stirling_remainder_against_high_precision(t):
 def test_gamma_tail_beyond_underflow(shape, x):
     fits = fit_family(FAMILIES["gamma"], Sample.of(np.array([[1.0, 2, 4, 7]])))
     wanted = mpmath.log(mpmath.gammainc(shape, x, regularized=True))
-    found = fits.law(fits.locate(stats.gamma(shape))).log_between(x, np.inf)
+    found = (
+        replace(fits, theta=fits.locate(stats.gamma(shape)))
+        .law()
+        .log_between(x, np.inf)
+    )
     assert_allclose(found, float(wanted), rtol=1e-12)

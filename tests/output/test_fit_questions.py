@@ -54,3 +54,32 @@ def test_answers_are_told_once_and_the_page_rounds_parameters(cli, write_table, 
     page = (folder / "x.html").read_text(encoding="utf-8")
     assert f"loc={x.mean():.5g}; scale={x.std():.5g}<" in page
     assert "Mean lower" not in page
+
+
+@pytest.mark.parametrize("by", ["", "--by site"])
+def test_flags_compare_condition_and_take_many_rows(cli, write_table, by):
+    table = write_table("t.csv", **TABLE, site=np.arange(50) // 25)
+    line = (
+        "fit t.csv --column time --covariates dose --categorical arm --families "
+        "weibull --quantiles 0.5 --at DOSE=-1,0,arm=2 --against arm=1 --ratio --given "
+        f"0.1 {by}"
+    )
+    found = json.loads(cli(f"{line} --format json").out)
+    found = found["groups"][0] if by else found
+    data = {name: values[: 25 if by else 50] for name, values in table.items()}
+    given = {"covariates": "dose", "categorical": "arm", "families": "weibull"}
+    asked = {"at": {"dose": [-1, 0], "arm": 2}, "against": {"arm": 1}, "ratio": True}
+    expected = ss.fit("time", data=data, **given).quantile(0.5, given=0.1, **asked)
+    for name in ("estimate", "lower", "upper"):
+        shown = [row[name] for row in found["quantiles"]]
+        assert shown == pytest.approx(getattr(expected, name), rel=1e-4)
+    assert "estimate" in cli(line).out
+    assert "--against" in cli("fit t.csv --column time --mean --ratio", 2).err
+
+
+def test_negative_losses_are_asked_about(cli, write_table):
+    write_table("s.csv", good=-TABLE["time"], bad=-3 * TABLE["time"])
+    assert "--higher-is-better" in cli("compare s.csv --losses", 2).err
+    for flag, best in (("higher", "good"), ("lower", "bad")):
+        line = f"compare s.csv --losses --{flag}-is-better --format json"
+        assert json.loads(cli(line).out)["best"] == best

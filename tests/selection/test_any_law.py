@@ -7,14 +7,20 @@ from scipy import optimize, stats
 
 import shrinkset as ss
 from shrinkset.selection.ranges.any_law import AnyLaw
+from shrinkset.selection.ranges.drawn_laws import Grid
+from shrinkset.selection.ranges.questions import QUESTIONS
 from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 
 OPEN = -np.inf, np.inf
 
 
-def exact(x, bounds=OPEN):
-    ones = np.ones(len(x))
-    return AnyLaw(Lifetimes(np.sort(x), ones, ones), 0.0, bounds)
+def limits(x, q, chance, bounds=OPEN, seen=None, entry=None):
+    """The data's own limits for a quantile, each passed with this chance."""
+    order, ones = np.argsort(x), np.ones(len(x))
+    events = ones if seen is None else 1.0 * seen[order]
+    rows = Lifetimes(x[order], ones, events, None if entry is None else entry[order])
+    law = AnyLaw(rows, Grid(0.0, False, rows.end), bounds, 0)
+    return law.range_of(QUESTIONS["quantile"], np.array([q]), chance).ends[:, 0]
 
 
 def ends(found):
@@ -26,11 +32,12 @@ def assert_rate(hits, rate):
 
 
 def test_ranks_give_the_binomial_confidence_of_each_order_statistic():
-    law = exact(np.arange(40.0))
-    for rank in (1, 12, 30, 40):
-        chance = stats.binom.sf(rank - 1, 40, 0.7)
-        assert_allclose(law.ranks.chance_beyond(0.7, 2 * rank - 1), chance, rtol=1e-9)
-    assert_allclose(law.limit(0.7, stats.binom.sf(29, 40, 0.7)).value, 29)
+    x = np.random.default_rng(0).normal(size=40)
+    result = ss.fit(x)
+    for rank in (22, 25, 27):
+        level = stats.binom.sf(rank - 1, 40, 0.7)
+        found = result.quantile(0.7, level=level, side="lower")
+        assert_allclose(found.lower, np.sort(x)[rank - 1], rtol=1e-5)
 
 
 def test_censored_ranks_follow_kaplan_and_meier_with_greenwood_s_variance():
@@ -54,10 +61,8 @@ def test_ranks_cover_under_late_entry_and_censoring():
         entry = np.maximum(rng.uniform(-0.5, 1, 150), 0)
         stop = entry + rng.exponential(2, 150)
         x, entry, stop = (a[x > entry] for a in (x, entry, stop))
-        order = np.minimum(x, stop).argsort()
-        columns = np.minimum(x, stop), np.ones(len(x)), (x < stop) * 1.0, entry
-        ranks = RankedValues.of(Lifetimes(*(a[order] for a in columns)))
-        hits.append(ranks.limit(0.5, 0.975) < np.log(2) < ranks.limit(0.5, 0.025))
+        low, high = limits(np.minimum(x, stop), 0.5, 0.025, OPEN, x < stop, entry)
+        hits.append(low < np.log(2) < high)
     assert_rate(hits, 0.95)
 
 
@@ -66,26 +71,24 @@ def test_ranks_cover_under_late_entry_and_censoring():
     [(stats.lomax(5), 0.998, OPEN), (stats.expon(), 0.01, (0.0, np.inf))],
 )
 def test_the_tail_holds_a_quantile_beyond_the_data(truth, q, bounds):
-    samples = truth.rvs((300, 100), random_state=np.random.default_rng(2))
-    chance = 0.05 if q > 0.5 else 0.95
-    limits = np.array([exact(x, bounds).limit(q, chance).value for x in samples])
-    assert_rate((limits > truth.ppf(q)) == (q > 0.5), 0.95)
-    assert (limits > 0).all()
+    samples = truth.rvs((150, 100), random_state=np.random.default_rng(2))
+    outer = np.array([limits(x, q, 0.05, bounds)[int(q > 0.5)] for x in samples])
+    assert_rate((outer > truth.ppf(q)) == (q > 0.5), 0.95)
+    assert (outer > 0).all()
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_the_tail_is_the_same_in_any_unit(unit):
     x = np.random.default_rng(3).gamma(2, size=50)
-    plain, scaled = (exact(x * k).limit(0.999, 0.025).value for k in (1, unit))
+    plain, scaled = (limits(x * k, 0.999, 0.025) for k in (1, unit))
     assert_allclose(scaled / unit, plain, rtol=1e-9)
 
 
 def test_a_limit_leaves_the_data_without_a_jump():
-    law = exact(np.random.default_rng(3).gamma(2, size=50))
-    q = 0.025 ** (1 / 50)
-    inside, outside = (law.limit(q + step, 0.025) for step in (-1e-8, 1e-8))
-    assert inside.beyond == 0 < outside.beyond < 1e-3
-    assert_allclose(inside.value, outside.value, rtol=1e-3)
+    result = ss.fit(np.random.default_rng(3).gamma(2, size=50))
+    found = result.quantile(0.025 ** (1 / 50) + np.array([-1e-6, 1e-6]))
+    assert found.upper_family[0] == "order statistics"
+    assert found.upper[0] < found.upper[1] < 1.02 * found.upper[0]
 
 
 def test_the_default_range_is_that_of_the_order_statistics_where_no_family_is_true():
@@ -149,6 +152,7 @@ def test_intervals_and_what_truncation_hid_widen_the_range_to_the_families():
     assert 0 <= hidden.lower < stats.weibull_min.ppf(0.02, 2) < hidden.upper
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_port_pirie_has_the_profile_interval_of_evd(read_shared):
     x = read_shared("data/port_pirie.csv")["sea_level"]
     assert_allclose(

@@ -13,6 +13,7 @@ def band(figure):
     return figure.axes[0].collections[0].get_paths()[0].vertices.T
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_the_hazard_band_of_an_exponential_is_its_profile_interval():
     def excess(rate):
         ratio = rate * X.mean()

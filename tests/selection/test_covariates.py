@@ -97,11 +97,9 @@ def test_normal_errors_give_least_squares_and_its_intervals():
     theirs = sm.OLS(Y[:15], DESIGN[:15]).fit()
     assert result["normal"].loglik == pytest.approx(theirs.llf, abs=1e-8)
     found = result.mean(at={"z": 1})
-    # One degree of freedom is also charged for the scale.
-    half = theirs.get_prediction([1, 1]).se_mean[0] * stats.t(12).ppf(0.975)
-    half *= np.sqrt(13 / 12)
+    half = theirs.get_prediction([1, 1]).se_mean[0] * stats.t(13).ppf(0.975)
     expected = theirs.params.sum() + np.array([-half, half])
-    assert_allclose([found.lower, found.upper], expected, rtol=1e-3)
+    assert_allclose([found.lower, found.upper], expected, atol=half / 100)
 
 
 def plain_loglik(law, slope, scaled, x, event, low):
@@ -213,7 +211,7 @@ def test_groups_and_missing_covariates():
     overview = ss.fit(Y, covariates={"z": z}, by=by, **given).overview()
     alone = ss.fit(Y[1::2], covariates={"z": Z[1::2]}, **given)
     assert overview["upper"][1] == alone.mean().upper
-    assert alone.summary().finding.startswith("At z 1, by the best fit")
+    assert alone.summary().finding.startswith("At z 1, the mean of")
 
 
 def test_what_cannot_work_is_refused():
@@ -226,7 +224,7 @@ def test_what_cannot_work_is_refused():
     for ask, words in [
         (lambda: result.mean(), "depends on z and arm"),
         (lambda: result.mean(at={"z": 1, "arm": "next"}), "no fitted row"),
-        (lambda: result.mean(at={"z": [1, 2], "arm": "new"}), "one number"),
+        (lambda: result.mean(at={"z": [1, 2], "arm": ["new"] * 3}), "one length"),
         (lambda: result.mean(at={"z": 1, "arm": "new", "age": 3}), "only z"),
         (lambda: result.contains(stats.gamma(2)), "its own distribution"),
         (lambda: ss.fit(Y, exposure=YEARS - 1), "above zero"),
@@ -241,7 +239,7 @@ def test_what_cannot_work_is_refused():
 def test_a_regression_has_a_report(event, tmp_path):
     result = ss.fit(Y, covariates={"z": Z}, event=event, families=["gamma", "weibull"])
     result.save(tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/") == 1
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/") >= 4
 
 
 def test_the_finding_says_what_exposure_it_is_for():
@@ -250,5 +248,74 @@ def test_the_finding_says_what_exposure_it_is_for():
         "claims", exposure="years", data=table, families=["poisson"], mean=True
     )
     finding = result.summary().finding
-    assert finding.startswith("At years 1, by the best fit")
+    assert finding.startswith("At years 1, the mean of")
     assert f"is {CLAIMS.sum() / YEARS.sum():.5g} " in finding
+
+
+def test_a_spread_that_follows_a_category_is_each_groups_own_fit():
+    arm = np.arange(120) % 2
+    for name in ("normal", "gamma", "weibull"):
+        wide = ss.fit(
+            Y, covariates={"arm": arm}, families=[name, f"heteroscedastic_{name}"]
+        )
+        apart = [ss.fit(Y[arm == k], families=name) for k in (0, 1)]
+        found = wide[f"heteroscedastic_{name}"].loglik
+        assert found == pytest.approx(sum(own[name].loglik for own in apart))
+        assert wide.test(name, f"heteroscedastic_{name}").df == 1
+
+
+def test_a_line_that_bends_is_the_regression_on_the_square():
+    y = 5 + Z**2 + np.random.default_rng(0).normal(0, 0.3, 120)
+    result = ss.fit(y, covariates={"z": Z})
+    theirs = sm.OLS(y, np.c_[DESIGN, Z**2]).fit()
+    assert "curved" in result.best
+    named = ss.fit(y, covariates={"z": Z}, families="curved_normal")
+    assert named["curved_normal"].loglik == pytest.approx(theirs.llf)
+    assert named["curved_normal"].params["z (squared)"] == pytest.approx(
+        theirs.params[2]
+    )
+    assert named.mean(at={"z": 1}).estimate == pytest.approx(theirs.params.sum())
+    far = named.mean(at={"z": [10, 20, 30]}).estimate
+    assert np.diff(far, 2) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        (Y * np.where(np.arange(120) % 3, 1, 0), "zero_inflated"),
+        (Y * np.where(np.arange(120) % 2, 1, 0.01), "mixture"),
+        (np.round(8 * Y) * np.where(np.arange(120) % 3, 1, 0), "zero_inflated"),
+    ],
+)
+def test_richer_rivals_join_a_regression(values, wanted):
+    result = ss.fit(values, covariates={"z": Z})
+    assert wanted in result.best
+    assert result[result.best].params["z"] == pytest.approx(0.4, abs=0.15)
+
+
+def test_rounded_values_are_intervals_in_a_regression():
+    x, given = np.round(Y * 2) / 2 + 1, {"covariates": {"z": Z}, "families": "gamma"}
+    rounded = ss.fit(x, rounding=0.5, **given)["gamma"].params
+    assert rounded == pytest.approx(
+        ss.fit(x - 0.25, upper=x + 0.25, **given)["gamma"].params
+    )
+
+
+def test_the_region_of_a_regression_is_that_of_least_squares():
+    result = ss.fit(Y, covariates={"z": Z}, families="normal", penalty="aic")
+    theirs, region = sm.OLS(Y, DESIGN).fit(), result.region("normal")
+    half = theirs.bse[1] * np.sqrt(118 * np.expm1(2 * 3 / 120))
+    assert_allclose(region.bounds["z"], theirs.params[1] + [-half, half], rtol=1e-3)
+    assert not result.contains(stats.norm(Y.mean(), Y.std()), level=0.95)
+    idle = ss.fit(Y, covariates={"years": YEARS}, families="normal")
+    assert idle.contains(stats.norm(Y.mean(), Y.std()), level=0.95)
+
+
+def test_every_plot_is_drawn_at_a_row():
+    result = ss.fit(Y, covariates={"z": Z}, families="gamma")
+    assert set(result.plot_kinds) == set(ss.fit(Y, families="gamma").plot_kinds)
+    for kind in result.plot_kinds:
+        assert result.plot(kind).axes
+    fitted, moved = result.plot("qq", at={"z": 2}).axes[0].lines[0].get_data()
+    median = result.quantile(0.5, at={"z": 2}).estimate
+    assert_allclose([np.median(fitted), np.median(moved)], median, rtol=0.1)

@@ -162,7 +162,9 @@ def test_table_json_and_summary_show_the_quantiles():
     json.dumps(found, allow_nan=False)
     text = " ".join(result.summary().paragraphs)
     assert f"The best fit is {result.best}" in text
-    assert f"99% of x values lie at or below {own[0]:.5g}" in result.summary().finding
+    estimate = found["quantiles"][1]["estimate"]
+    assert table["q0.99_estimate"][0] == estimate
+    assert f"99% of x values lie at or below {estimate:.5g}" in result.summary().finding
 
 
 def test_the_summary_says_what_was_assumed():

@@ -10,13 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import shrinkset as ss
-from shrinkset.selection import defaults
 from shrinkset.selection.fitting.maxima import refit
-from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import FitSettings, score
 from shrinkset.selection.fitting.simulate import one_row_each, simulate_like
 from shrinkset.selection.ranges.empirical import empirical_law
-from shrinkset.selection.tests.goodness import goodness_of_fit
 
 CUT_OFF = stats.chi2.ppf(0.95, 1) / 2
 
@@ -104,6 +100,7 @@ def test_contains_follows_the_sets():
         ("lognormal", stats.lognorm(1), 0.5),
     ],
 )
+@pytest.mark.usefixtures("plain_profile")
 def test_the_quantile_range_agrees_with_constrained_optimisation(family, law, low):
     x = draw(law, 41 if low is None else 200, seed=3)
     x = x if low is None else x[x > low]
@@ -150,6 +147,7 @@ def test_the_quantile_range_agrees_with_constrained_optimisation(family, law, lo
     )
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_the_quantile_range_of_a_region_with_corners_agrees_with_a_grid():
     x = draw(stats.laplace(), 41, seed=3)
     result = ss.fit(x, families="laplace")
@@ -160,6 +158,7 @@ def test_the_quantile_range_of_a_region_with_corners_agrees_with_a_grid():
     assert_allclose([found.lower, found.upper], [inside.min(), inside.max()], atol=3e-3)
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_the_quantile_range_of_counts_agrees_with_a_grid():
     x = draw(stats.nbinom(3, 0.4), 60)
     result = ss.fit(x, families="negative_binomial")
@@ -371,25 +370,3 @@ def test_names_are_drawn_as_text():
         result.plot(kind).savefig(io.BytesIO(), dpi=20)
     legend = result.plot("density").axes[0].get_legend()
     assert any("x^" in text.get_text() for text in legend.get_texts())
-
-
-@pytest.mark.parametrize("kind", ["exact", "tied", "censored", "counts"])
-def test_a_batch_is_screened_as_its_samples_would_be_tested(kind):
-    rng = np.random.default_rng(2)
-    samples = []
-    for n in rng.integers(25, 40, 25):
-        x = rng.gamma(2, 1, (1, n))
-        x = {"tied": x.round(1) + 0.05, "counts": 1.0 * rng.poisson(2 * x)}.get(kind, x)
-        upper = np.where(rng.random(n) < 0.7, x, np.inf) if kind == "censored" else None
-        samples.append(Sample(x, upper))
-    families = defaults.KINDS["counts" if kind == "counts" else "continuous"]
-    board = score(families, Sample.stack(samples), FitSettings("tic", 0.95, 0))
-    entries = [defaults.Entry(board, *own) for own in enumerate(samples)]
-    defaults.screen(entries)
-    for entry in entries:
-        own = entry.families
-        best = own.fits[np.argmax(own.rivals.loglik - own.rivals.penalty)]
-        exact = goodness_of_fit(best, own.rows, None, 0, against=1e-9).p_value
-        # No level that it is set against is as high as a half.
-        rough, exact = np.minimum([entry.rough_p_value, exact], 0.5)
-        assert rough == pytest.approx(exact, rel=0.1, abs=0.005)

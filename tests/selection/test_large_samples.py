@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.selection.fitting import covariates
+from shrinkset.selection.fitting import sketch
 from shrinkset.selection.ranges import contour
 from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 from shrinkset.selection.tests import goodness
@@ -53,20 +53,21 @@ def test_a_regression_begun_on_some_rows_ends_at_the_same_top(monkeypatch):
     options = {"event": "event", "covariates": ["z", "rare"], "data": table}
     names = ["weibull", "lognormal", "cauchy", "lomax", "gev"]
     quick = ss.fit("x", families=names, **options)
-    monkeypatch.setattr(covariates, "ROUGH_ROWS", EVERY_ROW)
+    monkeypatch.setattr(sketch, "ROWS_PER_BIN", EVERY_ROW)
     exact = ss.fit("x", families=names, **options)
     for name in names:
         assert quick[name].loglik == pytest.approx(exact[name].loglik, abs=1e-6)
         assert quick[name].params == pytest.approx(exact[name].params, rel=1e-4)
 
 
-def test_plain_ranks_are_the_product_of_betas_without_censoring():
+def test_the_product_of_betas_gives_plain_ranks_without_censoring():
     rng = np.random.default_rng(5)
     end, weight = np.sort(rng.integers(0, 40, 90)) * 1.0, rng.integers(1, 4, 90) * 1.0
-    plain = RankedValues.of(Lifetimes(end, weight, weight), 1.0)
-    general = RankedValues.of(Lifetimes(end, weight, weight.copy()), 1.0)
-    for name, values in vars(plain).items():
-        assert_allclose(values, getattr(general, name), rtol=1e-9)
+    ranks = RankedValues.of(Lifetimes(end, weight, weight), 1.0)
+    counts = np.bincount(end.astype(int), weight)[np.unique(end).astype(int)]
+    below = np.c_[counts.cumsum() - counts + 1, counts.cumsum()].ravel()
+    assert_allclose(ranks.below, below, rtol=1e-9)
+    assert_allclose(ranks.above, weight.sum() + 1 - below, rtol=1e-9)
 
 
 def test_values_simulated_from_a_mixture_follow_it():

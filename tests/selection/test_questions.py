@@ -14,7 +14,7 @@ COUNTS = np.random.default_rng(6).negative_binomial(2, 0.3, 80)
 
 
 def ends(found):
-    return np.array([found.lower, found.best, found.upper])
+    return np.array([found.lower, found.estimate, found.upper])
 
 
 @pytest.mark.parametrize("name", ["normal", "gamma", "gev", "lognormal", "loglogistic"])
@@ -55,6 +55,7 @@ def test_a_mean_that_does_not_exist_is_infinite():
     assert found.lower < found.best < found.upper == np.inf
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_the_range_of_a_mean_is_its_profile_likelihood_interval():
     def fall(mean):
         return len(X) * (np.log(mean / X.mean()) + X.mean() / mean - 1) - 1.920729
@@ -125,7 +126,9 @@ def test_fit_takes_the_questions_and_opens_with_their_answers():
     result = ss.fit(X, **asked)
     found = ss.fit(X).mean(9)
     assert result.columns()["mean_to_9_upper"][0] == found.upper
-    assert f"{found.best:.5g} (95% range {found.lower:.5g}" in result.summary().finding
+    assert (
+        f"{found.estimate:.5g} (95% range {found.lower:.5g}" in result.summary().finding
+    )
     assert json.loads(json.dumps(result.to_dict()))["return_level"][0]["years"] == 10
     assert ss.fit(X).best in ss.fit(X).summary().finding
 
@@ -165,11 +168,13 @@ def test_ties_at_an_extreme_do_not_rule_out_the_next_value():
 
 def test_a_mean_that_both_tails_make_infinite_has_no_value_and_no_limits():
     x = stats.cauchy.ppf((np.arange(300) + 0.5) / 300)
-    for families in (None, "cauchy"):
-        result = ss.fit(x, families=families, mean=True)
-        assert_allclose(ends(result.mean()), [-np.inf, np.nan, np.inf])
-        assert "the mean of x does not exist" in " ".join(str(result).split())
-        assert result.tail_mean(0.9).best == np.inf
+    result = ss.fit(x, families="cauchy", mean=True)
+    assert_allclose(ends(result.mean()), [-np.inf, np.nan, np.inf])
+    assert "The mean of x does not exist" in " ".join(str(result).split())
+    assert result.tail_mean(0.9).estimate == np.inf
+    found = ss.fit(x).mean()
+    assert_allclose([found.lower, found.best, found.upper], [-np.inf, np.nan, np.inf])
+    assert "finite answers only, and leaves out cauchy" in " ".join(str(found).split())
     # This fit has a mean, but members that the data cannot rule out have none.
     near = stats.t(1.1).ppf((np.arange(300) + 0.5) / 300)
     found = ss.fit(near, families="student_t").mean()

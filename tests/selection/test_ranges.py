@@ -34,6 +34,7 @@ def room(result, logpdf):
     )
 
 
+@pytest.mark.usefixtures("plain_profile")
 def test_a_ridge_that_ends_in_levy_s_law_has_a_finite_quantile():
     x = draw(stats.lognorm(1.5), 8, seed=1)
     result = ss.fit(x, families="inverse_gaussian")
@@ -46,6 +47,7 @@ def test_a_ridge_that_ends_in_levy_s_law_has_a_finite_quantile():
 
 @pytest.mark.parametrize("family", ["lognormal", "weibull", "loglogistic", "lomax"])
 @pytest.mark.parametrize(("n", "seed"), [(12, 0), (12, 1), (60, 3)])
+@pytest.mark.usefixtures("plain_profile")
 def test_a_ridge_that_ends_in_pareto_s_law_is_followed_to_its_end(family, n, seed):
     x = draw(stats.pareto(1.5), n, seed)
     result = ss.fit(x, families=family, truncation=1)

@@ -125,7 +125,7 @@ def test_two_or_three_rows_rule_nothing_out(hard, name):
 def test_hard_inputs_answer_every_question(hard, name):
     result = hard(name)
     found = result.quantile([0.01, 0.5, 0.99])
-    for middle in (found.best, found.average):
+    for middle in (found.estimate, found.average):
         slack = 1e-12 * abs(middle)
         assert (found.lower - slack <= middle).all() and (
             middle <= found.upper + slack

@@ -8,8 +8,7 @@ from scipy import stats
 import shrinkset as ss
 from shrinkset.laws.families.axes import Raw
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.ranges.any_law import AnyLaw
-from shrinkset.selection.ranges.ranks import Lifetimes
+from shrinkset.selection.ranges.tail import draw_tails
 
 NUDGES = 1 + np.finfo(float).eps * np.array([-4, 0, 4])
 
@@ -43,10 +42,12 @@ def test_knots_and_thresholds_are_the_order_statistics_that_reach_a_share(n):
 
 @pytest.mark.parametrize("share", [0.1, 0.3, 0.7])
 def test_a_tail_starts_at_the_same_value_when_rows_count_for_less(share):
-    x, ones = np.random.default_rng(0).lognormal(size=18), np.ones(18)
-    law = AnyLaw(Lifetimes(np.sort(x), ones, ones), 0.0, (0.0, np.inf))
-    for nudge in NUDGES:
-        assert law.thinned(share * nudge).upper_tail.threshold == np.sort(x)[5]
+    x = np.sort(np.random.default_rng(0).lognormal(size=18)).repeat(2)
+    first, *others = (
+        draw_tails(x, np.full(36, share * nudge / 2), None, np.inf, np.array([0.4]))
+        for nudge in NUDGES
+    )
+    assert_allclose([tail.scale for tail in others], [first.scale] * 2, rtol=1e-6)
 
 
 def test_a_range_for_rows_in_time_order_does_not_flip_on_a_rank():

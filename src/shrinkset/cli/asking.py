@@ -30,9 +30,7 @@ SIGNED = {"allow_leading_hyphen": True}
 @section("Questions", 3)
 @dataclass(frozen=True, kw_only=True)
 class Asking:
-    quantiles: Annotated[
-        Names, flag("P,Q", "Quantiles of each fit, and the range of each.")
-    ] = None
+    quantiles: Annotated[Names, flag("P,Q", "Quantiles, each with its range.")] = None
     return_level: Annotated[
         Names, flag("YEARS", "The level passed once in so many years, such as 10,100.")
     ] = None
@@ -51,7 +49,19 @@ class Asking:
     ] = None
     tail_mean: Annotated[Names, flag("P,Q", "The mean beyond each quantile.")] = None
     at: Annotated[
-        Names, flag("A=1,B=x", "The covariates and exposure that questions are put at.")
+        Names,
+        flag(
+            "A=1,B=x",
+            "The covariates and exposure that questions are put at. For several rows, "
+            "list values: A=1,2,3.",
+        ),
+    ] = None
+    against: Annotated[
+        Names, flag("B=y", "Give each answer less that for these covariates.")
+    ] = None
+    ratio: Annotated[bool, flag(None, "For --against: the ratio of the two.")] = False
+    given: Annotated[
+        float | None, flag("X", "Ask about the values above this.", **SIGNED)
     ] = None
     side: Annotated[
         str | None, flag("NAME", "both (default), or a lower or upper limit alone.")
@@ -60,19 +70,14 @@ class Asking:
 
     def keywords(self) -> dict[str, Any]:
         found = given(self)
-        needs = {"side": tuple(TITLES), "at": (*TITLES, "simulate")}
+        needs = dict.fromkeys(("side", "against"), tuple(TITLES))
+        needs |= {"ratio": ("against",), "given": (*TITLES, "simulate")}
         check_needs(found, needs | {"limit": ("mean",), "per_year": ("return_level",)})
         found.pop("simulate", None)
         for name in found.keys() & {*TITLES, "limit"} - {"mean"}:
             found[name] = numbers(name, found[name])
-        if self.at is not None:
-            pairs = [item.partition("=") for item in split(self.at)]
-            if not all(name and value for name, _, value in pairs):
-                raise InputError(
-                    f"--at is {','.join(self.at)!r}. Give each covariate with its "
-                    "value, as in temperature=130,batch=B."
-                )
-            found["at"] = {name.strip(): value.strip() for name, _, value in pairs}
+        for name in found.keys() & {"at", "against"}:
+            found[name] = _values_by_name(name, found[name])
         return found
 
     def tables(self) -> Questions:
@@ -93,13 +98,35 @@ class Asking:
 NOTHING_ASKED = Asking()
 
 
+def _values_by_name(keyword: str, items: list[str]) -> dict[str, list[str]]:
+    """A value with no name is one more for the name before it."""
+    found: dict[str, list[str]] = {}
+    name = ""
+    for item in split(items):
+        before, equals, value = item.partition("=")
+        name, value = (before.strip(), value.strip()) if equals else (name, before)
+        if not (name and value):
+            raise InputError(
+                f"--{keyword} is {','.join(items)!r}. Give each covariate with its "
+                "value, as in temperature=130,batch=B."
+            )
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def _answer_table(i: int, result: Any) -> Result:
-    table: Result = result._estimates(*result._answered[i], single=False)
+    table: Result = result._estimates(result._answered[i][0])
     return table
 
 
 def _simulated(count: int, seeds: Iterator[int], result: Any) -> Result:
     from shrinkset.api.listing import Listing
 
-    values = {result._data.name: result.simulate(count, rng=next(seeds))}
+    drawn, name = result.simulate(count, rng=next(seeds)), result._data.name
+    columns = (
+        {f"{name}_{i}": own for i, own in enumerate(drawn.T, 1)}
+        if drawn.ndim > 1
+        else {}
+    )
+    values = columns or {name: drawn}
     return Listing(f"New values from {result.best}", (), values)

@@ -131,6 +131,14 @@ class Comparing:
             negative="--no-losses",
         ),
     ] = None
+    higher_is_better: Annotated[
+        bool | None,
+        flag(
+            None,
+            "For --losses: they are scores, such as scikit-learn's; or are not.",
+            negative="--lower-is-better",
+        ),
+    ] = None
     parameters: Annotated[
         Names,
         flag(
@@ -255,6 +263,7 @@ def compare(
     table, keywords = session.read(reading, grouping)
     questions = _test(testing, table)
     keywords |= given(comparing) | {"losses": comparing.losses}
+    keywords["higher_is_better"] = comparing.higher_is_better
     if comparing.parameters or not comparing.losses:
         keywords["parameters"] = _parameters(table, comparing.parameters)
     if comparing.models is not None:

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.special import expm1_ratio
-from shrinkset.laws.law import Law
+from shrinkset.laws.law import Law, Numbers
 from shrinkset.numerics.quadrature import panel_rule
 
 FAR = 2.0 ** -np.array([[24.0], [28.0], [32.0]])
@@ -26,7 +26,7 @@ def mean_of(
     *,
     discrete: bool,
     detail: int = 1,
-    least: float = -np.inf,
+    least: Numbers = -np.inf,
 ) -> Floats:
     """The mean of min(X, limit) over the quantiles above `beyond`, each (batch,).
 
@@ -56,6 +56,18 @@ def mean_of(
     mean = centre + total / (1 - beyond)
     mean = np.where(np.isnan(mean), np.inf, mean)
     return np.asarray(mean + FAR[-1] * np.fmax(bottom, floor))
+
+
+@np.errstate(all="ignore")
+def variance_of(law: Law) -> Floats:
+    """Infinite where a tail is too heavy for one."""
+    far = law.quantile(np.stack([FAR, 1 - FAR], axis=1))
+    inner, outer = np.abs(far[1:] - far[:-1])
+    # The spacing of a tail that ends is only rounding.
+    heavy = outer > np.maximum(
+        inner * np.sqrt(FAR[0] / FAR[1]), 1e-3 * np.ptp(far[0], 0)
+    )
+    return np.where((heavy | np.isinf(far[-1])).any(axis=0), np.inf, law.variance())
 
 
 @cache

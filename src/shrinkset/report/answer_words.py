@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shrinkset.api.fit.asked import Asked
+from shrinkset.api.fit.asked import Asked, Row
 from shrinkset.api.fit.result import FitResult
-from shrinkset.arrays import Columns
 from shrinkset.options import listed
 from shrinkset.report.naming import values_called
-from shrinkset.selection.ranges.answers import Query
-from shrinkset.selection.ranges.profile import joint_drops
+from shrinkset.selection.ranges.answers import Answer
+
+Answered = Sequence[tuple[Asked, Sequence[Answer]]]
 
 NAMES = {
     "quantile": ("Quantiles", "quantile"),
@@ -19,6 +19,7 @@ NAMES = {
     "probability_above": ("Upper-tail probabilities", "probability"),
     "mean": ("The mean", "mean"),
     "tail_mean": ("Tail means", "tail mean"),
+    "answer": ("A function of the law", "answer"),
 }
 MOST_FOUND = 4
 """More answers than this are left to the table."""
@@ -32,46 +33,54 @@ NEVER_NEGATIVE = (
 )
 
 
-def range_name(query: Query) -> str:
-    kind = "range" if query.side == "both" else f"one-sided {query.side} limit"
-    return f"{100 * query.level:g}% {kind}"
+BASES = {
+    "near": "It takes the rows of the same categories and the nearest covariates.",
+    "far": "Few rows are like the one asked about, so it leans on the families and on "
+    "their line, which no test can check there.",
+    "inexact": "For what was not recorded exactly, it also rests on the families.",
+    "beyond": "Beyond the data it allows for a Pareto tail and for the families that "
+    "fit best, which no test can check.",
+    "data": "The estimate follows the data where the families do not.",
+    "alone": "No row like this one bounds the answer, as when none has failed, so "
+    "there is one limit and no estimate.",
+}
 
 
-def basis(result: FitResult, asked: Asked, table: Columns) -> Iterator[str]:
+def basis(asked: Asked, answers: Sequence[Answer]) -> Iterator[str]:
     """Sentences on the range, for those who have just been given its ends."""
-    query, contest = asked.query(result._data.regressors), result._contest
-    own = query.put_to(contest)
-    opening = f"Each {range_name(query)} is for that answer alone, and"
-    if own.any_law is None:
-        names = contest.names(~np.isnan(joint_drops(contest, query.z, query.level)))
-        choice = f"one of {listed(names)}" if len(names) > 1 else names[0]
+    facts = frozenset[str]().union(*(own.basis for own in answers))
+    kind = "range" if asked.side == "both" else f"one-sided {asked.side} limit"
+    opening = f"Each {100 * asked.level:g}% {kind} is for that answer alone, and"
+    if "order" in facts:
+        order = (
+            "Kaplan-Meier estimate" if "censored" in facts else "order of the values"
+        )
+        yield f"{opening} rests on the {order}, whatever the distribution."
+    if "families" in facts:
+        names = list(dict.fromkeys(name for own in answers for name in own.rivals))
+        choice = "one of " * (len(names) > 1) + listed(names)
+        opening = "Where those say too little, it" if "order" in facts else opening
         yield f"{opening} takes the distribution to be {choice}."
-    else:
-        censored = not own.any_law.rows.plain
-        order = "the Kaplan-Meier estimate" if censored else "the order of the values"
-        yield f"{opening} rests on {order}, whatever the distribution."
-        if own.leans_on_families:
-            yield "For what was not recorded exactly, it also rests on the families."
-        if own.beyond.any():
-            yield (
-                "Beyond the data it allows for a Pareto tail and for the families that "
-                "fit best, which no test can check."
-            )
-    ends = [end for end in ("lower", "upper") if query.side in ("both", end)]
-    if np.isinf([table[end] for end in ends]).any():
+    yield from (text for fact, text in BASES.items() if fact in facts)
+    if left := list(dict.fromkeys(name for own in answers for name in own.infinite)):
+        yield (
+            f"The estimate averages finite answers only, and leaves out {listed(left)}."
+        )
+    ends = [
+        i for i, end in enumerate(("lower", "upper")) if asked.side in ("both", end)
+    ]
+    if any(np.isinf(own.ends[ends]).any() for own in answers):
         yield NO_LIMIT
 
 
-def bound_notes(
-    result: FitResult, answered: Sequence[tuple[Asked, Columns]]
-) -> tuple[str, ...]:
+def bound_notes(result: FitResult, answered: Answered) -> tuple[str, ...]:
     """That values were taken never to be negative, where it can have mattered."""
     families = result._families
     assumed = families.board.settings.bounds is None and families.bounds[0] == 0
     mattered = any(
-        ((table["q"] < 0.5) | (table["lower"] == 0)).any()
-        for asked, table in answered
-        if asked.kind == "quantile"
+        min(asked.points) < 0.5 or any((own.ends[0] == 0).any() for own in answers)
+        for asked, answers in answered
+        if asked.kind == "quantile" and not asked.against and asked.given is None
     )
     return (NEVER_NEGATIVE,) if assumed and mattered else ()
 
@@ -85,66 +94,97 @@ def figure(value: float, result: FitResult) -> str:
     return f"{value:.{int(np.clip(needed, 5, 16))}g}"
 
 
-def finding(result: FitResult, answered: Sequence[tuple[Asked, Columns]]) -> str:
-    """Each answer with its range."""
-    said = [
-        _sentence(result, asked, *row)
-        for asked, table in answered
-        for row in zip(
-            asked.given, table["best"], table["lower"], table["upper"], strict=True
-        )
-    ]
-    point, regressors = dict(answered[0][0].at or {}), result._data.regressors
-    if regressors is not None and regressors.exposure:
-        point.setdefault(regressors.exposure, 1)
-    at = [f"{name} {value}" for name, value in point.items()]
-    opening = f"At {listed(at)}, by" if at else "By"
-    more = "; the table has more" * (len(said) > MOST_FOUND)
-    found = "; ".join(said[:MOST_FOUND])
-    return f"{opening} the best fit ({result.best}), {found}{more}."
+def where(result: FitResult, row: Row) -> str:
+    """The covariates of a question, and the exposure even if it was left at 1."""
+    exposure = result._data.regressors.exposure
+    told = {exposure.name: 1, **row} if exposure and exposure.name not in row else row
+    return listed([f"{name} {value}" for name, value in told.items()])
 
 
-def _sentence(result: FitResult, asked: Asked, x: float, *numbers: float) -> str:
+def finding(result: FitResult, answered: Answered) -> str:
+    """Each estimate with its range."""
+    said, last = [], ""
+    for asked, answers in answered:
+        for (at, *against), answer in zip(asked.rows, answers, strict=True):
+            place = where(result, at)
+            for other in against:
+                changed = [f"{k} {v}" for k, v in other.items() if at.get(k) != v]
+                place += f" against {listed(changed) or 'the same'}"
+            for row in zip(asked.points, answer.estimate, *answer.ends, strict=True):
+                opening, last = f"at {place}, " * (place != last), place
+                said.append(opening + _sentence(result, asked, answer, *row))
+    found = "; ".join(said[:MOST_FOUND]) + "; the table has more" * (
+        len(said) > MOST_FOUND
+    )
+    return f"{found[0].upper()}{found[1:]}."
+
+
+def _sentence(
+    result: FitResult, asked: Asked, answer: Answer, x: float, *numbers: float
+) -> str:
     def written(value: float) -> str:
-        if asked.kind.startswith("probability"):
+        if not np.isfinite(value):
+            return f"{value}inity"
+        if asked.kind.startswith("probability") and not asked.ratio:
             digits = 3 + np.clip(-np.log10(max(1 - value, 1e-9)), 0, 9)
-            return f"{100 * value:.{int(digits)}g}%"
-        return figure(value, result) if np.isfinite(value) else f"{value}inity"
+            return f"{100 * value:.{int(digits)}g}" + (
+                " points" if asked.against else "%"
+            )
+        return figure(value, result)
 
-    best, lower, upper = map(written, numbers)
+    estimate, lower, upper = map(written, numbers)
     name = values_called(result._data.name)
     if asked.truncated and result._families.sample.shared_limits():
         name = f"recorded {name}"
     capped = f", counted up to {x:.10g}," * (x < np.inf)
-    found = {
-        "quantile": f"{100 * x:.10g}% of {name} values lie at or below {best}",
-        "return_level": f"the {x:.10g}-year value of {name} is {best}",
-        "probability_below": f"the chance of {name} at or below {x:.10g} is {best}",
-        "probability_above": f"the chance of {name} above {x:.10g} is {best}",
-        "mean": f"the mean of {name}{capped} is {best}",
-        "tail_mean": f"the top {100 - 100 * x:.8g}% of {name} values average {best}",
+    subject = {
+        "quantile": f"the {x:.10g} quantile of {name}",
+        "return_level": f"the {x:.10g}-year value of {name}",
+        "probability_below": f"the chance of {name} at or below {x:.10g}",
+        "probability_above": f"the chance of {name} above {x:.10g}",
+        "mean": f"the mean of {name}{capped}",
+        "tail_mean": f"the mean of the top {100 - 100 * x:.8g}% of {name} values",
     }[asked.kind]
-    if np.isnan(numbers[0]):
-        return f"the mean of {name} does not exist, as both tails are too heavy"
+    if asked.against:
+        subject = f"the {'ratio of' if asked.ratio else 'difference in'} {subject}"
+    among = "" if asked.given is None else f"among values above {asked.given:.10g}, "
     level = f"{100 * asked.level:g}%"
-    span = {
+    spans = {
         "both": f"{level} range {lower} to {upper}",
         "lower": f"at least {lower}, with {level} confidence",
         "upper": f"at most {upper}, with {level} confidence",
     }
-    return f"{found} ({span[asked.side]})"
+    if "alone" in answer.basis and np.isinf(numbers[0]):
+        return f"{among}{subject} is {spans['lower' if numbers[0] > 0 else 'upper']}"
+    if np.isnan(numbers[0]):
+        why = ", as both tails are too heavy" * (
+            "mean" in asked.kind and not asked.against
+        )
+        return f"{among}{subject} does not exist{why}"
+    found = f"{subject} is {estimate}"
+    if asked.kind == "quantile" and not asked.against:
+        found = f"{100 * x:.10g}% of {name} values lie at or below {estimate}"
+    return f"{among}{found} ({spans[asked.side]})"
 
 
 def method(result: FitResult) -> str:
-    if result._families.board.settings.named or result._data.regressors:
+    if result._families.board.settings.named:
         return (
-            "Each range spans the families' profile-likelihood intervals, each with "
-            "its cut-off lowered by three quarters of that family's gap in penalised "
-            "log-likelihood to the best."
+            "Each estimate is the Akaike-weighted mean of the finite answers of the "
+            "confidence set. Its range spans the families' profile-likelihood "
+            "intervals, widened where the modified signed root r* asks for it, each "
+            "with its cut-off lowered by three quarters of that family's gap in "
+            "penalised log-likelihood to the best."
         )
+    near = (
+        " In a regression it used the rows of the same categories and the nearest "
+        "covariates, moved by the best fit and given local linear weights."
+    )
     return (
-        "Each range came from the order statistics, or under censoring from the beta "
+        "Each estimate is the Akaike-weighted mean of the finite answers of the "
+        "confidence set, moved to the sample's own value as far as the data refute it. "
+        "Its range came from the order statistics, or under censoring from the beta "
         "product form of the Kaplan-Meier estimate. Beyond the data it came from the "
         "posterior of a generalised Pareto tail, widened toward the "
         "profile-likelihood intervals of the best families."
-    )
+    ) + near * (result._families.sample.design is not None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit, logit, ndtr, ndtri
 
+from shrinkset.api.fit.asked import Row
 from shrinkset.api.fit.result import FitResult
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
 from shrinkset.report.figures import MAIN, new_figure
-from shrinkset.report.fit_plots import Scene, line_style, scene_of, tell_of_censoring
+from shrinkset.report.fit_plots import Scene, line_style, scene_of, tell_of_data
 from shrinkset.report.shrink_plots import plain_ticks
-from shrinkset.selection.ranges.profile import Question, joint_drops, profile_spans
+from shrinkset.selection.ranges.profile import Search, joint_drops, profile_spans
+from shrinkset.selection.ranges.questions import FittedLaws
 
 BAND_POINTS, HAZARD_POINTS = 21, 12
 # Plots go on to this many times the longest follow-up, or the record's return period.
@@ -38,9 +40,9 @@ class Band(NamedTuple):
     upper: Floats
 
     @classmethod
-    def of(cls, result: FitResult, least: float, most: float) -> Band:
+    def of(cls, result: FitResult, scene: Scene, least: float, most: float) -> Band:
         q = expit(np.linspace(logit(least), logit(most), BAND_POINTS))
-        found = result.quantile(q, side="both")
+        found = result.quantile(q, side="both", at=scene.at, against=None, given=None)
         return cls(q, found.lower, found.upper)
 
     def within(self, low: float, high: float) -> tuple[Floats, Floats]:
@@ -75,7 +77,7 @@ def _curve(result: FitResult, scene: Scene, *, survival: bool) -> Figure:
     def shown(below: Floats) -> Floats:
         return 1 - below if survival else below
 
-    band = Band.of(result, 0.002, 0.998)
+    band = Band.of(result, scene, 0.002, 0.998)
     panel.fill_betweenx(shown(band.q), *band.within(x[0], x[-1]), **_shade(result))
     reached = np.append(0, scene.mass.cumsum()[: len(scene.finite)])
     steps = np.concatenate([x[:1], scene.finite, [scene.longest]])
@@ -116,12 +118,14 @@ def hazard(result: FitResult, scene: Scene) -> Figure:
     ends = scene.finite[0], _horizon(scene, FOLLOW_UP)
     x, points = scene.grid(*ends), scene.grid(*ends, HAZARD_POINTS)
 
-    def at(law: Law, which: Ints) -> Floats:
-        return _hazard(law, points[which], scene.discrete)
+    def at(laws: list[FittedLaws], which: Ints) -> Floats:
+        return _hazard(laws[0].law, points[which], scene.discrete)
 
     contest, z = result._contest, float(ndtri((1 + result.level) / 2))
     drops = joint_drops(contest, z, result.level)
-    (span,) = profile_spans([Question(contest, drops, scene.limits)], at, len(points))
+    row = result._data.regressors.point(scene.at)[None]
+    search = Search(contest, drops, row, scene.limits, scene.limits)
+    (span,) = profile_spans([search], at, len(points))
     curves = [_hazard(law, x, scene.discrete) for law in scene.laws.values()]
     known = np.concatenate(curves)[np.isfinite(np.concatenate(curves))]
     top = 2 * np.quantile(known, 0.95) if known.any() else 1
@@ -151,7 +155,7 @@ def probability(result: FitResult, scene: Scene) -> Figure:
     panel.plot(scene.finite, height(below), ".", **DOTS)
     for i, (name, law) in enumerate(scene.laws.items()):
         panel.plot(law.quantile(q), height(q), scalex=not i, **line_style(i, name))
-    band, limits = Band.of(result, least, most), panel.get_xlim()
+    band, limits = Band.of(result, scene, least, most), panel.get_xlim()
     panel.fill_betweenx(height(band.q), *band.within(*limits), **_shade(result))
     ticks = PAPER_TICKS[(least <= PAPER_TICKS) & (most >= PAPER_TICKS)]
     panel.set_yticks(height(ticks), [f"{100 * tick:g}%" for tick in ticks])
@@ -170,7 +174,10 @@ def return_level(result: FitResult, scene: Scene) -> Figure:
     panel.plot(1 / (1 - below), scene.finite, ".", **DOTS)
     for i, (name, law) in enumerate(scene.laws.items()):
         panel.plot(periods, law.quantile(1 - 1 / periods), **line_style(i, name))
-    band, (low, high) = Band.of(result, 1 - 1 / 1.05, 1 - 1 / longest), panel.get_ylim()
+    band, (low, high) = (
+        Band.of(result, scene, 1 - 1 / 1.05, 1 - 1 / longest),
+        panel.get_ylim(),
+    )
     high += (high - low) / 3
     panel.fill_between(1 / (1 - band.q), *band.within(low, high), **_shade(result))
     panel.set(xscale="log", ylim=(low, high))
@@ -186,6 +193,6 @@ PLOTS: dict[str, Callable[[FitResult, Scene], Figure]] = {
 }
 
 
-def draw_band(result: FitResult, kind: str, names: list[str]) -> Figure:
-    figure = PLOTS[kind](result, scene_of(result, names))
-    return figure if kind == "hazard" else tell_of_censoring(figure, result)
+def draw_band(result: FitResult, kind: str, names: Sequence[str], at: Row) -> Figure:
+    figure = PLOTS[kind](result, scene_of(result, names, at))
+    return tell_of_data(figure, result, at, estimated=kind != "hazard")

@@ -4,86 +4,70 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkset.api.fit.covariates import Regressors
 from shrinkset.api.fit.result import FitResult
-from shrinkset.laws.families import Family
+from shrinkset.laws.families.base import Link
 from shrinkset.options import listed
 from shrinkset.report.naming import values_called
-from shrinkset.selection.fitting.covariates import multiplied, takes_covariates
 
 MOST_TOLD = 3
 
 
 def model(result: FitResult) -> str:
     """How to read the best fit's parameters."""
-    if (regressors := result._data.regressors) is None:
-        return ""
-    family, said = result._families.fits[result._contest.best].family, ""
-    part = "mean" if family.discrete else "scale"
-    if regressors.predictors.terms:
-        moved = f"log of the {part}" if multiplied(family) else "location"
+    best, said = result._families.fits[result._contest.best].model, ""
+    part = "mean" if best.discrete else "scale"
+    if best.count:
+        moved = "location" if best.link is Link.LOCATION else f"log of the {part}"
+        spread = ", or to the log of the spread" * best.form.heteroscedastic
         said = (
-            f"A covariate's figure is what one unit of it adds to the {moved}; the "
-            "others hold at the covariates' means. "
+            f"A covariate's figure is what one unit of it adds to the {moved}{spread}; "
+            "the others hold at the covariates' means. "
         )
-    if regressors.exposure:
-        said += f"The {part} is for one unit of {regressors.exposure}. "
+    if exposure := result._data.regressors.exposure:
+        said += f"The {part} is for one unit of {exposure.name}. "
     return said
 
 
 def effects(result: FitResult) -> str:
-    """The first few coefficients of the best fit, with their ranges."""
-    regressors = result._data.regressors
-    if (
-        regressors is None
-        or not 0 < len(terms := regressors.predictors.terms) <= MOST_TOLD
-    ):
+    """The first few coefficients of the best fit's straight line, with their ranges."""
+    best = result._families.fits[result._contest.best].model
+    if any(best.form) or not 0 < best.count <= MOST_TOLD:
         return ""
     table, said = result[result.best]._parameter_columns(), []
-    rows = np.array([table[k][-len(terms) :] for k in ("estimate", "lower", "upper")])
-    name = values_called(result._data.name)
-    scaled = multiplied(result._families.fits[result._contest.best].family)
+    rows = np.array([table[k][-best.count :] for k in ("estimate", "lower", "upper")])
+    name, scaled = values_called(result._data.name), best.link is not Link.LOCATION
     with np.errstate(over="ignore"):
         rows = np.exp(rows) if scaled else rows
-    for term, row in zip(terms, rows.T, strict=True):
-        subject = f"each unit of {term}" if term in regressors.names else term
+    for term, category, row in zip(*best.predictors[:2], rows.T, strict=False):
+        subject = term if category else f"each unit of {term}"
         # A factor close to 1 needs more digits to say anything.
         near = -np.log10(np.clip(abs(row[0] - 1), 1e-9, 1)) if scaled else 0
-        best, lower, upper = (f"{x:.{int(3.9 + near)}g}" for x in row)
-        change = f"multiplies {name} by {best}" if scaled else f"adds {best}"
+        figure, lower, upper = (f"{x:.{int(3.9 + near)}g}" for x in row)
+        change = f"multiplies {name} by {figure}" if scaled else f"adds {figure}"
         span = f"{100 * result.level:g}% range {lower} to {upper}"
         said.append(f"{subject} {change} ({span})")
     return f" By that fit, {listed(said)}."
 
 
 def method(result: FitResult) -> str:
-    if (regressors := result._data.regressors) is None:
-        return ""
-    said = ""
+    regressors, said = result._data.regressors, ""
     if regressors.names:
         said = (
             " The location, or for positive families and counts the log of the scale "
-            f"or mean, was linear in {listed(list(regressors.names))}."
+            f"or mean, was linear in {listed(regressors.names)}."
         )
+    forms = np.any([fits.model.form for fits in result._families.fits], axis=0)
+    said += " In heteroscedastic families, so was the log of the spread." * int(
+        forms[0]
+    )
+    said += " Curved families added each numeric covariate's square." * int(forms[1])
     if regressors.exposure:
-        said += f" The scale or mean was in proportion to {regressors.exposure}."
+        said += f" The scale or mean was in proportion to {regressors.exposure.name}."
     return said
 
 
 def notes(result: FitResult) -> Iterator[str]:
-    if (regressors := result._data.regressors) is not None:
-        for term, others in regressors.basis.dropped.items():
+    if (basis := result._data.regressors.basis) is not None:
+        for term, others in basis.dropped.items():
             why = f"follows from {listed(others)}" if others else "is constant"
             yield f"The covariate {term} was left out, since it {why}."
-
-
-def unsuited(family: Family, regressors: Regressors) -> str:
-    """Why a family has no regression of this form; nothing if it has."""
-    if not takes_covariates(family):
-        return (
-            "It takes no covariates or exposure: it has no location, scale or mean "
-            "count that can move by itself."
-        )
-    if regressors.exposure and not multiplied(family):
-        return "Exposure multiplies a scale, so it needs a family of positive values."
-    return ""

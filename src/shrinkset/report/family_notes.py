@@ -6,10 +6,10 @@ import numpy as np
 
 from shrinkset.api.fit.observations import Observations
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Linear
 from shrinkset.laws.families.base import Family, Support
 from shrinkset.laws.families.held import Held
+from shrinkset.laws.families.mapped import Anchored
 from shrinkset.laws.families.regressed import Regressed
 from shrinkset.laws.families.richer import (
     Categorical,
@@ -22,7 +22,7 @@ from shrinkset.laws.families.richer import (
 )
 from shrinkset.laws.families.richer.categorical import MOST_CATEGORIES
 from shrinkset.laws.families.richer.pareto_tail import FEWEST_BEYOND
-from shrinkset.report.covariate_words import unsuited
+from shrinkset.options import listed
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Status
 from shrinkset.selection.fitting.scoreboard import Scoreboard, too_few
@@ -86,6 +86,12 @@ def _no_maximum(family: Family) -> str:
 def gloss(family: Family) -> str:
     """What a richer family is, in a few words; nothing for a plain one."""
     match family:
+        case Regressed() if any(family.form):
+            more = "a spread that follows the covariates", "a line that bends"
+            added = listed(
+                [text for text, own in zip(more, family.form, strict=True) if own]
+            )
+            return f"{gloss(family.family) or family.family.name}, with {added}"
         case Anchored() | Regressed():
             return gloss(family.family)
         case Cured() | ZeroInflated():
@@ -131,9 +137,9 @@ def choices(families: FittedFamilies, kind: KindChoice | None) -> Iterator[str]:
             f"{board.sample.step[families.row, 0]:.6g}; the fits describe them before "
             "rounding. If they are exact, set rounding to 0."
         )
-    if not board.settings.named and any(fits.family.rich for fits in board.fits):
+    if board.settings.enriched and any(gloss(fits.family) for fits in board.fits):
         yield (
-            "The best plain family failed the goodness-of-fit test, so richer rivals "
+            "The best plain family failed a test of its fit, so richer rivals "
             "were tried, and those that beat it were added. To leave them out, name "
             "the families."
         )
@@ -152,8 +158,17 @@ def reason(board: Scoreboard, row: int, j: int, data: Observations) -> str:
             f"Only for {SUPPORTS[family.support]}, but the data hold {count:,} "
             f"{kind}{'s' * (count > 1)} ({data.rows.describe(bad)})."
         )
-    if data.regressors and not isinstance(family, Regressed):
-        return unsuited(family, data.regressors) or (
+    if status == Status.UNSUITED:
+        if family.link is not None:
+            return (
+                "Exposure multiplies a scale, so it needs a family of positive values."
+            )
+        return (
+            "It takes no covariates or exposure: it has no location, scale or mean "
+            "count that can move by itself."
+        )
+    if status == Status.NO_MAXIMUM and board.sample.design is not None:
+        return (
             "No maximum of the likelihood was found with these covariates. They may "
             "fit some or all of the values exactly."
         )

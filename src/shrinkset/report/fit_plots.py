@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from shrinkset.api.fit.asked import Row
 from shrinkset.api.fit.region import Region
 from shrinkset.api.fit.result import FitResult
 from shrinkset.api.sets import SetResult
@@ -19,6 +20,7 @@ from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.laws.law import Law
 from shrinkset.numerics.ties import tie_margin
+from shrinkset.report.answer_words import where
 from shrinkset.report.figures import (
     ACCENT,
     COLOURS,
@@ -30,6 +32,7 @@ from shrinkset.report.figures import (
 )
 from shrinkset.report.fit_words import set_name
 from shrinkset.report.naming import values_called
+from shrinkset.selection.ranges.alike import moved_to
 from shrinkset.selection.ranges.empirical import empirical_law
 
 SHOWN = 4
@@ -53,6 +56,7 @@ class Scene:
     longest: float
     """The highest value that was seen, or seen to be passed."""
     censored: bool
+    at: Row
 
     @property
     def below(self) -> Floats:
@@ -79,7 +83,7 @@ class Scene:
         return np.unique(np.round(x)) if self.discrete else x
 
 
-def draw_fits(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
+def draw_fits(result: FitResult, kind: str, names: Sequence[str], at: Row) -> Figure:
     """The named families; by default the best few of the confidence set."""
     if kind == "region":
         if len(names) > 1:
@@ -88,14 +92,15 @@ def draw_fits(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
         regions = result.region(name, level=result.level), result.region(name)
         return draw_regions(regions)
     draw = {"density": _density, "qq": _quantiles, "tails": _tails}[kind]
-    figure = draw(scene_of(result, names))
-    return figure if kind == "density" else tell_of_censoring(figure, result)
+    figure = draw(scene_of(result, names, at))
+    return tell_of_data(figure, result, at, estimated=kind != "density")
 
 
-def scene_of(result: FitResult, names: Sequence[str]) -> Scene:
+def scene_of(result: FitResult, names: Sequence[str], at: Row) -> Scene:
     ranked = [*result.confidence_set, *result.p_values]
     names = names or list(dict.fromkeys(ranked))[:SHOWN]
-    sample, fits = result._families.sample, result._families.fits
+    fits, point = result._families.fits, result._data.regressors.point(at)
+    sample = moved_to(fits[result._contest.best], result._families.sample, point)
     discrete = fits[0].family.discrete
     limits = -np.inf, np.inf
     if sample.low is not None and sample.high is not None:
@@ -103,19 +108,33 @@ def scene_of(result: FitResult, names: Sequence[str]) -> Scene:
     values, mass = empirical_law(sample, discrete=discrete)
     label = as_label(values_called(result._data.name), LONGEST_TITLE)
     cut = None if sample.low is None else limits
-    laws = {name: fits[result._index(name)].law().within(cut) for name in names}
+    laws = {
+        name: fits[result._index(name)].law(point[None]).within(cut) for name in names
+    }
     seen = np.append(sample.x[0], values)
     longest = float(seen[np.isfinite(seen)].max())
     censored = sample.upper is not None
     return Scene(
-        label, values, mass, laws, limits, discrete, result.n, longest, censored
+        label, values, mass, laws, limits, discrete, result.n, longest, censored, at
     )
 
 
-def tell_of_censoring(figure: Figure, result: FitResult) -> Figure:
-    if result._families.sample.upper is not None:
-        note = "The data are shown by their estimate under censoring (Turnbull's)."
-        figure.supxlabel(note, fontsize="small", color=MUTED)
+def tell_of_data(
+    figure: Figure, result: FitResult, at: Row, *, estimated: bool
+) -> Figure:
+    """Say how the data that are shown were come by."""
+    said = []
+    if at:
+        said.append(
+            f"At {as_label(where(result, at), LONGEST_TITLE)}, to which the best fit "
+            "moves the data."
+        )
+    if estimated and result._families.sample.upper is not None:
+        said.append(
+            "The data are shown by their estimate under censoring (Turnbull's)."
+        )
+    if said:
+        figure.supxlabel("\n".join(said), fontsize="small", color=MUTED)
     return figure
 
 

@@ -117,7 +117,9 @@ def _main_columns(document: Document) -> Columns:
 
 def _rival_columns(columns: Columns) -> Columns:
     """Fewer digits, and no range: it is the same for every rival, and stands above."""
-    ranges = {f"{name}_{end}" for name in columns for end in ("lower", "upper")}
+    ranges = {
+        f"{name}_{end}" for name in columns for end in ("estimate", "lower", "upper")
+    }
     shown = {name: values for name, values in columns.items() if name not in ranges}
     if "params" in shown:
         shorten = partial(PARAMETER_VALUE.sub, lambda value: f"{float(value[0]):.5g}")

@@ -3,9 +3,11 @@
 The plain families of one kind come first. Only where the best of them fails its test
 of fit do richer rivals join them, the simplest first.
 
-They come in rounds, until the best passes, and those that beat all earlier families by
-AIC stay: a mass at zero or a cured share; then mixtures, a Pareto tail and a spline;
-then categories and heaps, where many values repeat.
+In a regression, the same families first join with a spread that follows the covariates
+or a line that bends, if a test shows the need. The others come in rounds, until the
+best passes, and those that beat all earlier families by AIC stay: a mass at zero or a
+cured share; then mixtures, a Pareto tail and a spline; then categories and heaps, where
+many values repeat.
 """
 
 from __future__ import annotations
@@ -15,10 +17,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families import FAMILIES, USUAL, Family
 from shrinkset.laws.families.base import Support
+from shrinkset.laws.families.regressed import Form, Regressed, unwrapped
 from shrinkset.laws.families.richer import (
     Categorical,
     Cured,
@@ -28,44 +32,35 @@ from shrinkset.laws.families.richer import (
     Spline,
     ZeroInflated,
 )
+from shrinkset.selection.constants import (
+    CLEAR_LEAD,
+    COMMON_ZEROS,
+    DOUBTED,
+    FEWEST_REPEATS,
+    FEWEST_ROWS,
+    REJECTED,
+    SMALL_COUNT,
+    WRAPPED,
+)
 from shrinkset.selection.fitting.fits import Fits
-from shrinkset.selection.fitting.maxima import fit_families, refit
-from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, exact_values
+from shrinkset.selection.fitting.maxima import fit_families, fit_family, refit
+from shrinkset.selection.fitting.rounding import exact_values
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard, charge
 from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
 from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.selection.tests.goodness import (
-    fine_step,
     goodness_of_fit,
-    rough_p_values,
 )
 
 KINDS = {
     kind: {name: f for name, f in USUAL.items() if f.discrete == discrete}
     for kind, discrete in (("continuous", False), ("counts", True))
 }
-REJECTED = 0.05
-"""The p-value below which richer rivals are tried, whatever the user's level."""
-DOUBTED = 0.25
-"""The p-value below which whole numbers are also fitted as the other kind."""
-CLEARLY = 1.25
-"""A rough p-value so many times a level is above it. In groups of 8 to 200 values of
-many kinds, the rough ones near these levels were at most 1.07 times the exact ones."""
-CLEAR_LEAD = 4.0
-"""In penalised log-likelihood: what the other kind must win by. As small numbers are
-mostly counts, measurements need `SMALL_COUNT` / (1 + the median) more."""
-SMALL_COUNT = 20
-COMMON_ZEROS = 0.03
-"""As a share of the rows. One in thirty will do."""
 SHORTLIST_BINS = 4_000
 FAR_BEHIND = 20.0
 """In log-likelihood: such a rival has a weight below 1e-8."""
 LIFETIMES = ("weibull", "lognormal", "loglogistic")
-FEWEST_ROWS = 7
-"""Distinct ones. Fewer do not settle the five parameters of a mixture."""
-WRAPPED = 2
-"""So many of the best plain families get a mass at zero."""
 
 
 class Entry:
@@ -73,7 +68,8 @@ class Entry:
 
     def __init__(self, board: Scoreboard, row: int, observed: Sample) -> None:
         self.families = FittedFamilies(board, row, observed)
-        self.rough_p_value = np.nan
+        self.form = Form()
+        """What its regressions lack: see `find_forms`."""
 
     @cached_property
     def _scores(self) -> Floats:
@@ -89,8 +85,6 @@ class Entry:
         own, settings = self.families, self.families.board.settings
         if self.score == -np.inf:
             return True
-        if self.rough_p_value > CLEARLY * enough:
-            return False
         fits = own.board.fits[self._scores.argmax()].take(
             slice(own.row, own.row + 1), own.sample
         )
@@ -121,24 +115,31 @@ class Entry:
         # No law gives the sample a higher probability than its own frequencies do.
         room = counts @ np.log(counts / counts.sum()) - _chance(self)
         sample = self.families.sample
-        unlike = sample.low is not None or sample.place is not None
+        unlike = sample.low is not None or sample.design is not None
         return (unlike or room > self.lead) and self._fails_at(DOUBTED)
 
     @cached_property
     def enriched(self) -> Entry:
         """With the richer rivals that beat every plain family, until one passes."""
-        return self._with(_rounds)
+        entry = self._with(self._reformed) if any(self.form) else self
+        return entry._with(_rounds) if entry.rejected else entry
 
     @cached_property
     def completed(self) -> Entry:
         """The same, and as a last resort with masses at the values that repeat."""
-        return self.enriched._with(_last_resorts)
+        entry = self.enriched
+        return entry._with(_last_resorts) if entry.rejected else entry
+
+    def _reformed(self, _: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]:
+        forms = (
+            Regressed(f, Form(self.form[0] and bool(f.stretch), self.form.curved))
+            for f in _leaders(fits)
+        )
+        yield [family for family in forms if any(family.form)]
 
     def _with(
         self, rounds: Callable[[Sample, dict[str, Fits]], Iterator[Sequence[Family]]]
     ) -> Entry:
-        if self.families.sample.place is not None or not self.rejected:
-            return self
         own, entry = self.families, self
         board, rows = own.board, slice(own.row, own.row + 1)
         fits = {
@@ -157,19 +158,32 @@ class Entry:
         return entry
 
 
-def screen(entries: Sequence[Entry]) -> None:
-    """Spare most of a board's rows a test of their own, by a rough one of them all."""
+def find_forms(entries: Sequence[Entry]) -> None:
+    """Test each sample of a board for a spread that varies, and for a line that bends.
+
+    Each is the likelihood-ratio test in the best family that can have it.
+    """
     board = entries[0].families.board
-    if len(entries) == 1 or board.settings.block_length or board.sample.low is not None:
+    if not board.sample.predictors.straight:
         return
+    families = [fits.model.family for fits in board.fits]
     scores = np.fmax(board.loglik - board.penalty, -np.inf)
-    leaders = np.where(board.any_kept, scores.argmax(axis=1), -1)
-    for j in set(leaders.tolist()) - {-1}:
-        fits = board.fits[j].take(rows := np.flatnonzero(leaders == j))
-        own, discrete = [entries[row] for row in rows.tolist()], fits.family.discrete
-        steps = [fine_step(e.families.sample, discrete=discrete) for e in own]
-        for entry, p in zip(own, rough_p_values(fits, np.array(steps)), strict=True):
-            entry.rough_p_value = p
+    needed = np.zeros((len(entries), 2), dtype=bool)
+    for kind, form in enumerate([Form(heteroscedastic=True), Form(curved=True)]):
+        able = [f.smooth and bool(f.stretch or form.curved) for f in families]
+        entered = np.where(able, scores, -np.inf)
+        leaders = np.where(entered.max(axis=1) > -np.inf, entered.argmax(axis=1), -1)
+        for j in set(leaders.tolist()) - {-1}:
+            wider = Regressed(families[j], form, board.sample.predictors)
+            if extra := wider.size - board.sizes[j]:
+                fits = board.fits[j].take(rows := np.flatnonzero(leaders == j))
+                known = {fits.family.identity: fits}
+                gain = fit_family(wider, fits.sample, None, known).loglik - fits.loglik
+                # As in Bartlett's correction, each parameter costs the test a row.
+                gain *= np.maximum(1 - wider.size / fits.sample.total, 0)
+                needed[rows, kind] = chdtrc(extra, 2 * gain) < REJECTED / 2
+    for entry, own in zip(entries, needed.tolist(), strict=True):
+        entry.form = Form(*own)
 
 
 def _shortlist(
@@ -211,7 +225,9 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
         cured = [Cured(FAMILIES[name]) for name in LIFETIMES]
         yield list(map(ZeroInflated, cured)) if zeros else cured
     humps = ["normal"] if signed else ["normal", "lognormal"]
-    rivals = [*(Mixed(FAMILIES[name]) for name in humps), *map(ParetoTail, leaders[:1])]
+    # The density jumps at a threshold, so that moving values past it has no slope.
+    tails = map(ParetoTail, leaders[: sample.design is None])
+    rivals = [*(Mixed(FAMILIES[name]) for name in humps), *tails]
     rivals = [*rivals, Spline()] if varied else [Spline()]
     # Among values of both signs, zero is special only if a mass there has helped.
     piled = zeros and (not signed or _ranked(fits)[0].rich)
@@ -228,7 +244,10 @@ def _last_resorts(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Fa
 
 def _ranked(fits: dict[str, Fits]) -> list[Family]:
     ranked = sorted(fits.values(), key=_akaike, reverse=True)
-    return [fit.family for fit in ranked if np.isfinite(fit.loglik[0])]
+    families = (
+        unwrapped(fit.family)[0] for fit in ranked if np.isfinite(fit.loglik[0])
+    )
+    return list({family.name: family for family in families}.values())
 
 
 def _leaders(fits: dict[str, Fits]) -> list[Family]:

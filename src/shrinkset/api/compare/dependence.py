@@ -30,8 +30,10 @@ def own_dependence(results: Mapping[str, Any]) -> Dependence:
         told = getattr(result, "cov_kwds", None) or {}
         if kind == "hac":
             # Bartlett's weights over so many lags are those of blocks one row longer.
-            most = len(result.model.endog) // FEWEST_BLOCKS
-            lengths[name] = min((told.get("maxlags") or 0) + 1, most)
+            n, lags = len(result.model.endog), told.get("maxlags")
+            # statsmodels' own default.
+            lags = int(4 * (n / 100) ** (2 / 9)) if lags is None else lags
+            lengths[name] = min(lags + 1, n // FEWEST_BLOCKS)
         elif kind.startswith(("cluster", "hac-", "nw-")):
             groups = np.squeeze(np.asarray(told.get("groups")))
             if groups.ndim != 1:

@@ -13,7 +13,12 @@ import numpy as np
 from shrinkset.api.blocks import check_block_length
 from shrinkset.api.compare.dependence import on_fitted_rows, own_dependence
 from shrinkset.api.compare.job import PENALTIES, CompareJob
-from shrinkset.api.compare.losses import ask_if_losses, read_losses
+from shrinkset.api.compare.losses import (
+    ask_if_losses,
+    is_code,
+    lower_is_better,
+    read_losses,
+)
 from shrinkset.api.compare.result import CompareGroups, CompareResult
 from shrinkset.api.groups import Groups, run_job
 from shrinkset.arrays import Seed
@@ -33,6 +38,7 @@ def compare(
     models: Any = None,
     *,
     losses: Any = None,
+    higher_is_better: bool | None = None,
     parameters: Mapping[str, int] | int | None = None,
     penalty: str = "aic",
     level: float = 0.95,
@@ -56,6 +62,9 @@ def compare(
     losses : dict, list of str, table or bool, optional
         In place of `models`: each one's loss in each held-out row, in any unit.
         True or False says whether `models` are losses.
+    higher_is_better : bool, optional
+        Whether the `losses` are in fact scores, such as scikit-learn's, whose signs
+        are then changed. It must be given if none of them is above zero.
     parameters : dict or int
         How many parameters were fitted in each model, dispersion included. Required
         for log-likelihoods; use 0 for ones computed on held-out rows. statsmodels
@@ -162,6 +171,10 @@ def compare(
     inputs = replace(inputs, notes=inputs.notes + notes)
     if are_losses is None and not fitted:
         ask_if_losses([inputs.numbers[f"model {name}"] for name in named])
+    if are_losses:
+        inputs = lower_is_better(inputs, higher_is_better)
+    elif higher_is_better is not None:
+        raise InputError("higher_is_better does nothing without losses. Give those.")
     counts = _count_parameters(list(named), parameters, known)
     settings = penalty, level, seed, block_length
     job = CompareJob(tuple(named), counts, *settings, fitted, bool(are_losses))
@@ -191,6 +204,7 @@ def _name_models(models: Any) -> dict[str, Any]:
     return named
 
 
+@np.errstate(invalid="ignore")
 def _choose_columns(
     data: Any, taken: Sequence[Any], losses: bool | None
 ) -> tuple[list[str], tuple[str, ...]]:
@@ -208,24 +222,19 @@ def _choose_columns(
         for name in (spec if isinstance(spec, list | tuple) else [spec])
         if isinstance(name, str)
     }
-    # Whole numbers are codes or counts.
-    chosen = [
-        name
+    numeric = {
+        name: values
         for name, values in columns.items()
-        if name not in used
-        and values is not None
-        and values.dtype.kind == "f"
-        and (abs(np.modf(values)[0]) > 0).any()
-    ]
-    if losses and not chosen:
-        # Losses may be counts, or 0 and 1; a column that only rises numbers the rows.
+        if name not in used and values is not None and values.dtype.kind in "fiub"
+    }
+    chosen = [name for name, values in numeric.items() if (abs(values % 1) > 0).any()]
+    if losses:
+        # Whole numbers may be losses, where log-likelihoods are never whole.
+        alone = not chosen
         chosen = [
-            name
-            for name, values in columns.items()
-            if name not in used
-            and values is not None
-            and values.dtype.kind in "fiub"
-            and not ((values[1:] >= values[:-1]).all() and values[-1] > values[0] + 1)
+            k
+            for k, v in numeric.items()
+            if k in chosen or not is_code(k, v, alone=alone)
         ]
     if not (others := [n for n in columns if n not in used and n not in chosen]):
         return chosen, ()

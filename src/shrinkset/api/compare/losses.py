@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkset.errors import InputError
-from shrinkset.tables.columns import Column
+from shrinkset.tables.choose import is_identifier
+from shrinkset.tables.columns import Column, Inputs
 
 LOSS_NAME = re.compile(
     r"(?<![a-z])(r?msf?e|ma[ps]?e|(log)?loss(es)?|nll|crps|qlike|brier|deviance)"
@@ -37,6 +40,36 @@ def read_losses(
             "neither parameters nor penalty. Compute the losses on held-out rows."
         )
     return models if losses is True else losses, True
+
+
+def is_code(name: str, values: NDArray[Any], *, alone: bool) -> bool:
+    """Whether a column of whole numbers labels the rows, rather than scores them.
+
+    Beside losses that are not whole, so do flags, and labels that are equally common.
+    """
+    if (values[1:] >= values[:-1]).all() and values[-1] > values[0] + 1:
+        return True
+    counts = np.unique(values, return_counts=True)[1]
+    balanced = np.ptp(counts) <= 1 < counts.min() or np.ptp(1.0 * values) + 1 == len(
+        values
+    )
+    return is_identifier(name) or (not alone and bool(len(counts) <= 2 or balanced))
+
+
+def lower_is_better(inputs: Inputs, higher_is_better: bool | None) -> Inputs:
+    """Ranking scores as losses would make the worst model the best."""
+    models = {k: c for k, c in inputs.numbers.items() if k.startswith("model ")}
+    values = np.concatenate([column.values for column in models.values()])
+    if higher_is_better is None and (values < 0).any() and not (values > 0).any():
+        raise InputError(
+            "Is higher better? No loss is above zero, as in scikit-learn's scores. If "
+            "so, give higher_is_better=True (--higher-is-better). If lower is better, "
+            "give higher_is_better=False (--lower-is-better)."
+        )
+    if not higher_is_better:
+        return inputs
+    turned = {role: replace(c, values=-c.values) for role, c in models.items()}
+    return replace(inputs, numbers={**inputs.numbers, **turned})
 
 
 def ask_if_losses(columns: Sequence[Column]) -> None:

@@ -2,69 +2,229 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from shrinkset.api.fit.covariates import Regressors, point_at
 from shrinkset.api.listing import Listing
 from shrinkset.api.result import Summary
 from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
-from shrinkset.selection.ranges.answers import Query
-from shrinkset.selection.ranges.means import MeanQuery, TailMeanQuery
-from shrinkset.selection.ranges.probabilities import AboveQuery, BelowQuery
-from shrinkset.selection.ranges.quantiles import QuantileQuery
+from shrinkset.options import check_choice, check_level
+from shrinkset.selection.ranges.answers import SIDES, Answer, Query
+from shrinkset.selection.ranges.questions import QUESTIONS, Laws, Question
+from shrinkset.tables import frames
+from shrinkset.tables.stack import free_name, stack
 
 MOST_POINTS = 1_000
 RAREST_TAIL = 1e-6
-KINDS: Mapping[str, tuple[type[Query], str, str]] = {
-    "quantile": (QuantileQuery, "q", "q"),
-    "return_level": (QuantileQuery, "years", "return_level_"),
-    "probability_below": (BelowQuery, "value", "below_"),
-    "probability_above": (AboveQuery, "value", "above_"),
-    "mean": (MeanQuery, "limit", "mean_to_"),
-    "tail_mean": (TailMeanQuery, "q", "tail_mean_"),
+KINDS = {
+    "quantile": ("q", "q"),
+    "return_level": ("years", "return_level_"),
+    "probability_below": ("value", "below_"),
+    "probability_above": ("value", "above_"),
+    "mean": ("limit", "mean_to_"),
+    "tail_mean": ("q", "tail_mean_"),
 }
-"""Each question's query, what its numbers are called, and how its columns begin."""
+"""What each question's numbers are called, and how its columns begin."""
+OPTIONS = ("at", "against", "ratio", "given", "level", "side", "truncated", "per_year")
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Asked:
-    """One kind of question, in the user's terms."""
+    """One kind of question in the user's terms; or with no kind, the usual options."""
 
-    kind: str
-    given: tuple[float, ...]
-    level: float
-    side: str
+    kind: str = ""
+    points: tuple[float, ...] = (0.0,)
+    function: Callable[[Any], Any] | None = None
+    at: tuple[Row, ...] = ({},)
+    against: tuple[Row, ...] = ()
+    ratio: bool = False
+    given: float | None = None
+    level: float = 0.95
+    side: str = "both"
     truncated: bool = True
-    at: Mapping[str, Any] | None = None
     per_year: float = 1.0
 
-    def query(self, regressors: Regressors | None) -> Query:
-        points = np.array(self.given)
-        if self.kind == "return_level":
-            points = 1 - 1 / (points * self.per_year)
-        point = point_at(regressors, self.at)
-        return KINDS[self.kind][0](points, self.level, self.side, self.truncated, point)
+    def with_options(self, **options: Any) -> Asked:
+        """None keeps an option as it is, but takes `against` or `given` away."""
+        if unknown := options.keys() - OPTIONS:
+            raise TypeError(f"A question takes no keyword {min(unknown)!r}.")
+        found = {k: v for k, v in options.items() if v is not None or k == "given"}
+        if "against" in options:
+            found["against"] = tuple(filter(None, _rows("against", options["against"])))
+            found.setdefault("ratio", self.ratio and bool(found["against"]))
+        if "at" in found:
+            found["at"] = _rows("at", found["at"])
+        asked = replace(self, **found)
+        if not isinstance(asked.ratio, bool | np.bool_):
+            raise InputError("ratio must be True or False.")
+        if asked.ratio and not asked.against:
+            raise InputError("ratio does nothing without against. Give that too.")
+        if len({len(asked.at), len(asked.against)} - {0, 1}) > 1:
+            raise InputError(
+                f"at has {len(asked.at):,} rows and against has "
+                f"{len(asked.against):,}. Give against one row, or one for each."
+            )
+        if not (asked.given is None or _is_number(asked.given)):
+            raise InputError(
+                f"given is {asked.given!r}, but must be one finite number: the "
+                "question is put to the values above it."
+            )
+        if not (_is_number(asked.per_year) and asked.per_year > 0):
+            raise InputError(
+                f"per_year is {asked.per_year!r}, but must be the number of values in "
+                "a year, such as 1 for annual maxima."
+            )
+        side = check_choice("side", asked.side, SIDES)
+        return replace(asked, level=check_level(asked.level), side=side)
 
-    def labelled(self, answers: Columns) -> Columns:
-        return {KINDS[self.kind][1]: np.array(self.given), **answers}
+    def about(self, kind: str, points: Any) -> Asked:
+        return replace(
+            self, kind=kind, points=_check_points(kind, points, self.per_year)
+        )
+
+    @property
+    def query(self) -> Query:
+        points, kind = np.array(self.points), self.kind
+        if kind == "return_level":
+            points, kind = 1 - 1 / (points * self.per_year), "quantile"
+        question = (
+            QUESTIONS[kind] if self.function is None else Question(self._evaluate)
+        )
+        return Query(question, points, self.level, self.side, self.ratio)
+
+    def _evaluate(self, laws: Laws, points: Floats) -> Floats:
+        """The user's function: for all laws at once, if it is written to allow that."""
+        function = self.function
+        assert function is not None
+
+        def of_one(i: int) -> float:
+            found = np.asarray(function(_OneLaw(laws.take(i))))
+            if found.size != 1 or found.dtype.kind not in "biuf":
+                raise InputError("The function given to answer must return one number.")
+            return float(found.item())
+
+        first = of_one(0)
+        with suppress(TypeError, ValueError):
+            found = np.asarray(function(laws), dtype=float)
+            whole = found.shape == (len(laws),)
+            if whole and np.isclose(found[0], first, atol=0, equal_nan=True):
+                return np.asarray(found + 0 * points)
+        return np.asarray([first, *map(of_one, range(1, len(laws)))] + 0 * points)
+
+    @property
+    def rows(self) -> list[tuple[Row, ...]]:
+        """Each row of `at`, and any of `against` with its gaps filled from that."""
+        count = max(len(self.at), len(self.against))
+        at = self.at * (count // len(self.at))
+        if not self.against:
+            return [(row,) for row in at]
+        pairs = zip(at, self.against * (count // len(self.against)), strict=True)
+        return [(row, {**row, **other}) for row, other in pairs]
+
+    def _labels(self) -> list[dict[str, Any]]:
+        """What tells each of several rows from the others."""
+        several = len(self.at) > 1, len(self.against) > 1
+        return [
+            {
+                prefix + str(name): value
+                for prefix, row, told in zip(
+                    ("", "against_"), own, several, strict=False
+                )
+                for name, value in row.items()
+                if told
+            }
+            for own in self.rows
+        ]
+
+    def table(self, answers: Sequence[Answer]) -> Columns:
+        tables = []
+        for labels, answer in zip(self._labels(), answers, strict=True):
+            own = (
+                {KINDS[self.kind][0]: np.array(self.points)}
+                if self.kind in KINDS
+                else {}
+            )
+            own |= answer.columns(self.side)
+            where = {
+                free_name(k, own): np.array([v] * len(self.points))
+                for k, v in labels.items()
+            }
+            tables.append(where | own)
+        return stack(tables)
 
     @property
     def headings(self) -> list[str]:
-        """A name for each answer, as a column among others."""
-        stem = KINDS[self.kind][2]
-        names = (f"{stem}{x:.15g}" for x in self.given)
-        return [name.removesuffix("_to_inf") for name in names]
+        """A name for each row of the table, as a column among others."""
+        names = [f"{KINDS[self.kind][1]}{x:.15g}" for x in self.points]
+        return [
+            name.removesuffix("_to_inf")
+            + "".join(f"_{k}={v}" for k, v in labels.items())
+            for labels in self._labels()
+            for name in names
+        ]
+
+
+class _OneLaw:
+    """A batch of one law, whose answers have the shape of their arguments."""
+
+    def __init__(self, laws: Laws) -> None:
+        self._laws = laws
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._laws, name)
+
+        def ask(*given: Any, **named: Any) -> Any:
+            arguments = [np.asarray(a, float) for a in (*given, *named.values())]
+            return method(*arguments).reshape(arguments[0].shape if arguments else ())[
+                ()
+            ]
+
+        return ask
+
+
+def _is_number(value: Any) -> bool:
+    return (
+        isinstance(value, Real)
+        and not isinstance(value, bool)
+        and np.isfinite(float(value))
+    )
+
+
+def _rows(keyword: str, given: Any) -> tuple[Row, ...]:
+    """From a dict of values or of lists of them, a list of dicts, or a table."""
+    if frames.is_frame(given):
+        given = {k: frames.to_array(v) for k, v in frames.frame_columns(given).items()}
+    if isinstance(given := {} if given is None else given, Mapping):
+        lists = {k: np.asarray(v, dtype=object) for k, v in given.items()}
+        counts = {len(v) for v in lists.values() if v.ndim} or {1}
+        if len(counts - {1}) <= 1 and all(
+            v.ndim < 2 and v.size for v in lists.values()
+        ):
+            rows = range(max(counts))
+            given = [{k: v.flat[i % v.size] for k, v in lists.items()} for i in rows]
+    if not (
+        isinstance(given, list | tuple)
+        and 0 < len(given) <= MOST_POINTS
+        and all(isinstance(row, Mapping) for row in given)
+    ):
+        raise InputError(
+            f"{keyword} must be a dict of each covariate's name and its value. For up "
+            f"to {MOST_POINTS:,} rows, give lists of one length, a list of dicts or a "
+            "table."
+        )
+    return tuple(map(dict, given))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Listing):
-    """`best`, `average`, `lower` and `upper`: numbers if one number was asked about."""
+    """`estimate`, `lower`, `upper` and the rest: numbers, if one was asked for."""
 
     _single: bool = False
     _notes: tuple[str, ...] = ()
@@ -77,16 +237,11 @@ class Estimates(Listing):
         return values.item() if self._single else values
 
 
-def check_points(kind: str, given: Any, per_year: Any = 1.0) -> tuple[float, ...]:
+def _check_points(kind: str, given: Any, per_year: float) -> tuple[float, ...]:
     try:
         points: Floats = np.array(given, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         points = np.array([np.nan])
-    if not (isinstance(per_year, Real) and 0 < float(per_year) < np.inf):
-        raise InputError(
-            f"per_year is {per_year!r}, but must be the number of values in a year, "
-            "such as 1 for annual maxima."
-        )
     low, high, rule = {
         "quantile": (
             0,
@@ -101,8 +256,8 @@ def check_points(kind: str, given: Any, per_year: Any = 1.0) -> tuple[float, ...
             "of the largest hundredth, write 0.99.",
         ),
         "return_level": (
-            1 / float(per_year),
-            1e15 / float(per_year),
+            1 / per_year,
+            1e15 / per_year,
             "return_level takes a number of years that holds more than one value, "
             "such as 100. If a year has several values, give per_year.",
         ),

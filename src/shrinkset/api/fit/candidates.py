@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from math import isinf
 from typing import Any
 
 from shrinkset.api.fit.fixed import check_fixed, hold
@@ -12,6 +13,7 @@ from shrinkset.errors import InputError
 from shrinkset.laws.families import FAMILIES, USUAL, Family
 from shrinkset.laws.families.erlang import Erlang
 from shrinkset.laws.families.profiled import Profiled
+from shrinkset.laws.families.regressed import unwrapped
 from shrinkset.laws.families.richer import Categorical, richer_family
 from shrinkset.options import check_choice
 from shrinkset.selection.defaults import KINDS
@@ -36,6 +38,8 @@ EXAMPLES = (
     "cured_weibull",
     "lognormal_pareto_tail",
     "heaped_gamma",
+    "heteroscedastic_normal",
+    "curved_normal",
     "spline",
     "categorical",
 )
@@ -48,6 +52,20 @@ def names_a_kind(families: Any) -> bool:
     if isinstance(families, list | tuple) and len(families) == 1:
         (families,) = families
     return isinstance(families, str) and families.strip().lower() in KINDS
+
+
+def lists_families(families: Any) -> bool:
+    """Whether the user listed each family, with no preset or kind among them."""
+    items = (
+        families if isinstance(families, list | tuple | set | frozenset) else [families]
+    )
+    return families is not None and not any(map(_stands_for, items))
+
+
+def _stands_for(item: Any) -> list[str]:
+    """The families of a kind or a preset."""
+    word = item.strip().lower() if isinstance(item, str) else ""
+    return list(KINDS.get(word, ())) or PRESETS.get(word, "").split()
 
 
 def choose_families(
@@ -76,12 +94,7 @@ def choose_families(
         named = [(None, families)]
     chosen: dict[str, Family] = {}
     for label, item in named:
-        if label is None and isinstance(item, str) and item.strip().lower() in KINDS:
-            found = KINDS[item.strip().lower()]
-        elif (
-            label is None and isinstance(item, str) and item.strip().lower() in PRESETS
-        ):
-            names = PRESETS[item.strip().lower()].split()
+        if label is None and (names := _stands_for(item)):
             found = dict(map(resolve, names))
         else:
             name, family = resolve(item)
@@ -124,6 +137,11 @@ def _resolve(
 ) -> tuple[str, Family]:
     def wrapped(name: str) -> Family:
         family = hold(name, _resolve(name, are_proportions, bounds)[1], {}, bounds)
+        if any(unwrapped(family)[1]) and not spelled.startswith("heteroscedastic"):
+            raise InputError(
+                f"{name} cannot stand inside {item}. Begin the name with "
+                "heteroscedastic_, then curved_, and then the family."
+            )
         if isinstance(family, Profiled):
             raise InputError(
                 f"The {family.profiled} of {name} cannot be estimated inside {item}. "
@@ -144,6 +162,12 @@ def _resolve(
 
     from shrinkset.laws.families.outside import Borrowed, Fixed, ScipyPareto
 
+    law = getattr(item, "dist", item)
+    if isinstance(law, type(stats.vonmises)) and isinf(law.b):
+        raise InputError(
+            "vonmises is for angles: its density repeats for ever, so it cannot be "
+            "ranked against others. Name vonmises_line, which has a single turn."
+        )
     family: Family
     if not isinstance(item, stats.rv_continuous | stats.rv_discrete):
         family = Fixed(item)

@@ -14,6 +14,7 @@ from shrinkset.laws.families.beta import Beta
 from shrinkset.laws.families.binomial import Binomial
 from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.profiled import Profiled
+from shrinkset.laws.families.regressed import Regressed
 from shrinkset.options import check_choice
 
 EXAMPLE = "as in fixed={'weibull': {'shape': 2}}"
@@ -52,6 +53,12 @@ def hold(
     bounds: tuple[float, float] | None,
 ) -> Family:
     """The family with the given parameters, and any known ends, held."""
+    if isinstance(family, Regressed):
+        if given and family.form.heteroscedastic:
+            raise InputError(
+                f"The parameters of {name} cannot be fixed. Leave it out of fixed."
+            )
+        return Regressed(hold(name, family.family, given, bounds), family.form)
     low, high = bounds or (-np.inf, np.inf)
     if family is FAMILIES["beta"] and np.isfinite(high - low):
         family = Beta(low, high)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, overload
 
 import numpy as np
 
 from shrinkset.api.blocks import check_block_length
-from shrinkset.api.fit.asked import Asked, check_points
-from shrinkset.api.fit.candidates import choose_families, names_a_kind
+from shrinkset.api.fit.asked import Asked
+from shrinkset.api.fit.candidates import choose_families, lists_families, names_a_kind
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.fit.job import FitJob
 from shrinkset.api.fit.result import FitResult
@@ -20,7 +21,6 @@ from shrinkset.options import check_bounds, check_choice, check_level, fix_seed
 from shrinkset.selection.fitting.penalties import PENALTIES
 from shrinkset.selection.fitting.resampling import DRAWS, FOLDS, Resampling
 from shrinkset.selection.fitting.scoreboard import FitSettings
-from shrinkset.selection.ranges.answers import SIDES
 from shrinkset.tables.gather import gather
 
 MOST_REFITS = 100_000
@@ -57,6 +57,9 @@ def fit(  # type: ignore[misc]
     limit: Any = None,
     tail_mean: Any = None,
     at: Any = None,
+    against: Any = None,
+    ratio: bool = False,
+    given: float | None = None,
     side: str = "both",
     bounds: tuple[float | None, float | None] | None = None,
     folds: int | None = None,
@@ -81,9 +84,11 @@ def fit(  # type: ignore[misc]
         'lognormal_pareto_tail' and 'spline' where the best of those does not fit.
         'continuous' and 'counts' say what whole numbers are. A SciPy family is
         fitted; a frozen distribution is judged as it stands. A dict names them.
-        If any are named, the ranges of quantiles rest on them.
+        If any are listed, ranges rest on them alone.
         'flood', 'survival', 'reliability', 'losses' and 'toxicity' each stand for
-        the usual rivals of that field.
+        the usual rivals of that field, and keep the data's own range. With
+        covariates, 'heteroscedastic_normal' lets the spread follow them too, and
+        'curved_normal' lets the line bend.
     fixed : dict, optional
         Parameters to hold, by family: ``{'weibull': {'shape': 2}}``. A family that
         is not among `families` joins them.
@@ -120,8 +125,8 @@ def fit(  # type: ignore[misc]
         The same for the result's other questions, which have these names.
     mean, limit : bool and float, optional
         The same for the mean, in which values above `limit` count as the limit.
-    at : dict, optional
-        The value of each covariate, and the exposure, at which questions are put.
+    at, against, ratio, given : optional
+        The options of `FitResult.quantile`, for these questions and for later ones.
     side : {'both', 'lower', 'upper'}
         Whether an answer gets a range, or a one-sided limit at `level`.
     bounds : (lower, upper), optional
@@ -178,14 +183,15 @@ def fit(  # type: ignore[misc]
         seed,
         _plan_resampling(penalty, folds, train, draws, seed),
         check_block_length(block_length, weighted=weights is not None),
-        named=families is not None and not names_a_kind(families),
-        side=check_choice("side", side, SIDES),
+        named=lists_families(families),
+        enriched=families is None or names_a_kind(families),
         bounds=check_bounds(bounds),
-        at=at,
+    )
+    usual = Asked(level=settings.level).with_options(
+        at=at, against=against, ratio=ratio, given=given, side=side, per_year=per_year
     )
     asked = _check_questions(
-        settings,
-        per_year,
+        usual,
         limit,
         quantile=quantiles,
         return_level=return_level,
@@ -219,6 +225,12 @@ def fit(  # type: ignore[misc]
         labels={"by": by},
         marks={"event": event_value},
     )
+    groups = inputs.labels.get("by")
+    if groups and any(groups.name in row for row in usual.against):
+        raise InputError(
+            f"against names {groups.name!r}, but by fits each group on its own. Give "
+            "it as one of the covariates instead, or put the question to the result."
+        )
     values = inputs.numbers["x"].values
     chosen = choose_families(
         families,
@@ -226,7 +238,7 @@ def fit(  # type: ignore[misc]
         fixed,
         settings.bounds,
     )
-    job = FitJob(chosen, settings, _check_rounding(rounding), asked)
+    job = FitJob(chosen, settings, usual, _check_rounding(rounding), asked)
     return run_job(job, inputs, n_jobs=n_jobs, scheduler=scheduler, groups=FitGroups)
 
 
@@ -282,33 +294,26 @@ def _check_rounding(rounding: Any) -> float | None:
     return float(rounding)
 
 
-def _check_questions(
-    settings: FitSettings, per_year: Any, limit: Any, **given: Any
-) -> tuple[Asked, ...]:
+def _check_questions(usual: Asked, limit: Any, **given: Any) -> tuple[Asked, ...]:
     if not isinstance(given["mean"], bool):
         raise InputError(
             "mean must be True or False. For a mean up to 30, add limit=30."
         )
     if limit is not None and not given["mean"]:
         raise InputError("limit does nothing without mean. Ask for that too.")
-    if per_year is not None and given["return_level"] is None:
-        raise InputError("per_year does nothing without return_level. Give the years.")
     given["mean"] = (np.inf if limit is None else limit) if given["mean"] else None
     asked = []
     for kind, points in given.items():
         if points is None or not len(points := np.ravel(np.asarray(points, object))):
             continue
-        if len(points) > MOST_ANSWERS:
+        if (count := len(points) * len(usual.rows)) > MOST_ANSWERS:
             name = kind.replace("quantile", "quantiles")
             raise InputError(
-                f"{name} has {len(points):,} entries, but the table takes at most "
+                f"{name} asks for {count:,} answers, but the table takes at most "
                 f"{MOST_ANSWERS}. For more, ask the result."
             )
         if kind == "quantile":
             points = [check_level(q, "A quantile") for q in points]
-        rate = per_year if kind == "return_level" and per_year is not None else 1
-        points = tuple(dict.fromkeys(check_points(kind, points, rate)))
-        asked.append(
-            Asked(kind, points, settings.level, settings.side, True, settings.at, rate)
-        )
+        own = usual.about(kind, points)
+        asked.append(replace(own, points=tuple(dict.fromkeys(own.points))))
     return tuple(asked)

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from shrinkset.api.fit.result import FitResult
+from shrinkset.api.fit.asked import Asked, Estimates, Row
+from shrinkset.api.fit.questions import Questions
+from shrinkset.api.fit.result import FitResult, answer_together
 from shrinkset.api.groups import Groups
+from shrinkset.api.listing import Listing
 from shrinkset.api.result import reports
+from shrinkset.arrays import Columns, Floats, Seed
+from shrinkset.errors import InputError
+from shrinkset.options import fix_seed, listed
+from shrinkset.selection.ranges.answers import Answer, contrast
 
 MOST_CHECKED = 50
 """A test of fit costs more than the fits, so of many groups only some get one."""
@@ -24,8 +32,8 @@ class GroupCheck(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitGroups(Groups[FitResult]):
-    """One `FitResult` for each group."""
+class FitGroups(Questions, Groups[FitResult]):
+    """One `FitResult` for each group. A question gives one table for them all."""
 
     def __post_init__(self) -> None:
         if self._kept is not None:
@@ -38,14 +46,86 @@ class FitGroups(Groups[FitResult]):
     @staticmethod
     def _headline(result: FitResult) -> Mapping[str, object]:
         line: dict[str, object] = {"best": result.best}
-        several = sum(len(asked.given) for asked, _ in result._answered) > 1
-        for asked, table in result._answered:
+        several = sum(len(asked.headings) for asked, _ in result._answered) > 1
+        for asked, answers in result._answered:
+            table = asked.table(answers)
             for j, name in enumerate(asked.headings):
-                line[name] = table["best"][j]
+                line[name] = table["estimate"][j]
                 for end in ("lower", "upper"):
                     if asked.side in ("both", end):
                         line[f"{name}_" * several + end] = table[end][j]
         return line | {"admissible": ", ".join(result.admissible)}
+
+    @cached_property
+    def _usual(self) -> Asked:
+        return next(iter(self.values()))._usual
+
+    def _estimates(self, asked: Asked, *, single: bool = False) -> Estimates:
+        title = reports().account("fit_groups").title(self, asked)
+        if any(self.by in row for row in asked.against):
+            return self._between(title, asked, single=single)
+        boards: dict[int, list[FitResult]] = {}
+        for result in self.values() if self._kept is None else ():
+            boards.setdefault(id(result._families.board), []).append(result)
+        ready: dict[int, list[Answer]] = {}
+        for batch in boards.values():
+            # The groups of a batch that fails are asked in turn, for their own reasons.
+            with suppress(InputError):
+                if asked not in (own for own, _ in batch[0]._answered):
+                    ready |= zip(
+                        map(id, batch), answer_together(batch, asked), strict=True
+                    )
+        table = self.collect(
+            lambda own: asked.table(ready.get(id(own)) or own._answers(asked))
+        )
+        return Estimates(title, (), table, self._backend)
+
+    def _between(self, title: str, asked: Asked, *, single: bool) -> Estimates:
+        """One group against another; or if `at` names none, every group against it."""
+        labels = {str(label): label for label in self}
+
+        def answer(row: Row, result: FitResult | None = None) -> Answer:
+            if result is None and str(row[self.by]) not in labels:
+                raise InputError(
+                    f"No group has {self.by} {row[self.by]!r}. The groups are "
+                    f"{listed(list(labels))}."
+                )
+            result = self[labels[str(row[self.by])]] if result is None else result
+            at = {name: value for name, value in row.items() if name != self.by}
+            return result._answers(replace(asked, at=(at,), against=(), ratio=False))[0]
+
+        others = [answer(against) for _, against in asked.rows]
+
+        def compared(result: FitResult | None = None) -> Columns:
+            pairs = zip(
+                (answer(at, result) for at, _ in asked.rows), others, strict=True
+            )
+            return asked.table([contrast(asked.query, *pair) for pair in pairs])
+
+        if not all(self.by in row for row in asked.at):
+            return Estimates(title, (), self.collect(compared), self._backend)
+        single = single and len(others) == 1
+        return Estimates(title, (), compared(), self._backend, _single=single)
+
+    def simulate(
+        self, n: int, *, rng: Seed = None, **options: Any
+    ) -> dict[Any, Floats]:
+        """New values for each group, by its label. Each takes the next seed."""
+        seeds = enumerate(self.items(), fix_seed(rng))
+        return {k: own.simulate(n, rng=seed, **options) for seed, (k, own) in seeds}
+
+    def goodness(self) -> Listing:
+        """Each group's tests of fit, in one table."""
+        table = self.collect(lambda own: own.goodness().columns())
+        return Listing(
+            f"Goodness of fit within each {self.by}", (), table, self._backend
+        )
+
+    def test(self, first: str, second: str, **options: Any) -> Listing:
+        """One family against another in each group, in one table."""
+        table = self.collect(lambda own: own.test(first, second, **options).columns())
+        title = f"{first} against {second} within each {self.by}"
+        return Listing(title, (), table, self._backend)
 
     def _notes_within(self) -> list[str]:
         return [*reports().account("fit_groups").notes(self), *super()._notes_within()]

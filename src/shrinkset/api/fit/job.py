@@ -8,20 +8,19 @@ from typing import NamedTuple
 
 from shrinkset.api.blocks import check_blocks
 from shrinkset.api.fit.asked import Asked
-from shrinkset.api.fit.covariates import point_at
 from shrinkset.api.fit.observations import Observations, observe, require_possible
-from shrinkset.api.fit.result import FitResult
+from shrinkset.api.fit.result import FitResult, answer_together
 from shrinkset.errors import InputError
 from shrinkset.laws.families import Family
+from shrinkset.laws.families.regressed import unwrapped
 from shrinkset.numerics.threads import threads_for
 from shrinkset.selection import defaults
+from shrinkset.selection.constants import FEWEST_REPEATS
 from shrinkset.selection.defaults import KINDS, Entry, KindChoice
-from shrinkset.selection.fitting.covariates import fit_regressions
 from shrinkset.selection.fitting.maxima import most_batched_rows
-from shrinkset.selection.fitting.rounding import FEWEST_REPEATS, find_grid, with_step
+from shrinkset.selection.fitting.rounding import find_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
-from shrinkset.selection.fitting.scoreboard import FitSettings, charge, score
-from shrinkset.selection.ranges.answers import answer_tables
+from shrinkset.selection.fitting.scoreboard import FitSettings, score
 from shrinkset.selection.sets.families import FittedFamilies, contests_among
 from shrinkset.tables.columns import Inputs
 
@@ -42,6 +41,7 @@ class FitJob:
     families: Mapping[str, Family] | None
     """None takes those for counts or the continuous ones, as the data suggest."""
     settings: FitSettings
+    usual: Asked
     rounding: float | None = None
     asked: tuple[Asked, ...] = ()
 
@@ -55,23 +55,23 @@ class FitJob:
         readings: dict[int, list[Reading]] = {}
         for g, inputs in enumerate(groups):
             try:
-                data[g] = observe(inputs)
+                data[g] = observe(inputs, curved=self._may_curve)
                 require_possible(data[g], self.settings.bounds)
-                if self.asked or self.settings.at is not None:
-                    point_at(data[g].regressors, self.settings.at)
+                for row in self.usual.rows:
+                    if self.asked or any(row):
+                        list(map(data[g].regressors.point, row, ("at", "against")))
                 own = self._readings(data[g])
                 self._require_enough(data[g])
                 readings[g] = own
             except InputError as error:
                 answers[g] = error
-        entries = self._enter({g: own[0] for g, own in readings.items()}, data)
+        entries = self._enter({g: own[0] for g, own in readings.items()})
         others = self._enter(
             {
                 g: own[1]
                 for g, own in readings.items()
                 if len(own) > 1 and entries[g].doubted
-            },
-            data,
+            }
         )
         boards: dict[int, dict[int, FittedFamilies]] = {}
         kinds: dict[int, KindChoice] = {}
@@ -80,14 +80,16 @@ class FitJob:
             if self.families is None and data[g].could_be_counts():
                 kinds[g] = KindChoice(readings[g][overturned].counts, overturned)
             entry = others[g] if overturned else entry
-            families = (entry if self.settings.named else entry.completed).families
+            families = (entry.completed if self.settings.enriched else entry).families
             # A sample that no family suits stands alone, to be refused.
             suited = families.board.any_kept[families.row]
             boards.setdefault(id(families.board if suited else entry), {})[g] = families
         for entrants in boards.values():
             contests = contests_among(list(entrants.values()))
             results = {
-                g: FitResult(contest, data[g], kinds.get(g), groups[g].backend)
+                g: FitResult(
+                    contest, data[g], kinds.get(g), groups[g].backend, self.usual
+                )
                 for g, contest in zip(entrants, contests, strict=True)
             }
             g, first = next(iter(results.items()))
@@ -98,53 +100,46 @@ class FitJob:
             )
         return [answers[g] for g in range(len(groups))]
 
-    def _enter(
-        self, readings: Mapping[int, Reading], data: Mapping[int, Observations]
-    ) -> dict[int, Entry]:
+    def _enter(self, readings: Mapping[int, Reading]) -> dict[int, Entry]:
         """Score the samples, in as few batches as leave each answer its own."""
         batches: dict[tuple[object, ...], dict[int, Sample]] = {}
         entries = {}
         kinds = {reading.counts for reading in readings.values()}
         most_rows = {k: most_batched_rows(self._of_kind(k).values()) for k in kinds}
         for g, (counts, sample, repeats) in readings.items():
-            if (regressors := data[g].regressors) is not None:
-                families, rows = self._of_kind(counts), sample.sorted()
-                fits = fit_regressions(families, rows, regressors.predictors)
-                entries[g] = Entry(charge(fits, self.settings), 0, sample)
-                continue
             exact = sample.upper is None, sample.step is None
             if repeats or not all(exact):
                 sample = sample.merged()
             alone = sample.x.shape[1] > most_rows[counts]
             cut = sample.low is None, sample.shared_limits() is None
-            batches.setdefault((counts, exact, cut, alone and (g,)), {})[g] = sample
+            design = sample.predictors, sample.design is None
+            key = counts, exact, cut, design, alone and (g,)
+            batches.setdefault(key, {})[g] = sample
         for (discrete, *_), samples in batches.items():
             stacked = Sample.stack(list(samples.values()))
             board = score(self._of_kind(bool(discrete)), stacked, self.settings)
             for row, g in enumerate(samples):
                 entries[g] = Entry(board, row, readings[g].sample)
-            if not self.settings.named:
-                defaults.screen([entries[g] for g in samples])
+            if self.settings.enriched:
+                defaults.find_forms([entries[g] for g in samples])
         return entries
+
+    @property
+    def _may_curve(self) -> bool:
+        forms = (unwrapped(family)[1] for family in (self.families or {}).values())
+        return self.settings.enriched or any(form.curved for form in forms)
 
     def _of_kind(self, counts: bool) -> Mapping[str, Family]:
         return self.families or KINDS["counts" if counts else "continuous"]
 
     def _answer(self, results: dict[int, FitResult]) -> dict[int, FitResult]:
-        """For the results of one batch, which is far quicker than in turn."""
-        if not self.asked:
-            return results
-        contests = [result._contest for result in results.values()]
-        regressors = next(iter(results.values()))._data.regressors
+        batch = list(results.values())
         answers = [
-            [
-                (own, own.labelled(t))
-                for t in answer_tables(contests, own.query(regressors))
-            ]
+            [(own, found) for found in answer_together(batch, own)]
             for own in self.asked
         ]
         return {
-            g: replace(result, _answered=tuple(own))
+            g: replace(result, _answered=tuple(own)) if own else result
             for (g, result), *own in zip(results.items(), *answers, strict=True)
         }
 
@@ -183,7 +178,7 @@ class FitJob:
         if not either:
             return [measured]
         presumed = grid.step <= 1 and defaults.look_like_counts(sample)
-        presumed |= bool(data.regressors and data.regressors.exposure)
+        presumed |= sample.design is not None and bool(sample.design[..., -1].any())
         both = [counted, measured] if presumed else [measured, counted]
         return both if self.rounding is None and grid.step else both[:1]
 
@@ -197,7 +192,7 @@ class FitJob:
                 f"distributions: that takes at least {FEWEST_TO_COMPARE}. Add data, "
                 "or name a single family."
             )
-        if data.regressors and n < (terms := len(data.regressors.predictors.terms)) + 3:
+        if (terms := data.sample.predictors.straight) and n < terms + 3:
             raise InputError(
                 f"Column {data.name!r} has {n} values, but the covariates need at "
                 f"least {terms + 3}. Add data, or leave out some covariates."

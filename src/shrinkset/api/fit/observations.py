@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Observations:
     rows: Rows
     sample: Sample
     notes: tuple[str, ...]
-    regressors: Regressors | None = None
+    regressors: Regressors
 
     def fractions(self) -> Bools:
         """Rows that do not hold whole numbers."""
@@ -39,8 +40,11 @@ class Observations:
         return not (((x < 0) | (x > LARGEST_COUNT)) & np.isfinite(x)).any()
 
 
-def observe(inputs: Inputs) -> Observations:
-    """Check one group's columns, and leave out the rows with missing values."""
+def observe(inputs: Inputs, *, curved: bool) -> Observations:
+    """Check one group's columns, and leave out the rows with missing values.
+
+    With `curved`, the design has the columns that a line needs to bend.
+    """
     given = inputs.numbers
     column = given["x"]
     x, upper, missing = _ends(column, given.get("upper"), given.get("event"))
@@ -73,15 +77,16 @@ def observe(inputs: Inputs) -> Observations:
             )
         rows, arrays = rows.take(kept), [a if a is None else a[kept] for a in arrays]
         inputs = inputs.take(kept) if regression else inputs
-    regressors = Regressors.of(inputs, arrays[2]) if regression else None
+    regressors, design = Regressors(), dict[str, Any]()
+    if regression:
+        regressors, design = Regressors.of(inputs, arrays[2], curved=curved)
     x, upper, weights, low, high = (a if a is None else a[None] for a in arrays)  # type: ignore[assignment]
     if upper is not None and (upper == x).all():
         upper = None
     if low is not None and high is not None and np.isinf([low, high]).all():
         low = high = None
     _require_spread(column.name, x, upper)
-    place = np.arange(rows.count)[None] if regression else None
-    sample = Sample(x, upper, weights, low, high, None, place)
+    sample = Sample(x, upper, weights, low, high, **design)
     return Observations(column.name, rows, sample, tuple(notes), regressors)
 
 

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkset.api.fit.asked import Asked
+from shrinkset.api.fit.asked import Asked, Estimates
 from shrinkset.api.fit.family_fit import FamilyFit
 from shrinkset.api.fit.observations import Observations
 from shrinkset.api.fit.questions import Questions
 from shrinkset.api.fit.region import Region
 from shrinkset.api.listing import Listing
-from shrinkset.arrays import Columns
+from shrinkset.api.sets import SetResult
+from shrinkset.arrays import Columns, Floats, Seed
 from shrinkset.errors import InputError
+from shrinkset.laws.families.regressed import NO_PREDICTORS
+from shrinkset.numerics.threads import threads_for
 from shrinkset.numerics.ties import significance
-from shrinkset.options import check_choice, check_level, suggest
+from shrinkset.options import check_choice, check_level, fix_seed, suggest
 from shrinkset.plain import plain, records
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import fit_family
+from shrinkset.selection.ranges.answers import Answer, answer_each, fitted_answers
 from shrinkset.selection.ranges.regions import contour_of, holds
+from shrinkset.selection.ranges.subject import Subject
 from shrinkset.selection.sets.admissible import reaches
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
@@ -35,6 +41,7 @@ from shrinkset.selection.tests.pairwise import CoxSide
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_SIMULATED = 10_000_000
 PLOTS = (
     "density",
     "qq",
@@ -49,14 +56,16 @@ PLOTS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Questions):
+class FitResult(Questions, SetResult):
     """Families fitted to one sample, and which of them the data cannot rule out."""
 
     _contest: Contest[FittedFamilies]
     _data: Observations
     _kind: KindChoice | None
     _backend: str | None
-    _answered: tuple[tuple[Asked, Columns], ...] = ()
+    _options: Asked
+    _answered: tuple[tuple[Asked, list[Answer]], ...] = ()
+    """What `fit` itself was asked, with the answer at each row."""
 
     _account = "fit"
     _noun = "family"
@@ -126,18 +135,16 @@ class FitResult(Questions):
         fits = self._families.fits
         return cox_side(fits[null], fits[other], draws, self._contest.rivals.seed)
 
-    def _require_one_law(self) -> None:
-        if self._data.regressors is not None:
-            raise InputError(
-                "With covariates or exposure each row has its own distribution, so no "
-                "single one is in the set. Use parameter_table(), or ask a question at "
-                "given values."
-            )
-
     def _fixed(self, distribution: Any) -> Fits:
         from shrinkset.laws.families.outside import Fixed
 
-        self._require_one_law()
+        if (design := self._families.sample.design) is not None and design[
+            ..., -1
+        ].any():
+            raise InputError(
+                "With exposure each row has its own distribution, so no single one is "
+                "in the set. Use parameter_table(), or ask a question."
+            )
         fixed = Fixed(distribution)
         if fixed.discrete != self._families.fits[0].family.discrete:
             raise InputError(
@@ -145,7 +152,8 @@ class FitResult(Questions):
                 f"{'continuous' if fixed.discrete else 'discrete'} distribution, like "
                 "the families that were fitted."
             )
-        return fit_family(fixed, self._families.sample)
+        plain: Any = {"design": None, "coding": None, "predictors": NO_PREDICTORS}
+        return fit_family(fixed, replace(self._families.sample, **plain))
 
     def loglik_of(self, distribution: Any) -> float:
         """The mean log-likelihood of the sample under a frozen SciPy distribution."""
@@ -158,7 +166,6 @@ class FitResult(Questions):
         reaches the threshold. With one, it is the likelihood-ratio region of a family
         in the confidence set, widened where the family is not quite right.
         """
-        self._require_one_law()
         i, level = self._index(family), None if level is None else check_level(level)
         contest = self._contest
         empty, contour = not contest.members(level)[i], contour_of(contest, i, level)
@@ -169,7 +176,8 @@ class FitResult(Questions):
 
         Without a level: whether its mean log-likelihood reaches the threshold. With
         one: whether it lies in the `region` of a family in the confidence set. A
-        distribution outside all the families is tested as one more rival.
+        distribution outside all the families is tested as one more rival. In a
+        regression, it stands for a law that the covariates do not move.
         """
         level = None if level is None else check_level(level)
         contest, guest = self._contest, self._fixed(distribution)
@@ -205,16 +213,83 @@ class FitResult(Questions):
         """Whether some family of the confidence set passes the goodness-of-fit test."""
         return self._adequacy.first_to_fit is not None
 
+    @property
+    def _usual(self) -> Asked:
+        return self._options
+
+    def _subjects(self, asked: Asked) -> list[list[Subject]]:
+        """For each row, the law that is asked about, and any that it is set against."""
+        point, found = self._data.regressors.point, []
+        for row in asked.rows:
+            points = map(point, row, ("at", "against"))
+            own = [
+                Subject(self._contest, p, asked.truncated, asked.given) for p in points
+            ]
+            if asked.given is not None and not np.less(*own[0].possible):
+                raise InputError(
+                    f"given is {asked.given:g}, but no value above that is possible. "
+                    "Check it against the bounds and the truncation."
+                )
+            found.append(own)
+        return found
+
+    def _answers(self, asked: Asked) -> list[Answer]:
+        known = (found for own, found in self._answered if own == asked)
+        return next(known, None) or answer_together([self], asked)[0]
+
+    def _estimates(self, asked: Asked, *, single: bool = False) -> Estimates:
+        answers = self._answers(asked)
+        title, paragraphs, notes = self._told("answer_parts", asked, answers)
+        table, single = asked.table(answers), single and len(answers) == 1
+        return Estimates(
+            title, paragraphs, table, self._backend, _single=single, _notes=notes
+        )
+
+    def simulate(
+        self,
+        n: int,
+        *,
+        at: Any = None,
+        given: float | None = None,
+        truncated: bool = True,
+        rng: Seed = None,
+    ) -> Floats:
+        """New values from the best fit; with several rows in `at`, a column for each.
+
+        They keep to the truncation limits that all rows share, and to the bounds. None
+        is censored or rounded, and the doubt about the fit is not in them.
+        """
+        given = self._usual.given if given is None else given
+        options = {"at": at, "against": None, "given": given, "truncated": truncated}
+        rows = self._subjects(self._usual.with_options(**options))
+        most, random = MOST_SIMULATED // len(rows), np.random.default_rng(fix_seed(rng))
+        if isinstance(n, bool) or not (isinstance(n, Integral) and 0 < n <= most):
+            raise InputError(
+                f"n is {n!r}, but must be a whole number from 1 to {most:,}."
+            )
+        best = self._contest.best
+        drawn = [
+            own.law(best).draw(random, int(n)).clip(*own.possible) for (own,) in rows
+        ]
+        return np.hstack(drawn) if len(drawn) > 1 else drawn[0][:, 0]
+
     def _answer_columns(self) -> Columns:
-        """Each family's own answers, beside the one range of each."""
+        """Each family's own answers, beside the one estimate and range of each."""
         table: Columns = {}
-        for asked, found in self._answered:
-            each = asked.query(self._data.regressors).put_to(self._contest)
-            own = np.transpose([each.fitted(i) for i in self._contest.ranking.tolist()])
+        for asked, answers in self._answered:
+            found, rows, query = (
+                asked.table(answers),
+                self._subjects(asked),
+                asked.query,
+            )
+            own = [
+                np.concatenate([fitted_answers(query, row, i) for row in rows])
+                for i in self._contest.ranking.tolist()
+            ]
             for j, name in enumerate(asked.headings):
-                table[name] = own[j]
-                for side in ("lower", "upper"):
-                    table[f"{name}_{side}"] = np.full(len(self), found[side][j])
+                table[name] = np.array(own)[:, j]
+                for part in ("estimate", "lower", "upper"):
+                    table[f"{name}_{part}"] = np.full(len(self), found[part][j])
         return table
 
     def columns(self) -> Columns:
@@ -233,26 +308,24 @@ class FitResult(Questions):
         found["any_fits"] = self.any_fits
         for record, i in zip(found["families"], self._contest.ranking, strict=True):
             record["params"] = plain(self._families.params(i))
-        for asked, table in self._answered:
-            found[asked.kind.replace("quantile", "quantiles")] = records(table)
+        for asked, answers in self._answered:
+            name = asked.kind.replace("quantile", "quantiles")
+            found[name] = records(asked.table(answers))
         return found
 
     @property
     def plot_kinds(self) -> tuple[str, ...]:
-        if self._data.regressors is not None:
-            return ("scores",)
         regions = ("region",) if self._contest.rivals.fitted[self._contest.best] else ()
         others = (kind for kind in PLOTS if kind not in self._report_kinds)
         return (*self._report_kinds, *others, *regions)
 
     @property
     def _report_kinds(self) -> tuple[str, ...]:
-        if self._data.regressors is not None:
-            return self.plot_kinds
         if self._families.sample.upper is not None:
             return "survival", "hazard", "probability", "scores"
         maxima = (
-            self._families.board.settings.named and "gev" in self._contest.rivals.names
+            not self._families.board.settings.enriched
+            and "gev" in self._contest.rivals.names
         )
         return (
             "density",
@@ -262,11 +335,30 @@ class FitResult(Questions):
             "scores",
         )
 
-    def plot(self, kind: str | None = None, *, families: Any = None) -> Figure:
-        """Draw one of `plot_kinds`, for the best few families or for those named."""
+    def plot(
+        self, kind: str | None = None, *, families: Any = None, at: Any = None
+    ) -> Figure:
+        """Draw one of `plot_kinds`, for the best few families or for those named.
+
+        A regression is drawn `at` one row, to which the best fit moves the data. By
+        default that is the fit's own `at`, or else a typical row.
+        """
         kind = check_choice("plot", kind or self.plot_kinds[0], self.plot_kinds)
         if isinstance(families, str):
             families = [families]
         named = [self._contest.rivals.names[self._index(k)] for k in families or ()]
-        figure: Figure = self._told("plot", kind, named)
+        row, *more = self._usual.with_options(at=at, against=None).at
+        if more and at is not None:
+            raise InputError("A plot is drawn at one row. Give at one value for each.")
+        figure: Figure = self._told(
+            "plot", kind, named, row or self._data.regressors.typical
+        )
         return figure
+
+
+def answer_together(results: Sequence[FitResult], asked: Asked) -> list[list[Answer]]:
+    """For the results of one batch, which is far quicker than in turn."""
+    rows = zip(*(result._subjects(asked) for result in results), strict=True)
+    with threads_for(1):
+        answers = [answer_each(asked.query, row) for row in rows]
+    return list(map(list, zip(*answers, strict=True)))

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
-from shrinkset.laws.families.axes import Axis
+from shrinkset.arrays import Bools, Floats
+from shrinkset.laws.families.axes import Axis, Excess
 from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.points import AxisSample, StartData
 from shrinkset.laws.families.special import log1mexp
@@ -35,6 +35,19 @@ class Support(Enum):
     POSITIVE = auto()
     NON_NEGATIVE = auto()
     COUNTS = auto()
+
+
+class Link(Enum):
+    """What covariates do to a law."""
+
+    LOCATION = auto()
+    """They add to its values."""
+    SCALE = auto()
+    """They multiply its values."""
+    EXCESS = auto()
+    """They multiply the excess over the lower truncation limit."""
+    MEAN = auto()
+    """They multiply a mean count."""
 
 
 def split(theta: Floats) -> Floats:
@@ -86,6 +99,12 @@ class Family(ABC):
     end on a ridge that runs off to infinity."""
     tailored = False
     """Whether this only stands for its `variants`, which are made for one sample."""
+    movable = True
+    """Whether covariates can move it."""
+    shifted: tuple[int, ...] = ()
+    """The coordinates that they add to. With none, they move the values instead."""
+    stretch = 0.0
+    """What the second coordinate gains for each unit in the log of the spread."""
     lower: Floats
     upper: Floats
     max_step: Floats
@@ -194,6 +213,16 @@ class Family(ABC):
         return values if same else None
 
     @property
+    def link(self) -> Link | None:
+        if not (self.movable and self.size):
+            return None
+        if self.discrete:
+            return Link.MEAN if self.shifted else None
+        if self.axis is Excess:
+            return Link.EXCESS
+        return Link.LOCATION if self.support is Support.REAL else Link.SCALE
+
+    @property
     def identity(self) -> tuple[object, ...]:
         """Equal for families that have the same members."""
         return self.name, self.parameters
@@ -264,10 +293,6 @@ class Family(ABC):
     def sound(self, points: AxisSample, total: Floats, theta: Floats) -> Bools:
         """Which local maxima, on `total` observations, are no artefact of a few."""
         return np.ones(len(theta), dtype=bool)
-
-    def of_rows(self, rows: Ints) -> Family:
-        """The family of some rows of a batch, if it is not the same in all."""
-        return self
 
     def stages(self) -> tuple[Family, ...]:
         """Smooth stand-ins to maximise in turn, the last as good as this family."""

@@ -14,6 +14,7 @@ class Beta(Family):
     name = scipy_name = "beta"
     parameters = ("a", "b")
     axis = Raw
+    movable = False
     max_step = np.array([2.0, 2.0])
 
     def __init__(self, low: float = 0.0, high: float = 1.0) -> None:

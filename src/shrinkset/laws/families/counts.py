@@ -24,6 +24,7 @@ class CountFamily(Family):
     axis = Axis
     support = Support.COUNTS
     discrete = True
+    shifted = (0,)
 
     def ppf(self, q: Floats, theta: Floats) -> Floats:
         """The least count whose distribution function reaches q, by bisection."""

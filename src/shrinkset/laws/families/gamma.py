@@ -19,6 +19,7 @@ class MeanPrecision(Family):
     axis = Logarithmic
     support = Support.POSITIVE
     max_step = np.array([2.0, 2.0])
+    shifted, stretch = (0,), -2.0
 
     def unit(self, theta: Floats) -> Floats:
         unit = np.ones_like(theta)

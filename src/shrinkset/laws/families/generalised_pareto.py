@@ -26,6 +26,7 @@ class GeneralisedPareto(Formula):
     parameters = ("shape", "loc", "scale")
     scipy_name = "genpareto"
     axis = Excess
+    shifted = (0,)
     origin = "loc"
     supple = True
     # The likelihood of every sample is unbounded below -1.

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.families.axes import Excess, Ratio, Raw
-from shrinkset.laws.families.base import Family, Terms
+from shrinkset.laws.families.base import DIFFERENCE, Family, Terms
 from shrinkset.laws.families.expansion import Expansion, product, spliced, triangle
 from shrinkset.laws.families.points import AxisSample
 from shrinkset.laws.families.regressed import Regressed
@@ -27,7 +27,11 @@ the density at its middle, which is good to about NARROW² / 24."""
 def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
     if isinstance(family, Regressed):
-        return _by_row(row_logliks, family, points, theta)[0]
+        if family.family.shifted:
+            rows = row_logliks(family.family, *family.one_by_one(points, theta))
+            return rows.reshape(-1, points.y.shape[1])
+        moved, log_slopes = family.moved_back(points, theta)
+        return row_logliks(family.family, moved, family.own(theta)) + log_slopes
     values: Floats = _observed(
         lambda y, t: [family.logpdf(y, t)],
         lambda a, b, t: [family.log_mass(a, b, t)],
@@ -46,7 +50,8 @@ def row_terms(family: Family, points: AxisSample, theta: Floats) -> Floats:
 def _expand(family: Family, points: AxisSample, theta: Floats) -> Expansion:
     """The same for any family, with the second derivatives left to be summed."""
     if isinstance(family, Regressed):
-        return family.chain(*_by_row(row_terms, family, points, theta))
+        by = _by_coordinates if family.family.shifted else _by_values
+        return by(family, points, theta)
     if not family.rich:
         return Expansion.of(row_terms(family, points, theta))
     y, upper = points.y, points.upper
@@ -73,22 +78,40 @@ def _intervals(a: Floats, b: Floats) -> tuple[Bools, Bools, Bools]:
     return b == np.inf, (a == -np.inf) & (b > a), (b > a) & np.isfinite(b - a)
 
 
-def _by_row(
-    ask: Callable[[Family, AxisSample, Floats], Floats],
-    family: Regressed,
-    points: AxisSample,
-    theta: Floats,
-) -> tuple[Floats, Floats]:
-    """Ask each row of a regression as a sample of its own; also give its predictors."""
-    rows = family.predictors.matrix.take(points.place, axis=0)  # type: ignore[arg-type]
-    own = family.each_row(theta, rows)
-    shape = own.shape[:2]
-    columns: Any = (
-        a if a is None else _spread(a, shape).reshape(-1, 1)
-        for a in (points.y, points.share, points.upper, points.low, points.high)
-    )
-    found = ask(family.of_row, AxisSample(*columns), own.reshape(-1, own.shape[2]))
-    return found.reshape(*found.shape[:-2], *shape), rows
+def _by_coordinates(family: Regressed, points: AxisSample, theta: Floats) -> Expansion:
+    """For a regression whose covariates add to the family's own coordinates."""
+    assert points.design is not None
+    terms = row_terms(family.family, *family.one_by_one(points, theta))
+    terms = terms.reshape(len(terms), -1, points.y.shape[1])
+    own, size = Expansion.of(terms), family.family.size
+    directions = family.directions[: len(family.blocks)]
+
+    def along(direction: Floats, rows: Any) -> Any:
+        return sum(direction[j] * rows(j) for j in np.flatnonzero(direction))
+
+    first = [along(d, own.scores.__getitem__) for d in directions]
+    cross = [
+        along(d, lambda j: terms[1 + size + triangle(size)[j]]) for d in directions
+    ]
+    second = [[along(d, row.__getitem__) for d in directions] for row in cross]
+    return family.chain(own, points.design, first, cross, second)
+
+
+def _by_values(family: Regressed, points: AxisSample, theta: Floats) -> Expansion:
+    """For one whose covariates move the values: by differences in that shift."""
+    assert points.design is not None and points.axis is not None
+
+    def shifted(further: Floats) -> Expansion:
+        moved, log_slopes = family.moved_back(points, theta, further)
+        found = _expand(family.family, moved, family.own(theta))
+        return found._replace(value=found.value + log_slopes)
+
+    step = DIFFERENCE * family.marked(points.axis)
+    own, up, down = (shifted(sign * step) for sign in (0, 1, -1))
+    first = (up.value - down.value) / (2 * step)
+    cross = (up.scores - down.scores) / (2 * step)
+    second = (up.value + down.value - 2 * own.value) / step**2
+    return family.chain(own, points.design, [first], [cross], [[second]])
 
 
 def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:

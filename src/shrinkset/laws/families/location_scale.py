@@ -27,6 +27,7 @@ class Placed(Family):
     """Any family of the form g((y - location) / scale) / scale."""
 
     axis: type[Axis] = Linear
+    shifted, stretch = (0,), 1.0
 
     def unit(self, theta: Floats) -> Floats:
         unit = np.ones_like(theta)

@@ -24,6 +24,7 @@ class Lomax(Family):
     parameters = ("shape", "scale")
     scipy_name = "lomax"
     axis = Ratio
+    shifted = (0,)
     support = Support.NON_NEGATIVE
     lower = np.array([-np.inf, 0.0])
     max_step = np.array([2.0, np.inf])

@@ -52,6 +52,7 @@ class Fixed(Family):
     parameters = ()
     axis = Axis
     closed_form = True
+    max_step = np.empty(0)
 
     def __init__(self, frozen: Any) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Index, Ints
+from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.families.axes import Axis
 from shrinkset.numerics.ties import tie_margin
 
@@ -28,12 +28,14 @@ class AxisSample:
     """Where this exceeds `y`, the value is only known to lie between the two."""
     low: Floats | None = None
     high: Floats | None = None
-    place: Ints | None = None
-    """In a regression, where each row stands among the predictors."""
+    design: Floats | None = None
+    """In a regression, each row's predictors on a third axis."""
+    axis: Axis | None = None
+    """In a regression, which has to move the values."""
 
     @property
     def complete(self) -> bool:
-        return self.upper is None and self.low is None and self.place is None
+        return self.upper is None and self.low is None and self.design is None
 
     def take(self, rows: Index, part: Index = slice(None)) -> AxisSample:
         """Some samples of the batch, and some of their values."""
@@ -42,8 +44,9 @@ class AxisSample:
             values = values[:, part] if values.shape[1] > 1 else values
             return values[rows] if len(values) > 1 else values
 
-        optional = self.upper, self.low, self.high, self.place
-        rest: Any = (a if a is None else cut(a) for a in optional)
+        optional = self.upper, self.low, self.high, self.design
+        rest: Any = [a if a is None else cut(a) for a in optional]
+        rest.append(self.axis and self.axis.take(rows))
         return AxisSample(cut(self.y), cut(self.share), *rest)
 
 
@@ -55,6 +58,10 @@ class StartData:
     share: Floats
     total: Floats
     quantiles: Floats
+    slopes: Floats | float = 0.0
+    """In a regression, the rough coefficients whose effect was taken out of `y`."""
+    level: Floats | float = 0.0
+    """The log of the exposure that counts were then moved to."""
 
     def average(self, values: Floats | Bools) -> Floats:
         mean: Floats = np.vecdot(values, self.share)[..., None]

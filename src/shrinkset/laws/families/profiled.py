@@ -19,6 +19,7 @@ ROUNDS = 12
 class Profiled(Family):
     """The last coordinate is sought on ever finer grids, the others at their best."""
 
+    movable = False
     profiled: str
     """The parameter that the last coordinate stands for."""
     whole = False

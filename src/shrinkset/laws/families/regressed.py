@@ -1,185 +1,299 @@
-"""Any family, with a location or a log scale that is linear in covariates."""
+"""Any family, with a location or a log scale that follows covariates."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
-from shrinkset.laws.families.anchored import Anchored
-from shrinkset.laws.families.axes import Axis, Raw
-from shrinkset.laws.families.base import Family, Values, join, split
-from shrinkset.laws.families.expansion import Expansion, gram, triangle
-from shrinkset.laws.families.moved import ShiftRule
+from shrinkset.arrays import Bools, Floats
+from shrinkset.laws.families.axes import Axis, Excess, Linear, Logarithmic, Ratio
+from shrinkset.laws.families.base import Family, Link, Values, join, split
+from shrinkset.laws.families.expansion import Expansion
+from shrinkset.laws.families.law import FamilyLaw
+from shrinkset.laws.families.mapped import Mapped
 from shrinkset.laws.families.points import AxisSample, StartData
 
-
-@dataclass(frozen=True, eq=False)
-class Predictors:
-    matrix: Floats
-    """(rows, k + 1): centred, orthonormal covariates, and the log of the exposure."""
-    terms: tuple[str, ...]
-    to_terms: Floats
-    """(k, k): from coefficients of the matrix to those of the user's `terms`."""
-    exposed: bool
+COLLAPSED = 1e-6
+"""A spread that has shrunk to this share of the residuals' is heading for nothing."""
 
 
-class Regressed(Family):
-    """theta = (k coefficients, the family's own at the covariates' means).
+class Predictors(NamedTuple):
+    """The columns of a design, which ends with one more: the log of the exposure."""
 
-    As a distribution it is that of one row of predictors, `point`.
+    names: tuple[str, ...] = ()
+    categories: tuple[bool, ...] = ()
+    """Which are categories, among the first. The rest are the covariates' squares."""
+    exposed: bool = False
+
+    @property
+    def straight(self) -> int:
+        return len(self.categories)
+
+    def suit(self, link: Link | None) -> bool:
+        if link is None:
+            return not (self.names or self.exposed)
+        return not (self.exposed and link is Link.LOCATION)
+
+
+class Form(NamedTuple):
+    """What a regression has beyond a straight line."""
+
+    heteroscedastic: bool = False
+    curved: bool = False
+
+    @property
+    def prefix(self) -> str:
+        return "heteroscedastic_" * self.heteroscedastic + "curved_" * self.curved
+
+
+STRAIGHT, NO_PREDICTORS = Form(), Predictors()
+
+
+def unwrapped(family: Family) -> tuple[Family, Form]:
+    if isinstance(family, Regressed):
+        return family.family, family.form
+    return family, STRAIGHT
+
+
+class Regressed(Mapped):
+    """theta = (the shift's coefficients, the spread's, the family's own coordinates).
+
+    As a distribution it is that at the covariates' means and an exposure of 1.
     """
-
-    axis = Raw
 
     def __init__(
         self,
         family: Family,
-        of_row: Family,
-        own_axis: Axis,
-        link: ShiftRule,
-        predictors: Predictors,
-        starts: Floats,
-        nested: Mapping[str, Regressed],
+        form: Form = STRAIGHT,
+        predictors: Predictors = NO_PREDICTORS,
     ) -> None:
-        """`of_row` is `family` in the data's units, with the shift in its first
-        coordinate: one of the family's own, or one more."""
-        self.family, self.of_row, self.own_axis = family, of_row, own_axis
-        self.link, self.predictors, self.starts = link, predictors, starts
-        self.nested, self.count = nested, (count := len(predictors.terms))
-        self.point = np.zeros(count + 1)
-        self.added = of_row.size - family.size
-        # The coordinate of a row's law that each of these moves.
-        self.moves = np.array([0] * count + list(range(self.added, of_row.size)))
-        for trait in ("name", "support", "discrete", "rich", "supple", "smooth"):
-            setattr(self, trait, getattr(family, trait))
-        self.limit = family.limit if family.limit in nested else None
-        self.parameters = family.parameters + tuple(
-            term + " (covariate)" * (term in family.parameters)
-            for term in predictors.terms
-        )
+        super().__init__(family)
+        self.form, self.predictors = form, predictors
+        self.name, self.tailored = form.prefix + family.name, family.tailored
+        self.exact, self.smooth = True, family.smooth
+        self.concave = family.concave and not form.heteroscedastic
+        straight = predictors.names[: predictors.straight]
+        shifts = [
+            name + " (covariate)" * (name in family.parameters)
+            for name in (predictors.names if form.curved else straight)
+        ]
+        spreads = [f"{name} (spread)" for name in straight * form.heteroscedastic]
+        self.coefficients = (*shifts, *spreads)
+        self.parameters = family.parameters + self.coefficients
+        self.count, self.size = (count := len(self.coefficients)), count + family.size
+        blocks = slice(0, len(shifts)), slice(len(shifts), count)
+        self.blocks = [block for block in blocks if block.stop > block.start]
+        # How the family's coordinates follow the shift, and the log of the spread.
+        self.directions = np.zeros((2, max(family.size, 2)))
+        self.directions[0, list(family.shifted)] = 1.0
+        self.directions[1, 1] = family.stretch
+        self.directions = self.directions[:, : family.size]
         free, never = np.full(count, np.inf), np.zeros((2, count), dtype=bool)
         self.lower, self.upper = join(-free, family.lower), join(free, family.upper)
-        self.max_step = of_row.max_step[self.moves]
+        step = np.inf if family.link is Link.LOCATION else 2.0
+        steps = [family.max_step[0] if family.shifted else step for _ in shifts]
+        self.max_step = np.r_[steps, np.ones(len(spreads)), family.max_step]
         self.resting = np.append(never[0], family.resting)
         self.far = None if family.far is None else np.hstack([never, family.far])
-        super().__init__(count + family.size)
-        self.bounded = family.bounded
+        alike = family.limit and self._takes(family.simpler(family.limit))
+        self.limit = form.prefix + family.limit if family.limit and alike else None
 
-    def at(self, point: Floats) -> Regressed:
-        other = copy(self)
-        other.point = point
-        return other
+    def own(self, theta: Floats) -> Floats:
+        return theta[:, self.count :]
 
-    def each_row(self, theta: Floats, rows: Floats) -> Floats:
-        """Coordinates (batch, n, p) of `of_row`, for predictors (batch, n, k + 1)."""
-        slopes = join(theta[:, : self.count], np.ones((len(theta), 1)))
-        shift = (rows @ slopes[:, :, None])[..., 0]
+    def moves(self, theta: Floats, design: Floats) -> list[Floats]:
+        """The shift and any change in the log of the spread, each (batch, n)."""
+        return [
+            np.matvec(design[..., : block.stop - block.start], theta[:, block])
+            for block in self.blocks
+        ]
+
+    def jacobian(self, design: Floats) -> Floats:
+        """The matrices that give the `moves` at one row each, (batch, blocks, p)."""
+        rows = np.zeros((len(design), len(self.blocks), self.size))
+        for row, block in zip(rows.swapaxes(0, 1), self.blocks, strict=True):
+            row[:, block] = design[:, : block.stop - block.start]
+        return rows
+
+    def law(self, own: Floats, moves: Floats, offset: Floats, axis: Axis) -> FamilyLaw:
+        """One for each row of `moves`, (batch, blocks), and of `offset`, (batch, 1)."""
+        shift = offset + moves[:, :1].sum(axis=1, keepdims=True)
+        theta = own + shift * self.directions[0]
+        if len(self.blocks) > 1:
+            theta += moves[:, 1:] * self.directions[1]
+        if not self.family.shifted and shift.any():
+            axis = self._moved_axis(axis, shift)
+        return FamilyLaw(self.family, theta, axis)
+
+    def _moved_axis(self, axis: Axis, shift: Floats) -> Axis:
+        zero, factor = np.zeros_like(shift), np.exp(shift)
+        if self.link is Link.LOCATION:
+            base = axis if isinstance(axis, Linear) else Linear(zero, zero + 1)
+            return Linear(base.centre + axis.spread * shift, base.spread + zero)
+        if isinstance(axis, Excess):
+            return Excess(axis.centre + zero, axis.spread * factor)
+        if isinstance(axis, Ratio | Logarithmic):
+            return type(axis)(axis.centre * factor, axis.spread * factor)
+        return Ratio(factor, axis.spread * factor)
+
+    def one_by_one(
+        self, points: AxisSample, theta: Floats
+    ) -> tuple[AxisSample, Floats]:
+        """Each row as a sample of its own, with its coordinates in the family."""
+        assert points.design is not None
+        shift, *spread = self.moves(theta, points.design) or [np.zeros(1)]
+        shift = shift + points.design[..., -1] + np.zeros((len(theta), 1))
         # Each coordinate is contiguous, since families work on one at a time.
-        own = np.zeros((self.of_row.size, *shift.shape))
-        own[self.added :] = split(theta[:, self.count :])
-        own[0] += shift
-        return own.transpose(1, 2, 0)
+        own = split(self.own(theta)) + self.directions[0, :, None, None] * shift
+        if spread:
+            own[1] += self.family.stretch * spread[0]
+        columns: Any = (
+            a if a is None else np.broadcast_to(a, shift.shape).reshape(-1, 1)
+            for a in (points.y, points.share, points.upper, points.low, points.high)
+        )
+        return AxisSample(*columns), own.reshape(len(own), -1).T
 
-    def chain(self, terms: Floats, rows: Floats) -> Expansion:
-        """From the `Terms` of each row's own law to those in theta."""
-        k, own = self.count, Expansion.of(terms)
-        columns = np.ascontiguousarray(rows[..., :-1].transpose(2, 0, 1))
-        with_shift = 1 + self.of_row.size + triangle(self.of_row.size)[0, self.added :]
+    def moved_back(
+        self, points: AxisSample, theta: Floats, further: Floats | float = 0.0
+    ) -> tuple[AxisSample, Floats]:
+        """The rows as they would be at the means, and the log of each Jacobian."""
+        assert points.design is not None and points.axis is not None
+        shift = sum(self.moves(theta, points.design), points.design[..., -1] + further)
+        axis = self._moved_axis(points.axis, shift + np.zeros((len(theta), 1)))
+        y, upper, low, high = (
+            a if a is None else axis.forward(points.axis.back(a))
+            for a in (points.y, points.upper, points.low, points.high)
+        )
+        assert y is not None
+        dense = points.y == (points.y if points.upper is None else points.upper)
+        dense = dense & (
+            self.link is not Link.LOCATION and self.axis is not Logarithmic
+        )
+        if self.rich and (zeros := y == 0).any():
+            dense = dense & ~(
+                zeros & (self.family.atom(y[:, :1] * 0, self.own(theta)) > 0)
+            )
+        return AxisSample(y, points.share, upper, low, high), -shift * dense
+
+    def chain(
+        self, own: Expansion, design: Floats, first: Any, cross: Any, second: Any
+    ) -> Expansion:
+        """From the rows' derivatives in the `moves`, and across to `own`, to theta."""
+        columns = [design[..., : block.stop - block.start] for block in self.blocks]
+        scores = [a.transpose(2, 0, 1) * first[i] for i, a in enumerate(columns)]
 
         def bend(weights: Floats) -> Floats:
-            total = own.bend(weights)[:, self.moves[:, None], self.moves]
-            total[:, :k, :k] = gram(columns, weights * terms[1 + self.of_row.size])
-            cross = (terms[with_shift] * weights).swapaxes(0, 1) @ rows[..., :-1]
-            total[:, k:, :k], total[:, :k, k:] = cross, cross.mT
+            total, k = np.empty((len(own.value), self.size, self.size)), self.count
+            total[:, k:, k:] = own.bend(weights)
+            for i, block in enumerate(self.blocks):
+                total[:, k:, block] = (cross[i] * weights).swapaxes(0, 1) @ columns[i]
+                total[:, block, k:] = total[:, k:, block].mT
+                for j, other in enumerate(self.blocks):
+                    weighted = columns[i].mT * (second[i][j] * weights)[:, None]
+                    total[:, block, other] = weighted @ columns[j]
             return total
 
-        scores = np.concatenate([columns * own.scores[0], own.scores[self.added :]])
-        return Expansion(own.value, scores, bend)
+        return Expansion(own.value, np.concatenate([*scores, own.scores]), bend)
 
-    def levers(self) -> tuple[Ints, Floats]:
-        """The few coordinates that can make any change to the law at `point`, and the
-        matrix from derivatives in them to those in all."""
-        k, moved = self.count, np.arange(self.count, self.size)
-        slopes = self.point[:k]
-        if self.added and slopes.any():
-            moved = np.r_[lead := np.abs(slopes).argmax(), moved]
-            slopes = slopes / slopes[lead]
-        chain = np.eye(self.size)[moved]
-        chain[0, :k] = slopes
-        return moved, chain
-
-    def _at_point(self, theta: Floats) -> Floats:
-        return self.each_row(theta, self.point[None, None])[:, 0]
-
-    def logpdf(self, y: Floats, theta: Floats) -> Floats:
-        return self.of_row.log_density(y, self._at_point(theta))
-
-    def atom(self, y: Floats, theta: Floats) -> Floats:
-        return self.of_row.atom(y, self._at_point(theta))
-
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return self.of_row.logcdf(y, self._at_point(theta))
-
-    def logsf(self, y: Floats, theta: Floats) -> Floats:
-        return self.of_row.logsf(y, self._at_point(theta))
-
-    def log_mass(self, a: Floats, b: Floats, theta: Floats) -> Floats:
-        return self.of_row.log_mass(a, b, self._at_point(theta))
-
-    def ppf(self, q: Floats, theta: Floats) -> Floats:
-        return self.of_row.ppf(q, self._at_point(theta))
+    def beside_slopes(self, own: Floats, data: StartData) -> Floats:
+        """theta, from the family's coordinates for the values that `data` has moved."""
+        slopes = np.zeros((*own.shape[:-1], self.count))
+        slopes[..., : self.predictors.straight] = data.slopes
+        return join(slopes, own - data.level * self.directions[0])
 
     def start(self, data: StartData) -> Floats:
-        return np.tile(self.starts[:1], (len(data.total), 1))
+        return self.beside_slopes(super().start(data), data)
 
-    def spare_starts(self, data: StartData) -> Floats:
-        return self.starts[1:, None] + 0 * data.total
+    def spare_starts(self, data: StartData) -> Floats | None:
+        spares = super().spare_starts(data)
+        return None if spares is None else self.beside_slopes(spares, data)
 
     def unit(self, theta: Floats) -> Floats:
-        own = join(np.zeros((len(theta), self.added)), theta[:, self.count :])
-        return self.of_row.unit(own)[:, self.moves]
+        own, unit = super().unit(theta), np.ones((len(theta), self.count))
+        if self.family.shifted and self.blocks:
+            unit[:, self.blocks[0]] = own[:, :1]
+        return join(unit, own)
 
     def tidy(self, theta: Floats) -> Floats:
-        return join(theta[:, : self.count], self.family.tidy(theta[:, self.count :]))
+        return join(theta[:, : self.count], self.family.tidy(self.own(theta)))
+
+    def sound(self, points: AxisSample, total: Floats, theta: Floats) -> Bools:
+        """No part of the law may close in on the few rows that a plane can meet."""
+        assert points.design is not None and points.axis is not None
+        if not self.family.shifted:
+            moved, _ = self.moved_back(points, theta)
+            return self.family.sound(moved, total, self.own(theta))
+        least = self.unit(theta)[:, self.count]
+        for spread in self.moves(theta, points.design)[1:]:
+            least = least * np.exp(spread.min(axis=1))
+        return np.asarray(
+            self.discrete | (least > COLLAPSED * self.marked(points.axis)[:, 0])
+        )
+
+    def marked(self, axis: Axis) -> Floats:
+        """A shift that changes the law markedly, to judge by the sample."""
+        relative = np.minimum(axis.spread / np.abs(axis.centre), 1.0)
+        return np.where(self.link is Link.SCALE, relative, 1.0)
+
+    def _units(self, axis: Axis) -> Floats:
+        """What turns each coefficient into the units of the data."""
+        units = np.ones((len(axis.spread), self.count))
+        if self.link is Link.LOCATION and self.blocks:
+            units[:, self.blocks[0]] = axis.spread
+        return units
 
     def values(self, theta: Floats, axis: Axis) -> Values:
-        slopes = self.link.unit * theta[:, : self.count] @ self.predictors.to_terms.T
-        own = self.family.values(theta[:, self.count :], self.own_axis)
-        return *own, *split(slopes)
+        """The coefficients are those of the design's own columns."""
+        slopes = theta[:, : self.count] * self._units(axis)
+        return *super().values(theta, axis), *split(slopes)
 
     def theta(self, values: Values, axis: Axis) -> Floats:
-        named = len(self.family.parameters)
-        own = self.family.theta(values[:named], self.own_axis)
-        slopes = join(own[:, :0], *values[named:]) / self.link.unit
-        return join(np.linalg.solve(self.predictors.to_terms, slopes.T).T, own)
+        return self.embed(self, values, axis)
 
-    def distribution(self, theta: Floats, axis: Axis) -> Any:
-        return self.family.distribution(theta[:, self.count :], self.own_axis)
+    def embed(self, simpler: Family, values: Values, axis: Axis) -> Floats:
+        """Any coefficient that the simpler family lacks is zero."""
+        inner, named = (base := unwrapped(simpler)[0]).identity, len(base.parameters)
+        if inner == self.family.identity:
+            own = self.family.theta(values[:named], axis)
+        else:
+            own = self.family.embed(base, values[:named], axis)
+        given = dict(zip(simpler.parameters[named:], values[named:], strict=False))
+        zero = np.zeros((len(own), 1))
+        slopes = join(own[:, :0], *(given.get(k, zero) for k in self.coefficients))
+        return join(slopes / self._units(axis), own)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return "regressed", *self.family.identity
+        return *self.family.identity, *filter(None, [self.form.prefix])
+
+    def _takes(self, other: Family) -> bool:
+        stretches = other.stretch or not self.form.heteroscedastic
+        return other.link is self.link and bool(stretches)
 
     def simpler(self, name: str) -> Family:
-        return self.nested[name]
+        inner = self.family.simpler(name.removeprefix(self.form.prefix))
+        return Regressed(inner, self.form, self.predictors)
+
+    @property
+    def contained(self) -> tuple[Family, ...]:
+        inner = filter(self._takes, self.family.contained)
+        alike = tuple(Regressed(f, self.form, self.predictors) for f in inner)
+        straight = Regressed(self.family, STRAIGHT, self.predictors)
+        return (*alike, straight) if any(self.form) else alike
 
     def holds(self, smaller: Family) -> bool | None:
-        alike = isinstance(smaller, Regressed) and smaller.link == self.link
-        return self.family.holds(smaller.family) if alike else None  # type: ignore[attr-defined]
+        inner, form = unwrapped(smaller)
+        if inner.link is not self.link or np.greater(form, self.form).any():
+            return None
+        same = inner.identity == self.family.identity
+        return False if same else self.family.holds(inner)
 
     def stages(self) -> tuple[Family, ...]:
-        if self.smooth or self.added:
+        if self.smooth:
             return (self,)
-        forms = [copy(self) for _ in self.family.stages()]
-        for form, stage in zip(forms, self.family.stages(), strict=True):
-            form.of_row = Anchored(stage, self.own_axis)
-            form.max_step = stage.max_step[self.moves]
-        return tuple(forms)
+        stages = self.family.stages()
+        return tuple(Regressed(f, self.form, self.predictors) for f in stages)
 
     def mend_information(
         self,

@@ -10,6 +10,7 @@ from shrinkset.laws.families.base import Family, Values, join
 class Scaled(Family):
     parameters: tuple[str, ...] = ("scale",)
     closed_form = True
+    shifted = (0,)
     max_step = np.array([2.0])
 
     def unit(self, theta: Floats) -> Floats:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkset.api.fit.asked import Asked
+from shrinkset.api.fit.asked import Asked, Row
 from shrinkset.api.fit.result import FitResult
 from shrinkset.api.result import Summary
-from shrinkset.arrays import Columns
 from shrinkset.options import listed
 from shrinkset.report import answer_words, covariate_words, family_notes
 from shrinkset.report.accounts import sets
 from shrinkset.report.fit_words import p_text
 from shrinkset.report.naming import values_called
 from shrinkset.selection.fitting.sample import Sample
+from shrinkset.selection.ranges.answers import Answer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +47,7 @@ def summary(result: FitResult) -> Summary:
         if adequacy.rejects(best := result._contest.best):
             text = f"rejects {_with_p(result, best)}, but {text}"
         paragraphs += (f"A goodness-of-fit test {text}.",)
-    basis = (s for own in result._answered for s in answer_words.basis(result, *own))
+    basis = (s for own in result._answered for s in answer_words.basis(*own))
     if result._answered:
         paragraphs += (" ".join(dict.fromkeys(basis)),)
     title = f"Distributions for {result._data.name}: {found.title}"
@@ -57,6 +57,12 @@ def summary(result: FitResult) -> Summary:
 def _finding(result: FitResult) -> str:
     doubt = " No family fits well, so treat this with care." * (not result.any_fits)
     if result._answered:
+        facts = [own.basis for _, answers in result._answered for own in answers]
+        if doubt and all(
+            "families" not in own and ("data" in own or "beyond" not in own)
+            for own in facts
+        ):
+            doubt = " No family fits well, so this rests on the data."
         return answer_words.finding(result, result._answered) + doubt
     name, rivals = values_called(result._data.name), len(result.confidence_set) - 1
     found = f"Of {len(result)} families, {result.best} describes {name} best"
@@ -78,13 +84,15 @@ def method(result: FitResult) -> str:
     ).strip()
 
 
-def plot(result: FitResult, kind: str, names: Sequence[str]) -> Figure:
+def plot(result: FitResult, kind: str, names: Sequence[str], at: Row) -> Figure:
     from shrinkset.report.band_plots import PLOTS, draw_band
     from shrinkset.report.fit_plots import draw_fits, draw_scores
 
     if kind in PLOTS:
-        return draw_band(result, kind, list(names))
-    return draw_scores(result) if kind == "scores" else draw_fits(result, kind, names)
+        return draw_band(result, kind, names, at)
+    return (
+        draw_scores(result) if kind == "scores" else draw_fits(result, kind, names, at)
+    )
 
 
 def reasons(result: FitResult) -> dict[str, str]:
@@ -133,17 +141,27 @@ def goodness_words(result: FitResult) -> tuple[str, tuple[str, ...]]:
 
 
 def answer_parts(
-    result: FitResult, asked: Asked, table: Columns
+    result: FitResult, asked: Asked, answers: Sequence[Answer]
 ) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     """The title, paragraphs and notes of a table of answers."""
     sample = result._families.sample
     title, noun = answer_words.NAMES[asked.kind]
     nouns = f"{noun}s".replace("ys", "ies")
     paragraphs = [
-        f"'best' is from the best fit, {result.best}, and 'average' weights each "
-        "family by its score.",
-        " ".join(answer_words.basis(result, asked, table)),
+        f"'estimate' is the number to report. 'best' is from the best fit, "
+        f"{result.best}, and 'average' weights each family by its score.",
+        " ".join(answer_words.basis(asked, answers)),
     ]
+    if (
+        len(answers) == 1
+        and (places := [answer_words.where(result, r) for r in asked.rows[0]])[0]
+    ):
+        joint = " over those at " if asked.ratio else " less those at "
+        paragraphs.append(f"These are the {nouns} at {joint.join(places)}.")
+    elif asked.against:
+        paragraphs.append(f"These are {'ratios' if asked.ratio else 'differences'}.")
+    if asked.given is not None:
+        paragraphs.append(f"They are for the values above {asked.given:.10g}.")
     if asked.truncated and (limits := sample.shared_limits()):
         paragraphs.append(
             f"These are {nouns} of the values between the truncation limits, "
@@ -154,7 +172,7 @@ def answer_parts(
     return (
         f"{title} of {result._data.name}",
         (*paragraphs, *_fit_warning(result)),
-        answer_words.bound_notes(result, [(asked, table)]),
+        answer_words.bound_notes(result, [(asked, answers)]),
     )
 
 
@@ -171,7 +189,7 @@ def _fit_warning(result: FitResult) -> tuple[str, ...]:
     return (
         "Warning: no family fits. Every family in the confidence set fails the "
         f"goodness-of-fit test ({top}: {p_text(p_value)}), so the best is only the "
-        "least bad, and its quantiles may be wrong. Look at the Q-Q plot for "
+        "least bad, and its own quantiles may be wrong. Look at the Q-Q plot for "
         "piles of tied values, outliers, truncation or a mix of groups.",
     )
 
@@ -218,7 +236,7 @@ def describe_sample(sample: Sample, block_length: int | None) -> str:
     draws = (
         "draws, dependent on their neighbours," if block_length else "independent draws"
     )
-    source = "one distribution" if sample.place is None else "their rows' laws"
+    source = "one distribution" if sample.design is None else "their rows' laws"
     said = [f"The values were taken as {draws} from {source}."]
     if sample.upper is not None:
         above, below = np.isposinf(sample.upper), np.isneginf(sample.x)

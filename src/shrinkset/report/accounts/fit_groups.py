@@ -1,8 +1,14 @@
 """What the fits of many groups would point out, once for all of them."""
 
+from shrinkset.api.fit.asked import Asked
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.groups import NAMED_GROUPS
 from shrinkset.options import listed
+from shrinkset.report.answer_words import NAMES
+
+
+def title(groups: FitGroups, asked: Asked) -> str:
+    return f"{NAMES[asked.kind][0]} within each {groups.by}"
 
 
 def notes(groups: FitGroups) -> list[str]:

@@ -17,7 +17,7 @@ from shrinkset.numerics.newton import Maximum, maximise
 from shrinkset.selection.fitting.fits import Status
 
 # Plain numbers: reading an enumeration is slow enough to show in a small fit.
-INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT = map(int, Status)
+INTERIOR, LIMIT, EDGE, NO_MAXIMUM, OUTSIDE_SUPPORT, UNSUITED = map(int, Status)
 
 TOLERANCE = 1e-9
 """On the mean log-likelihood. The step after it leaves an error near its square."""
@@ -66,7 +66,7 @@ def climb(family: Family, points: AxisSample, start: Floats, total: Floats) -> P
                 pinned &= ~far
             pinned &= ~family.resting | (theta >= family.upper)
             status[pinned.any(axis=1)] = NO_MAXIMUM
-    if family.rich:
+    if family.rich or points.design is not None:
         status[~family.sound(points, total, theta)] = NO_MAXIMUM
     return Peaks(theta, np.where(status < NO_MAXIMUM, height, -np.inf), status)
 
@@ -121,9 +121,8 @@ def _slide(family: Family, points: AxisSample, peaks: Peaks) -> None:
 def _derivatives(
     family: Family, points: AxisSample, theta: Floats, rows: Index
 ) -> tuple[Floats, Floats, Floats]:
-    if not isinstance(rows, slice):
-        family, points = family.of_rows(np.asarray(rows)), points.take(rows)
-    return likelihood.mean_derivatives(family, points, theta)
+    some = points if isinstance(rows, slice) else points.take(rows)
+    return likelihood.mean_derivatives(family, some, theta)
 
 
 def _ascend(family: Family, points: AxisSample, start: Floats, steps: int) -> Maximum:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from shrinkset.laws.families import Family, likelihood
 from shrinkset.laws.families.axes import Axis, Logarithmic
 from shrinkset.laws.families.law import FamilyLaw, quietly
 from shrinkset.laws.families.location_scale import LocationScale
-from shrinkset.laws.families.regressed import Regressed
+from shrinkset.laws.families.regressed import Regressed, unwrapped
 from shrinkset.numerics.newton import maximise
 from shrinkset.selection.fitting.penalties import takeuchi
 from shrinkset.selection.fitting.sample import Sample, View
@@ -32,6 +32,8 @@ class Status(IntEnum):
     """The likelihood is bounded, but highest at the edge of the parameters."""
     NO_MAXIMUM = 3
     OUTSIDE_SUPPORT = 4
+    UNSUITED = 5
+    """The family takes no such covariates or exposure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,13 @@ class Fits:
 
     @property
     def _view(self) -> View:
-        return self.sample.view(self.family.axis)
+        return self.sample.view(self.family.axis, self.family.link)
+
+    @cached_property
+    def model(self) -> Regressed:
+        """The family as a regression, which for a plain sample has no columns."""
+        family = self.family
+        return family if isinstance(family, Regressed) else Regressed(family)
 
     def _at(self, theta: Floats | None) -> Floats:
         return self.theta if theta is None else theta
@@ -106,7 +114,13 @@ class Fits:
 
     @quietly
     def params(self, theta: Floats | None = None) -> dict[str, Floats]:
-        values = self.family.values(self.written if theta is None else theta, self.axis)
+        theta = self.written if theta is None else theta
+        if (coding := self.sample.coding) is not None:
+            theta = theta.copy()
+            for block in self.model.blocks:
+                own = slice(block.stop - block.start)
+                theta[:, block] = np.matvec(coding[:, own, own], theta[:, block])
+        values = self.family.values(theta, self.axis)
         return {k: v[:, 0] for k, v in zip(self.family.parameters, values, strict=True)}
 
     @quietly
@@ -143,23 +157,19 @@ class Fits:
         value = likelihood.mean_loglik(self.family, points.take(rows), theta)
         return np.fmax(value + (offset[rows] if len(offset) > 1 else offset), -np.inf)
 
-    def law(self, theta: Floats | None = None, rows: Index = slice(None)) -> FamilyLaw:
-        """The fitted laws before truncation; or those at `theta`, for these samples."""
-        theta = self.theta[rows] if theta is None else theta
-        return FamilyLaw(self.family, theta, self.axis.take(rows))
+    def law(self, at: Floats | None = None) -> FamilyLaw:
+        """A single fit's law before truncation, at each of some rows of a design.
 
-    def at(self, point: Floats | None) -> Fits:
-        """A regression whose `law` is that at one row of predictors."""
-        if point is None or not isinstance(self.family, Regressed):
-            return self
-        return replace(self, family=self.family.at(point))
+        Without any, it is that at the covariates' means and an exposure of 1.
+        """
+        model, theta = self.model, self.theta
+        at = np.zeros((1, len(model.predictors.names) + 1)) if at is None else at
+        moves = np.reshape(model.moves(theta, at[None]), (-1, len(at))).T
+        return model.law(model.own(theta), moves, at[:, -1:], self.axis)
 
     def law_of(self, sample: Sample) -> FamilyLaw:
-        """A single fit's law; in a regression, one for each row of `sample`."""
-        if not isinstance(family := self.family, Regressed):
-            return self.law()
-        theta = family.each_row(self.theta, family.predictors.matrix[sample.place])
-        return FamilyLaw(family.of_row, theta[0], self.axis)
+        """The law of each row of a sample, or the one that they share."""
+        return self.law(None if sample.design is None else sample.design[0])
 
     @quietly
     def distribution(self, theta: Floats | None = None) -> Any:
@@ -173,7 +183,7 @@ class Fits:
         family = self.family
         if (values := family.recognise(distribution)) is not None:
             return family.theta(_as_columns(values), self.axis)
-        for simpler in family.contained:
+        for simpler in unwrapped(family)[0].contained:
             if (values := simpler.recognise(distribution)) is not None:
                 return family.embed(simpler, _as_columns(values), self.axis)
         return None

@@ -14,14 +14,12 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.families import Family, likelihood
-from shrinkset.laws.families.abreast import Abreast
 from shrinkset.laws.families.axes import Raw
 from shrinkset.laws.families.base import Support, Values
 from shrinkset.laws.families.held import Held
 from shrinkset.laws.families.law import quietly
-from shrinkset.laws.families.location_scale import LocationScale
 from shrinkset.laws.families.points import AxisSample, StartData
-from shrinkset.numerics.batches import CACHED_CELLS
+from shrinkset.laws.families.regressed import Regressed, unwrapped
 from shrinkset.numerics.newton import maximise
 from shrinkset.selection.fitting.climbs import (
     EDGE,
@@ -29,6 +27,7 @@ from shrinkset.selection.fitting.climbs import (
     NO_MAXIMUM,
     OUTSIDE_SUPPORT,
     TOLERANCE,
+    UNSUITED,
     Peaks,
     climb,
 )
@@ -55,31 +54,7 @@ def fit_families(
 ) -> dict[str, Fits]:
     """Fit each family, making use of the `earlier` fits to this sample."""
     known = {fits.family.identity: fits for fits in earlier}
-    if len(sample.x) == 1 and sample.complete:
-        _fit_abreast(families.values(), sample, known)
     return {name: _fit_once(family, sample, known) for name, family in families.items()}
-
-
-@quietly
-def _fit_abreast(families: Iterable[Family], sample: Sample, known: Known) -> None:
-    """Climb the simplest families together, where a step is mostly overhead."""
-    members = [
-        f
-        for f in families
-        if isinstance(f, LocationScale)
-        and not (f.closed_form or f.identity in known)
-        and (f.support is Support.REAL or sample.x[0, 0] > 0)
-    ]
-    cells = len(members) * sample.x.shape[1] * likelihood.TEMPORARIES
-    if len(members) < 2 or cells > CACHED_CELLS:
-        return
-    views = [sample.view(f.axis) for f in members]
-    starts = [f.start(v.start_data) for f, v in zip(members, views, strict=True)]
-    points = AxisSample(np.concatenate([v.points.y for v in views]), sample.share)
-    peaks = climb(Abreast(members), points, np.concatenate(starts), sample.total)
-    for i, family in enumerate(members):
-        own = Peaks._make(values[i : i + 1] for values in peaks)
-        known[family.identity] = fit_family(family, sample, None, known, own)
 
 
 def most_batched_rows(families: Iterable[Family]) -> int:
@@ -105,31 +80,42 @@ def fit_family(
     sample: Sample,
     near: Values | None = None,
     known: Known | None = None,
-    peaks: Peaks | None = None,
 ) -> Fits:
     """Fit by maximum likelihood. `near` helps a family that has no good start."""
     known, held = {} if known is None else known, None
+    family, form = unwrapped(family)
     if family.support is not Support.REAL:
         held = ~sample.outside(family.support).any(axis=1)
         if not np.count_nonzero(held):
             return no_fit(family, sample, OUTSIDE_SUPPORT)
-    if family.tailored and isinstance(family, Held):
-        view = sample.view(family.family.axis)
-        family = family.placed(view.axis, view.start_data)
+    if not sample.predictors.suit(family.link):
+        return no_fit(family, sample, UNSUITED)
+    peaks, guess, unsure = None, None, family.rich or not family.exact
+    if isinstance(family, Held):
+        if family.tailored:
+            view = sample.view(family.family.axis, family.link)
+            family = family.placed(view.axis, view.start_data)
+    elif sample.design is not None and unsure and near is None:
+        family, guess = _fit_centred(family, sample)
+        if np.isnan(guess).all():
+            return no_fit(family, sample, NO_MAXIMUM)
     elif family.tailored:
         if (chosen := _best_variant(family, sample)) is None:
             return no_fit(family, sample, NO_MAXIMUM)
         family, peaks = chosen
-    axis, points, start_data, offset = sample.view(family.axis)
-
+    if not sample.predictors.suit(family.link):
+        return no_fit(family, sample, UNSUITED)
+    axis, points, start_data, offset = sample.view(family.axis, family.link)
+    if sample.design is not None:
+        family = Regressed(family, form, sample.predictors)
+        guess = guess if guess is None else family.beside_slopes(guess, start_data)
     if (theta := family.solve(points, start_data)) is not None:
         status = np.zeros(len(offset), dtype=np.intp)
         if family.limit:
             status[theta[:, -1] == 0] = LIMIT
     else:
         if peaks is None:
-            helped = near is not None and (family.rich or not family.exact)
-            guess = family.theta(near, axis) if near and helped else None
+            guess = family.theta(near, axis) if near and unsure else guess
             peaks = _search(family, points, start_data, guess)
         _improve_on_nested(family, sample, peaks, known)
         theta, status = family.tidy(peaks.theta), peaks.status
@@ -151,9 +137,17 @@ def fit_family(
     return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
 
 
+def _fit_centred(family: Family, sample: Sample) -> tuple[Family, Floats]:
+    """Its form and its fit once the covariates' rough effect is taken out."""
+    fits = fit_family(family, sample.centred(family.link).sample)
+    if fits.family.link not in (family.link, None):
+        fits = fit_family(family, sample.centred(fits.family.link).sample)
+    return fits.family, fits.theta
+
+
 def no_fit(family: Family, sample: Sample, why: int) -> Fits:
     blank = np.full((len(sample.x), family.size, family.size), np.nan)
-    status, axis = np.full(len(blank), why), sample.view(family.axis).axis
+    status, axis = np.full(len(blank), why), sample.view(family.axis, family.link).axis
     return Fits(
         family, sample, blank[:, 0], status * np.nan, status, blank, blank, axis
     )
@@ -183,8 +177,10 @@ def _best_variant(family: Family, sample: Sample) -> tuple[Family, Peaks] | None
 @quietly
 def refit(fits: Fits, sample: Sample) -> Fits:
     """The same family fitted to samples that resemble the one of `fits`."""
-    alike = len(fits.theta) in (1, len(sample.x))
-    near = fits.family.values(fits.theta, fits.axis) if alike else None
+    near, count = None, len(sample.x)
+    if len(fits.theta) in (1, count):
+        values = fits.family.values(fits.theta, fits.axis)
+        near = tuple(np.broadcast_to(value, (count, 1)) for value in values)
     return fit_family(fits.family, sample, near)
 
 
@@ -197,7 +193,7 @@ def stop_short(fits: Fits, drop: Floats) -> Fits:
     family, (owners,) = fits.family, (fits.status == EDGE).nonzero()
     if not (len(owners) and family.exact and family.smooth):
         return fits
-    _, points, start_data, offset = fits.sample.view(family.axis)
+    _, points, start_data, offset = fits.sample.view(family.axis, family.link)
 
     def objective(theta: Floats, rows: Index) -> tuple[Floats, Floats, Floats]:
         value, gradient, hessian = fits.objective(theta, owners[rows])
@@ -224,9 +220,9 @@ def _search(
     family: Family, points: AxisSample, start_data: StartData, guess: Floats | None
 ) -> Peaks:
     total = start_data.total[:, 0]
-    if (rough_data := sketch_points(points, start_data, _bins(family)))[
-        0
-    ] is not points:
+    rough_data = sketch_points(points, start_data, _bins(family))
+    # Some rows of a regression lead no nearer to the top than a guess from them all.
+    if rough_data[0] is not points and (guess is None or points.design is None):
         # Most steps are taken on a sketch; only the last few need all the data.
         rough = _search(family, *rough_data, guess)
         if (points.complete or family.rich) and family.exact:
@@ -280,7 +276,7 @@ def _improve_on_nested(
     family: Family, sample: Sample, best: Peaks, known: Known
 ) -> None:
     """No family may end below one that it contains."""
-    axis, points, _, offset = sample.view(family.axis)
+    axis, points, _, offset = sample.view(family.axis, family.link)
     if _has_one_peak(family, points) and not np.count_nonzero(best.status):
         return
     for inner in family.contained:

@@ -178,6 +178,12 @@ def _linear(name: str, result: Any, scores: bool) -> FittedModel:
     )
 
 
+def scale_was_fitted(result: Any) -> bool:
+    """For a GLM. Its model only remembers how the latest fit got its scale."""
+    estimates = np.array([result.pearson_chi2, result.deviance]) / result.df_resid
+    return bool(np.isclose(estimates, result.scale, rtol=1e-7, atol=0).any())
+
+
 def _generalised(name: str, result: Any, scores: bool) -> FittedModel:
     model, family = result.model, result.model.family
     kind, mean = _own_name(family), np.asarray(result.mu)
@@ -201,7 +207,7 @@ def _generalised(name: str, result: Any, scores: bool) -> FittedModel:
         )
 
     log_scale = float(np.log(result.scale))
-    free = kind in DISPERSED and not isinstance(model.scaletype, float)
+    free = kind in DISPERSED and scale_was_fitted(result)
     if free:
         from scipy.optimize import minimize_scalar
 

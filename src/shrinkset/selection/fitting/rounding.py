@@ -8,15 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.selection.constants import COARSE, FEWEST_REPEATS
 from shrinkset.selection.fitting.sample import ON_GRID, Sample
 
-COARSE = 0.025
-"""The chance that one value lies a step above another. For a normal law the step is
-then 0.09 SD, and ignoring it adds 0.03% to the SD: half its standard error in a
-million values."""
-FEWEST_REPEATS = 20
-"""With fewer, ignoring a step of up to one SD moves the SD by under a third of its
-standard error."""
 FINEST = 1e-4
 """A step is sought down to this share of the least gap between values."""
 

@@ -27,12 +27,11 @@ class FitSettings:
     resampling: Resampling | None = None
     block_length: int | None = None
     named: bool = True
-    """Whether the user chose the families, and not only their kind."""
-    side: str = "both"
+    """Whether the user listed the families, so that ranges rest on them alone."""
+    enriched: bool = False
+    """Whether richer rivals may join."""
     bounds: tuple[float, float] | None = None
     """The possible values, if the user stated them."""
-    at: Mapping[str, Any] | None = None
-    """The covariates' values for a question that gives none."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """New samples from a fit, truncated and censored as the observed one was."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkset.arrays import Floats
@@ -13,15 +15,9 @@ def one_row_each(sample: Sample, most: int) -> Sample:
     """A row for each observation, or for `most` of them evenly spaced."""
     total = float(sample.total[0])
     count = min(round(total), most)
-    weights = np.ones(sample.x.shape) if sample.weights is None else sample.weights
-    rows = weights[0].cumsum().searchsorted((np.arange(count) + 0.5) * total / count)
-    x, upper, low, high = (
-        a if a is None or a.shape[1] == 1 else a[:, rows]
-        for a in (sample.x, sample.upper, sample.low, sample.high)
-    )
-    assert x is not None
-    place = None if sample.place is None else sample.place[:, rows]
-    return Sample(x, upper, None, low, high, sample.step, place)
+    upto = sample.counts[0].cumsum()
+    rows = upto.searchsorted((np.arange(count) + 0.5) * total / count)
+    return replace(sample.part(rows), weights=None)
 
 
 def simulate_like(
@@ -41,13 +37,11 @@ def simulate_like(
         x, upper = _censor(law, design.x, design.upper, x, rng)
         if design.low is not None and design.high is not None:
             x, upper = np.maximum(x, design.low), np.minimum(upper, design.high)
-    step = design.step
-    if step is not None:
+    if design.step is not None:
         exact = x == (x if upper is None else upper)
-        x, step = np.where(exact, to_grid(x, design), x), step.repeat(count, axis=0)
+        x = np.where(exact, to_grid(x, design), x)
         upper = None if upper is None else np.where(exact, x, upper)
-    place = None if design.place is None else design.place.repeat(count, axis=0)
-    return Sample.of(x, upper, None, design.low, design.high, step, place)
+    return replace(design.repeated(count), x=x, upper=upper).sorted()
 
 
 def _censor(

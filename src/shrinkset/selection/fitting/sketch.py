@@ -25,32 +25,32 @@ def needs_sketch(rows: int, bins: int) -> bool:
 def lies_along_a_line(sample: Sample) -> bool:
     """Whether each row is so like its neighbours that a sketch is nearly exact."""
     uneven = sample.low is not None and not sample.shared_limits()
-    if uneven or sample.place is not None:
+    if uneven or sample.design is not None:
         return False
     x, upper = sample.x, sample.upper
     return upper is None or bool(((upper == x) | np.isinf(upper - x)).all())
 
 
 def sketch_sample(sample: Sample, bins: int) -> Sample:
-    rows, weights = _pool(sample.counts, sample.x, sample.upper, bins)
-    some = sample.part(rows)
-    return Sample.of(some.x, some.upper, weights, some.low, some.high, some.step)
+    rows, weights = _pool(sample.counts, sample.x, sample.upper, bins, sample.design)
+    return replace(sample.part(rows), weights=weights).sorted()
 
 
 def sketch_points(
     points: AxisSample, start_data: StartData, bins: int
 ) -> tuple[AxisSample, StartData]:
-    """The same on an axis; a small sample or a regression is given back as it is."""
-    if points.place is not None or not needs_sketch(points.y.shape[1], bins):
+    """The same on an axis; a small sample is given back as it is."""
+    if not needs_sketch(points.y.shape[1], bins):
         return points, start_data
     made = _SKETCHES.setdefault(points, {})
     if bins not in made:
-        rows, share = _pool(points.share, points.y, points.upper, bins)
+        rows, share = _pool(points.share, points.y, points.upper, bins, points.design)
         rough = replace(points.take(slice(None), rows), share=share)
         low, high = points.low, points.high
-        if low is not None and low.shape[1] > 1 and np.all(high == np.inf):
+        late = low is not None and low.shape[1] > 1 and np.all(high == np.inf)
+        if low is not None and late and points.design is None:
             rough = replace(rough, low=low[:, _limit_rows(points)[rows]])
-        if points.upper is not None:
+        if points.upper is not None or points.design is not None:
             rows, share = _pool(start_data.share, start_data.y, None, bins)
         made[bins] = rough, replace(start_data, y=start_data.y[:, rows], share=share)
     return made[bins]
@@ -81,10 +81,26 @@ def _kinds(x: Floats, upper: Floats | None) -> list[Ints]:
     ]
 
 
+def _subsample(weights: Floats, design: Floats, count: int) -> tuple[Ints, Floats]:
+    """Evenly spaced rows of a regression, and more of those with rare covariates."""
+    size = weights[0] * (1 + np.square(design[0, :, :-1]).sum(axis=1))
+    chance = np.minimum(count / size.sum() * size, 1.0)
+    # The extremes decide which laws can hold the sample at all.
+    chance[[0, -1]] = 1.0
+    (rows,) = np.diff(np.floor(chance.cumsum() + 0.5), prepend=0).nonzero()
+    return rows, weights[:, rows] / chance[rows]
+
+
 def _pool(
-    weights: Floats, x: Floats, upper: Floats | None, bins: int
+    weights: Floats,
+    x: Floats,
+    upper: Floats | None,
+    bins: int,
+    design: Floats | None = None,
 ) -> tuple[Ints, Floats]:
     """The middle row of each run, going by the first sample, and the runs' weights."""
+    if design is not None:
+        return _subsample(weights, design, bins)
     kinds, middles, sums = _kinds(x, upper), [], []
     for rows in kinds:
         own = weights if len(kinds) == 1 else weights[:, rows]

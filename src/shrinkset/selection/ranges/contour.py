@@ -66,13 +66,19 @@ class Contour:
 
     fits: Fits
     drop: Floats
-    levers: tuple[Ints, Floats] | None = None
-    """As `Regressed.levers`, if only the law at one point will be asked about."""
+    jacobian: Floats | None = None
+    """(batch, d, p): from theta to the few coordinates that the functions to be asked
+    depend on, which end with the family's own. By default they are theta itself."""
+
+    @cached_property
+    def chain(self) -> Floats:
+        whole = np.tile(np.eye(self.fits.family.size), (len(self.drop), 1, 1))
+        return whole if self.jacobian is None else self.jacobian
 
     def sketched(self) -> Contour:
         """Much the same region, far quicker to search in a large sample."""
         fits, family = self.fits, self.fits.family
-        view = fits.sample.view(family.axis)
+        view = fits.sample.view(family.axis, family.link)
         points, _ = sketch_points(view.points, view.start_data, SKETCH_BINS)
         # A corner has no slope, and a ridge leads too far from where it is matched.
         peaked = family.smooth and family.exact and fits.status[0] != Status.EDGE
@@ -134,10 +140,6 @@ class Contour:
         below = (theta <= box.lower[owners]) & (theta > self.fits.family.lower)
         return np.asarray((below | (theta >= box.upper[owners])).any(axis=1))
 
-    def holds(self, theta: Floats, owners: Ints) -> Bools:
-        fall = self.top[owners] - self.fits.mean_loglik(theta, owners)
-        return np.asarray(np.abs(fall) <= self.drop[owners])
-
     @cached_property
     def axes(self) -> Floats:
         """Rows that span the ellipsoid of the quadratic approximation."""
@@ -150,10 +152,8 @@ class Contour:
         return np.asarray((vectors * lengths[:, None]) @ vectors.mT * unit)
 
     @quietly
-    def reach(
-        self, steps: Floats, owners: Ints, box: Box, share: float = 1.0
-    ) -> Floats:
-        """Where rays along `steps` have used up `share` of the drop, or end."""
+    def reach(self, steps: Floats, owners: Ints, box: Box, drop: Floats) -> Floats:
+        """Where rays along `steps` have each fallen by their `drop`, or end."""
         centres, found = self.core.theta[owners], np.zeros(len(steps))
         # The root of the fall is nearly linear in the radius, so secants suit it.
         last, last_height = np.zeros((2, len(steps)))
@@ -163,7 +163,7 @@ class Contour:
             theta = box.clip(centres[rows] + radius[:, None] * steps[rows], own)
             # A likelihood well above the fit's belongs to a spike, which never counts.
             fall = np.abs(self.top[own] - self.fits.mean_loglik(theta, own))
-            height = np.sqrt(fall / (share * self.drop[own]))
+            height = np.sqrt(fall / drop[rows])
             inside, near = height <= 1, height < 4
             found[rows] = np.where(inside, radius, found[rows])
             done = inside & ((height >= 1 - EDGE_TOLERANCE) | (radius >= FARTHEST))
@@ -178,14 +178,15 @@ class Contour:
             step = np.where(done, 0.0, np.log(ratio))
             return np.where(inside, 1.0, -1.0), step, done
 
-        start = np.full(len(steps), np.log(share) / 2)
+        start = np.zeros(len(steps))
         find_root(probe, start, start - 40, start + np.log(8 * FARTHEST), 1e-6)
         return box.clip(centres + found[:, None] * steps, owners)
 
     def edge(self, count: int) -> Floats:
         """Points all round the edge of the first region, (count, p)."""
         steps = directions(self.fits.family.size, count) @ self.axes[0]
-        return self.reach(steps, np.zeros(len(steps), dtype=np.intp), self.outer)
+        owners = np.zeros(len(steps), dtype=np.intp)
+        return self.reach(steps, owners, self.outer, self.drop[owners])
 
 
 @cache

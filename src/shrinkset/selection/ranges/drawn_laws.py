@@ -1,102 +1,172 @@
-"""Laws that a sample could have come from, drawn without any family.
-
-The share beyond each value is a product of betas, as in `ranks`, and what lies past
-the first and the last follows a draw of the Pareto tail.
-"""
+"""Laws that a sample could have come from, built from its values and no family."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
-from shrinkset.arrays import Floats
-from shrinkset.selection.ranges.any_law import AnyLaw
-from shrinkset.selection.ranges.tail import TailPosterior
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.law import Numbers
+from shrinkset.numerics.ties import tie_margin
+from shrinkset.selection.constants import LEAN
+from shrinkset.selection.ranges.questions import Laws
+from shrinkset.selection.ranges.tail import Tail
 
-DRAWS = 2_000
-MOST_STEPS = 400
-LEAN = 0.25
-"""The mass between two neighbouring values may lie anywhere between them. A lower
-limit puts it this share of the way up, and an upper limit as far down."""
-EDGES = np.r_[0, np.geomspace(0.05, 40, 48)]
-"""A tail is cut into pieces where minus the log of its share reaches these."""
-PIECES = -np.diff(np.exp(-EDGES))
-DEPTHS = -np.diff((1 + EDGES) * np.exp(-EDGES)) / PIECES
+EDGES = np.r_[0, np.geomspace(0.05, 40, 48)][:, None]
+"""For a mean, a tail is cut into pieces at these depths."""
+PIECES = -np.diff(np.exp(-EDGES), axis=0)
+DEPTHS = -np.diff((1 + EDGES) * np.exp(-EDGES), axis=0) / PIECES
 
 
 @dataclass(frozen=True, eq=False)
-class DrawnLaws:
-    """Each law is a row of masses, for ascending values."""
+class Grid:
+    """How the values were recorded."""
 
-    low: Floats
-    """The values below the data, (draws, atoms)."""
-    body: Floats
-    """Those within them, the same in every law, (2, atoms): leaning down, and up."""
-    high: Floats
-    masses: Floats
+    step: float
+    discrete: bool
+    values: Floats
+    """Those that were seen, in ascending order."""
+    before: float = 0.0
+    inside: float = 1.0
+    """The shares of the law that lie below the recordable values, and among them."""
 
-    @classmethod
-    def of(cls, law: AnyLaw, seed: int) -> DrawnLaws:
-        ranks, rng = law.ranks, np.random.default_rng(seed)
-        size = ranks.below + ranks.above
-        left = ranks.above / size
-        odds = np.log(size.max()) * np.linspace(-1, 1, MOST_STEPS)
-        marks = (-left).searchsorted(-expit(odds)).clip(max=len(left) - 1)
-        knots = np.unique(np.r_[0, marks, len(left) - 1])
-        knots = knots[np.diff(left[knots], prepend=1.0) < -1e-15]
-        # The factors between knots are independent, so their moments divide out.
-        logs = np.log(left), np.log1p(ranks.below / ranks.above / (size + 1))
-        mean, excess = (np.diff(a[knots], prepend=0.0) for a in logs)
-        count = np.expm1(-mean) / np.expm1(np.maximum(excess, 1e-300)) - 1
-        count = np.maximum(count, 1e-3)
-        stays, falls = count * np.exp(mean), -count * np.expm1(mean)
-        # One value's factor has a shape of 1, and just below that draws are far slower.
-        falls[np.abs(falls - 1) < 1e-6] = 1.0
-        factors = rng.beta(stays, falls, (DRAWS, len(knots)))
-        above = factors.cumprod(axis=1)
-        masses = np.hstack(
-            [
-                (1 - above[:, :1]) * PIECES[::-1],
-                -np.diff(above, axis=1),
-                above[:, -1:] * PIECES,
-            ]
+    def nearest(self, x: Floats) -> Floats:
+        """The value that each of x would be recorded as, if one like it was."""
+        at = self.values.searchsorted(x - self.step / 2).clip(max=len(self.values) - 1)
+        return np.where(
+            np.abs(self.values[at] - x) <= self.step / 2, self.values[at], x
         )
-        x, falls = ranks.values, -np.diff(left)
-        low = -_tail(law.lower_tail, -x[0], rng)[:, ::-1]
-        high, sides = _tail(law.upper_tail, x[-1], rng), []
-        for lean in (LEAN, 1 - LEAN):
-            sums = np.r_[0, (falls * (x[:-1] - x[0] + lean * np.diff(x))).cumsum()]
-            sides.append(x[0] + np.diff(sums[knots]) / -np.diff(left[knots]))
-        return cls(low, np.array(sides), high, masses)
-
-    def means(self, beyond: float, limit: float) -> Floats:
-        """Of min(X, limit) over the quantiles above `beyond`, (2, draws)."""
-        kept = self.masses
-        if beyond:
-            kept = np.clip(kept.cumsum(axis=1) - beyond, 0, kept)
-        low, body, high = np.split(kept, [len(PIECES), -len(PIECES)], axis=1)
-        total = np.minimum(self.body, limit) @ body.T
-        total += np.vecdot(np.minimum(self.low, limit), low)
-        total += np.vecdot(np.minimum(self.high, limit), high)
-        return np.asarray(total / kept.sum(axis=1))
 
 
-def unseen(law: AnyLaw, beyond: float, limit: float) -> float:
-    """How far such a mean rests on what lies past the last value, from 0 to 1."""
-    ranks = law.ranks
-    first, last = ranks.values[[0, -1]]
-    if min(limit, law.bounds[1]) <= last:
-        return 0.0
-    past = ranks.above[-1] / (ranks.above[-1] + ranks.below[-1]) / (1 - beyond)
-    # Each row that outlasted the last value is a further sign of an unseen tail.
-    past *= 1 + (law.rows.weight - law.rows.events)[law.rows.end >= last].sum()
-    past = 1.0 if law.upper_tail is None else past
-    return float(min(past * (1 - (last - first) / (limit - first)), 1.0))
+@dataclass(frozen=True, eq=False)
+class DrawnLaws(Laws):
+    """Each law has its own shares below the `knots`, and follows `base` between."""
 
+    grid: Grid
+    values: Floats
+    base: Floats
+    """The usual share below each of the values."""
+    knots: Ints
+    levels: Floats
+    """(batch, knots)."""
+    tails: tuple[Tail, Tail]
+    """The lower one, for the values with their signs changed, and the upper one."""
+    outlasted: bool
+    """Whether some rows are known to lie beyond the last value."""
+    lean: Numbers = 0.0
+    """Where the data do not say: 1 takes the larger value, -1 the smaller, and 0 a
+    value between."""
 
-def _tail(tail: TailPosterior | None, last: float, rng: np.random.Generator) -> Floats:
-    if tail is None:
-        return np.full((DRAWS, len(DEPTHS)), last)
-    return tail.draw(rng, DRAWS, DEPTHS)
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def take(self, i: int) -> DrawnLaws:
+        tails = self.tails[0].take(i), self.tails[1].take(i)
+        return replace(self, levels=self.levels[[i]], tails=tails)
+
+    def quantile(self, q: Numbers) -> Floats:
+        grid, levels, each = self.grid, self.levels, np.arange(len(self))
+        q = np.asarray((q - tie_margin(q) - grid.before) / grid.inside + 0 * each)
+        j = (levels < q[..., None]).sum(axis=-1).clip(1, len(self.knots) - 1)
+        low, high = levels[each, j - 1], levels[each, j]
+        start, stop = self.base[self.knots[[j - 1, j]]]
+        way = np.fmin(np.fmax((q - low) / (high - low), 0), 1)
+        x = np.interp(start + way * (stop - start), self.base, self.values)
+        depths = np.log(levels[:, 0] / q), np.log((1 - levels[:, -1]) / (1 - q))
+        for sign, tail, depth in zip((-1, 1), self.tails, depths, strict=True):
+            least = tail.last + tail.pace * depth * (sign * self.lean > 0)
+            x = np.where(depth > 0, sign * np.maximum(tail.value(depth), least), x)
+        if grid.discrete:
+            x = np.round(x)
+        elif grid.step:
+            # The range holds the quantile of both the rounded and the unrounded values.
+            x = np.where(self.lean * (grid.nearest(x) - x) > 0, grid.nearest(x), x)
+        return np.where((q > 0) & (q < 1), x, np.nan)
+
+    def _shares(self, x: Numbers) -> tuple[Floats, Floats]:
+        """At or below x, and above it."""
+        grid, values, each = self.grid, self.values, np.arange(len(self))
+        half, lean = grid.step / 2, self.lean
+        x = (
+            np.floor(x) + half if grid.discrete else x + half * np.less(lean, 0)
+        ) + 0 * each
+        rank = values.searchsorted(x, "right") + np.less(lean, 0)
+        base = np.where(
+            np.equal(lean, 0),
+            np.interp(x, values, self.base),
+            np.r_[-1, self.base, 2][rank],
+        )
+        marks = self.base[self.knots]
+        j = marks.searchsorted(base).clip(1, len(marks) - 1)
+        low, high = self.levels[each, j - 1], self.levels[each, j]
+        below = low + (high - low) * (base - marks[j - 1]) / (marks[j] - marks[j - 1])
+        below = np.where(base < 0, 0.0, np.where(base > 1, 1.0, below))
+        outer = []
+        for sign, tail in zip((-1, 1), self.tails, strict=True):
+            paced = (sign * x - tail.last) / tail.pace / (sign * lean > 0)
+            outer.append(np.exp(-np.fmin(tail.depth(sign * x), np.abs(paced))))
+        outer = [outer[0] * self.levels[:, 0], outer[1] * (1 - self.levels[:, -1])]
+        # Ties at an extreme do not show that the next value is impossible.
+        early = x < values[0] - half
+        late = x >= values[-1] if self.outlasted else x > values[-1] + half
+        above = np.where(late, outer[1], np.where(early, 1 - outer[0], 1 - below))
+        below = np.where(late, 1 - outer[1], np.where(early, outer[0], below))
+        after = 1 - grid.before - grid.inside
+        lost = (x < -self.tails[0].bound) * grid.before + (
+            x > self.tails[1].bound
+        ) * after
+        inside = np.where(lost > 1e-9, np.nan, grid.inside)
+        return grid.before + inside * below, max(after, 0) + inside * above
+
+    def cdf(self, x: Numbers) -> Floats:
+        return self._shares(x)[0]
+
+    def sf(self, x: Numbers) -> Floats:
+        return self._shares(x)[1]
+
+    def pdf(self, x: Numbers) -> Floats:
+        return np.full(np.broadcast_shapes(np.shape(x), (len(self),)), np.nan)
+
+    @cached_property
+    def _atoms(self) -> tuple[Floats, Floats]:
+        """Each law as masses at ascending values, both (atoms, batch)."""
+        x, rises, levels = self.values, np.diff(self.base), self.levels.T
+        way = 0.5 + LEAN * self.lean * (np.arange(len(rises)) % 2)
+        sums = np.r_[0, (rises * (x[:-1] - x[0] + way * np.diff(x))).cumsum()]
+        body = x[0] + np.diff(sums[self.knots]) / np.diff(self.base[self.knots])
+        low, high = (tail.value(DEPTHS) for tail in self.tails)
+        parts = -low[::-1], body[:, None], high
+        masses = (
+            PIECES[::-1] * levels[0],
+            np.diff(levels, axis=0),
+            PIECES * (1 - levels[-1]),
+        )
+        # The order of the recorded values says nothing of a mean with the others.
+        known = 0.0 if self.grid.inside > 1 - 1e-9 else np.nan
+        return np.vstack([a + np.full(len(self), known) for a in parts]), np.vstack(
+            masses
+        )
+
+    def _endless(self, order: int) -> list[Floats]:
+        """For each tail, infinity where it has no such moment, and otherwise zero."""
+        return [
+            np.where((order * t.shape >= 1) & (t.bound == np.inf), np.inf, 0.0)
+            for t in self.tails
+        ]
+
+    def _mean(self, beyond: Numbers, limit: Numbers) -> Floats:
+        values, masses = self._atoms
+        share, top = (np.atleast_1d(a)[..., None, :] for a in (beyond, limit))
+        if share.any():
+            masses = np.clip(masses.cumsum(axis=0) - share, 0, masses)
+        mean = (np.minimum(values, top) * masses).sum(axis=-2) / masses.sum(axis=-2)
+        low, high = self._endless(1)
+        mean = mean + np.where(np.isinf(limit), high, 0.0)
+        return np.asarray(mean - np.where(np.equal(beyond, 0), low, 0.0))
+
+    def variance(self) -> Floats:
+        values, masses = self._atoms
+        square = np.square(values - (values * masses).sum(axis=0))
+        return np.asarray((square * masses).sum(axis=0) + sum(self._endless(2)))

@@ -20,7 +20,9 @@ def parameter_columns(families: FittedFamilies, i: int, level: float) -> Columns
     ends = np.empty((2, 0))
     if params:
         drop = profile_drop(families, i, -float(ndtri((1 - level) / 2)))
-        ends = parameter_span(Contour(fits, np.array([drop])))
+        # Coefficients flatter the spread, which the plain profile does not allow for.
+        contour = Contour(fits, np.array([drop]))
+        ends = parameter_span(contour, corrected=bool(fits.model.count))
     return {
         "parameter": np.array(list(params), dtype=object),
         "estimate": np.array(list(params.values())),

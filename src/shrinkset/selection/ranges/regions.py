@@ -64,7 +64,7 @@ def contour_of(
     return Contour(contest.evidence.fits[i], np.array([region_drop(contest, i, level)]))
 
 
-def parameter_span(contour: Contour) -> Floats:
+def parameter_span(contour: Contour, *, corrected: bool = False) -> Floats:
     """The least and greatest value of each parameter in one region, (2, p)."""
     fits = contour.fits
 
@@ -72,4 +72,5 @@ def parameter_span(contour: Contour) -> Floats:
         values = np.array(list(fits.params(theta).values()))
         return np.asarray(values[which, np.arange(len(which))])
 
-    return np.asarray(extremes(contour, parameters, len(fits.family.parameters))[0])
+    count = len(fits.family.parameters)
+    return np.asarray(extremes(contour, parameters, count, corrected=corrected)[0])

@@ -14,12 +14,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, legendre_p_all
+from scipy.special import legendre_p_all
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.law import quietly
 from shrinkset.numerics.chisquare import weighted_chi2_quantile, weighted_chi2_sf
 from shrinkset.numerics.spread import covariance_of_sums, row_blocks, whiten
+from shrinkset.selection.constants import MOST_EXPLAINED
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.rounding import find_grid, to_grid, with_step
 from shrinkset.selection.fitting.sample import Sample
@@ -34,10 +35,6 @@ COMPONENTS = 24
 """Those beyond add 1/25 to the statistic on average, and 0.007 to its spread."""
 ORDERS = np.arange(1.0, COMPONENTS + 1)[:, None]
 LOADINGS = np.sqrt((2 * ORDERS + 1) / (ORDERS * (ORDERS + 1)))
-MOST_EXPLAINED = 6
-"""A spline can explain nearly every component, and would then be rejected for ripples
-far smaller than sampling error. It need only come as close as a right family would
-with so many parameters."""
 NARROW = 1e-6
 FEW_VALUES = 400
 LARGE_SAMPLE = 1_000
@@ -66,7 +63,8 @@ def goodness_of_fit(
     """
     n = float(sample.total[0])
     discrete = fits.family.discrete
-    step = fine_step(sample, discrete=discrete)
+    # A step too fine to matter to the fit still shows in a large sample's test.
+    step = 0.0 if discrete or sample.step is not None else find_grid(sample).step
     large = needs_sketch(sample.x.shape[1], SKETCH_BINS)
     if large and not block_length and lies_along_a_line(sample):
         sample = sketch_sample(sample, SKETCH_BINS)
@@ -81,38 +79,6 @@ def goodness_of_fit(
         expected = _moments(fits, _ideal_sample(fits, seed), None)[1]
         p_value = float(np.fmax(p_value, _p_value(statistic, expected, fits)))
     return Goodness(statistic, p_value)
-
-
-@quietly
-def rough_p_values(fits: Fits, steps: Floats) -> Floats:
-    """The p-values from the samples' own covariances, for a whole batch at once.
-
-    The null law is the chi-square with its first three moments. The rows must be
-    independent and untruncated; `steps` holds each sample's `fine_step`.
-    """
-    sample, family, theta = fits.sample, fits.family, fits.theta
-    stepped = replace(sample, step=steps[:, None]) if steps.any() else sample
-    low, high = _shares_below(fits, stepped)
-    components = _components(low.ravel(), high.ravel()).reshape(-1, *low.shape)
-    free = ((theta > family.lower) & (theta < family.upper)).T[:, :, None]
-    scores = fits.scores()
-    terms = np.vstack([components, np.where(free & np.isfinite(scores), scores, 0.0)])
-    terms, share = terms.swapaxes(0, 1), sample.share[:, None]
-    mean = np.vecdot(terms[:, :COMPONENTS], share)
-    left = terms * share @ terms.mT
-    for i in range(terms.shape[1] - 1, COMPONENTS - 1, -1):
-        pivot = left[:, i, i, None, None]
-        taken = left[:, :i, i, None] / np.where(pivot > 0, pivot, np.inf)
-        left = left[:, :i, :i] - taken * left[:, None, i, :i]
-    second, third = ((left * by).sum(axis=(1, 2)) for by in (left, left @ left))
-    excess = sample.total * np.vecdot(mean, mean) - left.trace(0, 1, 2)
-    df = second**3 / np.where(third > 0, third, np.nan) ** 2
-    return np.asarray(chdtrc(df, np.maximum(df + excess * second / third, 0.0)))
-
-
-def fine_step(sample: Sample, *, discrete: bool) -> float:
-    """A step too fine to matter to the fit still shows in a large sample's test."""
-    return 0.0 if discrete or sample.step is not None else find_grid(sample).step
 
 
 @cache
@@ -146,17 +112,12 @@ def _ideal_sample(fits: Fits, seed: int) -> Sample:
     """Weighted rows whose averages are expectations under the fit."""
     sample, low, high = fits.sample, fits.sample.low, fits.sample.high
     uneven = low is not None and not sample.shared_limits()
-    if uneven or sample.upper is not None or sample.place is not None:
+    if uneven or sample.upper is not None or sample.design is not None:
         design = one_row_each(sample, most=SIMULATED_ROWS)
         copies = SIMULATED_ROWS // design.x.shape[1]
         drawn = simulate_like(fits, design, copies, np.random.default_rng(seed))
-        x, upper, low, high = (
-            a if a is None else np.broadcast_to(a, drawn.x.shape).reshape(1, -1)
-            for a in (drawn.x, drawn.upper, drawn.low, drawn.high)
-        )
-        assert x is not None
-        place = None if drawn.place is None else drawn.place.reshape(1, -1)
-        return Sample(x, upper, None, low, high, sample.step, place)
+        rows = drawn.map(lambda a: a.reshape(1, -1, *a.shape[2:]), rows=True)
+        return rows.take(slice(1))
     if limits := sample.shared_limits():
         low, high = np.reshape(limits, (2, 1, 1))
     if not (fits.family.discrete or fits.family.rich or sample.step is not None):
@@ -200,14 +161,10 @@ def _shares_below(fits: Fits, sample: Sample) -> tuple[Floats, Floats]:
         None if low is None or high is None else (low, high)
     )
 
-    def share(x: Floats) -> Floats:
-        # A law has its batch on the last axis.
-        return np.asarray(law.cdf(x) if len(x) == 1 else law.cdf(x.T).T)
-
-    top = share(sample.x if sample.upper is None else sample.upper)
+    top = law.cdf(sample.x if sample.upper is None else sample.upper)
     if fits.family.discrete:
-        return share(sample.x - 1), top
-    bottom = top if sample.upper is None else share(sample.x)
+        return law.cdf(sample.x - 1), top
+    bottom = top if sample.upper is None else law.cdf(sample.x)
     if fits.family.rich:
         bottom = bottom - law.mass(sample.x)
     return bottom, top

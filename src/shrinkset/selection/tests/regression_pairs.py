@@ -9,7 +9,11 @@ from scipy.special import gammaln, ndtr
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.progress import progress
-from shrinkset.selection.fitting.regression import FittedModel, read_regression
+from shrinkset.selection.fitting.regression import (
+    FittedModel,
+    read_regression,
+    scale_was_fitted,
+)
 from shrinkset.selection.fitting.regression_nesting import residual, row_precision
 from shrinkset.selection.tests.pairwise import CoxSide, cox_from_draws
 
@@ -115,7 +119,7 @@ def _refit(read: FittedModel, response: Floats) -> FittedModel | None:
     model = read.result.model
     options: dict[str, Any] = {"start_params": np.asarray(read.result.params)}
     if hasattr(model, "scaletype"):
-        options["scale"] = model.scaletype
+        options["scale"] = None if scale_was_fitted(read.result) else read.scale
     elif hasattr(model, "wexog"):
         options = {}
     else:

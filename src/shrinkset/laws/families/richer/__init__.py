@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 
+from shrinkset.errors import InputError
 from shrinkset.laws.families.base import Family
+from shrinkset.laws.families.regressed import Form, Regressed, unwrapped
 from shrinkset.laws.families.richer.categorical import Categorical
 from shrinkset.laws.families.richer.cured import Cured
 from shrinkset.laws.families.richer.heaped import Heaped
@@ -24,7 +26,21 @@ __all__ = [
 ]
 
 LONGEST_NAME = 100
+
+
+def _heteroscedastic(base: Family) -> Family:
+    family, form = unwrapped(base)
+    if not family.stretch:
+        raise InputError(
+            f"{family.name} has no spread that covariates can move by itself. Choose a "
+            "family such as normal, lognormal, gamma or weibull."
+        )
+    return Regressed(family, form._replace(heteroscedastic=True))
+
+
 PATTERNS: dict[str, Callable[..., Family]] = {
+    r"heteroscedastic_(\w+)": _heteroscedastic,
+    r"curved_(\w+)": lambda base: Regressed(base, Form(curved=True)),
     r"zero_inflated_(\w+)": ZeroInflated,
     r"heaped_(\w+)": Heaped,
     r"cured_(\w+)": Cured,

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Family, join
+from shrinkset.laws.families.base import Family, Link, join
 from shrinkset.laws.families.expansion import Expansion, log_sum, possible, weighted_sum
 from shrinkset.laws.families.richer.rich import Rich
 
@@ -24,7 +24,13 @@ class Blend(Rich):
         self.upper = np.r_[first.upper, second.upper, LARGEST_SHARE]
         self.max_step = np.r_[first.max_step, second.max_step, 0.25]
         self.resting = np.r_[first.resting, second.resting, False]
+        if self.discrete:
+            self.shifted = (*first.shifted, *(first.size + j for j in second.shifted))
         super().__init__(first.size + second.size + 1)
+
+    @property
+    def link(self) -> Link | None:
+        return self.first.link if self.movable else None
 
     def parts(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         cut = self.first.size

@@ -27,6 +27,7 @@ class Categorical(Rich):
 
     name = "categorical"
     axis = Raw
+    movable = False
 
     def __init__(
         self,

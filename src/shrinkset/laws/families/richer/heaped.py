@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.anchored import anchor
 from shrinkset.laws.families.axes import Raw
 from shrinkset.laws.families.base import Family, Support
+from shrinkset.laws.families.mapped import anchor
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.categorical import Categorical
 from shrinkset.laws.families.richer.with_atoms import WithAtoms
@@ -24,6 +24,7 @@ quarter of the standard error of the distribution function at the median."""
 
 class Heaped(WithAtoms):
     prefix = "heaped_"
+    movable = False
 
     def __init__(self, base: Family, heaps: Categorical | None = None) -> None:
         super().__init__(base, heaps or Categorical(discrete=base.discrete))

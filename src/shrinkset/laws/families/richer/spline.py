@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from shrinkset.arrays import Floats, Ints
-from shrinkset.laws.families.anchored import Anchored
 from shrinkset.laws.families.axes import Axis, Linear, Logarithmic
-from shrinkset.laws.families.base import Family, Support, Values, join, split
+from shrinkset.laws.families.base import Family, Link, Support, Values, join, split
 from shrinkset.laws.families.expansion import Expansion, gram
+from shrinkset.laws.families.mapped import Anchored
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.rich import Rich, named_by_place, solve_rising
 
@@ -48,6 +48,11 @@ class Spline(Rich):
         self.lower = np.where(self.resting, LEAST_RISE, -np.inf)
         self.max_step = np.full(len(places), 10.0)
         super().__init__()
+
+    @property
+    def link(self) -> Link | None:
+        """Until it has seen the values, it takes them to be positive."""
+        return Link.SCALE if self.tailored else super().link
 
     def variants(self, data: StartData) -> Iterator[Family]:
         """Ever more knots, at quantiles that crowd towards both ends."""

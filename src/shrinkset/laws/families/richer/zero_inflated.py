@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkset.laws.families.anchored import anchor
 from shrinkset.laws.families.axes import Raw
-from shrinkset.laws.families.base import Family, Support
+from shrinkset.laws.families.base import Family, Link, Support
+from shrinkset.laws.families.mapped import anchor
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.richer.categorical import Categorical
 from shrinkset.laws.families.richer.with_atoms import WithAtoms
@@ -27,6 +27,8 @@ class ZeroInflated(WithAtoms):
             self.axis, self.tailored = Raw, zero is None
         if base.support is Support.POSITIVE:
             self.support = Support.NON_NEGATIVE
+        # The mass must stay at zero.
+        self.movable = base.link in (Link.SCALE, Link.MEAN)
 
     def around(self, base: Family) -> Family:
         return ZeroInflated(base, None if self.tailored else self.second)

@@ -1,0 +1,30 @@
+"""A rough regression, which shows where the climb of each family should begin."""
+
+import numpy as np
+
+from shrinkset.arrays import Bools, Floats
+
+ROUNDS = 4
+MOST_WEIGHT = 1 / 0.3
+
+
+def rough_slopes(y: Floats, columns: Floats, share: Floats) -> tuple[Floats, Bools]:
+    """Least squares, reweighted toward least distances to resist outliers.
+
+    For a batch of samples, whose values that are not finite are passed over. It also
+    says in which of them the line meets every value.
+    """
+    usable = np.isfinite(y)
+    y, share = np.where(usable, y, 0.0), share * usable
+    y = y - (np.vecdot(y, share) / share.sum(axis=1))[:, None]
+    design = np.concatenate([np.ones((*y.shape, 1)), columns], axis=2)
+    weights, size = share, np.vecdot(np.abs(y), share)
+    # A category may have no usable row.
+    ridge = 1e-13 * np.eye(design.shape[2])
+    for _ in range(ROUNDS):
+        weighted = design.mT * weights[:, None]
+        slopes = np.linalg.solve(weighted @ design + ridge, weighted @ y[..., None])
+        misses = np.abs(y - (design @ slopes)[..., 0])
+        usual = np.vecdot(misses, share)
+        weights = share * np.fmin(usual[:, None] / misses, MOST_WEIGHT)
+    return np.nan_to_num(slopes[:, 1:, 0]), ~(usual > 1e-10 * size)
