@@ -103,7 +103,9 @@ def test_merging_equal_rows_changes_nothing(call, monkeypatch):
     size = rng.integers(0, 30, 3000)
     count = rng.binomial(size, rng.beta(2, 9, 3000))
     merged = call(count, size)
-    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.MERGE_FROM", np.inf)
+    monkeypatch.setattr(
+        "shrinkset.shrinkage.classical.conjugate.fit.MERGE_FROM", np.inf
+    )
     plain = call(count, size)
     assert (
         merged._analysis.solution.batch.fit.tables.size.size

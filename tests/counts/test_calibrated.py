@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.conjugate import nodes
+from shrinkset.shrinkage.classical.conjugate import nodes
 
 
 def grid_posterior(kind, count, size, logs=(-7, 13)):

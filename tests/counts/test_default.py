@@ -7,7 +7,7 @@ from scipy import stats
 
 import shrinkset as ss
 from shrinkset.laws.conjugate.poisson import Rates
-from shrinkset.shrinkage.engines.conjugate import condense
+from shrinkset.shrinkage.classical.conjugate import condense
 from shrinkset.shrinkage.posteriors import adaptive
 from shrinkset.shrinkage.priors.conjugate.departures import Centres
 
@@ -190,7 +190,7 @@ def test_pooling_sizes_changes_little(call, strength, monkeypatch):
     quick = call(count, n)
     assert quick._analysis.solution.batch.fit.pooled.tables.size.size < len(n) / 2
     found = answers(quick)
-    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.POOL_FROM", np.inf)
+    monkeypatch.setattr("shrinkset.shrinkage.classical.conjugate.fit.POOL_FROM", np.inf)
     full = call(count, n)
     assert (abs(found - answers(full)) < 0.02 * full.sd).all()
 
@@ -204,7 +204,7 @@ def test_condensing_nearly_equal_sizes_fakes_no_trend(units, reach, monkeypatch)
     quick = answers(ss.shrink_rates(events, exposure))
     for module in (condense, adaptive):
         monkeypatch.setattr(module, "CONDENSE_FROM", 10**9)
-    monkeypatch.setattr("shrinkset.shrinkage.engines.conjugate.fit.POOL_FROM", np.inf)
+    monkeypatch.setattr("shrinkset.shrinkage.classical.conjugate.fit.POOL_FROM", np.inf)
     full = ss.shrink_rates(events, exposure)
     assert (abs(quick - answers(full)) < 0.03 * full.sd).all()
 

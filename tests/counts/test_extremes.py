@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.conjugate import modes, moments
+from shrinkset.shrinkage.classical.conjugate import modes, moments
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

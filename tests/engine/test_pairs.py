@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import shrinkset as ss
 from shrinkset.laws.normal import NormalMixture
-from shrinkset.shrinkage.engines.conjugate import modes
+from shrinkset.shrinkage.classical.conjugate import modes
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 

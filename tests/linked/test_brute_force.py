@@ -9,9 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, ndtr, softmax
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.linked import fit
-from shrinkset.shrinkage.engines.linked.rows import BinomialRows
-from shrinkset.shrinkage.engines.linked.variances import SLIGHT_SHARE
+from shrinkset.shrinkage.linked import fit
+from shrinkset.shrinkage.linked.rows import BinomialRows
+from shrinkset.shrinkage.linked.variances import SLIGHT_SHARE
 
 # A ring of seven with a chord, a pair, and an island.
 PAIRS = [(i, (i + 1) % 7) for i in range(7)] + [(0, 3), (7, 8)]

@@ -389,7 +389,7 @@ def test_rare_events_are_fitted_to_the_end(monkeypatch):
     data = patients(4, -7).assign(region=lambda rows: rows.unit % 6)
     found = league(data, effects=["region"])[0]
     for name in "CENTRING_GAIN", "LAST_COUNT_GAIN":
-        monkeypatch.setattr(f"shrinkset.shrinkage.engines.linked.fit.{name}", 1e-7)
+        monkeypatch.setattr(f"shrinkset.shrinkage.linked.fit.{name}", 1e-7)
     end, sd = league(data, effects=["region"])
     assert (abs(found - end) < 0.05 * sd).all()
 

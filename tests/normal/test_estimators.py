@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.normal import marginal as likelihood
+from shrinkset.shrinkage.classical.normal import marginal as likelihood
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)

@@ -5,8 +5,8 @@ from scipy.optimize import linprog
 from scipy.special import ndtr
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.normal.estimators import robust_moments
-from shrinkset.shrinkage.intervals.robust import critical_value, half_lengths
+from shrinkset.shrinkage.classical.intervals.robust import critical_value, half_lengths
+from shrinkset.shrinkage.classical.normal.estimators import robust_moments
 
 
 def test_critical_values_match_ebci(read_shared):

@@ -59,12 +59,16 @@ class Basis:
             for j, size in zip(dropped, abs(self.null_space) * self.spread, strict=True)
         }
 
+    @property
+    def owners(self) -> list[int]:
+        """The covariate behind each kept term but the intercept."""
+        widths = [1 if seen is None else len(seen) - 1 for seen in self.levels]
+        every = [j for j, width in enumerate(widths) for _ in range(width)]
+        return [every[j - 1] for j in self.kept[1:]]
+
     def used(self, covariates: Covariates) -> list[str]:
         """The names of the covariates that have a term left in the model."""
-        owners: list[str] = []
-        for column, seen in zip(covariates, self.levels, strict=False):
-            owners += [column.name] * (1 if seen is None else len(seen) - 1)
-        return list(dict.fromkeys(owners[j - 1] for j in self.kept[1:]))
+        return list(dict.fromkeys(covariates[j].name for j in self.owners))
 
     def to_original(self) -> Floats:
         """The matrix that takes working coefficients to those of `names`."""
@@ -179,7 +183,7 @@ def _coded_design(
     column, seen = covariates[coded], levels[coded]
     assert isinstance(column, Labels) and seen is not None
     others = [None if j == coded else own for j, own in enumerate(levels)]
-    rest, code = _expand(covariates, others, len(observed)), _places(column, seen)
+    rest, code = _expand(covariates, others, len(observed)), level_places(column, seen)
     means, fitted = _centre(rest, observed)
     share = np.bincount(code[observed], minlength=len(seen))[1:] / fitted.shape[1]
     first = 1 + sum(1 if s is None else len(s) - 1 for s in levels[:coded])
@@ -213,10 +217,10 @@ def _observed_levels(
 ) -> tuple[str, ...] | None:
     if isinstance(column, Column):
         return None
-    return tuple(map(_level_name, column.levels[np.unique(column.codes[observed])]))
+    return tuple(map(level_name, column.levels[np.unique(column.codes[observed])]))
 
 
-def _level_name(level: object) -> str:
+def level_name(level: object) -> str:
     """One spelling for 2, 2.0 and '2', so that new rows find their category."""
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
@@ -256,7 +260,7 @@ def _expand(
             terms[j] = column.values
             j += 1
         elif seen is not None:
-            place = _places(column, seen)
+            place = level_places(column, seen)
             rows = np.flatnonzero(place > 0)
             terms[j + place[rows] - 1, rows] = 1
             terms[0, place < 0] = np.nan
@@ -264,11 +268,11 @@ def _expand(
     return terms
 
 
-def _places(column: Labels, seen: tuple[str, ...]) -> Ints:
+def level_places(column: Labels, seen: tuple[str, ...]) -> Ints:
     """Each row's category among those `seen`, or −1."""
     position: dict[str | None, int] = {name: k for k, name in enumerate(seen)}
     codes, inverse = np.unique(column.codes, return_inverse=True)
-    names = (_level_name(column.levels[code]) if code >= 0 else None for code in codes)
+    names = (level_name(column.levels[code]) if code >= 0 else None for code in codes)
     return np.array([position.get(name, -1) for name in names], dtype=np.intp)[inverse]
 
 

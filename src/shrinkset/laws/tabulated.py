@@ -51,6 +51,12 @@ class Tabulated(Law):
         inside = np.clip(x, self.points[0], self.points[-1])
         return through(self.points, self.reached, inside)
 
+    def mass(self, x: Numbers) -> Floats:
+        """A cell of no width is an atom."""
+        at = np.atleast_1d(x)[..., None, :]
+        on = (self.points[1:] == at) & (self.points[:-1] == at)
+        return np.asarray((on * np.diff(self.reached, axis=0)).sum(axis=-2))
+
     def quantile(self, q: Numbers) -> Floats:
         return through(self.reached, self.points, q)
 

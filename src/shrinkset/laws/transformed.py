@@ -30,6 +30,10 @@ class Link(ABC):
     def slope(self, t: Floats) -> Floats:
         """The derivative of `value`."""
 
+    def bend(self, t: Floats) -> Floats:
+        """The derivative of the log of `slope`."""
+        return np.zeros_like(t)
+
 
 @dataclass(frozen=True)
 class Identity(Link):
@@ -59,6 +63,9 @@ class Log(Link):
     def slope(self, t: Floats) -> Floats:
         return self.value(t)
 
+    def bend(self, t: Floats) -> Floats:
+        return np.ones_like(t)
+
 
 @dataclass(frozen=True)
 class Logit(Link):
@@ -72,6 +79,42 @@ class Logit(Link):
 
     def slope(self, t: Floats) -> Floats:
         return expit(t) * expit(-t)
+
+    def bend(self, t: Floats) -> Floats:
+        return np.tanh(t / -2)
+
+
+@dataclass(frozen=True)
+class Bent(Link):
+    """A shifted logarithm, with a slope of 1 at `centre`. Where its slope would fall
+    under `least`, it goes on straight, so that every value has a place.
+    """
+
+    centre: float
+    rate: float
+    """The slope grows by this for each unit of the value; it is not zero."""
+    least: float
+    name = "bent"
+
+    def _logs(self, t: Floats) -> Floats:
+        return np.clip(self.rate * (t - self.centre), np.log(self.least), 300)
+
+    def value(self, t: Floats) -> Floats:
+        logs = self._logs(t)
+        straight = np.minimum(self.rate * (t - self.centre) - logs, 0) * self.least
+        return np.asarray(self.centre + (np.expm1(logs) + straight) / self.rate)
+
+    def working(self, x: Numbers) -> Floats:
+        rise = self.rate * (x - self.centre)
+        curved = np.maximum(rise, self.least - 1)
+        logs = np.log1p(curved) + (rise - curved) / self.least
+        return np.asarray(self.centre + logs / self.rate)
+
+    def slope(self, t: Floats) -> Floats:
+        return np.exp(self._logs(t))
+
+    def bend(self, t: Floats) -> Floats:
+        return np.full_like(t, self.rate)
 
 
 @dataclass(frozen=True)

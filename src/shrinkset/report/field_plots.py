@@ -134,7 +134,7 @@ def _name_outliers(axes: Axes, result: ShrinkResult, x: Floats, y: Floats) -> No
 
 def forest(result: ShrinkResult) -> Figure:
     """Each study's own interval and its shrunk one, above the pooled effect."""
-    raw, pooled, count = result.raw, result.overall, result._rows.count
+    raw, pooled, count = result.raw, result._pooled(), result._rows.count
     figure, (axes,) = new_figure(height=max(3.4, 1.9 + 0.2 * count))
     if ratios := has_ratios(result):
         axes.set_xscale("log")

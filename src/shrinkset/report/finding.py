@@ -57,7 +57,7 @@ def yardstick(result: RowResult) -> Yardstick:
     if isinstance(result, Mapping) and shrunk:
         return Yardstick(result.prior_mean, "what their group predicts")
     if isinstance(result, ShrinkResult) and result._structured and shrunk:
-        return Yardstick(level * result.overall.estimate, "the overall value")
+        return Yardstick(level * result._pooled().estimate, "the overall value")
     if result._inputs.covariates and shrunk:
         return Yardstick(result.prior_mean, "what their covariates predict")
     values = result.prior_mean if shrunk else result.estimate

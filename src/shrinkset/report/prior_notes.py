@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from shrinkset.api.shrink.analysis import Analysis
+from shrinkset.shrinkage.facts import Remark
 from shrinkset.shrinkage.likelihoods.totals import Totals
-from shrinkset.shrinkage.priors.base import Remark
 
 ALIKE = "The units vary no more than chance alone would"
 
@@ -51,11 +51,17 @@ def _no_variance(analysis: Analysis) -> str:
 
 def _tendency(rising: bool) -> str:
     side = "higher" if rising else "lower"
-    return f"Units with larger standard errors tend to have {side} values"
+    return f"Units with larger standard errors tend to have {side} values (small-study effects)"
 
 
-def _mean_trend(analysis: Analysis, rising: bool) -> str:
-    return f"{_tendency(rising)}, so each is pulled toward units of its own precision."
+def _mean_trend(analysis: Analysis, slope: float, counted: bool) -> str:
+    if not counted:
+        return f"{_tendency(slope > 0)}, so each is pulled toward units of its own precision."
+    return (
+        f"Smaller units tend to have {'higher' if slope > 0 else 'lower'} values, so "
+        "each is pulled toward units of its own size. To pull all toward one mean, use "
+        'prior="conjugate".'
+    )
 
 
 def _noisy_errors(analysis: Analysis, rising: bool | None) -> str:
@@ -69,28 +75,16 @@ def _noisy_errors(analysis: Analysis, rising: bool | None) -> str:
     )
 
 
-def _spread_trend(analysis: Analysis, elasticity: float) -> str:
-    return (
-        "Units with larger standard errors truly differ "
-        f"{'more' if elasticity > 0 else 'less'} from one another: twice the "
-        f"standard error goes with {2**elasticity:.2g} times the spread. "
-        "The estimates and intervals allow for this."
+def _spread_trend(analysis: Analysis, slope: float, counted: bool) -> str:
+    units, step = (
+        ("Smaller units", "a quarter of the size")
+        if counted
+        else ("Units with larger standard errors", "twice the standard error")
     )
-
-
-def _size_trend(analysis: Analysis, slope: float) -> str:
     return (
-        f"Smaller units tend to have {'higher' if slope > 0 else 'lower'} values, so "
-        "each is pulled toward units of its own size. To pull all toward one mean, use "
-        'prior="conjugate".'
-    )
-
-
-def _size_spread(analysis: Analysis, elasticity: float) -> str:
-    return (
-        f"Smaller units seem to differ {'more' if elasticity > 0 else 'less'} from one "
-        f"another: a quarter of the size goes with {2**elasticity:.2g} times the "
-        "spread. The estimates and intervals allow for this."
+        f"{units} truly differ {'more' if slope > 0 else 'less'} from one another: "
+        f"{step} goes with {2**slope:.2g} times the spread. The estimates and intervals "
+        "allow for this."
     )
 
 
@@ -117,11 +111,8 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "noisy_errors": _noisy_errors,
     "mean_trend": _mean_trend,
     "spread_trend": _spread_trend,
-    "size_trend": _size_trend,
-    "size_spread": _size_spread,
-    "departure": "The true values do not scatter as the {family.prior_name} law does: "
-    "some lie far out, in a group of their own, or at an end of the range. The "
-    "prior's shape was learnt from the data.",
+    "alien": "most of them are implausible under the saved prior, so check that they are "
+    "in the same unit of measure as those that it was learnt from",
     "dispersed": "Rows within a unit vary about {dispersion:.1f} times as much as "
     "independent events would, so each unit's counts were given that much less weight.",
     "unsettled": "The search for the prior did not converge, so these results may be "

@@ -1,14 +1,17 @@
 """What each model assumes: for a reader who is no statistician, and for a paper."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.shrinkage.facts import Remark
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import KNOWN
-from shrinkset.shrinkage.priors.base import Remark
 
 ESTIMATOR_WORDS = {
     "adjusted": "the mode of the restricted likelihood times the prior "
@@ -73,6 +76,12 @@ MEANINGS = {
     "two-humped": "two kinds of unit",
     "flexible": "a blend of several bell curves",
 }
+SCALES = {
+    "identity": "",
+    "log": " on the log scale",
+    "logit": " on the logit scale",
+    "bent": " on a shifted log scale",
+}
 
 
 class ModelWords(NamedTuple):
@@ -81,6 +90,8 @@ class ModelWords(NamedTuple):
 
 
 def describe_model(analysis: Analysis, model: Remark) -> ModelWords:
+    if model.topic == "mixed":
+        return ModelWords("", "")
     return MODELS[model.topic](analysis, **model.details)
 
 
@@ -110,68 +121,82 @@ def _normal(analysis: Analysis) -> ModelWords:
     return ModelWords(assumption, text)
 
 
-def _pooled(analysis: Analysis) -> ModelWords:
-    return ModelWords(
-        "Each estimate is its unit's true value plus noise. The standard errors give "
-        "the size of the noise on average, but not surely for any one unit.",
-        "The standard errors (se) were taken to be right only in mean square. Every "
-        "estimate was shrunk with the sampling variance mean(se²) under a normal prior "
-        f"with variance τ². The {analysis.method.level * 100:g}% intervals allow for "
-        "the estimation of τ² and the coefficients, and take a unit's noise as the "
-        "average of its own se² and the mean.",
-    )
-
-
 def _named(prior: str) -> str:
     return f"the {prior} prior" + (f" ({MEANINGS[prior]})" if prior in MEANINGS else "")
 
 
-def _shaped(
+def _default(
     analysis: Analysis,
+    link: str,
     tried: list[str],
     kept: list[str],
-    scaled: bool,
-    degree: int,
-    tempered: bool,
+    by_moments: float,
+    pooled: bool,
 ) -> ModelWords:
-    first = _named(kept[0])
-    assumption = (
-        "Each estimate is its unit's true value plus noise of the stated size. "
+    assumption, text = _noise(
+        analysis.task.evidence.likelihood, pooled and by_moments > 0.5
     )
+    first, scale = _named(kept[0]), SCALES[link]
     if len(tried) == 1:
-        assumption += f"The true values follow {first}."
+        assumption += f" The true values follow {first}{scale}."
     elif len(kept) == 1:
-        assumption += f"Of the shapes tried for the true values, only {first} fits."
+        assumption += (
+            f" Of the shapes tried for the true values{scale}, only {first} fits."
+        )
     else:
         assumption += (
-            f"The true values are best described by {first}, but the data also "
+            f" The true values are best described{scale} by {first}, but the data also "
             f"allow: {', '.join(kept[1:])}. The answers are averaged over these."
         )
-    text = (
-        "Estimates were modelled as normal around their true values, with known "
-        "standard errors (se). Priors for the true values, each a finite mixture of "
-        f"normals, were fitted by marginal likelihood: {', '.join(tried)}. "
-    )
-    if len(tried) > 1:
-        text += (
-            f"Those admissible by AIC were kept ({', '.join(kept)}) and weighted by "
-            "their posterior probabilities. "
-        )
-    if scaled:
-        text += "The prior's scale was a fitted power of se. "
-    if degree:
-        text += (
-            f"Its mean was averaged over polynomials in log se up to degree {degree}. "
-        )
-    moved = (
-        ", moved toward the plain normal prior's by that prior's posterior probability"
-    )
     text += (
-        f"Estimates are posterior means{moved * tempered}, and the "
-        f"{analysis.method.level * 100:g}% intervals are equal-tailed posterior "
-        "intervals, with the priors' parameters integrated out by importance sampling."
+        f" The true values were modelled{scale} as a prior mean, fitted by "
+        "quasi-likelihood, plus a mixture of normals with a faint Cauchy tail. The "
+        f"mixture's weights had a Dirichlet prior for each shape ({', '.join(tried)})"
     )
-    return ModelWords(assumption, text)
+    if tried != ["normal"]:
+        text += (
+            ", and its mean and log scale could follow a unit's size. The submodels were "
+            "weighted by their posterior probabilities"
+        )
+    if round(by_moments, 2):
+        text += (
+            f". A normal prior fitted by moments had a weight of {by_moments:.2f}, as the "
+            "errors may follow the estimates"
+        )
+        text += "; under it, they were taken to be right only in mean square" * pooled
+    return ModelWords(
+        assumption,
+        f"{text}. Estimates are posterior means, and the {analysis.method.level * 100:g}% "
+        "intervals are equal-tailed posterior intervals that allow for the estimation of "
+        "the prior.",
+    )
+
+
+def _noise(data: Likelihood, pooled: bool) -> ModelWords:
+    if isinstance(data, Totals):
+        dispersion = data.rows_vary().dispersion
+        return ModelWords(
+            f"Each unit's data vary by chance as the {data.family.title} law says.",
+            f"The data were modelled as {data.family.title}"
+            + f", with a dispersion of rows within units of typically {dispersion:.3g}"
+            * (dispersion > 1)
+            + ".",
+        )
+    if isinstance(data, EstimatedErrors):
+        return ModelWords(
+            "Each estimate is its unit's true value plus noise, whose size was learnt "
+            "from the unit's own observations and from the other units'.",
+            f"Standard errors were taken as estimated. {NOISE_METHOD}Each unit had a "
+            "quasi-likelihood (Wedderburn 1974) with Student tails.",
+        )
+    return ModelWords(
+        "Each estimate is its unit's true value plus noise. The standard errors give "
+        "the size of the noise on average, but not surely for any one unit."
+        if pooled
+        else "Each estimate is its unit's true value plus noise of the stated size.",
+        "Estimates were modelled as normal around their true values, with the stated "
+        "standard errors (se).",
+    )
 
 
 def _conjugate(
@@ -205,77 +230,11 @@ def _conjugate(
     return ModelWords(assumption, text)
 
 
-def _adaptive(
-    analysis: Analysis,
-    family: QuadraticFamily,
-    as_shape: bool,
-    trend: float,
-    departure: float,
-    dispersion: float,
-) -> ModelWords:
-    assumption, text = _conjugate(analysis, family, as_shape)
-    ends = "0 and 1" if family.high == 1 else "0"
-    if max(trend, departure) > 0.5:
-        shown = {"a trend with size": trend, "another shape": departure}
-        found = " and ".join(name for name, weight in shown.items() if weight > 0.5)
-        assumption += f" That is only a start: these data show {found}, which was used."
-    text += (
-        " That prior was averaged with one whose mean is quadratic in log size and "
-        f"whose spread is a power of size (weight {trend:.2f}, from Bayes factors), "
-        f"and mixed with masses at {ends} and with narrower {family.prior_name} laws "
-        "on both sides of its mean, whose weights were fitted under a Dirichlet prior "
-        f"(weight {departure:.2f} in the estimates)."
-    )
-    if dispersion > 1:
-        text += (
-            " Counts and sizes were divided by the dispersion of rows within units "
-            f"(typically {dispersion:.3g})."
-        )
-    return ModelWords(assumption, text)
-
-
-def _on_link(analysis: Analysis, link: str, name: str) -> ModelWords:
-    scale = f" on the {link} scale" * (link != "identity")
-    return ModelWords(
-        f"The true values follow {_named(name)}{scale}.",
-        f"The true values had a {name} prior{scale}, fitted by expectation "
-        "propagation. Estimates are posterior means and the "
-        f"{analysis.method.level * 100:g}% intervals are equal-tailed, both by "
-        "quadrature of each unit's own likelihood times that prior, "
-        "averaged over the doubt about its parameters.",
-    )
-
-
 NOISE_METHOD = (
     "The variance of one observation was modelled as a curve in the unit's true value, "
     "fitted by gamma regression, times a dispersion of the unit's own, moderated as in "
     "Smyth (2004). "
 )
-
-
-def _estimated(
-    analysis: Analysis, name: str, tried: list[str], plain: float
-) -> ModelWords:
-    method = analysis.method
-    text = (
-        f"Standard errors were taken as estimated. {NOISE_METHOD}Priors for the true "
-        f"values ({', '.join(tried)}) were fitted to estimates with matching normal "
-        "errors"
-    )
-    if round(plain, 2):
-        text += (
-            f", and a prior with the moments of the mixed model had a weight of "
-            f"{plain:.2f}, as the noise is skewed"
-        )
-    return ModelWords(
-        "Each estimate is its unit's true value plus noise, whose size was learnt "
-        "from the unit's own observations and from the other units'. The true values "
-        f"are best described by {_named(name)}.",
-        f"{text}. Estimates are posterior means and the {method.level * 100:g}% "
-        "intervals are equal-tailed, both by quadrature of the prior times each "
-        "unit's quasi-likelihood (Wedderburn 1974), with Student tails. The prior was "
-        "given a faint Cauchy tail, so that far estimates are not taken for noise.",
-    )
 
 
 def _as_exact(analysis: Analysis, pooled: bool) -> ModelWords:
@@ -292,12 +251,6 @@ def _as_exact(analysis: Analysis, pooled: bool) -> ModelWords:
     return ModelWords(assumption, source + text)
 
 
-def _linked(analysis: Analysis, **details: Any) -> ModelWords:
-    from shrinkset.report.structure_words import linked_model
-
-    return ModelWords(*linked_model(analysis, **details))
-
-
 def _saved(analysis: Analysis, units: int) -> ModelWords:
     assert analysis.facts
     source = f"a saved {analysis.facts.name} prior, learnt from {units:,} other units"
@@ -311,13 +264,8 @@ def _saved(analysis: Analysis, units: int) -> ModelWords:
 
 MODELS: dict[str, Callable[..., ModelWords]] = {
     "normal": _normal,
-    "pooled": _pooled,
-    "shaped": _shaped,
     "conjugate": _conjugate,
-    "adaptive": _adaptive,
-    "on_link": _on_link,
-    "estimated": _estimated,
+    "default": _default,
     "as_exact": _as_exact,
     "saved": _saved,
-    "linked": _linked,
 }

@@ -1,10 +1,8 @@
 """What a model with case mix, effects, time or neighbours assumes and found."""
 
-import numpy as np
-
-from shrinkset.api.shrink.analysis import Analysis
-from shrinkset.api.shrink.structure.result import LinkedTask
-from shrinkset.shrinkage.posteriors.linked import LinkedSolution
+from shrinkset.api.shrink.structure.result import LinkedResult, LinkedTask
+from shrinkset.report.prior_words import SCALES, ModelWords
+from shrinkset.shrinkage.linking import Structured
 
 PLAIN = {
     "nested": "Units in the same {name} share an effect, which is part of their value.",
@@ -31,95 +29,96 @@ ESTIMATORS = {
 }
 
 
-def _parts(analysis: Analysis) -> tuple[LinkedTask, LinkedSolution]:
-    task, solution = analysis.task, analysis.solution
-    assert isinstance(task, LinkedTask) and isinstance(solution, LinkedSolution)
-    return task, solution
-
-
 def _covariates(task: LinkedTask, *, of_rows: bool) -> list[str]:
     own = zip(task.inputs.covariates, task.case_mix, strict=True)
     used = task.basis.used(task.inputs.covariates)
     return [c.name for c, mixed in own if mixed == of_rows and c.name in used]
 
 
-def link_scale(analysis: Analysis) -> str:
-    link = (
-        "log" if analysis.reader.kind.log else _parts(analysis)[1].table.rows.link.name
-    )
-    return f" on the {link} scale" * (link != "identity")
+def link_scale(result: LinkedResult) -> str:
+    link = result._task.evidence.likelihood.link.name
+    return SCALES["log" if result._analysis.reader.kind.log else link]
 
 
-def linked_target(analysis: Analysis) -> str:
+def linked_target(task: LinkedTask) -> str:
     """What the units were pulled toward."""
-    task = _parts(analysis)[0]
     sources = _covariates(task, of_rows=False) + [
         term.name
         for term, kind in zip(task.terms.terms, task.terms.kinds, strict=True)
         if kind in ("nested", "neighbours", "trend")
     ]
-    return f"a prediction from {', '.join(sources)}" if sources else "their common mean"
+    sources += [own.name for own in task.saved.groupings] if task.saved else []
+    listed = ", ".join(dict.fromkeys(sources))
+    return f"a prediction from {listed}" if sources else "their common mean"
 
 
-def linked_model(
-    analysis: Analysis, link: str, persistence: float | None
-) -> tuple[str, str]:
-    """The assumption in plain words, and the method for a paper."""
-    (task, solution), method = _parts(analysis), analysis.method
-    terms = list(zip(task.terms.kinds, task.terms.terms, strict=True))
-    mix, working = (
-        ", ".join(_covariates(task, of_rows=True)),
-        solution.point.mode.working,
-    )
-    plain = [PLAIN[kind].format(name=term.name) for kind, term in terms[1:]]
-    if mix:
-        plain.insert(0, f"Each unit is shown at the whole table's mix of {mix}.")
-    if len(terms) > 1:
-        sizes = zip(terms, np.sqrt(solution.variances), strict=True)
-        listed = ", ".join(f"{term.name} {sd:.3g}" for (_, term), sd in sizes)
-        plain.append(
-            f"Standard deviations of the effects{link_scale(analysis)}: {listed}."
-        )
-    if persistence is not None:
-        plain.append(
-            f"About {persistence:.0%} of a departure remains after one period."
-        )
-    if link != "identity" and working.dispersion > 1.005:
-        plain.append(
-            f"Rows vary {working.dispersion:.3g} times as much as {ROWS[link]} counts "
-            "do, and count for that much less."
-        )
-
-    errors = "one unknown variance" if working.sums.count else "known variances"
-    rows = f"with {errors}" if link == "identity" else f"with a {link} link"
-    effects = "; ".join(FORMAL[kind].format(name=term.name) for kind, term in terms)
-    formal = [
-        f"{'Weighted rows' if task.weighted else 'Rows'} were modelled as "
-        f"{ROWS[link]}, {rows}, in a mixed model with these normal effects: "
-        f"{effects}."
+def with_structure(result: LinkedResult, model: ModelWords) -> ModelWords:
+    """The words of the units' model, after those of their structure."""
+    task = result._task
+    mix = ", ".join(_covariates(task, of_rows=True))
+    terms = [
+        (k, t.name) for k, t in zip(task.terms.kinds, task.terms.terms, strict=True)
     ]
-    if mix:
-        formal.append(f"Values are standardised to the whole table's rows for {mix}.")
-    if link != "identity":
-        formal.append(
-            "The likelihood had a Gaussian variational approximation (Ormerod and Wand "
-            "2012), and each unit's posterior was corrected by quadrature."
+    plain = [f"Each unit is shown at the whole table's mix of {mix}."] * bool(mix)
+    plain += [PLAIN[kind].format(name=name) for kind, name in terms[1:]]
+    if len(terms) > 1:
+        sizes = result.variances
+        listed = ", ".join(f"{name} {sizes[name] ** 0.5:.3g}" for _, name in terms)
+        plain.append(
+            f"Standard deviations of the effects{link_scale(result)}: {listed}."
         )
-    formal.append(f"{ESTIMATORS[method.estimator]}.")
-    level = f"The {method.level * 100:g}% intervals"
-    if solution.apart:
-        formal.append(
-            "The units' adjusted data were then shrunk as for independent units, with "
-            f"a {analysis.facts and analysis.facts.name} prior. {level} are "
-            "equal-tailed posterior intervals, widened for the error in the "
-            "adjustment."
-        )
-    elif method.interval == "naive":
-        formal.append(f"{level} treat the variances as known.")
-    else:
-        formal.append(
-            f"{level} are equal-tailed posterior intervals, integrated over the "
-            "coefficients and the variances. The prior on the variances' total is "
-            "flat but for very large values, and that on their shares is Dirichlet."
-        )
-    return " ".join(plain) or "Each unit's rows were pooled.", " ".join(formal)
+        fit = result._components("").gaussian
+        if fit and fit.persistence is not None:
+            plain.append(
+                f"About {fit.persistence:.0%} of a departure remains after one period."
+            )
+    formal = [f"Values are standardised to the whole table's rows for {mix}."] * bool(
+        mix
+    )
+    if (structured := task.structured) and structured.mixed:
+        formal = [_mixed_model(structured, terms), *formal]
+        if (
+            dispersion := structured.rows_fit.noise()
+        ) > 1.005 and task.evidence.likelihood.counted:
+            plain.append(
+                f"Rows vary {dispersion:.3g} times as much as counts do, and count for that much less."
+            )
+    elif structured:
+        if structured.adjusted:
+            formal.append(
+                "A mixed model of the rows, with slopes from comparisons within units, "
+                "gave the adjustment, whose error was added to each unit's own."
+            )
+        if len(terms) > 1:
+            formal.append(
+                f"The model had these normal effects, whose variances were integrated over: {_listed(terms[task.terms.earlier is None :])}."
+            )
+    assumption = (
+        " ".join([*plain, model.assumption]).strip() or "Each unit's rows were pooled."
+    )
+    return ModelWords(assumption, " ".join([*formal, model.method]).strip())
+
+
+def _listed(terms: list[tuple[str, str]]) -> str:
+    return "; ".join(FORMAL[kind].format(name=name) for kind, name in terms)
+
+
+def _mixed_model(structured: Structured, terms: list[tuple[str, str]]) -> str:
+    method, link = structured.method, structured.table.rows.link.name
+    learnt = structured.rows_fit.point.mode.working.sums.count
+    errors = "one unknown variance" if learnt else "known variances"
+    rows = f"with {errors}" if link == "identity" else f"with a {link} link"
+    intervals = (
+        "treat the variances as known"
+        if method.interval == "naive"
+        else "are equal-tailed posterior intervals, integrated over the coefficients "
+        "and the variances. The prior on the variances' total is flat but for very "
+        "large values, and that on their shares is Dirichlet"
+    )
+    return (
+        f"Rows were modelled as {ROWS[link]}, {rows}, in a mixed model with these "
+        f"normal effects: {_listed(terms)}. "
+        + "The likelihood was integrated by expectation propagation (Minka 2001). "
+        * (link != "identity")
+        + f"{ESTIMATORS[method.estimator]}. The {method.level * 100:g}% intervals {intervals}."
+    )

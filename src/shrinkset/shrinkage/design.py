@@ -18,6 +18,8 @@ class Design:
     """An intercept, then orthonormal columns: as `matrix` has them, or coded."""
     known_mean: Floats | None = None
     """The prior means where they are known, and then p = 0."""
+    joined: Floats | None = None
+    """Shape (2, units): what new units' groups add to their mean and its variance."""
 
     def __len__(self) -> int:
         return int(self.x.shape[1])
@@ -38,8 +40,9 @@ class Design:
 
     def take(self, index: Index) -> Design:
         mean = None if self.known_mean is None else self.known_mean[index]
+        joined = None if self.joined is None else self.joined[:, index]
         x = self.x[..., index]
-        return Design(x if isinstance(x, Coded) else x.T, mean)
+        return Design(x if isinstance(x, Coded) else x.T, mean, joined)
 
     def mean(self, coefficients: Floats) -> Floats:
         """The regression, or else the known means."""

@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.law import Law
-from shrinkset.shrinkage.engines.mixtures.nulls import NullShare
 from shrinkset.shrinkage.likelihoods.base import Likelihood
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.model.nulls import NullShare
+from shrinkset.shrinkage.units import Units
 
 # By Chebyshev, a prior has at most 1/16 of its mass this many SDs from its mean.
 NULL_REACH = 4

@@ -1,15 +1,23 @@
 """How a table is to be shrunk."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from shrinkset.shrinkage.posterior import tails
-from shrinkset.shrinkage.priors.base import Learnt
+from shrinkset.shrinkage.facts import Facts
+from shrinkset.shrinkage.prior import FittedPrior
+from shrinkset.shrinkage.units import tails
 
-ADAPTIVE = "adaptive"
-"""The default prior of proportions and rates."""
 KNOWN = "known"
 """The estimator of a variance that needs none."""
 DRAWS = 1_000
+
+
+class Saved(NamedTuple):
+    """A prior from one table, for use on others."""
+
+    prior: FittedPrior
+    facts: Facts
+    units: int
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,14 @@ class Method:
     """Of the true values, on the scale of the model."""
     exact: bool = True
     """False if normal errors may be noisy, or follow the estimates."""
-    learnt: Learnt | None = None
+    learnt: Saved | None = None
     """A prior to use as it is, in place of fitting one."""
+
+    @property
+    def named(self) -> bool:
+        """Whether it names an estimator or an interval, which keeps its closed form."""
+        asked = self.estimator, self.interval, self.concentration
+        return asked != ("adjusted", "calibrated", None)
 
     @property
     def tails(self) -> tuple[float, float]:

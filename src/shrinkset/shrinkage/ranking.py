@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.laws.law import Law
 from shrinkset.numerics.batches import blocks
-from shrinkset.shrinkage.posterior import Posterior, Units
-from shrinkset.shrinkage.sampling import Sampler
+from shrinkset.shrinkage.sampling import Sampler, Sharing
+from shrinkset.shrinkage.units import Units
 
 # So many draws leave a limit within about 1% of the interval's length. Few units get
 # more, and many fewer, so that the values drawn stay in this range.
@@ -34,7 +35,8 @@ def draws_needed(count: int, level: float) -> int:
 
 
 def ranks(
-    posterior: Posterior,
+    law: Law,
+    sharing: Sharing,
     units: Units,
     *,
     top: int | None,
@@ -53,8 +55,8 @@ def ranks(
         # Work on values whose highest comes first, so that a sign cannot matter.
         sign = -1 if lowest else 1
         rows, tie = _arrange(sign * units.estimate, units.sd, rows)
-        law, rng = posterior.law().take(rows), np.random.default_rng(seed)
-        sampler = Sampler.of(law, posterior.sharing().take(rows), sign)
+        law, rng = law.take(rows), np.random.default_rng(seed)
+        sampler = Sampler.of(law, sharing.take(rows), sign)
         found = _rank_summaries(sampler, draws_needed(count, level), level, top, rng)
         # Linked units have no noise of their own to integrate out.
         if top is not None and sampler.sharing.noise is None:

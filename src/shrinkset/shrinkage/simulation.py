@@ -13,7 +13,7 @@ from shrinkset.numerics.batches import blocks
 from shrinkset.progress import progress
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.solution import Solution
 from shrinkset.shrinkage.solve import solve
 
 

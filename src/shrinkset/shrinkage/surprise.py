@@ -1,5 +1,6 @@
 """How surprising units' data are, if their true values follow a given law."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,7 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
-from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posteriors.solution import Solution
-from shrinkset.shrinkage.posteriors.updated import prior_law
-from shrinkset.shrinkage.solve import solve, units_needed
+from shrinkset.shrinkage.solution import Outcome, Solution
 
 # Steps of a third of an SD leave the normal scores within 0.03 out to 4.
 POINTS = ndtr(np.linspace(-5, 5, 31)).tolist()
@@ -44,14 +42,17 @@ class HeldOut(NamedTuple):
     """Of the second."""
 
 
-def hold_out(first: Evidence, second: Likelihood, method: Method) -> HeldOut | None:
+def hold_out(
+    first: Likelihood,
+    second: Likelihood,
+    solve: Callable[[Likelihood], Outcome],
+    needed: int,
+) -> HeldOut | None:
     """Shrink one half of the data, and score the other. None if there is too little."""
-    seen = first.likelihood.present
-    units = np.flatnonzero(seen & second.present)
-    if not len(units) or seen.sum() < units_needed(method, first.design.p):
+    units = np.flatnonzero(first.present & second.present)
+    if not len(units) or first.present.sum() < needed:
         return None
-    (solution,) = solve([first], method)
-    if not isinstance(solution, Solution):
+    if not isinstance(solution := solve(first), Solution):
         return None
     units = units[:: -(-len(units) // MOST_SCORED)]
     law = solution.law().take(units)
@@ -65,7 +66,6 @@ def residual_scores(solution: Solution, table: Evidence) -> tuple[Ints, Floats]:
     units = units[
         np.linspace(0, len(units) - 1, min(len(units), MOST_SCORED), dtype=int)
     ]
-    if solution.facts().model.topic in ("normal", "linked"):
+    if (law := solution.before()) is None:
         return units, residual[units]
-    table = table.take(units)
-    return units, normal_scores(prior_law(solution.prior(), table), table.likelihood)
+    return units, normal_scores(law.take(units), table.likelihood.take(units))

@@ -10,15 +10,18 @@ import numpy as np
 
 from shrinkset.api.shrink.observed import Reader, frozen, reported
 from shrinkset.api.shrink.task import Task
+from shrinkset.arrays import Ints
+from shrinkset.laws.law import Law
+from shrinkset.laws.pieced import Pieced
+from shrinkset.laws.truncated import Clipped
 from shrinkset.numerics.threads import threads_for
+from shrinkset.shrinkage.benchmark import Benchmark
+from shrinkset.shrinkage.bounds import confine
+from shrinkset.shrinkage.facts import Facts
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posterior import Posterior, Units
-from shrinkset.shrinkage.posteriors.benchmarked import Benchmark, Benchmarked
-from shrinkset.shrinkage.posteriors.bounded import Bounded, confine
-from shrinkset.shrinkage.posteriors.patched import Direct, Patched
-from shrinkset.shrinkage.posteriors.solution import Solution
-from shrinkset.shrinkage.priors.base import Facts
-from shrinkset.shrinkage.solve import Outcome
+from shrinkset.shrinkage.sampling import Sharing
+from shrinkset.shrinkage.solution import Outcome, Solution
+from shrinkset.shrinkage.units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +41,48 @@ class Analysis:
     def solution(self) -> Solution | None:
         return self.outcome if isinstance(self.outcome, Solution) else None
 
-    @property
-    def direct(self) -> Direct:
-        return Direct(self.task.observed.likelihood, self.method.level)
+    def direct(self) -> Units:
+        """Each unit from its own data alone, on the scale of the model."""
+        return self.task.observed.likelihood.unaided(self.method.level)
 
-    @property
-    def posterior(self) -> Posterior:
+    def _patches(self) -> tuple[Ints, Ints] | None:
+        """The modelled rows and the known ones, unless the solution speaks for all."""
+        task, known = self.task, np.flatnonzero(self.task.observed.likelihood.known)
+        if task.modelled is None and not len(known):
+            return None
+        return task.select(np.arange(task.inputs.rows.count)), known
+
+    def _answers(self) -> Units:
+        found = self.solution.units() if self.solution else self.direct()
+        if self.solution and (patches := self._patches()):
+            own, (modelled, known) = self.direct(), patches
+            found = Units.gathered(len(own.sd), [(slice(None), own), (modelled, found)])
+            for values, exact in zip(found[:5], own, strict=False):
+                values[known] = exact[known]
+        return confine(
+            self.benchmark.units(found) if self.benchmark else found, self.method
+        )
+
+    def law(self) -> Law:
         """Of all rows, on the scale of the model."""
-        task, solution = self.task, self.solution
-        found: Posterior = solution or self.direct
-        if solution and (
-            task.modelled is not None or task.observed.likelihood.known.any()
-        ):
-            modelled = task.select(np.arange(task.inputs.rows.count))
-            found = Patched(self.direct, solution, modelled)
-        if self.benchmark is not None:
-            found = Benchmarked(found, self.benchmark)
-        return found if self.method.bounds is None else Bounded(found, self.method)
+        direct = self.task.observed.likelihood.direct
+        law = self.solution.law() if self.solution else direct()
+        if self.solution and (patches := self._patches()):
+            own, (modelled, known) = direct(), patches
+            parts = (
+                (np.arange(len(own)), own),
+                (modelled, law),
+                (known, own.take(known)),
+            )
+            law = Pieced.joined(len(own), parts)
+        law = self.benchmark.law(law) if self.benchmark else law
+        return Clipped(law, *self.method.bounds) if self.method.bounds else law
+
+    def sharing(self) -> Sharing:
+        count = self.task.inputs.rows.count
+        found = self.solution.sharing() if self.solution else Sharing.none(count)
+        modelled = self.task.modelled if self.solution else None
+        return found if modelled is None else found.placed(modelled, count)
 
     def reported(self, units: Units) -> Units:
         """Predictions or direct values, within the bounds and on the data's scale."""
@@ -64,13 +92,13 @@ class Analysis:
     def units(self) -> Units:
         """On the scale of the data."""
         with threads_for(self.task.evidence.design.p, self.task.inputs.rows.count):
-            return reported(self.posterior.units(), self.reader)
+            return reported(self._answers(), self.reader)
 
     def model_units(self) -> Units:
         """On the scale of the model."""
         same = not self.reader.kind.log and self.reader.per == 1
-        return self.units if same else self.posterior.units()
+        return self.units if same else self._answers()
 
     @cached_property
     def facts(self) -> Facts | None:
-        return None if self.solution is None else self.solution.facts()
+        return self.task.completed(self.solution.facts()) if self.solution else None

@@ -9,9 +9,12 @@ from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.api.shrink.observed import reported
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
-from shrinkset.shrinkage.posterior import Units
-from shrinkset.shrinkage.posteriors.benchmarked import Benchmark, find_moves
+from shrinkset.shrinkage.benchmark import Benchmark, find_moves
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Column
+
+# A total is refused that would take the units so many half intervals past their limits.
+MOST_INTERVALS = 1
 
 
 def benchmarked(analysis: Analysis, weights: Column, total: object) -> Analysis:
@@ -29,7 +32,7 @@ def benchmarked(analysis: Analysis, weights: Column, total: object) -> Analysis:
         "Fill in its data, or give it a weight of 0.",
     )
     if total is None:
-        raw = reported(free.direct.units(), free.reader).estimate
+        raw = reported(free.direct(), free.reader).estimate
         raw = np.where(np.isnan(raw), free.units.estimate, raw)
         wanted = float(weight[used] @ raw[used])
     elif isinstance(total, Real) and np.isfinite(float(total)):
@@ -44,10 +47,13 @@ def benchmarked(analysis: Analysis, weights: Column, total: object) -> Analysis:
     link = free.task.observed.likelihood.link
     pull = weight * free.units.estimate if free.reader.kind.log else weight
     moves = find_moves(units, link, pull, surplus)
-    if moves is None:
+    # Units may all err together, so their doubts are added as they are.
+    reached = np.array([surplus(ends) for ends in (units.lower, units.upper)])
+    reached += (reached - surplus(units.estimate)) * MOST_INTERVALS
+    if moves is None or (total is not None and not reached[0] <= 0 <= reached[1]):
         raise InputError(
-            f"No possible values add up to {wanted:g}: weights times estimates "
+            f"No plausible values add up to {wanted:g}: weights times estimates "
             f"now come to {surplus(units.estimate) + wanted:g}. "
-            "Give the total in that unit."
+            "Give the total in that unit, as a sum and not as a mean."
         )
     return replace(analysis, benchmark=Benchmark(link, moves, total is not None))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,16 +15,18 @@ from shrinkset.api.shrink.methods import NORMAL_PRIOR, rival
 from shrinkset.api.shrink.pooling import pooled_halves
 from shrinkset.arrays import Bools
 from shrinkset.errors import InputError
-from shrinkset.shrinkage.intervals.table import INTERVALS
+from shrinkset.shrinkage.classical.intervals.table import INTERVALS
+from shrinkset.shrinkage.classical.solve import is_classical
 from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import KNOWN
-from shrinkset.shrinkage.posteriors.hedged import Hedged
-from shrinkset.shrinkage.posteriors.shaped import ShapedSolution
-from shrinkset.shrinkage.posteriors.solution import Solution
-from shrinkset.shrinkage.posteriors.updated import Updated
 from shrinkset.shrinkage.simulation import Replications, replicate, tally
+from shrinkset.shrinkage.solution import Outcome, Predictive
+from shrinkset.shrinkage.solve import solve, units_needed
 from shrinkset.shrinkage.surprise import hold_out
 
+Halves = Iterable[tuple[Likelihood, Likelihood]]
 SIMULATED_UNITS = 100_000
 FEWEST_TABLES, USUAL_TABLES, MOST_TABLES = 10, 2_000, 1_000_000
 SLOW_TABLES = 100
@@ -53,14 +54,18 @@ def count_tables(tables: int | None, units: int, *, slow: bool) -> int:
     return int(tables)
 
 
-def _usual_intervals(analysis: Analysis, solution: Solution) -> tuple[str, ...]:
-    method = analysis.method
-    if isinstance(solution, Updated):
+def _usual_intervals(analysis: Analysis) -> tuple[str, ...]:
+    method, table = analysis.method, analysis.task.evidence
+    estimates = analysis.reader.kind.name == "estimates"
+    if method.learnt:
         return "calibrated", "direct"
-    if analysis.reader.kind.name != "estimates":
+    if not is_classical(table, method):
+        if estimates and isinstance(table.likelihood, NormalErrors):
+            return "calibrated", NORMAL_PRIOR, "robust", "direct"
+        if not isinstance(table.likelihood, Totals) or method.prior != "auto":
+            return "calibrated", "direct"
+    if not estimates:
         return method.interval, "calibrated", "score", "naive", "direct"
-    if isinstance(solution, ShapedSolution | Hedged):
-        return "calibrated", NORMAL_PRIOR, "robust", "direct"
     if method.estimator == KNOWN:
         return "calibrated", "direct"
     rivals = ("calibrated", "hierarchical", "morris", "mse", "naive", "direct")
@@ -69,30 +74,34 @@ def _usual_intervals(analysis: Analysis, solution: Solution) -> tuple[str, ...]:
 
 def check(
     analysis: Analysis,
-    solution: Solution,
+    solution: Predictive,
     intervals: str | Sequence[str] | None,
     tables: int | None,
     seed: int,
 ) -> Listing:
     table, own = analysis.task.evidence, analysis.method
-    usual = _usual_intervals(analysis, solution)
+    usual = _usual_intervals(analysis)
     names = interval_names(usual if intervals is None else intervals)
-    if analysis.facts and analysis.facts.model.topic == "normal":
-        own = replace(own, prior="normal")
     of_totals = analysis.reader.kind.name != "estimates"
     methods = {
         name: own if name == "direct" else rival(own, name, table, of_totals=of_totals)
         for name in names
     }
     slow = any(
-        INTERVALS[method.interval].refits or method.prior not in ("normal", "conjugate")
+        INTERVALS[method.interval].refits or not is_classical(table, method)
         for method in methods.values()
     )
     tables = count_tables(tables, len(table.design), slow=slow)
     rng = np.random.default_rng(seed)
     batches = replicate(solution.population, table, methods, tables, rng)
-    held = partial(_held_out, analysis, rng) if intervals is None else None
-    return verdicts(analysis, batches, names, tables, held)
+
+    def again(half: Likelihood) -> Outcome:
+        return solve([table._replace(likelihood=half)], own)[0]
+
+    held = partial(held_out, analysis, _splits(analysis, rng), again)
+    return verdicts(
+        analysis, batches, names, tables, held if intervals is None else None
+    )
 
 
 def verdicts(
@@ -100,14 +109,14 @@ def verdicts(
     batches: Iterable[Replications],
     names: list[str],
     tables: int,
-    held_out: Callable[[], dict[str, Bools]] | None = None,
+    scored: Callable[[], dict[str, Bools]] | None = None,
 ) -> Listing:
     table, own = analysis.task.evidence, analysis.method
     found = tally(batches, names, tables)
     # The spread between few tables can be zero by luck; independent units give a floor.
     floor = np.sqrt(own.level * (1 - own.level) / (tables * len(table.design)))
     doubt = np.maximum(found["coverage_se"], floor)
-    held = held_out() if held_out else {}
+    held = scored() if scored else {}
     for name, hits in held.items():
         se = np.sqrt(own.level * (1 - own.level) / len(hits))
         row = zip(found.items(), (hits.mean(), se, np.nan), strict=True)
@@ -125,19 +134,23 @@ def verdicts(
     )
     return Listing(
         f"How {own.level * 100:g}% intervals cover for data like yours",
-        (words, HELD_OUT if held else NOT_HELD_OUT)[: 1 + bool(held_out)],
+        (words, HELD_OUT if held else NOT_HELD_OUT)[: 1 + bool(scored)],
         {"interval": np.array(names, dtype=object), **found, "verdict": verdict},
         analysis.task.inputs.backend,
     )
 
 
-def _held_out(analysis: Analysis, rng: np.random.Generator) -> dict[str, Bools]:
+def held_out(
+    analysis: Analysis, halves: Halves, again: Callable[[Likelihood], Outcome]
+) -> dict[str, Bools]:
     """Whether each unit's second half lay in the first half's prediction interval."""
-    task, scored = analysis.task, None
-    for first, second in _splits(analysis, rng):
+    needed, scored = (
+        units_needed(analysis.method, analysis.task.evidence.design.p),
+        None,
+    )
+    for first, second in halves:
         with suppress(np.linalg.LinAlgError):  # A half may leave a category empty.
-            table = task.evidence._replace(likelihood=first)
-            scored = scored or hold_out(table, second, analysis.method)
+            scored = scored or hold_out(first, second, again, needed)
     if scored is None:
         return {}
     hits = np.abs(scored.score[np.argsort(scored.estimate)]) < ndtri(
@@ -150,9 +163,7 @@ def _held_out(analysis: Analysis, rng: np.random.Generator) -> dict[str, Bools]:
     }
 
 
-def _splits(
-    analysis: Analysis, rng: np.random.Generator
-) -> Iterator[tuple[Likelihood, Likelihood]]:
+def _splits(analysis: Analysis, rng: np.random.Generator) -> Halves:
     """By rows where units were pooled from several, and else by trials or events."""
     task = analysis.task
     rows = task.select(np.arange(task.inputs.rows.count))

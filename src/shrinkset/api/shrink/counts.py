@@ -16,8 +16,7 @@ from shrinkset.arrays import Seed
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.binomial import Proportions
 from shrinkset.laws.conjugate.poisson import Rates
-from shrinkset.shrinkage.method import ADAPTIVE, DRAWS, Method
-from shrinkset.shrinkage.priors.conjugate.fitted import ConjugatePrior
+from shrinkset.shrinkage.method import DRAWS, Method
 
 
 def shrink_proportions(
@@ -82,9 +81,9 @@ def shrink_proportions(
         by its weight.
     prior : str or SavedPrior, default "auto"
         "conjugate" is a beta prior, which a named `estimator`, `interval` or
-        `prior_strength` also selects. "auto" adds, as far as the data show them, a
-        trend with size, another shape, and true values of exactly 0 or 1. A shape
-        that `shrink` takes, such as "heavy-tailed", is fitted to the logits. A prior
+        `prior_strength` also selects. "auto" averages over the shapes that `shrink`
+        takes, for the logits, and allows for a trend with size and for true values of
+        exactly 0 or 1. One of them can be named, such as "heavy-tailed". A prior
         from `export_prior` or `load_prior` is applied as it is, even to one unit.
     estimator : {"adjusted", "ml", "moments"}, default "adjusted"
         For the prior. Only "adjusted" never finds that units do not differ at all.
@@ -124,7 +123,7 @@ def shrink_proportions(
     and data: it is not promised for one fixed true value.
     """
     method, saved = choose_totals_method(
-        prior, estimator, interval, level, prior_strength, draws, rng, ADAPTIVE
+        prior, estimator, interval, level, prior_strength, draws, rng, "auto"
     )
     numbers = {"successes": successes, "trials": trials, "prior_mean": prior_mean}
     reading = _counts("proportions", Proportions(), numbers, per, method)
@@ -203,7 +202,7 @@ def shrink_rates(
     and data: it is not promised for one fixed true rate.
     """
     method, saved = choose_totals_method(
-        prior, estimator, interval, level, prior_strength, draws, rng, ADAPTIVE
+        prior, estimator, interval, level, prior_strength, draws, rng, "auto"
     )
     numbers = {"events": events, "exposure": exposure, "prior_mean": prior_mean}
     reading = _counts("rates", Rates(), numbers, per, method)
@@ -228,9 +227,8 @@ def _counts(
     kind: str, law: QuadraticFamily, numbers: dict[str, Any], per: float, method: Method
 ) -> TotalsReader:
     value, size, _ = numbers
-    plain = method.learnt and isinstance(method.learnt.prior, ConjugatePrior)
     return replace(
         TotalsReader(Kind(kind), value, size, False, law, check_positive("per", per)),
         fractions=numbers[size] is not None,
-        dispersed=method.prior != "conjugate" and not plain,
+        dispersed=method.prior != "conjugate",
     )

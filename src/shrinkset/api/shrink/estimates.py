@@ -176,6 +176,11 @@ def shrink(
             f"margin, or both lower and upper. "
             f"Given: {', '.join(given) or 'none of them'}."
         )
+    if input_level is not None and given in (["se"], ["variance"]):
+        raise InputError(
+            f"input_level is the level of limits or of a margin, so {given[0]} has no "
+            "use for it. Leave it out, or give such a column as margin."
+        )
     numbers = {"estimate": estimate, **spread, "prior_mean": prior_mean}
     numbers |= {"n": n, "df": df, "weights": weights}
     structure = Structure(unit, effects, time, neighbours, weights)
@@ -196,8 +201,8 @@ def shrink(
     if limits is not None:
         reader, method = replace(reader, bounds=limits), replace(method, bounds=limits)
     job = ShrinkJob(reader, method, saved.basis if saved else None)
-    if structure.links(inputs, reader):
-        job, inputs = structure.job(reader, method, inputs)
+    if structure.links(inputs, reader, saved):
+        job, inputs = structure.job(reader, method, inputs, saved)
     return job.run(inputs, n_jobs, scheduler)
 
 

@@ -23,7 +23,7 @@ from shrinkset.api.shrink.rows import RowResult, named
 from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Rows
 
 FAILED = "group failed"
@@ -73,7 +73,9 @@ class ShrinkGroups(RowResult, Groups[ShrinkResult]):
         fitted = result._analysis.task.observed.likelihood.present
         means = {"prior_mean": float(np.nanmean(result.prior_mean))}
         with suppress(InputError):  # A prior mean that was given has no interval.
-            mean, lower, upper = pooled(result._analysis)[:3]
+            mean, lower, upper = (
+                result._pooled() if result._structured else pooled(result._analysis)
+            )[:3]
             means = {"prior_mean": mean, "lower": lower, "upper": upper}
         return {
             "prior": result.prior,

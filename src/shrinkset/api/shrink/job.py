@@ -21,9 +21,10 @@ from shrinkset.api.shrink.task import Task, prepare
 from shrinkset.arrays import Floats
 from shrinkset.errors import InputError, ShrinksetWarning
 from shrinkset.numerics.threads import threads_for
+from shrinkset.shrinkage.facts import Remark
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.priors.base import Remark
-from shrinkset.shrinkage.solve import Outcome, solve, units_needed
+from shrinkset.shrinkage.solution import Outcome
+from shrinkset.shrinkage.solve import solve, units_needed
 from shrinkset.tables.columns import Inputs
 
 

@@ -8,13 +8,17 @@ from shrinkset.api.shrink.applying import choose_prior
 from shrinkset.api.shrink.saved import PriorRecord, SavedPrior
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
-from shrinkset.shrinkage.engines.normal import equal
-from shrinkset.shrinkage.engines.normal.estimators import ALIASES, ESTIMATORS
-from shrinkset.shrinkage.intervals.table import INTERVALS, OF_ESTIMATES, OF_TOTALS
+from shrinkset.shrinkage.classical.intervals.table import (
+    INTERVALS,
+    OF_ESTIMATES,
+    OF_TOTALS,
+)
+from shrinkset.shrinkage.classical.normal import equal
+from shrinkset.shrinkage.classical.normal.estimators import ALIASES, ESTIMATORS
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.method import DRAWS, KNOWN, Method
-from shrinkset.shrinkage.priors.shapes import PRIORS
+from shrinkset.shrinkage.model.shapes import PRIORS
 
 MOST_DRAWS = 100_000
 MOST_REFITTED_ESTIMATES, MOST_REFITTED_TOTALS = 100_000_000, 50_000_000

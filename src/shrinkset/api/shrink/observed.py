@@ -10,8 +10,10 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats
 from shrinkset.shrinkage.likelihoods.base import Likelihood
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Column, Inputs
+
+HEAVIEST = 1e50
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,19 @@ class Reader(Protocol):
 
     def prior_means(self, given: Column) -> Floats:
         """Check known prior means, and take them to the scale of the model."""
+
+
+def row_weights(inputs: Inputs) -> Floats | float:
+    """Checked. An empty one is 0."""
+    if (weights := inputs.numbers.get("weights")) is None:
+        return 1.0
+    values = weights.values
+    weights.reject(
+        (values < 0) | (values > HEAVIEST) | ((values > 0) & (values < 1 / HEAVIEST)),
+        f"the weight is {{value}}, but must be 0 or from {1 / HEAVIEST:g} to {HEAVIEST:g}",
+        "Correct it, or give 0 to leave the row out.",
+    )
+    return np.nan_to_num(values)
 
 
 def reported(units: Units, reader: Reader) -> Units:

@@ -1,22 +1,22 @@
 """The pooled value of all units, as a meta-analysis reports it."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.errors import InputError
-from shrinkset.shrinkage.engines.normal.data import stack
-from shrinkset.shrinkage.engines.normal.estimators import ANY_VARIANCES
-from shrinkset.shrinkage.engines.normal.fit import NormalFit
-from shrinkset.shrinkage.engines.normal.marginal import solve, trace
+from shrinkset.shrinkage.classical.normal.data import stack
+from shrinkset.shrinkage.classical.normal.estimators import ANY_VARIANCES
+from shrinkset.shrinkage.classical.normal.fit import NormalFit
+from shrinkset.shrinkage.classical.normal.marginal import solve, trace
 from shrinkset.shrinkage.method import KNOWN
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.units import Units
 
 
-class Overall(NamedTuple):
+class _Pooled(NamedTuple):
     estimate: float
     lower: float
     upper: float
@@ -25,6 +25,23 @@ class Overall(NamedTuple):
     """The share of the estimates' variance that is not noise, from 0 to 1."""
     q: float | None = None
     """Cochran's statistic."""
+
+
+class Overall(_Pooled):
+    """It unpacks into the six values above. The three below are there by name."""
+
+    new_lower: float | None = None
+    new_upper: float | None = None
+    """The interval of a new unit's true value, at the average covariates."""
+    trend_p: float | None = None
+    """Of a trend with the standard error, which is a test of small-study effects."""
+
+    def _asdict(self) -> dict[str, Any]:
+        further = ("new_lower", "new_upper", "trend_p")
+        return super()._asdict() | {name: getattr(self, name) for name in further}
+
+    def __repr__(self) -> str:
+        return f"Overall({', '.join(f'{k}={v!r}' for k, v in self._asdict().items())})"
 
 
 def overall(analysis: Analysis) -> Overall:
@@ -54,8 +71,10 @@ def pooled(analysis: Analysis) -> Overall:
             f"A pooled value needs at least {design.p + 1} usable units, and the data "
             f"have {analysis.task.usable}."
         )
-    if (facts := analysis.facts) and analysis.solution:
+    if analysis.solution:
+        facts = analysis.solution.facts()
         centre, se, misfit = facts.coefficients[0], np.sqrt(facts.covariance[0, 0]), 1.0
+        centre, se = facts.pooled or (centre, se)
         if facts.model.topic == "normal":
             misfit = np.nansum(analysis.solution.residuals() ** 2) / free
     else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkset.api.shrink.observed import row_weights
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.options import DEFAULT_SEED
@@ -38,10 +39,7 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
     for pooled, own in zip((value, pooled_size), reading.columns(inputs), strict=True):
         pooled[member[culprits]] = own[culprits]
 
-    rows = inputs.rows.take(first)
-    # Identifiers of single rows, such as patients, must not come to name a hospital.
-    if rows.ids is None or not np.all(rows.ids[member] == inputs.rows.ids):
-        rows = Rows(len(first), rows.numbers, unit.levels[unit.codes[first]], unit.name)
+    rows = unit_rows(inputs, member, first)
     given = inputs.numbers
     size_name = given[reading.size].name if reading.size in given else reading.size
     numbers = {
@@ -56,16 +54,16 @@ def pool_units(inputs: Inputs, reading: TotalsReader) -> Inputs:
         )
     numbers |= _halves(inputs, reading, 2 * member, rows)
     if (known := given.get("prior_mean")) is not None:
-        numbers["prior_mean"] = known.take(_single_values(known, member, first), rows)
+        numbers["prior_mean"] = known.take(single_values(known, member, first), rows)
     notes = [f"{inputs.rows.count:,} rows were pooled into {rows.count:,} units."]
-    if (unused := np.isnan(np.add(*reading.columns(inputs)))).any():
-        notes.append(f"Left out for a missing value: {inputs.rows.describe(unused)}.")
+    unused = np.isnan(np.add(*reading.columns(inputs))) | (row_weights(inputs) == 0)
+    if unused.any():
+        cause = "a missing value" + " or no weight" * ("weights" in given)
+        notes.append(f"Left out for {cause}: {inputs.rows.describe(unused)}.")
     return Inputs(
         rows,
         numbers,
-        tuple(
-            c.take(_single_values(c, member, first), rows) for c in inputs.covariates
-        ),
+        tuple(c.take(single_values(c, member, first), rows) for c in inputs.covariates),
         {} if by is None else {"by": by.take(first, rows)},
         # A plain string: the caller's index belongs to the raw rows.
         inputs.backend and str(inputs.backend),
@@ -89,6 +87,15 @@ def _halves(
         for half, own in zip(HALVES, pairs.reshape(-1, 2).T, strict=True):
             columns[half + role] = Column(half + role, own, rows)
     return columns
+
+
+def unit_rows(inputs: Inputs, member: Ints, first: Ints) -> Rows:
+    """Named by the identifier that their rows share, or else by their label."""
+    rows, unit = inputs.rows.take(first), inputs.labels["unit"]
+    # Identifiers of single rows, such as patients, must not come to name a hospital.
+    if rows.ids is None or not np.all(rows.ids[member] == inputs.rows.ids):
+        return Rows(len(first), rows.numbers, unit.levels[unit.codes[first]], unit.name)
+    return rows
 
 
 def pooled_halves(inputs: Inputs) -> list[Inputs]:
@@ -126,7 +133,7 @@ def witnesses(column: Column | Labels, member: Ints, first: Ints) -> tuple[Ints,
     return witness, filled & (values != values[witness][member])
 
 
-def _single_values(column: Column | Labels, member: Ints, first: Ints) -> Ints:
+def single_values(column: Column | Labels, member: Ints, first: Ints) -> Ints:
     witness, differs = witnesses(column, member, first)
     if differs.any():
         raise column.rows.error(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -12,25 +13,31 @@ from shrinkset.api.covariates import complete_rows
 from shrinkset.api.listing import Listing
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.api.shrink.task import Task
+from shrinkset.arrays import Floats
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.posterior import Units
-from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.solution import Predictive
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables import frames
 from shrinkset.tables.columns import Column, Inputs, Labels, Rows
 from shrinkset.tables.gather import gather
 
 
 def predict(
-    analysis: Analysis, solution: Solution, table: Any, prior_mean: Any
+    analysis: Analysis,
+    solution: Predictive,
+    task: Task,
+    table: Any,
+    prior_mean: Any,
+    joined: Callable[[int], Floats] | None = None,
 ) -> Listing:
-    task = analysis.task
+    """`task` has the units' own covariates, and `joined` gives so many their groups."""
     _refuse_observations(task, table)
     new = _new_units(task, table, prior_mean)
     count = new.rows.count
     complete = complete_rows(new.covariates, count)
     matrix, known = task.basis.encode(new.covariates, count)
-    design = Design(matrix)
+    design = Design(matrix, None, joined(count) if joined else None)
     if (means := new.numbers.get("prior_mean")) and not design.p:
         complete = known = complete_rows([means], count)
         design = Design(matrix, analysis.reader.prior_means(means))

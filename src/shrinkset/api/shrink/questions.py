@@ -48,13 +48,13 @@ def chances(
     error: Floats | None = None,
 ) -> Floats:
     cut, facts = _threshold(analysis, threshold), analysis.facts
-    chance = beyond(analysis.posterior.law(), cut, above, error)
+    chance = beyond(analysis.law(), cut, above, error)
     if not (facts and facts.spiked and np.isfinite(cut).any()):
         return chance
     # A spike that cannot be told from the threshold is on neither side of it.
     modelled = np.zeros(len(chance), dtype=bool)
     modelled[analysis.task.select(np.arange(len(chance)))] = True
-    return _discounted(analysis, chance, modelled, cut, above, spiked=facts.spiked)
+    return _discounted(analysis, chance, modelled, cut, above, facts.spiked)
 
 
 def _discounted(
@@ -65,12 +65,12 @@ def _discounted(
     above: bool,
     spiked: float | None = None,
 ) -> Floats:
+    if analysis.method.bounds:
+        suspects = suspects & (cut == np.clip(cut, *analysis.method.bounds))
     solution, data = analysis.solution, analysis.task.observed.likelihood
     rng = np.random.default_rng(analysis.method.seed)
     companions = solution.companions(rng) if solution else None
-    return allow_for_nulls(
-        chance, suspects, data, companions, cut, above, spiked=spiked
-    )
+    return allow_for_nulls(chance, suspects, data, companions, cut, above, spiked=spiked)
 
 
 def _check_ranks(top: object, count: int, level: float) -> None:
@@ -99,7 +99,8 @@ def rank_units(analysis: Analysis, top: int | None, lowest: bool) -> Listing:
     )
     with threads_for(analysis.task.evidence.design.p):
         ranks = ranking.ranks(
-            analysis.posterior,
+            analysis.law(),
+            analysis.sharing(),
             units,
             top=top,
             level=level,

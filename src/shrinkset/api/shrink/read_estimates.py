@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from shrinkset.api.covariates import build_design, complete_rows
-from shrinkset.api.shrink.observed import Kind, Observed
+from shrinkset.api.shrink.observed import Kind, Observed, row_weights
 from shrinkset.arrays import Bools, Floats
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
@@ -75,6 +75,9 @@ class EstimatesReader:
                 "the estimate is {value}, which is far outside the bounds",
                 "Give bounds in the estimates' unit, such as 0,100 for percentages.",
             )
+        if np.ndim(weight := row_weights(inputs)):
+            se = se / np.sqrt(np.where(weight > 0, weight, np.nan))
+            y = np.where(weight > 0, y, np.nan)
         # Programs write their largest number for an infinite standard error.
         present = (se <= LARGEST) & ~np.isnan(y)
         if n is not None:
@@ -88,7 +91,7 @@ class EstimatesReader:
                 notes["standard error of zero, taken as missing"] = zero
                 present &= ~zero
             y, se, n = (np.where(present, values, np.nan) for values in (y, se, n))
-            return Observed(with_estimated_errors(y, se, n, self.noise), notes)
+            return Observed(with_estimated_errors(y, se, n, self.noise, weight), notes)
         zero, apart = _zero_rows(y, se), None
         if zero is not None:
             if self.zero_se is None and np.count_nonzero(zero) > 1:
@@ -201,21 +204,28 @@ def _sizes(inputs: Inputs) -> tuple[Floats | None, dict[str, Bools]]:
 
 
 def with_estimated_errors(
-    y: Floats, se: Floats, n: Floats, saved: Noise | None, *, of_rows: bool = False
+    y: Floats,
+    se: Floats,
+    n: Floats,
+    saved: Noise | None,
+    weight: Floats | float,
+    of_rows: bool = False,
 ) -> EstimatedErrors:
     """All three are NaN for no observation, and `se` also where it is unknown."""
     if (zero := _zero_rows(y, se)) is not None:
         se = np.where(zero, 0, se)
     # One observation has no spread, and a spread that is shown rests on at least two.
     se, n = np.where((n > 1) | (se > 0), se, np.nan), np.where(se > 0, np.fmax(n, 2), n)
+    if isinstance(weight, np.ndarray):
+        weight = np.where(weight > 0, weight, np.nan)
     if saved is not None:
-        return EstimatedErrors(y, se, n, saved, of_rows, learnt_here=False)
+        return EstimatedErrors(y, se, n, saved, of_rows, False, weight)
     if not (se > 0).any():
         raise InputError(
             "No unit has two observations that differ, so nothing shows how noisy they "
             "are. Check the columns, or give shrink_means a family."
         )
-    return EstimatedErrors.learn(y, se, n, of_rows)
+    return EstimatedErrors.learn(y, se, n, of_rows, weight)
 
 
 def _check_size(column: Column) -> None:

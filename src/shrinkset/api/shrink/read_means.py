@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkset.api.shrink.observed import Observed
+from shrinkset.api.shrink.observed import Observed, row_weights
 from shrinkset.api.shrink.read_estimates import with_estimated_errors
 from shrinkset.api.shrink.read_totals import LARGEST, Fault, TotalsReader
 from shrinkset.arrays import Floats, Ints
@@ -28,14 +28,15 @@ class MeansReader(TotalsReader):
     def observe(self, inputs: Inputs) -> Observed:
         self.check(inputs)
         (mean, n), sd = self.columns(inputs), inputs.numbers["sd"]
-        present = ~np.isnan(mean) & (n > 0)
+        weight = row_weights(inputs)
+        present = ~np.isnan(mean) & (n * weight > 0)
         mean, n = (np.where(present, values, np.nan) for values in (mean, n))
         se = sd.values / np.sqrt(n)
         notes = {
             "no observation": ~present,
             "no SD: the other units' was used": np.isnan(se) & (n > 1),
         }
-        errors = with_estimated_errors(mean, se, n, self.noise, of_rows=True)
+        errors = with_estimated_errors(mean, se, n, self.noise, weight, of_rows=True)
         return Observed(errors, notes)
 
     def faults(self, inputs: Inputs) -> Iterator[Fault]:
@@ -50,11 +51,18 @@ class MeansReader(TotalsReader):
     def pool_further(
         self, inputs: Inputs, member: Ints, value: Floats
     ) -> dict[str, Floats]:
-        mean, n = self.columns(inputs)[0], self.totals(inputs)[1]
+        mean, weight = self.columns(inputs)[0], row_weights(inputs)
+        n = self.unweighted(inputs)[1] * (weight > 0)
         squares, df = n * (mean - value[member]) ** 2, (n > 0) * 1.0
         if (sd := inputs.numbers.get("sd")) is not None:
             within = np.where((n > 1) & ~np.isnan(sd.values), n - 1, 0)
             squares, df = squares + within * np.nan_to_num(sd.values) ** 2, df + within
-        total = np.bincount(member, np.where(n > 0, squares, 0))
-        free = np.bincount(member, df) - 1
-        return {"sd": np.sqrt(total / np.where(free > 0, free, np.nan))}
+        total = np.bincount(member, np.where(n > 0, weight * squares, 0)).astype(float)
+        free, found = np.bincount(member, df) - 1, {}
+        if np.ndim(weight):
+            found["n"] = np.bincount(member, n).astype(float)
+            found["weights"] = np.nan_to_num(
+                np.bincount(member, n * weight) / found["n"]
+            )
+            total = total / found["weights"]
+        return found | {"sd": np.sqrt(total / np.where(free > 0, free, np.nan))}

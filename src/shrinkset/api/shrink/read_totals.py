@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.api.shrink.observed import Kind, Observed
+from shrinkset.api.shrink.observed import Kind, Observed, row_weights
 from shrinkset.api.shrink.read_estimates import EstimatesReader
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
@@ -166,7 +166,8 @@ class TotalsReader:
         if not self.dispersed or self.family is None:
             return {}
         with np.errstate(all="ignore"):
-            return Scatter.of(self.family, member, *self.totals(inputs))._asdict()
+            rows = *self.unweighted(inputs), row_weights(inputs)
+            return Scatter.of(self.family, member, *rows)._asdict()
 
     def faulty_rows(self, inputs: Inputs) -> Bools:
         faulty = np.zeros(inputs.rows.count, dtype=bool)
@@ -184,11 +185,20 @@ class TotalsReader:
                     inputs.numbers[role].reject(rows, cause, remedy)
 
     def totals(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        """`unweighted`, times each row's weight."""
+        (total, size), weight = self.unweighted(inputs), row_weights(inputs)
+        return (total * weight, size * weight) if np.ndim(weight) else (total, size)
+
+    def unweighted(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """Each row's total and size; both are zero where it has no observation."""
         value, size = self.columns(inputs)
         total = value * size if self.averaged else value
         if self.family is not None and self.family.discrete:
-            total = np.rint(total) if self.averaged else _tidied(total)
+            total = (
+                np.rint(total)
+                if self.averaged and not self.fractions
+                else _tidied(total)
+            )
             if self.family.high == 1:
                 size = _tidied(size)
                 total = np.minimum(total, size)

@@ -24,10 +24,12 @@ from shrinkset.arrays import Columns, Floats, Seed, Texts
 from shrinkset.errors import InputError
 from shrinkset.options import fix_seed
 from shrinkset.plain import plain, records
+from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posterior import Units
-from shrinkset.shrinkage.posteriors.solution import Solution
+from shrinkset.shrinkage.small_studies import trend_p
+from shrinkset.shrinkage.solution import Predictive, Solution
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Inputs, Rows
 from shrinkset.tables.frames import to_frame
 
@@ -70,7 +72,7 @@ class ShrinkResult(RowResult):
 
     @property
     def raw(self) -> Units:
-        own = self._analysis.direct.units()
+        own = self._analysis.direct()
         given = reported(own, self._analysis.reader).estimate
         return self._analysis.reported(own)._replace(estimate=given)
 
@@ -160,10 +162,38 @@ class ShrinkResult(RowResult):
             raise InputError(f"There is no prior {purpose}: {self._told('reason')}.")
         return solution
 
+    def _predictive(self, purpose: str) -> Predictive:
+        solution = self._solution(purpose)
+        assert isinstance(solution, Predictive)
+        return solution
+
+    def _record(self, plain: PriorRecord) -> PriorRecord:
+        """What a saved prior holds, with any structure."""
+        return plain
+
+    def _pooled(self) -> Overall:
+        return overall(self._analysis)
+
+    def _trend_p(self) -> float | None:
+        return trend_p(self._analysis.task.evidence, None)
+
     @property
     def overall(self) -> Overall:
-        """The pooled value with its interval, and I² and Q where they apply."""
-        return overall(self._analysis)
+        """The pooled value with its interval, and I² and Q where they apply.
+
+        Also a new unit's interval, and a test of small-study effects.
+        """
+        found = self._pooled()
+        if self._analysis.solution:
+            found.trend_p = self._trend_p()
+            new = self._analysis.reported(self._new_unit())
+            found.new_lower, found.new_upper = float(new.lower[0]), float(new.upper[0])
+        return found
+
+    def _new_unit(self) -> Units:
+        """At the average covariates."""
+        average = np.eye(1, self._analysis.task.evidence.design.p)
+        return self._predictive("to predict from").predict(Design(average))
 
     @property
     def _benchmarked(self) -> bool:
@@ -182,7 +212,7 @@ class ShrinkResult(RowResult):
 
     def export_prior(self) -> SavedPrior:
         """The fitted prior without the data, to `save` or to give as `prior=`."""
-        analysis, solution = self._analysis, self._solution("to export")
+        analysis, solution = self._analysis, self._predictive("to export")
         (task, method), facts = (analysis.task, analysis.method), analysis.facts
         assert facts is not None
         if method.interval == "robust":
@@ -209,7 +239,7 @@ class ShrinkResult(RowResult):
             strength=facts.strength,
             spiked=facts.spiked,
         )
-        return SavedPrior(record)
+        return SavedPrior(self._record(record))
 
     def predict(
         self, covariates: Any = None, *, data: Any = None, prior_mean: Any = None
@@ -222,8 +252,8 @@ class ShrinkResult(RowResult):
         that have observations, use `export_prior`.
         """
         table = covariates if data is None else data
-        solution = self._solution("to predict from")
-        return predict(self._analysis, solution, table, prior_mean)
+        solution, task = self._predictive("to predict from"), self._analysis.task
+        return predict(self._analysis, solution, task, table, prior_mean)
 
     def check(
         self,
@@ -234,7 +264,7 @@ class ShrinkResult(RowResult):
     ) -> Listing:
         """How intervals cover in simulated tables, and on half of this one."""
         seed = self._analysis.method.seed if rng is None else fix_seed(rng)
-        solution = self._solution("to simulate from")
+        solution = self._predictive("to simulate from")
         return check(self._analysis, solution, intervals, tables, seed)
 
     def probability_above(self, threshold: ArrayLike) -> Floats:

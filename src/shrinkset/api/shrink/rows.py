@@ -12,7 +12,7 @@ from shrinkset.api.shrink.observed import Reader
 from shrinkset.arrays import Columns, Floats, Texts
 from shrinkset.plain import plain, records
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Inputs, Rows
 from shrinkset.tables.stack import free_name
 

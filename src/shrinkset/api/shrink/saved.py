@@ -12,66 +12,20 @@ from typing import Any
 import numpy as np
 
 from shrinkset import limits
-from shrinkset.api.covariates import Basis
 from shrinkset.api.result import Result
-from shrinkset.api.shrink.observed import Kind
-from shrinkset.arrays import Columns, Floats
+from shrinkset.api.shrink import saved_format
+from shrinkset.api.shrink.saved_record import CaseMix, Grouping, PriorRecord
+from shrinkset.arrays import Columns
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.likelihoods.noise import Noise
-from shrinkset.shrinkage.priors import storage
-from shrinkset.shrinkage.priors.base import Facts, FittedPrior, Learnt, Remark
-from shrinkset.shrinkage.priors.noisy import NoisyPrior
+from shrinkset.shrinkage.model import update
 from shrinkset.tables.staging import check_new, staged, writing
 
-FORMAT, VERSION = "shrinkset prior", 1
+__all__ = ["CaseMix", "Grouping", "PriorRecord", "SavedPrior"]
+
+FORMAT, VERSION = "shrinkset prior", 2
+READERS = {2: saved_format.RECORD.read}
 AGAIN = "Save it again with export_prior (--save-prior), or restore a copy."
-
-
-@dataclass(frozen=True, eq=False)
-class PriorRecord:
-    """The fields of a saved file."""
-
-    kind: Kind
-    units: int
-    """How many it was learnt from."""
-    prior: FittedPrior
-    covariates: tuple[str, ...]
-    basis: Basis
-    known_mean: float | None
-    """Where the prior mean was given and all units had the same, as it was given."""
-    bounds: tuple[float, float] | None
-    """On the scale of the model."""
-    per: float
-    name: str
-    coefficients: Floats
-    covariance: Floats
-    variance: float | None
-    variance_interval: tuple[float, float] | None
-    strength: float | None
-    spiked: float
-
-    @property
-    def noise(self) -> Noise | None:
-        return self.prior.noise if isinstance(self.prior, NoisyPrior) else None
-
-    @property
-    def learnt(self) -> Learnt:
-        facts = Facts(
-            self.name,
-            self.coefficients,
-            self.covariance,
-            None,
-            Remark("saved", {"units": self.units}),
-            self.variance,
-            self.variance_interval,
-            self.strength,
-            self.spiked,
-        )
-        return Learnt(self.prior, facts, self.units)
-
-
-TYPES = {**storage.TYPES, "record": PriorRecord, "kind": Kind, "coding": Basis}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +43,7 @@ class SavedPrior(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
-        content = storage.encode(self._record, TYPES)
+        content = saved_format.RECORD.write(self._record)
         header = {"format": FORMAT, "version": VERSION, "sha256": _digest(content)}
         return header | {"content": content}
 
@@ -143,8 +97,8 @@ def load_prior(path: str | os.PathLike[str]) -> SavedPrior:
             f"format {VERSION}. Upgrade shrinkset."
         )
     try:
-        if version == VERSION and saved["sha256"] == _digest(saved["content"]):
-            return SavedPrior(_tried(storage.decode(saved["content"], TYPES)))
+        if saved["sha256"] == _digest(saved["content"]):
+            return SavedPrior(_tried(READERS[saved["version"]](saved["content"])))
     except Exception:  # A file that is no prior can fail anywhere in being tried.
         pass
     raise InputError(f"The prior in {file} is damaged, or has been edited. {AGAIN}")
@@ -162,8 +116,14 @@ def _tried(record: PriorRecord) -> PriorRecord:
     p = len(record.basis.table(record.coefficients, record.covariance)["term"])
     design = Design(np.eye(1, p), None if p else np.full(1, 0.5))
     with np.errstate(all="ignore"):
-        middle = record.prior.law(design).quantile(0.5)
+        cavity = record.prior.cavity(design)
+        middle = update.before(record.prior, cavity, np.zeros(1)).quantile(0.5)
     whole = len(record.covariates) == len(record.basis.levels) and record.units >= 0
-    if not (whole and isinstance(record.kind, Kind) and np.isfinite(middle).all()):
+    for grouping in record.every_grouping:
+        whole &= (
+            len(grouping.levels) + 1 == len(grouping.mean) == len(grouping.variance)
+        )
+    whole &= len(set(map(len, record.prior.components))) == 1
+    if not (whole and np.isfinite(middle).all()):
         raise ValueError
     return record

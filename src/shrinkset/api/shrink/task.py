@@ -13,6 +13,7 @@ from shrinkset.api.shrink.observed import Observed, Reader
 from shrinkset.arrays import Ints
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.facts import Facts
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.tables.columns import Inputs
 
@@ -34,6 +35,10 @@ class Task:
     def select(self, values: Array) -> Array:
         """From one value for each input row to one for each modelled row."""
         return values if self.modelled is None else values[self.modelled]  # type: ignore[return-value]
+
+    def completed(self, facts: Facts) -> Facts:
+        """With whatever was fitted before the units were."""
+        return facts
 
 
 def prepare(inputs: Inputs, reader: Reader, basis: Basis | None = None) -> Task:

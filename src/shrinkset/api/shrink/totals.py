@@ -18,9 +18,9 @@ from shrinkset.api.shrink.structure.keywords import Structure
 from shrinkset.arrays import Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level, fix_seed
-from shrinkset.shrinkage.intervals.table import OF_TOTALS
+from shrinkset.shrinkage.classical.intervals.table import OF_TOTALS
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.priors.shapes import PRIORS
+from shrinkset.shrinkage.model.shapes import PRIORS
 from shrinkset.tables.columns import Inputs
 
 ESTIMATORS = ("adjusted", "ml", "moments")
@@ -78,11 +78,14 @@ def _job(
     structure: Structure,
 ) -> tuple[ShrinkJob, Inputs]:
     """The job, and the units that it is to run on."""
-    if structure.links(inputs, reading):
-        return structure.job(reading, method, inputs)
+    if structure.links(inputs, reading, saved):
+        return structure.job(reading, method, inputs, saved)
+    passed = not reading.faulty_rows(inputs).any()
     if "unit" in inputs.labels and inputs.rows.count:
-        inputs = pool_units(inputs, reading)
-    reading = replace(reading, passed=not reading.faulty_rows(inputs).any())
+        # Weighted counts need not add up to whole ones.
+        weighted, inputs = "weights" in inputs.numbers, pool_units(inputs, reading)
+        reading = replace(reading, fractions=reading.fractions or weighted)
+    reading = replace(reading, passed=passed)
     family, strength = reading.family, method.concentration
     if family is not None and strength is not None and strength <= family.weakest:
         raise InputError(

@@ -15,14 +15,14 @@ from shrinkset.api.shrink.methods import choose_method, rival
 from shrinkset.arrays import Floats, Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_level, fix_seed
+from shrinkset.shrinkage.classical.intervals.table import INTERVALS
+from shrinkset.shrinkage.classical.normal import equal
+from shrinkset.shrinkage.classical.theory import balanced
+from shrinkset.shrinkage.classical.theory.coverage import TheoryCase
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.engines.normal import equal
-from shrinkset.shrinkage.intervals.table import INTERVALS
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.method import DRAWS, Method
-from shrinkset.shrinkage.theory import balanced
-from shrinkset.shrinkage.theory.coverage import TheoryCase
 
 MOST_SIMULATED_UNITS = 1_000_000
 GRID = np.linspace(0.025, 0.975, 20).round(3)

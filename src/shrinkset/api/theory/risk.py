@@ -14,13 +14,13 @@ from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice
 from shrinkset.plain import plain
-from shrinkset.shrinkage.engines.normal import equal
-from shrinkset.shrinkage.engines.normal.estimators import (
+from shrinkset.shrinkage.classical.normal import equal
+from shrinkset.shrinkage.classical.normal.estimators import (
     ALIASES,
     ESTIMATORS,
     estimate_tau2,
 )
-from shrinkset.shrinkage.theory import balanced
+from shrinkset.shrinkage.classical.theory import balanced
 
 LARGEST_MATRIX = 10_000
 

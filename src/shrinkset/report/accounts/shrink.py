@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from shrinkset.api.shrink.rows import RowResult, numbered
 from shrinkset.arrays import Bools, Texts
 from shrinkset.report.finding import finding
 from shrinkset.report.prior_notes import note_on
-from shrinkset.report.prior_words import describe_model
-from shrinkset.shrinkage.priors.base import Facts, Remark
+from shrinkset.report.prior_words import ModelWords, describe_model
+from shrinkset.shrinkage.facts import Facts, Remark
 from shrinkset.tables.cells import format_column
 from shrinkset.tables.columns import Rows
 
@@ -41,7 +41,7 @@ def summary(result: ShrinkResult) -> Summary:
     }
     if (prior := result._analysis.facts) is None:
         return Summary(f"Direct {subject}", (), table, notes, finding(result))
-    assumption = describe_model(result._analysis, prior.model).assumption
+    assumption = _model(result, prior).assumption
     paragraphs = (
         f"{_pull(result)} {_intervals(result)}".strip(),
         f"Assumed: {assumption} {_spread(result, prior)}".strip(),
@@ -61,8 +61,17 @@ def method(result: ShrinkResult) -> str:
     return (
         f"The {result._analysis.reader.kind.name} of {result._analysis.task.usable:,} "
         f"units were shrunk by empirical Bayes toward {_target(result)}{scale}, "
-        f"using shrinkset. {describe_model(result._analysis, prior.model).method}"
+        f"using shrinkset. {_model(result, prior).method}"
     )
+
+
+def _model(result: Any, prior: Facts) -> ModelWords:
+    words = describe_model(result._analysis, prior.model)
+    if not result._structured:
+        return words
+    from shrinkset.report.structure_words import with_structure
+
+    return with_structure(result, words)
 
 
 def plot(result: RowResult, kind: str) -> Figure:
@@ -149,11 +158,11 @@ def _special(result: ShrinkResult) -> dict[str, Bools]:
     return {note: rows for note, rows in special.items() if rows.any()}
 
 
-def _target(result: ShrinkResult) -> str:
+def _target(result: Any) -> str:
     if result._structured:
         from shrinkset.report.structure_words import linked_target
 
-        return linked_target(result._analysis)
+        return linked_target(result._task)
     if result._analysis.task.evidence.design.known_mean is not None:
         return "the prior mean given"
     if names := result._analysis.task.basis.used(
@@ -161,7 +170,7 @@ def _target(result: ShrinkResult) -> str:
     ):
         return f"a regression on {', '.join(names)}"
     facts = result._analysis.facts
-    if facts and any(r.topic in ("size_trend", "mean_trend") for r in facts.remarks):
+    if facts and any(r.topic == "mean_trend" for r in facts.remarks):
         return "the mean of units of their size"
     return "their common mean"
 
@@ -176,7 +185,7 @@ def _spread(result: ShrinkResult, prior: Facts) -> str:
     link = (
         "log" if result._analysis.reader.kind.log else prior.model.details.get("link")
     )
-    scale = f" on the {link} scale" * (link not in (None, "identity"))
+    scale = f" on the {link} scale" * (link in ("log", "logit"))
     return f"Noise aside, units differ by a standard deviation of {sd}{scale}."
 
 
@@ -225,7 +234,7 @@ def _errors(result: ShrinkResult, prior: Facts) -> str:
     method = result._analysis.method
     if method.exact or method.learnt:
         return ""
-    if prior.model.topic == "pooled":
+    if any(remark.topic == "noisy_errors" for remark in prior.remarks):
         return "Giving n or df would shorten the intervals."
     return (
         "The standard errors show little sign of noise. If they come from samples, "

@@ -1,6 +1,6 @@
 """The further tables of a result with structure, in words."""
 
-from shrinkset.api.shrink.result import ShrinkResult
+from shrinkset.api.shrink.structure.result import LinkedResult
 from shrinkset.report.structure_words import link_scale
 
 LISTINGS = {
@@ -17,19 +17,19 @@ LISTINGS = {
     "forecast": (
         "Forecasts for the next period",
         "The {level} intervals are for each unit's true value one usual gap after the "
-        "table's last period, at its latest covariates. They hold no sampling noise.",
+        "table's last period, at its latest covariates or their steady trend. They hold no sampling noise.",
     ),
 }
 
 
 def listing(
-    result: ShrinkResult, topic: str, names: tuple[str, ...] = ()
+    result: LinkedResult, topic: str, names: tuple[str, ...] = ()
 ) -> tuple[str, str]:
     """The title and the explanation of a further table."""
     facts = {
         "names": ", ".join(names),
         "level": f"{result.level * 100:g}%",
-        "scale": link_scale(result._analysis),
+        "scale": link_scale(result),
     }
     title, words = LISTINGS[topic]
     return title.format(**facts), words.format(**facts)

@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from shrinkset.arrays import Bools, Floats, Index
+from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.law import Law
-from shrinkset.laws.normal import Normal
 from shrinkset.laws.transformed import Identity, Link
-from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.likelihoods.quadrature import EVERY, FINE, integrate
-from shrinkset.shrinkage.posterior import Units
-
-# Data that widen a prior count as taking away this share of its variance.
-LEAST_LEARNT = 0.01
+from shrinkset.shrinkage.likelihoods.noise import Noise
+from shrinkset.shrinkage.units import Units
 
 
+class RowsVary(NamedTuple):
+    """What one table's rows showed of their noise, for use on other units."""
+
+    noise: Noise | None = None
+    """Of measurements."""
+    dispersion: float = 1.0
+    """Of counts, like the next two. New counts are given at least as much."""
+    growth: float = 0.0
+    """The dispersion rises as 1 + this × the true rate."""
+    usual_rate: float = 0.0
+    exact: bool = False
+    """Whether the errors that `noise` gives are taken as exact."""
+
+
+@dataclass(frozen=True, eq=False)
 class Likelihood(ABC):
     """The data of some units. A unit may have none."""
+
+    noisier: Floats | None = field(default=None, kw_only=True)
+    """How many times noisier than `loglik` says each unit's own rows are."""
+    shared_variance: float = field(default=0.0, kw_only=True)
+    """On the link's scale: of an error by which all true values move together."""
 
     @property
     def link(self) -> Link:
@@ -49,8 +65,16 @@ class Likelihood(ABC):
     def simulate(self, truth: Floats, rng: np.random.Generator) -> Self:
         """New data of the same precision, for one true value for each unit."""
 
-    def loglik_of(self, truth: Floats, units: Index) -> Floats:
-        return (self if units is EVERY else self.take(units)).loglik(truth)
+    def replaced(self, index: Ints, others: Self) -> Self:
+        """With these units' data from `others`, whose shared settings it takes too."""
+        found: dict[str, Any] = {}
+        for name in (own.name for own in fields(self)):
+            old, new = getattr(self, name), getattr(others, name)
+            if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
+                # Dispersions and weights that are not given are 1.
+                found[name] = np.ones(len(self)) * (1 if old is None else old)
+                found[name][index] = 1 if new is None else new
+        return replace(others, **found)
 
     def __len__(self) -> int:
         return len(self.present)
@@ -83,6 +107,40 @@ class Likelihood(ABC):
         low, high = self.link.working(self.direct().quantiles(ndtr([-1, 1]).tolist()))
         return (low + high) / 2, (high - low) / 2
 
+    def learn_link(self) -> Link:
+        """The scale on which the model adds up its effects."""
+        return self.link
+
+    def on_link(self, link: Link) -> tuple[Floats, Floats]:
+        """`working`, on the scale that `learn_link` gave here or for other units."""
+        value, se = self.working()
+        if link == self.link:
+            return value, se
+        low, high = link.working(value - se), link.working(value + se)
+        return (low + high) / 2, np.maximum((high - low) / 2, np.spacing(np.abs(high)))
+
+    def noise_at(self, mean: Floats) -> Floats:
+        """The variance of `raw` about such means. It must not follow its own error."""
+        return self.working()[1] ** 2
+
+    @property
+    def skewness(self) -> float:
+        """Of a typical estimate's error, where `loglik` knows that only roughly."""
+        return 0.0
+
+    @property
+    def counted(self) -> bool:
+        """Whether the data can lie at an end of the link."""
+        return False
+
+    def at_ends(self) -> Bools:
+        """Shape (2, units): whether the data allow a value at each end of the link."""
+        return np.zeros((2, len(self)), dtype=bool)
+
+    def smoothed(self, share: Floats) -> Floats:
+        """`raw`, kept off the ends by this share of half an event."""
+        return self.raw()
+
     def volume(self) -> Floats:
         """How much data each unit has: its noise variance falls in proportion."""
         with np.errstate(divide="ignore"):
@@ -96,40 +154,20 @@ class Likelihood(ABC):
         """Two independent parts of the data, where they can be split."""
         return None
 
-    @property
-    def sized(self) -> bool:
-        """Whether `followed` gives other errors than `working` does."""
-        return False
-
     def followed(self) -> Floats:
         """The standard errors that a prior's mean and spread may follow."""
         return self.working()[1]
 
-    def matched(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """`working` values that move a normal prior on that scale as the data do."""
+    def saturated(self) -> float:
+        """What `loglik` lacks of the full log-likelihood, where that is known."""
+        return 0.0
 
-        def moments(block: slice) -> list[Floats]:
-            own, prior = self.take(block), Normal(mean[block], variance[block])
-            law = integrate(
-                lambda t, units: own.loglik_of(own.link.value(t), units),
-                *own.working(),
-                Identity(),
-                prior,
-            )
-            return [law.mean(), law.variance()]
+    def rows_vary(self) -> RowsVary:
+        return RowsVary()
 
-        centre, spread = np.hstack(
-            [moments(b) for b in blocks(len(self), FINE.points // 2)]
-        )
-        learnt = np.maximum(1 - spread / variance, LEAST_LEARNT)
-        return mean + (centre - mean) / learnt, np.sqrt(spread / learnt)
-
-    def update(self, prior: Law) -> Law:
-        """The posterior of units that all have data, from a prior law for each.
-
-        A likelihood replaces this for the priors with which it has a closed form.
-        """
-        return integrate(self.loglik_of, *self.working(), self.link, prior)
+    def varying_as(self, rows: RowsVary) -> Likelihood:
+        """The same data, if their rows vary as those of another table did."""
+        return self
 
 
 class Evidence(NamedTuple):

@@ -9,11 +9,8 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.totals import Totals
-
-# With plenty of dispersion, the other units' counts for so many of a unit's own degrees
-# of freedom. Chosen on the rates of benchmarks/real_coverage.py.
-OTHERS_DF = 10.0
 
 
 class Scatter(NamedTuple):
@@ -27,18 +24,25 @@ class Scatter(NamedTuple):
 
     @classmethod
     def of(
-        cls, family: QuadraticFamily, member: Ints, total: Floats, size: Floats
+        cls,
+        family: QuadraticFamily,
+        member: Ints,
+        total: Floats,
+        size: Floats,
+        repeats: Floats | float = 1.0,
     ) -> Scatter:
-        """From rows, and the unit that each belongs to."""
+        """From rows, the unit that each belongs to, and how many times it counts."""
         with np.errstate(all="ignore"):
-            whole = np.bincount(member, size)
-            mean = np.bincount(member, total) / whole
-            largest = np.bincount(member, (size / whole[member]) ** 2)
-            squares = np.bincount(member, (total - size * mean[member]) ** 2)
+            whole = np.bincount(member, repeats * size)
+            mean = np.bincount(member, repeats * total) / whole
+            largest = np.bincount(member, repeats * (size / whole[member]) ** 2)
+            squares = np.bincount(member, repeats * (total - size * mean[member]) ** 2)
             noise = whole * family.variance(mean) * (1 - largest)
             if family.high == 1:
                 noise *= whole / (whole - 1)
-            shown = (noise > 0) & np.isfinite(noise) & np.isfinite(squares)
+            shown = (
+                (noise > 0) & (largest < 1) & np.isfinite(noise) & np.isfinite(squares)
+            )
             found = np.where(shown, [1 / largest - 1, squares / noise], 0)
         return cls(found[0], found[1], np.nan_to_num(whole * largest))
 
@@ -55,9 +59,28 @@ class Scatter(NamedTuple):
         weight = self.df * np.nan_to_num(totals.family.variance(totals.raw()))
         usual = np.fmax(weight @ self.dispersion / (weight @ shared), 1)
         own = self.df * (1 - 1 / shared)
-        noisier = OTHERS_DF * usual ** (1 - 1 / shared) + own * self.dispersion / shared
-        noisier = np.maximum(noisier / (OTHERS_DF + own), 1)
-        return replace(totals.dispersed(shared), noisier=noisier)
+        noisier = (
+            defaults.FULL_DF * usual ** (1 - 1 / shared)
+            + own * self.dispersion / shared
+        )
+        noisier = np.maximum(noisier / (defaults.FULL_DF + own), 1)
+        found = replace(totals.dispersed(shared), noisier=noisier)
+        return found if totals.family.high == 1 else self._growing(found, shared)
+
+    def _growing(self, totals: Totals, shared: Floats) -> Totals:
+        """With the dispersion a line in the rate, from no less than 1 at a rate of 0."""
+        weight, rate = (
+            self.df / (defaults.FULL_DF + self.df),
+            np.nan_to_num(totals.raw()),
+        )
+        usual, level = (np.average(v, weights=weight) for v in (rate, self.dispersion))
+        lever = weight * (rate - usual)
+        slope = lever @ (self.dispersion / shared) / (lever @ (rate - usual) + 1e-300)
+        share = float(slope * usual * np.average(shared, weights=weight) / level)
+        share = min(share, 1 - 1 / float(level))
+        if share < 1e-6:
+            return totals
+        return replace(totals, growth=share / (1 - share) / usual, usual_rate=usual)
 
     def _shared(self, family: QuadraticFamily) -> Floats:
         """The dispersion of units with rows of each size.

@@ -9,23 +9,18 @@ import numpy as np
 from scipy.special import ndtr
 
 from shrinkset.arrays import Bools, Floats, Index
-from shrinkset.laws.law import Law
 from shrinkset.laws.student import Student
-from shrinkset.shrinkage.likelihoods.base import Likelihood
-from shrinkset.shrinkage.likelihoods.noise import MOST_DF, Moderated, Noise
+from shrinkset.laws.transformed import Bent, Link
+from shrinkset.shrinkage import defaults
+from shrinkset.shrinkage.likelihoods.base import Likelihood, RowsVary
+from shrinkset.shrinkage.likelihoods.noise import MOST_DF, Moderated, Noise, ordinariness
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
-from shrinkset.shrinkage.likelihoods.quadrature import Plan, integrate
-from shrinkset.shrinkage.posterior import Units, tails
+from shrinkset.shrinkage.units import Units, tails
 
 # Gauss's two-point rule for the weight 2(1 - u) on (0, 1): places and weights.
 DEVIANCE_RULE = tuple(
     ((4 + side * 6**0.5) / 10, 0.5 - side * 6**0.5 / 18) for side in (-1, 1)
 )
-PLAN = Plan(21, 25, 32, 0.06)
-"""Limits are then within about 0.02 SD, and 0.05 SD between two peaks."""
-SHARED_ERROR = 0.25
-"""Estimates from the same few samples, such as genes on arrays, err together. In splits
-of real arrays, all genes were off by up to 0.15 of their standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +37,51 @@ class EstimatedErrors(Likelihood):
     of_rows: bool = False
     """Whether each unit is the plain mean of rows that no other unit has."""
     learnt_here: bool = True
+    weight: Floats | float = 1.0
+    """The mean weight of each unit's rows, which divides their variance."""
 
     @classmethod
     def learn(
-        cls, y: Floats, se: Floats, n: Floats, of_rows: bool = False
+        cls,
+        y: Floats,
+        se: Floats,
+        n: Floats,
+        of_rows: bool = False,
+        weight: Floats | float = 1.0,
     ) -> EstimatedErrors:
         """Some unit must have an error above zero."""
         shown = ~np.isnan(se)
         # Errors that are as good as exact say nothing of how sample variances scatter.
         if (se[rough := shown & (n < MOST_DF)] > 0).any():
             shown = rough
-        return cls(y, se, n, Noise.fit(y[shown], se[shown], n[shown]), of_rows)
+        # The curve is learnt for a row of the usual weight, whatever number that has.
+        usual = float(np.exp(np.nanmean(np.log(weight))))
+        noise = Noise.fit(y[shown], (se * np.sqrt(weight / usual))[shown], n[shown])
+        noise = replace(noise, pooled=noise.pooled * usual, within=noise.within * usual)
+        return cls(y, se, n, noise, of_rows, weight=weight)
 
     @property
     def present(self) -> Bools:
         return ~np.isnan(self.y)
 
     def take(self, index: Index) -> EstimatedErrors:
-        return replace(self, y=self.y[index], se=self.se[index], n=self.n[index])
+        weight = self.weight[index] if isinstance(self.weight, np.ndarray) else 1.0
+        y, se, n = self.y[index], self.se[index], self.n[index]
+        return replace(self, y=y, se=se, n=n, weight=weight)
+
+    def rows_vary(self) -> RowsVary:
+        return RowsVary(self.noise)
+
+    def varying_as(self, rows: RowsVary) -> Likelihood:
+        return self.steady() if rows.exact else self
 
     @cached_property
     def errors(self) -> Moderated:
-        errors = self.noise.moderate(self.y, self.se, self.n)
+        errors = self.noise.moderate(self.y, self.se * np.sqrt(self.weight), self.n)
         # No table of points can hold a peak that is narrower than the digits of y.
         least = (4 * np.spacing(self.y)) ** 2
-        return errors._replace(variance=np.maximum(errors.variance, least))
+        variance = np.maximum(errors.variance / self.weight, least)
+        return errors._replace(variance=variance)
 
     @cached_property
     def _height(self) -> Floats:
@@ -81,64 +96,58 @@ class EstimatedErrors(Likelihood):
         return self._variance(self.noise.curve(truth) + self.noise.lift)
 
     def _deviance(self, truth: Floats) -> Floats:
-        """The curve is the dear part, and single precision serves for it."""
-        curve, gap = self.noise.curve, self.y - truth
-        start, end, power, scale = (
-            values.clip(-1e30, 1e30).astype(np.float32)
-            for values in (
-                curve.place(truth),
-                curve.place(self.y),
-                -self.errors.adherence,
-                1 / self._height,
-            )
-        )
-        precision = np.zeros(gap.shape, np.float32)
+        curve, precision = self.noise.curve, 0 * truth
+        start, end = curve.place(truth), curve.place(self.y)
         for u, weight in DEVIANCE_RULE:
-            change = curve.at((1 - u) * start + u * end) + float(self.noise.lift)
-            change *= scale
-            precision += weight * np.exp(power * np.log(change))
-        return np.asarray(gap * gap / self.errors.variance * precision)
+            height = curve.at((1 - u) * start + u * end) + self.noise.lift
+            precision += weight / self._variance(height)
+        return np.asarray((self.y - truth) ** 2 * precision)
 
     def loglik(self, truth: Floats) -> Floats:
         df = self.errors.df
         return np.asarray(-(df + 1) / 2 * np.log(1 + self._deviance(truth) / df))
 
-    def update(self, prior: Law) -> Law:
-        return integrate(self.loglik_of, *self.working(), self.link, prior, PLAN)
-
     def steady(self) -> NormalErrors:
         """With errors that differ between units, but do not follow the estimates."""
         return NormalErrors(self.y, np.sqrt(self._variance(self.noise.level)))
 
-    def pooled(self) -> NormalErrors:
-        """With one variance for all rows, but for units that are sure of their own."""
-        share, own = self.errors.adherence, self.errors.variance
-        variance = share * self.noise.within / self.n + (1 - share) * own
-        return NormalErrors(self.y, np.sqrt(variance))
-
-    def around(self, truth: Floats) -> NormalErrors:
-        """With normal errors under which these true values are about as surprising."""
-        df = self.errors.df
-        square = np.maximum(self._deviance(truth) / df, 1e-300)
-        # Wallace's (1959) normal score of t.
-        widening = square / np.log1p(square) * ((8 * df + 3) / (8 * df + 1)) ** 2
-        se = np.sqrt(widening * self.variance_at(truth))
-        return NormalErrors(self.y, se, self.followed())
-
-    @property
-    def sized(self) -> bool:
-        return True
-
     def followed(self) -> Floats:
         """The part of the errors that cannot carry the estimates' own noise."""
-        usual = np.sqrt(self.noise.within / self.n)
+        usual = np.sqrt(self.noise.within / (self.n * self.weight))
         return np.asarray(usual * (self.steady().se / usual) ** self.noise.reliability)
+
+    def learn_link(self) -> Link:
+        """The shifted logarithm on which the rows' spread is about even."""
+        curve, order = self.noise.curve, np.argsort(self.y)
+        say = ordinariness(self.y, self.working()[1])[order] + 1e-12
+        ends = np.interp([0.1, 0.9], (say.cumsum() - say / 2) / say.sum(), self.y[order])
+        low, high = np.sqrt(curve(ends) + self.noise.lift) ** defaults.BEND
+        bend = (high - low) / (high + low)
+        if abs(bend) < 1e-6 or ends[0] == ends[1]:
+            return self.link
+        return Bent(ends.mean(), 2 * bend / (ends[1] - ends[0]), (1 - abs(bend)) / 3)
+
+    def noise_at(self, mean: Floats) -> Floats:
+        height = self.noise.curve(mean) + self.noise.lift
+        usual = self.followed() ** 2 * height / np.nanmean(height)
+        # A unit that is sure of its own dispersion keeps it.
+        share = self.errors.adherence
+        return np.asarray(share * usual + (1 - share) * self.errors.variance)
+
+    @property
+    def skewness(self) -> float:
+        return self.noise.skewness
 
     def volume(self) -> Floats:
         return self.n if self.of_rows else super().volume()
 
     def tail(self, truth: Floats) -> Floats:
-        return np.asarray(ndtr((self.y - truth) / self.around(truth).se))
+        """By Wallace's (1959) normal score of t."""
+        df = self.errors.df
+        square = np.maximum(self._deviance(truth) / df, 1e-300)
+        widening = square / np.log1p(square) * ((8 * df + 3) / (8 * df + 1)) ** 2
+        sd = np.sqrt(widening * self.variance_at(truth))
+        return np.asarray(ndtr((self.y - truth) / sd))
 
     def working(self) -> tuple[Floats, Floats]:
         return self.y, np.sqrt(self.errors.variance)
@@ -147,7 +156,7 @@ class EstimatedErrors(Likelihood):
         return replace(self, se=self.working()[1], n=self.errors.df + 1)
 
     def shared_error(self) -> Floats | None:
-        return None if self.of_rows else SHARED_ERROR * self.working()[1]
+        return None if self.of_rows else defaults.SHARED_ERROR * self.working()[1]
 
     def direct(self) -> Student:
         """A unit that shows no spread of its own has to borrow one."""
@@ -171,4 +180,4 @@ class EstimatedErrors(Likelihood):
         se = sd * np.sqrt(rng.chisquare(df) / df)
         if not self.learnt_here:
             return replace(self, y=y, se=se)
-        return self.learn(y, se, self.n, self.of_rows)
+        return self.learn(y, se, self.n, self.of_rows, self.weight)

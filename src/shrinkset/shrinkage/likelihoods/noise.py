@@ -4,8 +4,6 @@ A row's variance is a curve in the unit's true value, times a dispersion of the
 unit's own. In an exponential family the sample variance, given the sample mean, does
 not depend on the true mean, so regressing one on the other estimates the curve. The
 dispersions follow a scaled inverse chi-square law, as in Smyth (2004).
-
-The constants were chosen on `benchmarks/real_coverage.py`.
 """
 
 from __future__ import annotations
@@ -19,45 +17,13 @@ from scipy.special import betaln, digamma, expit
 from shrinkset.arrays import Floats, Index
 from shrinkset.numerics.newton import maximise
 from shrinkset.numerics.ramp import ramp
+from shrinkset.shrinkage import defaults
 
-WILD, HUGE = 400.0, 50.0
-"""A unit teaches nothing if its mean is so many typical deviations out, or if its error
-exceeds that distance by so many. One real, outlying row raises both alike; ignoring
-those from 100 cost 0.03 of coverage under the heaviest tails."""
-REACH = 4.0
-"""The curve levels off about so many SDs of the means from their centre."""
-LEAST_VARIANCE, CUSHION = 0.02, 0.05
-"""As shares of the pooled variance: the scale on which the curve turns from zero, and
-what its fit adds to every variance, so that equal values do not pull it down there."""
-CURVE_PRECISION = np.array([0.0, 1.0, 4.0])
-SLOPE_EVIDENCE = (1.0, 3.0)
-"""The slope counts as its t grows over this range. One that is chance alone makes the
-errors on one side too small."""
-FULL_DF = 10.0
-"""Units really differ in variance, so more degrees of freedom add little to the fit."""
+LEAST_VARIANCE, CUSHION = defaults.CURVE_FLOOR
+CURVE_PRECISION = np.array(defaults.CURVE_PRECISION)
+HYPERPRIOR_MEAN, HYPERPRIOR_PRECISION = np.array(defaults.DISPERSION_PRIOR)
+MOST_KURTOSIS, KURTOSIS_PER_SKEW = defaults.MOST_KURTOSIS
 MOST_NOISE_SHARE = 0.9
-# Normal beliefs about the log of the dispersions' scale, the log of their degrees of
-# freedom, the logit of the rows' excess kurtosis, and the scale's power of n.
-BELIEF_CENTRE = np.array([0.0, 2.5, -1.0, 0.0])
-BELIEF_PRECISION = np.array([1e-3, 0.25, 0.5, 11.0])
-CAUTION = 0.5
-"""The dispersions' degrees of freedom are put so many standard errors below their mode.
-Too many cost more false discoveries than too few save."""
-MOST_KURTOSIS, KURTOSIS_PER_SKEW = 2.0, 25.0
-"""Heavy tails divide degrees of freedom by up to 1 plus the first, plus the second
-times the squared skewness. Without a limit, real differences between well-known
-variances pass for noise; without the skewness, the heaviest tails covered 0.89."""
-STRAY_DENSITY, STRAY_FROM = 5e-4, 10.0
-"""The density of log dispersions far above the rest, and where it sets in."""
-SELF_RELIANT = 30.0
-"""A unit whose own variance has so many times the weight of the others' half ignores
-the curve: its error is then as good as exact."""
-SKEW_TAILS = 0.2
-"""Skewed rows also hide rare values that no variance shows. This much of the squared
-skewness is added to 1 / df."""
-RELIABLE, SKEWED = (0.85, 0.95), (0.1, 0.35)
-"""Priors follow dispersions that are well known, by the weight of a typical unit's own
-variance (heavy tails alone took it to 0.83), or whose noise is hardly skewed."""
 MOST_DF = 1e6
 TIED = 1e-20
 """A smaller dispersion is rounding among equal values."""
@@ -73,12 +39,11 @@ class VarianceCurve(NamedTuple):
     bend: float
 
     def place(self, value: Floats) -> Floats:
-        return (value - self.centre) / (REACH * self.spread)
+        return (value - self.centre) / (defaults.CURVE_REACH * self.spread)
 
     def at(self, place: Floats) -> Floats:
-        """In the precision of `place`."""
-        score = REACH * np.tanh(place)
-        level, slope, bend = map(float, self[2:])
+        score = defaults.CURVE_REACH * np.tanh(place)
+        level, slope, bend = self[2:]
         return _positive(level + score * (slope + score * bend))
 
     def __call__(self, value: Floats) -> Floats:
@@ -136,7 +101,9 @@ class Noise:
         say = ordinariness(mean, se)
         share = say / say.sum()
         variance = se**2 * n
-        weight = say * (1 - 1 / n) / (1 / FULL_DF + (1 - 1 / FULL_DF) / n)
+        weight = (
+            say * (1 - 1 / n) / (1 / defaults.FULL_DF + (1 - 1 / defaults.FULL_DF) / n)
+        )
         pooled = float(weight @ variance / weight.sum())
         centre, noise = float(share @ mean), float(share @ se**2)
         total = max(float(share @ (mean - centre) ** 2), noise)
@@ -177,8 +144,8 @@ class Noise:
     def reliability(self) -> float:
         """From 0 to 1: how surely the dispersions are free of the means' errors."""
         _, own, shared = self.dispersions.parts(np.exp([self.log_n]), self.log_n)
-        noisy = 1 - ramp(own[0] / (own[0] + shared), *RELIABLE)
-        return float(1 - noisy * ramp(abs(self.skewness), *SKEWED))
+        noisy = 1 - ramp(own[0] / (own[0] + shared), *defaults.RELIABLE[0])
+        return float(1 - noisy * ramp(abs(self.skewness), *defaults.RELIABLE[1]))
 
     def moderate(self, mean: Floats, se: Floats, n: Floats) -> Moderated:
         """For any units. `se` is NaN for those that show none."""
@@ -193,9 +160,9 @@ class Noise:
         borrowed[varied] *= expit(ordinary - _log_stray(ratio[varied]))
         df = borrowed + own
         variance = expected * (borrowed * scale + own * ratio) / df
-        adherence = borrowed**2 / (borrowed**2 + (own / SELF_RELIANT) ** 2)
+        adherence = borrowed**2 / (borrowed**2 + (own / defaults.SELF_RELIANT) ** 2)
         heaviness = 1 / df + (borrowed / df) ** 2 / self.df
-        heaviness += SKEW_TAILS * self.skewness**2 * adherence
+        heaviness += defaults.SKEW_TAILS * self.skewness**2 * adherence
         return Moderated(variance, 1 / heaviness, adherence)
 
 
@@ -203,7 +170,8 @@ def ordinariness(mean: Floats, se: Floats) -> Floats:
     """Weights near 1, which fall smoothly to 0 for wild means and huge errors."""
     square = (mean - np.median(mean)) ** 2
     typical = np.median(square) + np.median(se[se > 0] ** 2)
-    distance = square / WILD**2 + np.maximum(se**2 - square, 0) / HUGE**2
+    wild, huge = defaults.WILD_ROWS
+    distance = square / wild**2 + np.maximum(se**2 - square, 0) / huge**2
     distance = np.minimum(distance / typical, 30)
     return np.asarray(np.exp(-(distance**2)))
 
@@ -218,7 +186,7 @@ def _fit_curve(
     flat: VarianceCurve, mean: Floats, variance: Floats, weight: Floats
 ) -> VarianceCurve:
     """A gamma regression, by Fisher scoring."""
-    score = REACH * np.tanh(flat.place(mean))
+    score = defaults.CURVE_REACH * np.tanh(flat.place(mean))
     powers = np.array([np.ones(len(score)), score, score * score])
 
     def objective(theta: Floats, _: Index) -> tuple[Floats, Floats, Floats]:
@@ -248,7 +216,9 @@ def _evidence(score: Floats, size: Floats, weight: Floats) -> float:
     lever = weight * score
     rise = lever @ size
     errors = lever * (size - score * rise / (lever @ score + 1e-300))
-    return float(ramp(abs(rise) / np.sqrt(errors @ errors + 1e-24), *SLOPE_EVIDENCE))
+    return float(
+        ramp(abs(rise) / np.sqrt(errors @ errors + 1e-24), *defaults.SLOPE_EVIDENCE)
+    )
 
 
 def _log_f(log_odds: Floats, log_total: Floats, own: Floats, shared: float) -> Floats:
@@ -257,7 +227,9 @@ def _log_f(log_odds: Floats, log_total: Floats, own: Floats, shared: float) -> F
 
 
 def _log_stray(ratio: Floats) -> Floats:
-    return np.asarray(np.log(STRAY_DENSITY) - 2 * np.log1p(STRAY_FROM / ratio))
+    return np.asarray(
+        np.log(defaults.STRAY[0]) - 2 * np.log1p(defaults.STRAY[1] / ratio)
+    )
 
 
 def _fit_dispersions(
@@ -268,7 +240,7 @@ def _fit_dispersions(
     # The special functions depend on n alone, which takes few values.
     n, kind = np.unique(n, return_inverse=True)
     # A wider limit leaves the usual kurtosis about where it was.
-    centre = BELIEF_CENTRE - [0, 0, np.log(most_kurtosis / MOST_KURTOSIS), 0]
+    centre = HYPERPRIOR_MEAN - [0, 0, np.log(most_kurtosis / MOST_KURTOSIS), 0]
 
     def law_at(theta: Floats) -> Dispersions:
         return Dispersions._make([*theta.tolist(), most_kurtosis])
@@ -293,11 +265,11 @@ def _fit_dispersions(
         total = chance + np.exp(stray - top)
         scores *= chance / total
         gap = theta[0] - centre
-        value = say @ (top + np.log(total)) - BELIEF_PRECISION @ gap**2 / 2
-        gradient = scores @ say - BELIEF_PRECISION * gap
-        information = (scores * say) @ scores.T + np.diag(BELIEF_PRECISION + 0.5)
+        value = say @ (top + np.log(total)) - HYPERPRIOR_PRECISION @ gap**2 / 2
+        gradient = scores @ say - HYPERPRIOR_PRECISION * gap
+        information = (scores * say) @ scores.T + np.diag(HYPERPRIOR_PRECISION + 0.5)
         return np.array([value]), gradient[None], -information[None]
 
     found = maximise(objective, centre[None], max_step=1.5, tolerance=1e-7)
     doubt = np.linalg.inv(-found.hessian[0])[1]
-    return law_at(found.theta[0] - CAUTION * doubt / doubt[1] ** 0.5)
+    return law_at(found.theta[0] - defaults.CAUTION * doubt / doubt[1] ** 0.5)

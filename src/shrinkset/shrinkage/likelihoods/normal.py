@@ -9,10 +9,9 @@ from scipy.special import ndtri
 
 from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.law import Law
-from shrinkset.laws.mixture import shares_of
-from shrinkset.laws.normal import Normal, NormalMixture
+from shrinkset.laws.normal import Normal
 from shrinkset.shrinkage.likelihoods.base import Likelihood
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +19,6 @@ class NormalErrors(Likelihood):
     y: Floats
     """NaN, like `se`, where there is no observation."""
     se: Floats
-    size: Floats | None = None
-    """What a prior may follow in place of `se`, and in the same units."""
 
     @property
     def present(self) -> Bools:
@@ -32,8 +29,7 @@ class NormalErrors(Likelihood):
         return np.asarray(self.se == 0)
 
     def take(self, index: Index) -> NormalErrors:
-        size = None if self.size is None else self.size[index]
-        return NormalErrors(self.y[index], self.se[index], size)
+        return replace(self, y=self.y[index], se=self.se[index])
 
     def loglik(self, truth: Floats) -> Floats:
         return -0.5 * ((self.y - truth) / self.se) ** 2
@@ -54,22 +50,3 @@ class NormalErrors(Likelihood):
 
     def working(self) -> tuple[Floats, Floats]:
         return self.y, self.se
-
-    @property
-    def sized(self) -> bool:
-        return self.size is not None
-
-    def followed(self) -> Floats:
-        return self.se if self.size is None else self.size
-
-    def update(self, prior: Law) -> Law:
-        if not isinstance(prior, NormalMixture):
-            return super().update(prior)
-        gap, spread = self.y - prior.parts.centre, prior.parts.spread
-        total = np.maximum(spread + self.se**2, 1e-300)
-        with np.errstate(over="ignore"):
-            logs = -0.5 * (np.log(total) + np.minimum(gap * gap / total, 1e300))
-        shrinkage = self.se**2 / total
-        return NormalMixture.of(
-            shares_of(prior.weight, logs), self.y - shrinkage * gap, shrinkage * spread
-        )

@@ -8,14 +8,14 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.laws.conjugate.binomial import ALMOST_ONE
 from shrinkset.laws.conjugate.law import Conjugate
-from shrinkset.laws.conjugate.mixture import ConjugateMixture
+from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.law import Law
-from shrinkset.laws.mixture import shares_of
 from shrinkset.laws.pieced import Pieced
 from shrinkset.laws.transformed import LINKS, Link
-from shrinkset.shrinkage.likelihoods.base import Likelihood
-from shrinkset.shrinkage.posterior import Units
+from shrinkset.shrinkage.likelihoods.base import Likelihood, RowsVary
+from shrinkset.shrinkage.units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,10 @@ class Totals(Likelihood):
     """Zero, like `total`, where there is no observation."""
     dispersion: Floats | None = None
     """What both were divided by, as their rows vary more than the family allows."""
-    noisier: Floats | None = None
-    """How many times noisier than even that each unit's own rows are."""
+    growth: float = 0.0
+    """The dispersion of rates rises as 1 + this × the true rate."""
+    usual_rate: float = 0.0
+    """That at which it is `dispersion`."""
 
     @property
     def link(self) -> Link:
@@ -41,8 +43,9 @@ class Totals(Likelihood):
         dispersion, noisier = (
             v if v is None else v[index] for v in (self.dispersion, self.noisier)
         )
-        return Totals(
-            self.family, self.total[index], self.size[index], dispersion, noisier
+        total, size = self.total[index], self.size[index]
+        return replace(
+            self, total=total, size=size, dispersion=dispersion, noisier=noisier
         )
 
     def dispersed(self, least: Floats | float) -> Totals:
@@ -52,13 +55,45 @@ class Totals(Likelihood):
         total, size = self.total / more, self.size / more
         return replace(self, total=total, size=size, dispersion=own * more)
 
-    def usual_dispersion(self) -> float:
-        if self.dispersion is None or not self.present.any():
-            return 1.0
-        return float(np.median(self.dispersion[self.present]))
+    def rows_vary(self) -> RowsVary:
+        usual = 1 if self.dispersion is None else np.median(self.dispersion)
+        return RowsVary(None, float(usual), self.growth, self.usual_rate)
+
+    def varying_as(self, rows: RowsVary) -> Totals:
+        dispersed = self.dispersed(rows.dispersion)
+        return replace(dispersed, growth=rows.growth, usual_rate=rows.usual_rate)
+
+    def is_blank(self, linked: bool) -> bool:
+        """Whether the counts say nothing of how far units differ."""
+        trials = self.family.high == 1
+        if (
+            trials
+            and (self.size <= 1).all()
+            and (self.size % 1 == 0).all()
+            and not linked
+        ):
+            return True
+        return bool(self.at_ends().all(axis=1).any())
+
+    @property
+    def _quasi(self) -> tuple[QuadraticFamily, Floats]:
+        """The family and the sizes that give the rows' variance at every mean."""
+        if not self.growth:
+            return self.family, self.size
+        size = self.size * (1 + self.growth * self.usual_rate)
+        return NegativeBinomialMeans(1 / self.growth), size
 
     def loglik(self, truth: Floats) -> Floats:
-        return -self.size * self.family.deviance(self.raw(), truth)
+        family, size = self._quasi
+        return -size * family.deviance(self.raw(), truth)
+
+    def saturated(self) -> float:
+        family, mean = self.family, self.smoothed(np.ones(1))
+        # A conjugate prior of all but infinite strength is a point.
+        strength = family.concentration(1e9 * self.size, mean)
+        at_mean = family.marginal(self.total, self.size, family.link(mean), strength)
+        constant = family.constant(self.total, self.size)
+        return float(np.sum(at_mean.value + constant - self.loglik(mean)))
 
     def direct(self) -> Law:
         """The posterior under Jeffreys' prior."""
@@ -87,6 +122,31 @@ class Totals(Likelihood):
         first = replace(self, total=total.astype(float), size=size)
         return first, replace(self, total=self.total - total, size=self.size - size)
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def working(self) -> tuple[Floats, Floats]:
+        mean = self.smoothed(np.ones(1))
+        se = np.sqrt(self.noise_at(mean)) / self.family.slope(mean)
+        return self.family.link(mean), se
+
+    def noise_at(self, mean: Floats) -> Floats:
+        family, size = self._quasi
+        return family.variance(np.minimum(mean, family.high * ALMOST_ONE)) / size
+
+    def followed(self) -> Floats:
+        return self.volume() ** -0.5
+
+    @property
+    def counted(self) -> bool:
+        return self.family.discrete
+
+    def at_ends(self) -> Bools:
+        full = (self.total == self.size) & (self.family.high == 1)
+        return np.asarray(np.array([self.total == 0, full]) & self.counted)
+
+    def smoothed(self, share: Floats) -> Floats:
+        size = self.volume() + share * (self.family.high == 1)
+        return (self.total + share * self.counted / 2) / size
+
     def volume(self) -> Floats:
         return np.where(self.present, self.size, np.nan)
 
@@ -100,15 +160,3 @@ class Totals(Likelihood):
         sd = self.family.direct_sd(total, size)
         own = total / size, *limits, sd, 0 * size, size * np.nan
         return Units.gathered(len(self), [(seen, own)])
-
-    def update(self, prior: Law) -> Law:
-        if not isinstance(prior, ConjugateMixture):
-            return super().update(prior)
-        family, parts = prior.parts.family, prior.parts
-        mean = parts.mean()
-        concentration = family.concentration(parts.strength, mean)
-        with np.errstate(all="ignore"):
-            eta = family.bounded(family.link(mean))
-            logs = family.marginal(self.total, self.size, eta, concentration).value
-        own = Conjugate(family, parts.total + self.total, parts.strength + self.size)
-        return ConjugateMixture(shares_of(prior.weight, logs), own)

@@ -9,8 +9,14 @@ from typing import Any
 import numpy as np
 
 from shrinkset.api.shrink.observed import Reader
-from shrinkset.api.shrink.pooling import number_by_appearance, witnesses
+from shrinkset.api.shrink.pooling import (
+    number_by_appearance,
+    single_values,
+    unit_rows,
+    witnesses,
+)
 from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.api.shrink.saved import PriorRecord
 from shrinkset.api.shrink.structure.neighbours import read_neighbours
 from shrinkset.api.shrink.structure.periods import place_periods
 from shrinkset.arrays import Floats, Ints
@@ -37,7 +43,9 @@ class Cells:
     graph: Matrix | None
 
     @classmethod
-    def of(cls, inputs: Inputs, neighbours: Any, reader: Reader) -> Cells:
+    def of(
+        cls, inputs: Inputs, neighbours: Any, reader: Reader, saved: PriorRecord | None
+    ) -> Cells:
         time, pooled = inputs.labels.get("time"), "unit" in inputs.labels
         periods = None if time is None else place_periods(time)
         unit = _units(inputs, time is not None or neighbours is not None)
@@ -52,7 +60,7 @@ class Cells:
                 "an earlier row has the same name and time",
                 "To pool such rows, give the column as unit in place of id.",
             )
-        rows = _name_cells(inputs, unit, first)
+        rows = _name_cells(inputs, unit, member, first)
         labels = {"unit": unit.take(first, rows)}
         for role, column in inputs.labels.items():
             if role != "unit" and (shown := _shown(column, member, first)) is not None:
@@ -64,8 +72,13 @@ class Cells:
                 if not role.startswith("effects") or _stays(column, labels)
             }
         covariates, case_mix = [], []
-        for own in inputs.covariates:
-            shown = _shown(own, member, first)
+        for j, own in enumerate(inputs.covariates):
+            if saved is None:
+                shown = _shown(own, member, first)
+            elif saved.case_mix and saved.case_mix.mixed[j]:
+                shown = None
+            else:
+                shown = single_values(own, member, first)
             case_mix.append(shown is None)
             stand_in = Column(own.name, np.zeros(len(first)), rows)
             covariates.append(stand_in if shown is None else own.take(shown, rows))
@@ -191,7 +204,7 @@ def _members(inputs: Inputs) -> tuple[Ints, Ints]:
     return number_by_appearance(key)
 
 
-def _name_cells(inputs: Inputs, unit: Labels, first: Ints) -> Rows:
+def _name_cells(inputs: Inputs, unit: Labels, member: Ints, first: Ints) -> Rows:
     rows, time = inputs.rows.take(first), inputs.labels.get("time")
     if time is not None:
         own = zip(
@@ -199,6 +212,4 @@ def _name_cells(inputs: Inputs, unit: Labels, first: Ints) -> Rows:
         )
         ids = np.array([f"{name} / {period}" for name, period in own], dtype=object)
         return replace(rows, ids=ids, id_name=f"{unit.name} / {time.name}")
-    if "unit" in inputs.labels:
-        return replace(rows, ids=unit.levels[unit.codes[first]], id_name=unit.name)
-    return rows
+    return unit_rows(inputs, member, first) if "unit" in inputs.labels else rows

@@ -12,149 +12,241 @@ from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.api.shrink.job import ShrinkJob
 from shrinkset.api.shrink.observed import Observed, Reader
 from shrinkset.api.shrink.result import ShrinkResult
+from shrinkset.api.shrink.saved import PriorRecord
+from shrinkset.api.shrink.structure import joining
 from shrinkset.api.shrink.structure.cells import Cells
-from shrinkset.api.shrink.structure.read_rows import read_rows
+from shrinkset.api.shrink.structure.read_rows import read_rows, stand_in
 from shrinkset.api.shrink.structure.result import LinkedGroups, LinkedResult, LinkedTask
 from shrinkset.api.shrink.structure.terms import Terms
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.numerics.elimination import WIDEST_BLOCK, TooDenseError
+from shrinkset.shrinkage.adjustment import Pooling
+from shrinkset.shrinkage.classical.mixed import LinkedTable, MixedSolution
 from shrinkset.shrinkage.design import Design
-from shrinkset.shrinkage.engines.linked.layout import BundleLayout
-from shrinkset.shrinkage.engines.linked.mix import Pooled, scatter
-from shrinkset.shrinkage.engines.linked.rows import NormalRows, RowData
+from shrinkset.shrinkage.facts import Remark
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
-from shrinkset.shrinkage.linking import solve_linked
-from shrinkset.shrinkage.method import ADAPTIVE, KNOWN, Method
-from shrinkset.shrinkage.posteriors.linked import LinkedSolution, LinkedTable
-from shrinkset.shrinkage.priors.base import Remark
-from shrinkset.shrinkage.solve import SPARE_UNITS
+from shrinkset.shrinkage.linked.layout import BundleLayout
+from shrinkset.shrinkage.linked.mix import Pooled, scatter
+from shrinkset.shrinkage.linked.rows import NormalRows, RowData
+from shrinkset.shrinkage.linking import Structured
+from shrinkset.shrinkage.method import KNOWN, Method
+from shrinkset.shrinkage.model.linked import Links
+from shrinkset.shrinkage.solution import Outcome, Solution
+from shrinkset.shrinkage.solve import SPARE_UNITS, solve
 from shrinkset.tables.columns import Column, Inputs, Labels
 
-STRUCTURE = "row covariates, weights, effects, time or neighbours"
+STRUCTURE = "row covariates, effects, time or neighbours"
 ESTIMATORS, INTERVALS = ("adjusted", "reml", "ml"), ("calibrated", "naive")
 
 
 def linked_job(
-    reader: Reader, method: Method, inputs: Inputs, neighbours: object
+    reader: Reader,
+    method: Method,
+    inputs: Inputs,
+    neighbours: object,
+    saved: PriorRecord | None,
 ) -> tuple[ShrinkJob, Inputs]:
     """The job, and the units that it is to run on."""
     known = method.estimator == KNOWN or method.concentration is not None
-    if method.learnt or known or "prior_mean" in inputs.numbers:
+    if known or "prior_mean" in inputs.numbers:
         raise InputError(
-            f"With {STRUCTURE}, the whole prior is learnt from this table. Leave out a "
-            "saved prior, prior_mean, prior_variance and prior_strength."
+            f"With {STRUCTURE}, or unit for estimates, the prior's mean and variance are "
+            "learnt. Leave out prior_mean, prior_variance and prior_strength."
         )
     if method.interval == "naive" and method.estimator not in ESTIMATORS:
         method = replace(method, estimator="reml")
     if method.interval not in INTERVALS or method.estimator not in ESTIMATORS:
         raise InputError(
-            f"With {STRUCTURE}, the interval is calibrated or naive, and the estimator "
-            "is adjusted, ml or (for estimates and means) reml. Name one of these, or "
-            "leave both out."
+            f"With {STRUCTURE}, or unit for estimates, the interval is calibrated or "
+            "naive, and the estimator is adjusted, ml or (for estimates and means) reml. "
+            "Name one of these, or leave both out."
         )
-    if reader.kind.family not in (None, "auto", "normal", "poisson", "binomial"):
+    if method.named and reader.kind.shape is not None:
         raise InputError(
-            f"The {reader.kind.family} family does not go with {STRUCTURE}. Leave "
-            "family out, and how the rows vary is learnt from them."
+            f"With {STRUCTURE}, the {reader.kind.family} family has no named estimator "
+            "or interval. Leave both out."
         )
-    beyond = neighbours is not None or set(inputs.labels) - {"by", "unit"}
-    if beyond and method.prior not in ("auto", "normal", "conjugate", ADAPTIVE):
-        raise InputError(
-            f"With effects, time or neighbours, all effects are normal, so the "
-            f"{method.prior} prior cannot be used. Leave prior out."
-        )
-    cells = Cells.of(inputs, neighbours, reader)
-    return LinkedJob(reader, method, cells=cells), cells.units
+    if saved:
+        joining.check_keywords(saved, inputs, neighbours)
+    cells = Cells.of(inputs, neighbours, reader, saved)
+    return LinkedJob(reader, method, cells=cells, saved=saved), cells.units
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """The cells of one table, with their rows."""
+
+    units: Inputs
+    rows: Inputs
+    member: Ints
+    data: RowData
+    own: tuple[Column | Labels, ...]
+    """The covariates of the cells."""
+    given: Likelihood | None
+    """Their data as they stand, where each is one row that needs no adjusting."""
 
 
 @dataclass(frozen=True)
 class LinkedJob(ShrinkJob):
     cells: Cells = field(kw_only=True)
+    saved: PriorRecord | None = field(kw_only=True)
     groups = LinkedGroups
 
     def __call__(self, tables: Sequence[Inputs]) -> list[ShrinkResult | InputError]:
         results: list[ShrinkResult | InputError] = []
         for units in tables:
             try:
-                results.append(self._fit(units))
+                table = self._read(units)
+                results.append(
+                    self._apply(table, self.saved) if self.saved else self._fit(table)
+                )
             except InputError as error:
                 results.append(error)
             except (TooDenseError, np.linalg.LinAlgError) as error:
                 results.append(_unsolved(error))
         return results
 
-    def _fit(self, units: Inputs) -> LinkedResult:
+    def _read(self, units: Inputs) -> _Table:
         rows, member = self.cells.rows_of(units)
-        data, count = read_rows(rows, self.reader), units.rows.count
-        rows = replace(rows, covariates=self._filled_in(rows, units, member))
+        pairs = list(
+            zip(rows.covariates, units.covariates, self.cells.case_mix, strict=True)
+        )
+        # A unit's own covariate may have been given in only some of its rows.
+        filled = tuple(
+            of_rows if mixed else own.take(member, rows.rows)
+            for of_rows, own, mixed in pairs
+        )
+        own = tuple(column for _, column, mixed in pairs if not mixed)
+        crossed = any(
+            role.startswith("effects") for role in set(rows.labels) - set(units.labels)
+        )
+        pooled = "unit" in rows.labels or crossed or any(self.cells.case_mix)
+        given = None if pooled else self.reader.observe(rows).likelihood
+        data, rows = read_rows(rows, self.reader), replace(rows, covariates=filled)
+        return _Table(units, rows, member, data, own, given)
+
+    def _fit(self, table: _Table) -> LinkedResult:
+        units, rows, member, data = table.units, table.rows, table.member, table.data
         usable = (data.size > 0) & complete_rows(rows.covariates, len(member))
-        used, seen = np.flatnonzero(usable), np.zeros(count, dtype=bool)
+        used, seen = np.flatnonzero(usable), np.zeros(units.rows.count, dtype=bool)
         every = slice(None) if len(used) == len(usable) else used
         seen[member[every]] = True
         design, basis, _ = build_design(rows.covariates, None, usable)
-        reference, own, modelled = self._references(rows, units, basis, used, seen)
-        shown, notes = np.flatnonzero(modelled), list(units.notes)
-        if "unit" in rows.labels and (left := ~usable & modelled[member]).any():
-            cause = "a missing value" + " or no weight" * ("weights" in rows.numbers)
-            notes.append(f"Left out for {cause}: {rows.rows.describe(left)}.")
-
-        terms, outcome = Terms(np.arange(count)), None
+        own, unit_basis, modelled = build_design(table.own, None, seen)
+        modelled &= complete_rows(table.own, len(seen))
+        shown, terms, structured = (
+            np.flatnonzero(modelled),
+            Terms(np.arange(len(seen))),
+            None,
+        )
         if (found := int(seen.sum())) < (needed := own.p + SPARE_UNITS):
-            outcome = Remark("too_few", {"needed": needed, "usable": found})
+            outcome: Outcome = Remark("too_few", {"needed": needed, "usable": found})
         else:
             terms = Terms.of(self.cells, units, rows, member, used)
-            x, future = design.take(every).matrix, reference[terms.source]
-            layout = BundleLayout(terms.terms, member[every], x, future, terms.earlier)
-            table = LinkedTable(layout, data.take(every), shown, own.take(shown))
-            _check_noise(table, terms)
-        solved = outcome or solve_linked(table, self.method)
+            reference, every_cell = self._references(
+                table, terms, (basis, unit_basis), used[0], modelled
+            )
+            x = design.take(every).matrix
+            layout = BundleLayout(
+                terms.terms, member[every], x, reference, terms.earlier
+            )
+            linked = LinkedTable(layout, data.take(every), shown, own.take(shown))
+            _check_noise(linked, terms)
+            links = Links(terms.shared, Design(every_cell), shown, terms.earlier)
+            given, declared = table.given, stand_in(rows, self.reader)
+            structured = Structured(
+                linked,
+                self.method,
+                links if terms.shared else None,
+                given and given.take(shown),
+                declared,
+            )
+            outcome = structured.outcome
 
-        likelihood = _own_estimates(solved, data, member, modelled)
+        likelihood = _own_estimates(structured, table, shown)
         task = LinkedTask(
-            replace(units, notes=(*notes, *terms.notes)),
+            replace(units, notes=(*_notes(table, usable, modelled), *terms.notes)),
             Observed(likelihood, {"no observation": ~likelihood.present}),
             basis,
-            Evidence(likelihood, Design(reference)).take(shown),
+            Evidence(likelihood, own).take(shown),
             None if modelled.all() else shown,
             found,
             terms,
             self.cells.case_mix,
-            "weights" in rows.numbers,
+            unit_basis,
+            structured,
         )
-        return LinkedResult(Analysis(task, self.reader, self.method, solved))
-
-    def _filled_in(
-        self, rows: Inputs, units: Inputs, member: Ints
-    ) -> tuple[Column | Labels, ...]:
-        """A unit's own covariate may have been given in only some of its rows."""
-        return tuple(
-            of_rows if mixed else of_units.take(member, rows.rows)
-            for of_rows, of_units, mixed in zip(
-                rows.covariates, units.covariates, self.cells.case_mix, strict=True
-            )
-        )
+        return LinkedResult(Analysis(task, self.reader, self.method, outcome))
 
     def _references(
-        self, rows: Inputs, units: Inputs, basis: Basis, used: Ints, seen: Bools
-    ) -> tuple[Floats, Design, Bools]:
-        """The units with the first row's case mix, without any, and those to model."""
-        count, mixed = units.rows.count, self.cells.case_mix
-        own = [c for c, mix in zip(units.covariates, mixed, strict=True) if not mix]
-        design, _, known = build_design(own, None, seen)
-        modelled = known & complete_rows(own, count)
-        if not (rows.covariates and len(used)):
-            return design.matrix, design, modelled
-        alike = np.full(count, used[0])
+        self,
+        table: _Table,
+        terms: Terms,
+        bases: tuple[Basis, Basis],
+        row: int,
+        modelled: Bools,
+    ) -> tuple[Floats, Floats]:
+        """The columns of every cell, future ones too: with this row's case mix, and
+        without any.
+        """
+        count, anywhere = len(terms.source), table.units.rows
+        own = [terms.ahead(column) for column in table.own]
+        ahead = iter(own)
         columns = [
-            of_rows.take(alike, units.rows) if mix else of_units
-            for of_rows, of_units, mix in zip(
-                rows.covariates, units.covariates, mixed, strict=True
+            of_rows.take(np.full(count, row), anywhere) if mixed else next(ahead)
+            for of_rows, mixed in zip(
+                table.rows.covariates, self.cells.case_mix, strict=True
             )
         ]
-        reference = basis.encode(columns, count)[0].copy()
-        reference[~modelled] = reference[modelled].mean(axis=0)
-        return reference, design, modelled
+        found, known = (
+            (bases[0].encode(columns, count)[0], bases[1].encode(own, count)[0]),
+            modelled[terms.source],
+        )
+        for matrix in found:
+            matrix[~known] = matrix[known].mean(axis=0)
+        return found
+
+    def _apply(self, table: _Table, saved: PriorRecord) -> LinkedResult:
+        units, rows, member, data = table.units, table.rows, table.member, table.data
+        unit_basis = saved.case_mix.unit_basis if saved.case_mix else saved.basis
+        matrix, modelled = unit_basis.encode(table.own, units.rows.count)
+        usable = data.size > 0
+        pooling = Pooling(
+            data, member, len(modelled), None, saved.noise, stand_in(rows, self.reader)
+        )
+        if saved.case_mix:
+            adjustment, known = joining.adjustment(saved, rows, pooling)
+            pooling, usable = pooling._replace(adjustment=adjustment), usable & known
+        likelihood = None if saved.case_mix else table.given
+        likelihood = likelihood or pooling.take(np.flatnonzero(usable)).likelihood()
+        assert likelihood is not None
+        joined = joining.joined(saved.groupings, units.labels, len(modelled))
+        shown = np.flatnonzero(modelled)
+        evidence = Evidence(likelihood, Design(matrix, None, joined)).take(shown)
+        task = LinkedTask(
+            replace(units, notes=_notes(table, usable, modelled)),
+            Observed(likelihood, {"no observation": ~likelihood.present}),
+            saved.basis,
+            evidence,
+            None if modelled.all() else shown,
+            int(evidence.likelihood.present.sum()),
+            Terms(np.arange(len(modelled))),
+            self.cells.case_mix,
+            unit_basis,
+            None,
+            saved,
+        )
+        (outcome,) = solve([evidence], self.method)
+        return LinkedResult(Analysis(task, self.reader, self.method, outcome))
+
+
+def _notes(table: _Table, usable: Bools, modelled: Bools) -> tuple[str, ...]:
+    rows, left = table.rows, ~usable & modelled[table.member]
+    if "unit" not in rows.labels or not left.any():
+        return table.units.notes
+    cause = "a missing value" + " or no weight" * ("weights" in rows.numbers)
+    return *table.units.notes, f"Left out for {cause}: {rows.rows.describe(left)}."
 
 
 def _check_noise(table: LinkedTable, terms: Terms) -> None:
@@ -180,22 +272,33 @@ def _check_noise(table: LinkedTable, terms: Terms) -> None:
 
 
 def _own_estimates(
-    solved: LinkedSolution | Remark, rows: RowData, member: Ints, modelled: Bools
+    structured: Structured | None, table: _Table, shown: Ints
 ) -> Likelihood:
     """At the table's mix, but for the units that were not fitted."""
-    count = len(modelled)
-    if isinstance(solved, LinkedSolution):
-        own = np.array(solved.own)[:, :count]
-        if not modelled.all():
-            own = np.where(
-                modelled, own, Pooled.of(rows.value, rows.size, member, count)
-            )
+    rows, member, count = table.data, table.member, table.units.rows.count
+    crude, seen = (
+        Pooled.of(rows.value, rows.size, member, count),
+        np.flatnonzero(rows.size),
+    )
+    if structured and isinstance(solved := structured.outcome, MixedSolution):
+        own = np.array(crude)
+        own[:, shown] = np.array(solved.own)[:, shown]
         return Pooled(*own).likelihood(rows, solved.noise())
-    seen, noise = np.flatnonzero(rows.size), 1.0
+    if structured and isinstance(solved, Solution):
+        fitted = structured.likelihood
+        if len(shown) == count:
+            return fitted
+        pooling = Pooling(
+            rows, member, count, None, fitted.rows_vary().noise, structured.family
+        )
+        others = table.given or pooling.take(seen).likelihood()
+        assert others is not None
+        return others.replaced(shown, fitted)
+    noise = 1.0
     if isinstance(rows, NormalRows) and rows.df is not None:
         squares, df = scatter(rows.take(seen), member[seen], count)
         noise = squares.sum() / df.sum() if squares.any() else np.nan
-    return Pooled.of(rows.value, rows.size, member, count).likelihood(rows, noise)
+    return crude.likelihood(rows, noise)
 
 
 def _unsolved(error: Exception) -> InputError:

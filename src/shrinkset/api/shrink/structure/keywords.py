@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from shrinkset.api.shrink.job import ShrinkJob
 from shrinkset.api.shrink.observed import Reader
 from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.api.shrink.saved import PriorRecord
 from shrinkset.shrinkage.method import Method
 from shrinkset.tables.columns import Inputs
 
@@ -28,11 +29,13 @@ class Structure(NamedTuple):
         }
         return {"labels": roles, "apart": "effects"}
 
-    def links(self, inputs: Inputs, reader: Reader) -> bool:
+    def links(self, inputs: Inputs, reader: Reader, saved: PriorRecord | None) -> bool:
         """Whether it takes more than adding up each unit's rows."""
         if not inputs.rows.count:
             return False
-        if set(inputs.labels) - {"by", "unit"} or "weights" in inputs.numbers:
+        if set(inputs.labels) - {"by", "unit"} or (
+            saved and (saved.groupings or saved.case_mix)
+        ):
             return True
         if self.neighbours is not None or "unit" not in inputs.labels:
             return self.neighbours is not None
@@ -43,9 +46,9 @@ class Structure(NamedTuple):
         return has_case_mix(inputs)
 
     def job(
-        self, reader: Reader, method: Method, inputs: Inputs
+        self, reader: Reader, method: Method, inputs: Inputs, saved: PriorRecord | None
     ) -> tuple[ShrinkJob, Inputs]:
         """The job for linked units, and the units that it is to run on."""
         from shrinkset.api.shrink.structure.job import linked_job
 
-        return linked_job(reader, method, inputs, self.neighbours)
+        return linked_job(reader, method, inputs, self.neighbours, saved)

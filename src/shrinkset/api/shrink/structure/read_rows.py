@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkset.api.shrink.observed import Reader
+from shrinkset.api.shrink.observed import Reader, row_weights
 from shrinkset.api.shrink.read_means import MeansReader
-from shrinkset.api.shrink.read_totals import LARGEST, SMALLEST, TotalsReader
-from shrinkset.arrays import Floats
-from shrinkset.shrinkage.engines.linked.rows import (
+from shrinkset.api.shrink.read_totals import TotalsReader
+from shrinkset.laws.conjugate.base import QuadraticFamily
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.linked.rows import (
+    FINEST,
     BinomialRows,
     NormalRows,
     PoissonRows,
     RowData,
 )
-from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.tables.columns import Inputs
-
-# A smaller error, beside the estimates' spread, would cost the solver its digits.
-FINEST = 1e-5
 
 
 def read_rows(inputs: Inputs, reader: Reader) -> RowData:
     """A row with no observation has a size of 0."""
-    weight = _weights(inputs)
     if not isinstance(reader, TotalsReader):
         errors = reader.observe(inputs).likelihood
         y, se = (
@@ -32,9 +29,9 @@ def read_rows(inputs: Inputs, reader: Reader) -> RowData:
         if errors.present.any():
             spread = np.nanmedian(np.abs(y - np.nanmedian(y))) + np.nanmedian(se)
             se = np.maximum(se, FINEST * (spread or 1))
-        return NormalRows(np.nan_to_num(y), np.nan_to_num(se**-2) * weight)
+        return NormalRows(np.nan_to_num(y), np.nan_to_num(se**-2))
     reader.check(inputs)
-    total, size = reader.totals(inputs)
+    (total, size), weight = reader.unweighted(inputs), row_weights(inputs)
     value = total / np.where(size > 0, size, 1)
     if isinstance(reader, MeansReader):
         df = squares = np.zeros(len(size))
@@ -44,17 +41,22 @@ def read_rows(inputs: Inputs, reader: Reader) -> RowData:
         return NormalRows(value, size * weight, df, squares)
     if reader.family is None:
         return NormalRows(value, size * weight / (reader.variance or 1))
-    kind = BinomialRows if reader.family.high == 1 else PoissonRows
-    return kind(value, size * weight, weight if np.ndim(weight) else None)  # type: ignore[arg-type]
-
-
-def _weights(inputs: Inputs) -> Floats | float:
-    if (weights := inputs.numbers.get("weights")) is None:
-        return 1.0
-    values = weights.values
-    weights.reject(
-        (values < 0) | (values > LARGEST) | ((values > 0) & (values < SMALLEST)),
-        f"the weight is {{value}}, but must be 0 or from {SMALLEST:g} to {LARGEST:g}",
-        "Correct it, or give 0 to leave the row out.",
+    if declared := stand_in(inputs, reader):
+        kind = NormalRows if reader.family.low < 0 else PoissonRows
+        return kind(value, size * weight * declared[1])
+    counts = BinomialRows if reader.family.high == 1 else PoissonRows
+    return counts(
+        value, size * weight, weight if isinstance(weight, np.ndarray) else None
     )
-    return np.nan_to_num(values)
+
+
+def stand_in(inputs: Inputs, reader: Reader) -> tuple[QuadraticFamily, float] | None:
+    """A family that has no rows of its own kind, and the size of Poisson or normal rows
+    that vary as one of its observations does at the pooled mean.
+    """
+    if not isinstance(reader, TotalsReader) or reader.kind.shape is None:
+        return None
+    family, (total, size) = reader.family, reader.totals(inputs)
+    assert family is not None
+    mean = np.asarray(total.sum() / max(size.sum(), 1e-300) or 1.0)
+    return family, float(family.slope(mean) / family.variance(mean))

@@ -4,27 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
+from shrinkset.api.covariates import Basis
 from shrinkset.api.listing import Listing
 from shrinkset.api.result import reports
 from shrinkset.api.shrink import check
 from shrinkset.api.shrink.groups import ShrinkGroups
 from shrinkset.api.shrink.overall import Overall
+from shrinkset.api.shrink.predict import predict
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import RowResult, named
+from shrinkset.api.shrink.saved import Grouping, PriorRecord
+from shrinkset.api.shrink.structure import joining
 from shrinkset.api.shrink.structure.terms import Terms
 from shrinkset.api.shrink.task import Task
 from shrinkset.arrays import Columns, Ints, Seed
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, fix_seed
-from shrinkset.shrinkage.engines.linked.expected import Expected, heterogeneity
-from shrinkset.shrinkage.engines.linked.rows import NormalRows
-from shrinkset.shrinkage.linking import replicate_linked
-from shrinkset.shrinkage.posterior import Units
-from shrinkset.shrinkage.posteriors.linked import LinkedSolution
+from shrinkset.shrinkage.classical.mixed import MixedSolution
+from shrinkset.shrinkage.components import VarianceComponents
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.facts import Facts
+from shrinkset.shrinkage.linked.expected import Expected, heterogeneity
+from shrinkset.shrinkage.linked.rows import NormalRows
+from shrinkset.shrinkage.linking import Structured
+from shrinkset.shrinkage.small_studies import trend_p
+from shrinkset.shrinkage.solution import Predictive
+from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Inputs
 from shrinkset.tables.stack import free_name, stack
 
@@ -36,7 +46,19 @@ CHECKED = ("calibrated", "naive", "direct")
 class LinkedTask(Task):
     terms: Terms
     case_mix: tuple[bool, ...]
-    weighted: bool
+    unit_basis: Basis
+    """Of the covariates that are no case mix."""
+    structured: Structured | None
+    """None if the units were too few, or had a saved prior."""
+    saved: PriorRecord | None = None
+
+    def completed(self, facts: Facts) -> Facts:
+        """The case mix has its slopes from the mixed model of the rows."""
+        if not (own := self.structured) or own.mixed or own.slopes <= 0:
+            return facts
+        rows, p = own.rows_fit.facts(), own.table.layout.p
+        lines = rows.coefficients[:p], rows.covariance[:p, :p]
+        return replace(facts, coefficients=lines[0], covariance=lines[1])
 
 
 def _keys(
@@ -71,46 +93,96 @@ class LinkedResult(ShrinkResult):
         assert isinstance(self._analysis.task, LinkedTask)
         return self._analysis.task
 
-    def _linked(self, purpose: str) -> LinkedSolution:
+    def _components(self, purpose: str) -> VarianceComponents:
         solution = self._solution(purpose)
-        assert isinstance(solution, LinkedSolution)
-        return solution
+        if self._task.structured is None:
+            raise InputError(
+                f"A saved prior is not fitted again, so there is no fit {purpose}."
+            )
+        return VarianceComponents(self._task.structured, solution)
+
+    @cached_property
+    def _standing_apart(self) -> Predictive:
+        """A named estimator's prior is that of the one model, with a normal shape."""
+        found, structured = self._solution("to predict from"), self._task.structured
+        if structured and isinstance(found, MixedSolution):
+            found = structured.solve(structured.likelihood)  # type: ignore[assignment]
+        if not isinstance(found, Predictive):
+            raise InputError("These units' own data leave no prior to predict from.")
+        return found
+
+    def _predictive(self, purpose: str) -> Predictive:
+        self._solution(purpose)
+        return self._standing_apart
+
+    @cached_property
+    def _groupings(self) -> tuple[Grouping, ...]:
+        task = self._task
+        return (
+            task.saved.groupings
+            if task.saved
+            else joining.groupings(task.terms, self._standing_apart)
+        )
+
+    def _record(self, plain: PriorRecord) -> PriorRecord:
+        task = self._task
+        if task.saved or task.structured is None:
+            return task.saved or plain
+        case_mix = joining.case_mix(
+            task.structured, task.terms, task.case_mix, task.basis, task.unit_basis
+        )
+        return replace(plain, groupings=self._groupings, case_mix=case_mix)
 
     @property
     def variances(self) -> dict[str, float]:
-        if self._analysis.solution is None:
-            return {}
-        solution, names = self._linked(""), (t.name for t in self._task.terms.terms)
-        found = dict(zip(names, solution.variances.tolist(), strict=True))
-        if solution.point.mode.working.sums.count:
-            found["residual"] = solution.noise()
+        if self._analysis.solution is None or self._task.structured is None:
+            return super().variances
+        parts = self._components("")
+        found = {term.name: parts.variance(term) for term in self._task.terms.terms}
+        if isinstance(solution := parts.solution, MixedSolution):
+            if solution.point.mode.working.sums.count:
+                found["residual"] = solution.noise()
+        elif "residual" in (own := super().variances):
+            found["residual"] = own["residual"]
         return found
 
-    @property
-    def overall(self) -> Overall:
-        solution = self._linked("to pool by")
-        pooled = self._analysis.reported(solution.overall())
+    def _pooled(self) -> Overall:
+        if (
+            self._task.saved
+            or (level := self._components("to pool by").overall()) is None
+        ):
+            return super()._pooled()
+        pooled = self._analysis.reported(level)
         found = Overall(*(float(values[0]) for values in pooled[:4]))
-        layout, rows = solution.table[:2]
+        layout, rows = self._components("").structured.table[:2]
         if not isinstance(rows, NormalRows) or rows.df is not None:
             return found
         q, usual = heterogeneity(layout.x, rows)
-        total = float(solution.variances.sum())
+        total = sum(self.variances.values())
         return found._replace(i_squared=total / (total + usual), q=q)
 
+    def _trend_p(self) -> float | None:
+        return trend_p(self._task.evidence, self._components("").structured.links)
+
+    def _new_unit(self) -> Units:
+        average, joined = (
+            np.eye(1, self._task.evidence.design.p),
+            joining.joined(self._groupings, {}, 1),
+        )
+        return self._standing_apart.predict(Design(average, None, joined))
+
     def _mix_columns(self) -> Columns:
-        task = self._task
-        mixed = any(task.case_mix) or "crossed" in task.terms.kinds
-        if not mixed or self._analysis.solution is None:
+        structured = self._task.structured
+        if not (structured and structured.adjusted and self._analysis.solution):
             return {}
-        solution, units = self._linked(""), self._analysis.model_units()
-        layout, rows, shown, _ = solution.table
-        expected = Expected(rows, layout.unit, layout.count, solution.offset)
+        fit, units = structured.rows_fit, self._analysis.model_units()
+        layout, rows, shown, _ = fit.table
+        expected = Expected(rows, layout.unit, layout.count, fit.offset)
         values = np.full((len(MIX_FIELDS), self._rows.count), np.nan)
         values[:2, shown] = expected.observed[shown], expected.expected[shown]
         for ratio, own in zip(values[2:], units, strict=False):
             predictor = np.zeros(layout.count)
-            predictor[shown] = solution.link.working(own[shown])
+            predictor[shown] = fit.link.working(own[shown])
             ratio[shown] = expected.at(predictor)[shown]
         if self._analysis.reader.kind.log:
             values = np.exp(values)
@@ -124,7 +196,7 @@ class LinkedResult(ShrinkResult):
 
     def _scaled(self, name: str, units: Units) -> Columns:
         """Contrasts, which on a log or logit scale are reported as ratios."""
-        reader, link = self._analysis.reader, self._linked("").table.rows.link.name
+        reader, link = self._analysis.reader, self._task.evidence.likelihood.link.name
         values = np.array(units[:3])
         if reader.kind.log or link != "identity":
             values, name = np.exp(values), "odds_ratio" if link == "logit" else "ratio"
@@ -135,7 +207,7 @@ class LinkedResult(ShrinkResult):
 
         They are on the scale of the coefficients. `name` may be the unit's column.
         """
-        solution, terms = self._linked("to give effects"), self._task.terms
+        parts, terms = self._components("to give effects"), self._task.terms
         names = list(terms.levels)[1:] or list(terms.levels)
         if name is not None:
             if name not in terms.levels:
@@ -144,9 +216,9 @@ class LinkedResult(ShrinkResult):
                     f"{', '.join(terms.levels)}."
                 )
             names = [name]
-        place, tables = [term.name for term in terms.terms], []
+        by_name, tables = {term.name: term for term in terms.terms}, []
         for own in names:
-            level, units = terms.levels[own], solution.effects(place.index(own))
+            level, units = terms.levels[own], parts.effects(by_name[own])
             table = dict(zip(("effect", "lower", "upper", "sd"), units, strict=False))
             level = level if len(names) == 1 else level.astype(object)
             tables.append(
@@ -154,20 +226,20 @@ class LinkedResult(ShrinkResult):
             )
         return self._listed("effects", stack(tables), names)
 
-    def _in_time(self, purpose: str) -> tuple[LinkedSolution, Ints]:
-        solution, earlier = self._linked(purpose), self._task.terms.earlier
+    def _in_time(self, purpose: str) -> tuple[VarianceComponents, Ints]:
+        parts, earlier = self._components(purpose), self._task.terms.earlier
         if earlier is None:
             raise InputError(
                 f"There are no periods {purpose}. Give time, with at least two."
             )
-        return solution, earlier
+        return parts, earlier
 
     def changes(self) -> Listing:
         """Each unit's change since its previous period, and the chance that it rose."""
-        solution, earlier = self._in_time("to compare")
-        shown, units = solution.table.shown, self._task.inputs
+        parts, earlier = self._in_time("to compare")
+        shown, units = parts.structured.table.shown, self._task.inputs
         later = shown[np.isin(earlier[shown], shown)]
-        found, rose = solution.changes(later)
+        found, rose = parts.changes(later)
         time = units.labels["time"]
         table = {"since": time.levels[time.codes[earlier[later]]]}
         table |= self._scaled("change", found) | {"probability_rose": rose}
@@ -175,10 +247,10 @@ class LinkedResult(ShrinkResult):
 
     def forecast(self) -> Listing:
         """Each unit's true value in the period after the table's last."""
-        solution, earlier = self._in_time("to forecast from")
+        parts, earlier = self._in_time("to forecast from")
         ahead = np.arange(self._rows.count, len(earlier))
-        ahead = ahead[np.isin(earlier[ahead], solution.table.shown)]
-        found = self._analysis.reported(solution.units_at(ahead))
+        ahead = ahead[np.isin(earlier[ahead], parts.structured.table.shown)]
+        found = self._analysis.reported(parts.forecast(ahead))
         table = dict(zip(("estimate", "lower", "upper", "sd"), found, strict=False))
         return self._listed(
             "forecast", _keys(self._task.inputs, earlier[ahead], ["unit"], table)
@@ -188,9 +260,23 @@ class LinkedResult(ShrinkResult):
         title, words = reports().account("structure").listing(self, topic, *details)
         return Listing(title, (words,), table, self._backend and str(self._backend))
 
-    def predict(self, *covariates: Any, **others: Any) -> NoReturn:
-        """Refused: units with no data are predicted when they are rows of the table."""
-        self._linked("to predict from").prior()
+    def predict(
+        self, covariates: Any = None, *, data: Any = None, prior_mean: Any = None
+    ) -> Listing:
+        """As for any result, and at the table's mix. New units join the groups, units
+        and periods that columns of the fitted names give; another period is the next.
+        """
+        table, task = covariates if data is None else data, self._task
+        solution = self._predictive("to predict from")
+        pairs = zip(task.inputs.covariates, task.case_mix, strict=True)
+        inputs = replace(
+            task.inputs, covariates=tuple(c for c, mixed in pairs if not mixed)
+        )
+        own = replace(task, inputs=inputs, basis=task.unit_basis)
+        joined = partial(
+            joining.joined, self._groupings, joining.labels_in(table, self._groupings)
+        )
+        return predict(self._analysis, solution, own, table, prior_mean, joined)
 
     def check(
         self,
@@ -199,9 +285,14 @@ class LinkedResult(ShrinkResult):
         tables: int | None = None,
         rng: Seed = None,
     ) -> Listing:
-        solution, own = self._linked("to simulate from"), self._analysis.method
+        if self._task.saved:
+            return super().check(intervals, tables=tables, rng=rng)
+        structured, own = (
+            self._components("to simulate from").structured,
+            self._analysis.method,
+        )
         names = check.interval_names(CHECKED if intervals is None else intervals)
-        textbook = "reml" if isinstance(solution.table.rows, NormalRows) else "ml"
+        textbook = "reml" if isinstance(structured.table.rows, NormalRows) else "ml"
         estimator = textbook if own.estimator == "adjusted" else own.estimator
         methods = {
             name: replace(own, interval=check_choice("interval", name, CHECKED))
@@ -209,11 +300,16 @@ class LinkedResult(ShrinkResult):
         }
         if "naive" in names and own.interval != "naive":
             methods["naive"] = replace(methods["naive"], estimator=estimator)
-        count = len(solution.table.shown)
+        count = len(structured.table.shown)
         tables = check.count_tables(tables, 10 * count, slow=True)
         random = np.random.default_rng(own.seed if rng is None else fix_seed(rng))
-        batches = replicate_linked(solution, methods, tables, random)
-        return check.verdicts(self._analysis, batches, names, tables)
+        batches = structured.replicate(methods, tables, random)
+        held = partial(
+            check.held_out, self._analysis, structured.halves(random), structured.solve
+        )
+        return check.verdicts(
+            self._analysis, batches, names, tables, held if intervals is None else None
+        )
 
 
 def _mix_columns(result: Any) -> Columns:

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from shrinkset.api.shrink.structure.cells import Cells
 from shrinkset.arrays import Floats, Ints
-from shrinkset.shrinkage.engines.linked import terms
-from shrinkset.shrinkage.engines.linked.terms import Role, Term
-from shrinkset.tables.columns import Inputs, Labels
+from shrinkset.shrinkage.linked import terms
+from shrinkset.shrinkage.linked.terms import Role, Term
+from shrinkset.tables.columns import Column, Inputs, Labels
 from shrinkset.tables.stack import free_name
+
+# Months and years differ in length by up to about this share.
+STEADY = 0.15
 
 
 @dataclass
@@ -27,10 +30,41 @@ class Terms:
     """The labels of each grouping's effects."""
     kinds: list[str] = field(default_factory=list)
     """Of each term: unit, nested, crossed, neighbours, drift or trend."""
+    labels: list[Labels] = field(default_factory=list)
+    """Of each term: the column of the cells, or if crossed of the rows, that it follows."""
     earlier: Ints | None = None
+    steps: Floats | None = None
+    """Each cell's time, counted in usual gaps."""
     notes: list[str] = field(default_factory=list)
 
-    def _add(self, kind: str, term: Term) -> None:
+    @property
+    def shared(self) -> list[Term]:
+        """Those that are part of several cells' values."""
+        first = 1 if self.earlier is None else 0
+        return [term for term in self.terms[first:] if term.role is not Role.CROSSED]
+
+    def ahead(self, column: Column | Labels) -> Column | Labels:
+        """For every cell. A future one has its unit's latest value, unless that moves in
+        step with time in every unit, as a day's number or an age does.
+        """
+        column = column.take(self.source, column.rows)
+        if (
+            isinstance(column, Column)
+            and self.steps is not None
+            and self.earlier is not None
+        ):
+            present = self.source == np.arange(len(self.source))
+            later = np.flatnonzero(present & (self.earlier >= 0))
+            rise, gap = (
+                v[later] - v[self.earlier[later]] for v in (column.values, self.steps)
+            )
+            slopes = (rise / gap)[~np.isnan(rise)]
+            if len(slopes) and np.ptp(slopes) <= STEADY * abs(slope := slopes.mean()):
+                column.values[:] += slope * (self.steps - self.steps[self.source])
+        return column
+
+    def _add(self, kind: str, term: Term, labels: Labels) -> None:
+        self.labels.append(labels)
         self.terms.append(term)
         self.kinds.append(kind)
 
@@ -43,18 +77,18 @@ class Terms:
     ) -> Terms:
         """`member` is the cell of each of the `rows`; the `used` ones have data."""
         found, unit = cls(np.arange(units.rows.count)), units.labels["unit"]
-        time = found._look_ahead(cells, units)
+        time = found.steps = found._look_ahead(cells, units)
         codes, own = _compact(unit.codes[found.source])
         groupings = [role for role in rows.labels if role.startswith("effects")]
         taken = [rows.labels[role].name for role in groupings]
         name = found._name("unit" if unit.name in taken else unit.name)
         if "unit" in rows.labels or "time" in rows.labels:
             found.levels[name] = unit.levels[codes]
-            found._add("unit", terms.independent(name, Role.OWN, own))
+            found._add("unit", terms.independent(name, Role.OWN, own), unit)
         else:
             ids = units.rows.ids
             found.levels[name] = found.source + 1 if ids is None else ids
-            found._add("unit", terms.independent(name, Role.OWN, found.source))
+            found._add("unit", terms.independent(name, Role.OWN, found.source), unit)
         for role in groupings:
             if role in units.labels:
                 found._group(
@@ -65,7 +99,7 @@ class Terms:
         if cells.graph is not None:
             if (graph := cells.graph[codes][:, codes]).nnz:
                 field = terms.field(found._name("neighbours"), own, graph)
-                found._add("neighbours", field)
+                found._add("neighbours", field, unit)
             else:
                 found.notes.append("No two units are neighbours, so none was used.")
         if time is not None:
@@ -74,9 +108,15 @@ class Terms:
                 np.unique(time, return_inverse=True),
             )
             found._add(
-                "drift", terms.drift(found._name(f"{name} by {period}"), own, time)
+                "drift",
+                terms.drift(found._name(f"{name} by {period}"), own, time),
+                unit,
             )
-            found._add("trend", terms.walk(found._name(period), level, times))
+            found._add(
+                "trend",
+                terms.walk(found._name(period), level, times),
+                units.labels["time"],
+            )
         return found
 
     def _look_ahead(self, cells: Cells, units: Inputs) -> Floats | None:
@@ -127,7 +167,7 @@ class Terms:
             if nameless := np.count_nonzero(codes >= known):
                 labels = np.array([*labels, *[None] * nameless], dtype=object)
             self.levels[name] = labels
-            self._add(role.name.lower(), terms.independent(name, role, level))
+            self._add(role.name.lower(), terms.independent(name, role, level), column)
 
 
 def _compact(codes: Ints) -> tuple[Ints, Ints]:

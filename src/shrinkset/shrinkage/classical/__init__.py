@@ -1,0 +1,1 @@
+"""The named estimators and intervals, in the closed forms of their papers."""

@@ -1,0 +1,77 @@
+"""The closed forms, for a batch of tables at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from shrinkset.shrinkage.classical.conjugate import fit as conjugate
+from shrinkset.shrinkage.classical.conjugate.parameters import Counts
+from shrinkset.shrinkage.classical.conjugate.solution import (
+    ConjugateBatch,
+    ConjugateSolution,
+)
+from shrinkset.shrinkage.classical.estimated import as_exact
+from shrinkset.shrinkage.classical.normal.data import stack
+from shrinkset.shrinkage.classical.normal.fit import NormalFit
+from shrinkset.shrinkage.classical.normal.solution import NormalBatch, NormalSolution
+from shrinkset.shrinkage.facts import Remark
+from shrinkset.shrinkage.likelihoods.base import Evidence
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.likelihoods.totals import Totals
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.solution import Outcome
+
+
+def is_classical(table: Evidence, method: Method) -> bool:
+    if isinstance(table.likelihood, NormalErrors):
+        return method.prior == "normal"
+    if isinstance(table.likelihood, Totals):
+        return method.prior == "conjugate"
+    return method.named
+
+
+def solve_classical(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
+    if isinstance(tables[0].likelihood, NormalErrors):
+        return _normal(tables, method)
+    if isinstance(tables[0].likelihood, Totals):
+        return _conjugate(tables, method)
+    return [as_exact(table, method, _normal) for table in tables]
+
+
+def _around(
+    failed: Mapping[int, Remark],
+    tables: Sequence[Evidence],
+    again: Callable[[list[Evidence]], Sequence[Outcome]],
+) -> list[Outcome]:
+    """Solve the tables that did not fail in a batch of their own."""
+    rest = [table for i, table in enumerate(tables) if i not in failed]
+    solved = iter(again(rest) if rest else ())
+    return [failed.get(i) or next(solved) for i in range(len(tables))]
+
+
+def _normal(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
+    fit = NormalFit(stack(tables), method)
+    if swamped := fit.swamped():
+        failed = {i: Remark("swamped", {"direction": v}) for i, v in swamped.items()}
+        return _around(failed, tables, partial(_normal, method=method))
+    _ = fit.line
+    batch = NormalBatch(fit)
+    return [NormalSolution(batch, i, table.design) for i, table in enumerate(tables)]
+
+
+def _conjugate(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
+    totals = [t.likelihood for t in tables if isinstance(t.likelihood, Totals)]
+    family = totals[0].family
+    counts = Counts.of(totals, [table.design for table in tables])
+    if len(blank := np.flatnonzero(~conjugate.identified(family, counts, method))):
+        failed = {
+            i: Remark("blank_counts", {"totals": totals[i]}) for i in blank.tolist()
+        }
+        return _around(failed, tables, partial(_conjugate, method=method))
+    fit, merged = conjugate.fit_totals(family, counts, method)
+    rows = [slice(len(own)) if merged is None else merged for own in totals]
+    batch, shape = ConjugateBatch(fit), family.shares_shape
+    return [ConjugateSolution(batch, i, own, shape) for i, own in enumerate(rows)]

@@ -1,1 +1,0 @@
-"""The mathematics of each pair of likelihood and prior."""

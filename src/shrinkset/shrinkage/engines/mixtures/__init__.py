@@ -1,1 +1,0 @@
-"""Priors that are mixtures of normals, and the choice among them."""

@@ -1,0 +1,102 @@
+"""Stated errors that may be noisy, or follow the estimates.
+
+Weighting units by such errors is biased, but their mean square is not. So units are
+shrunk as if they had the mean sampling variance. That linear rule has the stated mean
+squared error whatever the errors depend on.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats
+from shrinkset.numerics.ramp import ramp
+from shrinkset.shrinkage import defaults
+
+
+class PooledErrors(NamedTuple):
+    variance: float
+    """The mean of the units' squared standard errors."""
+    total: float
+    """The same, plus the variance of the true values."""
+    widening: float
+    """Of posterior variances, as that mean is itself in doubt."""
+    wrong_by: float
+    """The most that a stated error is taken to fall short by, as a factor."""
+
+    @classmethod
+    def of(cls, residual: Floats, own: Floats, variance: float) -> PooledErrors:
+        """From the residuals, their squared errors, and the variance of the true values."""
+        total = variance + float(np.median(own))
+        for _ in range(3):
+            counted = 1 - _outsize(own, total)
+            mean = float(np.average(own, weights=counted))
+            total = variance + mean
+        # Satterthwaite's number of equal errors that would give as sure a mean.
+        errors = float((counted @ (own / total)) ** 2 / (counted @ (own / total) ** 2))
+        wrong_by = min(float(counted.sum()) ** 0.5, defaults.WRONG_BY)
+        wrong_by /= min(_scatter(residual, own) / defaults.LEAST_SCATTER, 1) ** 4
+        return cls(mean, total, 1 + defaults.FEW_ERRORS / errors, wrong_by)
+
+    def used(self, own: Floats) -> Floats:
+        """The variance to shrink by, for units with these squared errors."""
+        pooled = self.variance + own * _outsize(own, self.total)
+        return np.minimum(pooled, self.wrong_by**2 * own)
+
+    def spread(self, posterior: Floats, kept: Floats, own: Floats) -> Floats:
+        """From the posterior variance, and the weight on the data, that `used` gives."""
+        variance = posterior + defaults.OWN_SHARE * kept**2 * (own - self.used(own))
+        return np.asarray(variance * self.widening)
+
+
+def _scatter(residual: Floats, own: Floats) -> float:
+    """That of the noisier units about a line in their errors, over what these imply.
+
+    Exact errors give at least 1, whatever the true values do. Errors that are little
+    but a function of the estimates give far less, and may then be wrong by far more.
+    """
+    total = own + np.median(own) + 1e-300
+    line = np.array([1 + 0 * own, np.sqrt(own)]).T / np.sqrt(total)[:, None]
+    z = residual / np.sqrt(total)
+    z -= line @ np.linalg.lstsq(line, z)[0]
+    # Five imagined units of exact errors keep a small table from showing this by chance.
+    return float((own / total @ z**2 + 5) / (np.sum((own / total) ** 2) + 5))
+
+
+@np.errstate(divide="ignore", over="ignore")
+def _outsize(own: Floats, total: float) -> Floats:
+    """From 0 to 1: how far an error is too large to be taken for a usual one."""
+    return np.asarray(1 / (1 + (defaults.OUTSIZE**2 * total / own) ** 2))
+
+
+def suspicion(residual: Floats, noise: Floats, weight: Floats) -> tuple[float, float]:
+    """The weight of the pooled rule, from 0 to 1, and the z of a rise with the error.
+
+    Noisy errors show as a trend in the mean, or as residuals that grow more slowly
+    than the errors. So do true trends, and no test can tell the two apart.
+    """
+    share = weight / weight.sum()
+    z, say = residual * np.sqrt(weight), 1 - _outsize(noise, 1 / np.median(weight))
+    # A few errors near zero would otherwise hold all the leverage.
+    size = np.log(noise + 0.1 * share @ noise + 1e-300) / 2
+    size -= share @ size
+    mean = _robust_z(size * np.sqrt(weight), z, np.average(z * z, weights=say))
+    lever = noise * weight
+    lever -= weight * (lever @ weight) / (weight @ weight)
+    spread = _robust_z(lever, z * z - share @ z**2, 2.0)
+
+    # Errors that hardly differ show nothing, however their last digits fall.
+    unequal, count = (share @ size**2) ** 0.5, say.sum()
+    tests = np.array([mean, min(spread, 0)]) * ramp(unequal, 0, 0.025)
+    evidence = (tests**2 / (1 + count * np.square(defaults.SLIGHT))).sum()
+    charge = defaults.SUSPICION_CHARGE * np.log(count + 20)
+    return float(ramp(evidence - charge, *defaults.SUSPICION)), float(tests[0])
+
+
+def _robust_z(lever: Floats, term: Floats, variance: float) -> float:
+    """By the larger of the usual and the sandwich error, so no unit adds over 1."""
+    product = lever * term
+    doubt = max(variance * (lever @ lever), product @ product)
+    return float(product.sum() / np.sqrt(doubt + 1e-300))

@@ -1,0 +1,131 @@
+"""Learning the prior from one table: moments first, and then the shape."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.shrinkage import defaults
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.likelihoods.pooled_errors import PooledErrors, suspicion
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.model import integrals
+from shrinkset.shrinkage.model.cells import representatives
+from shrinkset.shrinkage.model.fitting import Fit, Teachers
+from shrinkset.shrinkage.model.moments import Moments, Regression, fit_moments
+from shrinkset.shrinkage.model.shapes import Submodels
+from shrinkset.shrinkage.prior import (
+    Axis,
+    Cavity,
+    Components,
+    FittedPrior,
+    features,
+    log_size,
+)
+
+# A longer table is fitted through one unit from each cell of like ones.
+CELLS_FROM = 1_000
+# The cells' widths: in the residual's SDs, and in the logs of the other measures.
+RESIDUAL_STEP, OTHER_STEP = 0.08, 0.4
+
+
+class Learnt(NamedTuple):
+    prior: FittedPrior
+    moments: Moments
+    stated: Moments
+    """With the errors as they were stated."""
+    fit: Fit
+    by_moments: float
+    """The weight of the plain prior that the moments give."""
+    trend_z: float
+    """Of a rise with the errors, where they may be noisy."""
+
+
+def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
+    """`data` are those of the units that the solver has seen."""
+    link = data.learn_link() if method.prior == "auto" else data.link
+    moments = stated = fit_moments(data, link, solver)
+    # Where noise follows the estimate, a likelihood takes it for a shape or a trend.
+    by_moments = data.skewness**4 / (data.skewness**4 + defaults.EVEN_SKEWNESS**4)
+    by_moments *= method.prior in ("auto", "normal")
+    pooled, trend_z = None, 0.0
+    if not method.exact and isinstance(data, NormalErrors):
+        by_moments, trend_z = suspicion(stated.residual, stated.noise, stated.weight)
+        if by_moments:
+            used = PooledErrors.of(stated.residual, stated.noise, stated.tau2).used(stated.noise)
+            between = stated.noise ** (1 - by_moments) * used**by_moments
+            moments = fit_moments(data, link, solver, between)
+            pooled = PooledErrors.of(stated.residual, stated.noise, moments.tau2)
+
+    cavity, known = moments.cavity.take(solver.seen), not solver.design.p
+    variance = moments.on_link(moments.tau2)
+    noise = moments.on_link(moments.tau2 + moments.usual_noise) - variance
+    sizes = log_size(data)
+    spread = np.sqrt(np.cov(cavity.level, aweights=moments.weight, ddof=0) + variance)
+    size = Axis.of(sizes, moments.weight, 1.0)
+    level = Axis.of(cavity.level, moments.weight, float(spread))
+    lines = features(size, level, sizes, cavity.level)
+    some, count = teaching_units(data, moments, cavity, lines, variance)
+    data, cavity, lines = data.take(some), cavity.take(some), lines[:, some]
+
+    value, se = data.on_link(link)
+    own = value - cavity.mean, se
+    table = integrals.of(data, link, cavity.mean, variance + cavity.variance)
+    units = Teachers.of(
+        table, own, lines, cavity.variance, count, variance, noise, solver.rise
+    )
+    ends = data.counted, data.counted and link.name == "logit"
+    fit = Fit.of(units, Submodels.of(method.prior, ends), known)
+    components = fit.components()
+    if by_moments:
+        errors = pooled.used(stated.noise[some]) if pooled else moments.noise[some]
+        errors += moments.excess[some]
+        table = integrals.Exact(moments.value[some] - cavity.mean, errors)
+        scales = moments.tau2, moments.usual_noise, solver.rise
+        units = Teachers.of(table, (0 * se, se), lines, cavity.variance, count, *scales)
+        plain = Fit.of(units, Submodels.of("normal", (False, False)), known)
+        unseen = defaults.UNSEEN * min(data.skewness**2, 1) * units.noise
+        components = components.beside(
+            _bent(plain.components(), moments.bend, unseen), by_moments
+        )
+    line = moments.line
+    prior = FittedPrior(
+        link,
+        line.coefficients,
+        line.covariance,
+        components,
+        variance,
+        size,
+        level,
+        pooled,
+        data.rows_vary(),
+    )
+    return Learnt(prior, moments, stated, fit, by_moments, trend_z)
+
+
+def teaching_units(
+    data: Likelihood, moments: Moments, cavity: Cavity, lines: Floats, variance: float
+) -> tuple[Ints, Floats]:
+    """Some of the units, and how many each stands for."""
+    if len(data) <= CELLS_FROM:
+        return np.arange(len(data)), np.ones(len(data))
+    value, se = data.on_link(moments.link)
+    total = variance + cavity.variance + se * se
+    residual = 4 * np.arcsinh((value - cavity.mean) / np.sqrt(total) / 4)
+    others = np.log(total), lines[1], lines[3], cavity.variance / total
+    measures = residual / RESIDUAL_STEP, *(own / OTHER_STEP for own in others)
+    some, cell = representatives([*measures, *data.at_ends()[: 2 * data.counted]])
+    return some, np.bincount(cell).astype(float)
+
+
+def _bent(own: Components, bend: float, unseen: float) -> Components:
+    """Linearised normals as those on the link with the same mean and variance."""
+    variance = np.exp(2 * own.log_sd[:, 0]) + unseen
+    if bend:
+        variance = np.log1p(bend**2 * variance) / bend**2
+    own.log_sd[:, 0] = np.log(variance) / 2
+    own.location[:, 0] -= bend * variance / 2
+    return own

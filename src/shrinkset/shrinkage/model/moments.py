@@ -1,0 +1,223 @@
+"""The Gaussian part: covariates and linked effects, fitted by moments.
+
+Each unit's raw value is linearised about its fitted mean, with noise that does not
+follow the unit's own error (quasi-likelihood). Skewed noise and skewed true values
+then bias nothing. Units far from all others are given little weight.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.transformed import Bent, Identity, Link
+from shrinkset.numerics.coded import gram, variance_along
+from shrinkset.shrinkage import defaults
+from shrinkset.shrinkage.classical.normal.data import stack
+from shrinkset.shrinkage.classical.normal.fit import NormalFit
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.method import Method
+from shrinkset.shrinkage.prior import Cavity
+
+MOST_ROUNDS = 30
+# A further round would move a fitted mean by less than about 0.02 of its error.
+SETTLED = 3e-4
+# On a log or logit scale, the most that a fitted mean moves in one round.
+LONGEST_MOVE = 2.0
+# A unit that sets its own mean is left a cavity that is wide, but finite.
+MOST_LEVERAGE = 0.999
+ADJUSTED = Method("adjusted", "calibrated", 0.95, 0)
+
+
+class SwampedError(ArithmeticError):
+    """Rounding would swamp the coefficients in the direction that it holds."""
+
+
+class Line(NamedTuple):
+    """A Gaussian fit. Arrays have a row for each value of its variances."""
+
+    weight: Floats
+    tau2: Floats
+    """Of the units' own effects."""
+    mean: Floats
+    """Shape (values, units), like the next: of what units share."""
+    variance: Floats
+    coefficients: Floats
+    covariance: Floats
+    """These two are averaged over the values."""
+
+
+@dataclass(eq=False)
+class Regression:
+    """The Gaussian part of units that nothing links but their coefficients."""
+
+    design: Design
+    seen: Ints
+    leaks = False
+    """Whether a unit's fitted mean holds much of its own error."""
+
+    @property
+    def rise(self) -> float:
+        return defaults.SIGMA_RISE[0]
+
+    def fit(self, value: Floats, noise: Floats, origin: Floats, last: bool) -> Line:
+        """`origin` holds the means where they are known."""
+        design = self.design
+        own = design if len(self.seen) == len(design) else design.take(self.seen)
+        if not design.p:
+            own = replace(own, known_mean=origin[self.seen])
+        data = stack([Evidence(NormalErrors(value, np.sqrt(noise)), own)])
+        fit = NormalFit(data, ADJUSTED)
+        if swamped := fit.swamped():
+            raise SwampedError(swamped[0])
+        tau2, beta, covariance = (v[0, 0] for v in fit.line)
+        scale = data.scale[0]
+        beta, covariance = data.shift[0] + scale * beta, scale**2 * covariance
+        mean = design.mean(beta) if design.p else origin
+        doubt = variance_along(design.x, covariance)
+        spread = np.array([tau2 * scale**2])
+        return Line(np.ones(1), spread, mean[None], doubt[None], beta, covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    link: Link
+    line: Line
+    seen: Ints
+    value: Floats
+    """Of the units that were seen, like the next two: linearised on the link's scale."""
+    noise: Floats
+    excess: Floats
+    """A variance that takes the say from a far unit."""
+    cavity: Cavity
+
+    @property
+    def tau2(self) -> float:
+        return float(np.exp(self.line.weight @ np.log(self.line.tau2)))
+
+    @property
+    def usual_noise(self) -> float:
+        """That of the units which say most of τ²."""
+        weight = self.weight
+        return float(np.average(self.noise, weights=(weight / weight.max()) ** 2))
+
+    @cached_property
+    def weight(self) -> Floats:
+        return 1 / (self.tau2 + self.noise + self.excess)
+
+    @property
+    def residual(self) -> Floats:
+        """From the level."""
+        return self.value - self.cavity.level[self.seen]
+
+    @property
+    def bend(self) -> float:
+        return float(self.link.bend(self.line.weight @ self.line.mean).mean())
+
+    def on_link(self, variance: float) -> float:
+        """From a linearised variance to that of a normal law on the link's scale."""
+        square = self.bend**2 * variance
+        return variance * (float(np.log1p(square)) / square if square else 1)
+
+
+def fit_moments(
+    data: Likelihood, link: Link, solver: Regression, errors: Floats | None = None
+) -> Moments:
+    """For the units that the solver has seen. `errors` replace their variances."""
+    seen, (own, se), raw = solver.seen, data.on_link(link), data.raw()
+    fitted, variance, surprise = _robust_start(data, link, solver)
+
+    def working(tau2: float) -> tuple[Floats, Floats, Floats]:
+        at = fitted[seen]
+        mean, slope, value = link.value(at), link.slope(at), raw
+        noise = data.noise_at(mean) / slope**2 if errors is None else errors
+        if data.counted and solver.design.p:
+            # Firth's half an event keeps a category that has none off the end.
+            value = data.smoothed(_leverage(solver.design, seen, 1 / (tau2 + noise)))
+        gap = (value - mean) / slope
+        return at + gap, noise, (gap * surprise) ** 2 / defaults.WILD
+
+    rows = working(variance)
+    for _ in range(MOST_ROUNDS):
+        found = _left_out(link, solver, rows, fitted, last=False)
+        move = found.line.mean[0] - fitted
+        bent = np.abs(move * link.bend(fitted))
+        fitted = fitted + move / np.maximum(bent / LONGEST_MOVE, 1)
+        cavity = found.cavity.take(seen)
+        total = found.on_link(found.tau2) + cavity.variance + se * se
+        surprise = _surprise(own - cavity.mean, total)
+        value, noise, excess = rows = working(found.tau2)
+        weight = 1 / (found.tau2 + noise + excess)
+        change = (value - fitted[seen]) * weight
+        change -= (found.value - fitted[seen]) * found.weight
+        change = np.mean(change**2 / (weight + found.weight))
+        if max(change, bent[seen].max() ** 2) < SETTLED:
+            break
+    return _left_out(link, solver, rows, fitted, last=True) if solver.leaks else found
+
+
+def _robust_start(
+    data: Likelihood, link: Link, solver: Regression
+) -> tuple[Floats, float, Floats]:
+    """Fitted means, the variance about them, and each unit's surprise."""
+    known, (own, se) = solver.design.known_mean, data.on_link(link)
+    fitted = np.full(len(solver.design), np.median(own))
+    if known is not None:
+        fitted = link.working(known)
+    gap = own - fitted[solver.seen]
+    # A fifth of the units may be wild, and leave this spread as it is.
+    variance = float(np.quantile(gap * gap, 0.8, method="lower") + np.median(se * se))
+    surprise = _surprise(gap, variance + se * se)
+    if known is None and data.counted:
+        # With rare events, most units' own estimates say little but their size.
+        say = data.volume() / (1 + surprise**3)
+        fitted[:] = link.working(data.smoothed(say / say.sum()) @ say / say.sum())
+    return fitted, variance, surprise
+
+
+def _surprise(gap: Floats, variance: Floats) -> Floats:
+    """It passes 1 where a unit starts to lose its say."""
+    return np.minimum(gap * gap / (variance + 1e-300) / defaults.WILD, 1e20)
+
+
+def _leverage(design: Design, seen: Ints, weight: Floats) -> Floats:
+    x = design.x[..., seen]
+    inverse = np.asarray(np.linalg.pinv(gram(x, weight), hermitian=True), dtype=float)
+    return variance_along(x, inverse) * weight
+
+
+def _left_out(
+    link: Link,
+    solver: Regression,
+    rows: tuple[Floats, Floats, Floats],
+    fitted: Floats,
+    last: bool,
+) -> Moments:
+    """Fit the rows, and take each unit's own data out of its mean."""
+    (value, noise, excess), seen = rows, solver.seen
+    line = solver.fit(value, noise + excess, fitted, last)
+    mean, variance = line.mean.copy(), line.variance.copy()
+    leverage = variance[:, seen] / (line.tau2[:, None] + noise + excess)
+    odds = 1 / (1 - np.minimum(leverage, MOST_LEVERAGE)) - 1
+    mean[:, seen] -= odds * (value - mean[:, seen])
+    variance[:, seen] *= 1 + odds
+    centre = line.weight @ mean
+    doubt = line.weight @ (variance + (mean - centre) ** 2)
+    fitted = line.weight @ line.mean
+    if not isinstance(link, Identity):
+        bend = np.abs(link.bend(fitted)) + 1e-300
+        # The step out of a unit's own data overshoots for a wild count.
+        centre = (
+            fitted
+            + LONGEST_MOVE * np.tanh((centre - fitted) * bend / LONGEST_MOVE) / bend
+        )
+        if not isinstance(link, Bent):
+            doubt = np.minimum(doubt, defaults.VAGUEST)
+    cavity = Cavity(centre, doubt, centre if solver.leaks else fitted).bounded(link)
+    return Moments(link, line, seen, value, noise, excess, cavity)

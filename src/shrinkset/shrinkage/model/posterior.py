@@ -1,0 +1,213 @@
+"""The posterior of any units under a fitted prior, whether or not they taught it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.law import Law
+from shrinkset.laws.pieced import Pieced
+from shrinkset.numerics.batches import blocks
+from shrinkset.shrinkage import defaults
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.facts import Facts
+from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.model import integrals, update
+from shrinkset.shrinkage.prior import Cavity, FittedPrior, log_size
+from shrinkset.shrinkage.sampling import Sharing
+from shrinkset.shrinkage.solution import Predictive
+from shrinkset.shrinkage.units import Units, tails
+
+if TYPE_CHECKING:
+    from shrinkset.shrinkage.model.linked import SharedEffects
+
+MOST_COMPANIONS = 2_000
+# A judgement that most new units are implausible needs so many.
+FEWEST_ALIENS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(Predictive):
+    fitted: FittedPrior
+    evidence: Evidence
+    cavity: Cavity
+    level: float
+    described: Facts
+    others: int | None = None
+    """How many units taught the prior, if those were not these."""
+    shared: SharedEffects | None = None
+    curves: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
+
+    def prior(self) -> FittedPrior:
+        return self.fitted
+
+    def facts(self) -> Facts:
+        return self.described
+
+    def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
+        return self.curves
+
+    @property
+    def _data(self) -> Likelihood:
+        return self.evidence.likelihood
+
+    def _before(self, cavity: Cavity, size: Floats) -> Law:
+        def some(units: Ints) -> Law:
+            return update.before(self.fitted, cavity.take(units), size[units])
+
+        return Pieced.of(some, len(size), self.fitted.depth)
+
+    def before(self) -> Law:
+        return self._before(self.cavity, log_size(self._data))
+
+    def _after(self, units: Ints) -> update.Updated:
+        cavity, data = self.cavity.take(units), self._data.take(units)
+        return update.after(self.fitted, cavity, data, taught=self.others is None)
+
+    def law(self) -> Law:
+        present, makers = (
+            self._data.present,
+            (self.before().take, lambda units: self._after(units).law),
+        )
+        each = np.arange(len(present))
+        return Pieced(makers, present.astype(np.intp), each, self.fitted.depth)
+
+    def _expected(self, units: Ints) -> Floats:
+        """The mean and SD of these units' prior, as it was fitted."""
+        cavity, data = self.cavity.take(units), self._data.take(units)
+        fitted = cavity._replace(mean=cavity.level, variance=0 * cavity.variance)
+        found = update.prior_moments(self.fitted, fitted, log_size(data))
+        if (known := self.evidence.design.known_mean) is not None:
+            found[0] = known[units]
+        return found
+
+    def _summaries(self, units: Ints) -> Units:
+        data, prior_mean = self._data.take(units), self._expected(units)[0]
+        law, estimate = self._after(units)
+        lower, upper = law.quantiles(tails(self.level))
+        found = Units(
+            estimate, lower, upper, np.sqrt(law.variance()), 1 + 0 * lower, prior_mean
+        )
+        found = found.pulled_from(data.raw()).around_estimates()
+        if data.counted:
+            ends = data.at_ends() * defaults.NEAR_END * (found.upper - found.lower)
+            np.maximum(found.lower - ends[0], 0, out=found.lower)
+            found.upper[:] += np.minimum(ends[1], np.abs(1 - found.upper))
+        return found
+
+    def units(self) -> Units:
+        present = self._data.present
+        seen, unseen = np.flatnonzero(present), np.flatnonzero(~present)
+        known = self.evidence.design.take(unseen).known_mean
+        parts = (
+            (seen, _in_blocks(self._summaries, seen, self.fitted.depth)),
+            (unseen, self.unobserved(self.cavity.take(unseen), known)),
+        )
+        return Units.gathered(len(present), parts)
+
+    def unobserved(self, cavity: Cavity, known_mean: Floats | None = None) -> Units:
+        """Of units that have no data."""
+
+        def some(units: Ints) -> Units:
+            own, size = cavity.take(units), np.full(len(units), np.nan)
+            mean, sd = update.prior_moments(self.fitted, own, size)
+            mean = mean if known_mean is None else known_mean[units]
+            law = update.before(self.fitted, own, size)
+            lower, upper = law.quantiles(tails(self.level))
+            return Units(mean, lower, upper, sd, 1 + 0 * sd, mean).around_estimates()
+
+        return _in_blocks(some, np.arange(len(cavity.level)), self.fitted.depth)
+
+    def predict(self, design: Design) -> Units:
+        return self.unobserved(self.fitted.cavity(design), design.known_mean)
+
+    def population(self, rng: np.random.Generator) -> Law:
+        own = self.fitted.components
+        drawn = own.member == rng.choice(own.member, p=own.share / own.share.sum())
+        one = replace(self.fitted, components=own.alone(drawn))
+        level = self.cavity.level
+        cavity = Cavity(level, 0 * level, level)
+        return replace(self, fitted=one)._before(cavity, log_size(self._data))
+
+    def residuals(self) -> Floats:
+        def some(units: Ints) -> Units:
+            (mean, sd), data = self._expected(units), self._data.take(units)
+            doubt = self.cavity.variance[units] * bool(self.shared or self.others)
+            doubt *= self.fitted.link.slope(self.cavity.level[units]) ** 2
+            z = (data.raw() - mean) / np.sqrt(sd * sd + doubt + noise[units])
+            return Units(z, z, z, z, z, z)
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            noise = self._data.noise_at(self.fitted.link.value(self.cavity.level))
+            return _in_blocks(some, np.arange(len(noise)), self.fitted.depth).estimate
+
+    def _pull(self) -> tuple[Floats, Floats]:
+        """Roughly, on the link's scale: the derivative of each posterior's mean in its
+        prior's, and its variance.
+        """
+        cavity, link = self.cavity, self.fitted.link
+        before = self.fitted.variance + cavity.variance
+        sd = integrals.locate(self._data, link, cavity.level, before)[1]
+        se = self._data.on_link(link)[1]
+        pull = 1 - np.nan_to_num(sd / (se + 1e-300)) ** 2
+        return pull.clip(0, 1), np.where(self._data.present, sd * sd, before)
+
+    def loadings(self) -> Floats:
+        """The correlation of each unit's error with that of what it shares."""
+        assert self.shared
+        pull, variance = self._pull()
+        doubt = self.shared.doubt[self.shared.shown]
+        return np.asarray(np.minimum(pull * np.sqrt(doubt / (variance + 1e-300)), 1))
+
+    def sharing(self) -> Sharing:
+        pull, variance = (values[None] for values in self._pull())
+        x, covariance = self.evidence.design.matrix.T, self.fitted.covariance[None]
+        noise = self.shared and partial(_noise, self.shared, self.loadings())
+        return Sharing(np.ones(1), 0 * pull, variance, pull, x, covariance, noise)
+
+    def companions(self, rng: np.random.Generator) -> Likelihood | None:
+        if not (self.others and len(seen := np.flatnonzero(self._data.present))):
+            return None
+        seen = seen[np.lexsort(self._data.take(seen).working())]
+        count = min(self.others, MOST_COMPANIONS)
+        like = seen[np.arange(count) * len(seen) // count]
+        truth = self.before().take(like).draw(rng, 1)[0]
+        return self._data.take(like).simulate(truth, rng)
+
+    @property
+    def mostly_alien(self) -> bool:
+        """Whether new units are so unlike the old that the prior cannot serve them."""
+        seen = np.flatnonzero(self._data.present)
+        seen = seen[:: len(seen) // MOST_COMPANIONS + 1]
+        data, cavity, axis = (
+            self._data.take(seen),
+            self.cavity.take(seen),
+            self.fitted.size,
+        )
+        value, se = data.on_link(self.fitted.link)
+        total = np.sqrt(self.fitted.variance + cavity.variance + se * se)
+        size = log_size(data) - axis.centre
+        alien = (size > max(axis.high, defaults.ALIEN)) | (
+            size < min(axis.low, -defaults.ALIEN)
+        )
+        alien &= not data.counted
+        alien |= np.abs(value - cavity.level) > defaults.ALIEN * total
+        return len(seen) >= FEWEST_ALIENS and bool(alien.mean() > 0.5)
+
+
+def _in_blocks(answer: Callable[[Ints], Units], units: Ints, depth: int) -> Units:
+    places = blocks(len(units), depth)
+    return Units.gathered(len(units), ((own, answer(units[own])) for own in places))
+
+
+def _noise(
+    shared: SharedEffects, loadings: Floats, draws: int, rng: np.random.Generator
+) -> Iterator[tuple[int, Floats]]:
+    for _, errors in shared.average.noise(shared.shown, draws, rng):
+        own = rng.standard_normal(errors.shape)
+        yield 0, loadings * errors + np.sqrt(1 - loadings**2) * own

@@ -1,0 +1,185 @@
+"""From a fitted prior to the laws of a block of units, before and after their data."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from shrinkset.arrays import Floats
+from shrinkset.laws.law import Law
+from shrinkset.laws.mixture import average
+from shrinkset.laws.normal import NormalMixture
+from shrinkset.laws.tabulated import Tabulated
+from shrinkset.laws.transformed import Identity, Link
+from shrinkset.shrinkage import defaults
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.model import integrals
+from shrinkset.shrinkage.model.integrals import Exact, Grid
+from shrinkset.shrinkage.prior import (
+    FAR,
+    HIGH,
+    LOW,
+    Cavity,
+    Components,
+    FittedPrior,
+    far_tail,
+    log_size,
+)
+
+_NODES, _WEIGHTS = hermegauss(5)
+
+
+def before(prior: FittedPrior, cavity: Cavity, size: Floats) -> Law:
+    """Of units with these log errors, which are NaN where they are not known."""
+    own, (mean, variance) = prior.components, prior.normals(cavity, size)
+    weight = (own.share)[:, None]
+    if isinstance(prior.link, Identity):
+        return NormalMixture.of(weight, cavity.mean + mean, variance)
+    grid = integrals.flat(*_bulk(own, mean, variance))
+    return _on_grid(
+        grid, grid.kernel(mean, variance)[0], weight + 0 * mean, own, cavity, prior.link
+    )
+
+
+def prior_moments(prior: FittedPrior, cavity: Cavity, size: Floats) -> Floats:
+    """The mean and SD of `before`.
+
+    On a bent scale a faint, wide component could make both as large as it liked. So
+    values further out than the bulk reaches count as lying at its edge.
+    """
+    own, (mean, variance) = prior.components, prior.normals(cavity, size)
+    weight = own.trust * own.weight
+    if isinstance(prior.link, Identity):
+        centre = weight @ mean
+        return np.array(
+            [cavity.mean + centre, np.sqrt(weight @ (variance + (mean - centre) ** 2))]
+        )
+    centre, sd = _bulk(own, mean, variance)
+    points = mean + np.sqrt(variance) * _NODES[:, None, None]
+    points = np.clip(points, centre - 3.5 * sd, centre + 3.5 * sd)
+    values = prior.link.value(cavity.mean + points)
+    values[:, own.kind == LOW], values[:, own.kind == HIGH] = 0, 1
+    share = np.outer(_WEIGHTS / _WEIGHTS.sum(), weight)
+    centre = np.tensordot(share, values, 2)
+    return np.array([centre, np.sqrt(np.tensordot(share, (values - centre) ** 2, 2))])
+
+
+def _bulk(own: Components, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """A centre and SD, on the link's scale, that rare far components hardly move."""
+    weight = own.share * (own.kind < LOW)
+    centre = weight @ mean / weight.sum()
+    return centre, weight @ np.sqrt(variance + (mean - centre) ** 2) / weight.sum()
+
+
+class Updated(NamedTuple):
+    law: Law
+    estimate: Floats
+
+
+def after(
+    prior: FittedPrior, cavity: Cavity, data: Likelihood, taught: bool
+) -> Updated:
+    """Of units that all have data. If they `taught` it, these must not count twice."""
+    own, link = prior.components, prior.link
+    mean, variance = prior.normals(cavity, log_size(data))
+    (value, se), typical = data.on_link(link), prior.variance + cavity.variance
+    far, gap = own.kind == FAR, value - cavity.mean
+    mean[far], (faint, variance[far]) = 0, far_tail(typical, gap, se)
+    if integrals.has_closed_form(data, link):
+        noise = np.tile(se * se, (len(mean), 1))
+        if prior.pooled:
+            noise[own.part == own.part[-1]] = prior.pooled.used(se * se)
+        density = Exact(gap, np.maximum(noise, se * se)).tilted(mean, variance).density
+        density[far] *= faint
+        pull = noise / (noise + variance)
+        variance *= pull
+        if prior.pooled:
+            spread = prior.pooled.spread(variance, 1 - pull, se * se)
+            variance = np.where(own.part[:, None] == own.part[-1], spread, variance)
+        (shares, trusted), mean = (
+            _shares(own, density, taught),
+            value - pull * (gap - mean),
+        )
+        law: Law = NormalMixture.of(shares, mean, variance + data.shared_variance)
+        return Updated(law, average(trusted, mean))
+
+    grid = integrals.tabulate(data, link, cavity.mean, typical, integrals.FINE)
+    kernel = grid.kernel(mean, variance)[0]
+    density = np.matvec(kernel, grid.height).T
+    density[far] *= faint
+    density[own.kind == LOW], density[own.kind == HIGH] = grid.ends
+    both = _shares(own, density, taught)
+    if data.counted:
+        # No count can tell a value on an end from one just beside it, least of all
+        # where only imagined units lie there. Such a unit, like a far one, is left to
+        # its own data under Jeffreys' prior.
+        imagined = own.least / np.maximum(own.weight - taught / own.units, own.least + 1e-300)
+        beside = np.maximum(imagined, defaults.NEAR_END) * (own.kind >= LOW)
+        moved = beside[:, None] * both
+        both -= moved
+        both[:, far] += moved.sum(axis=1, keepdims=True) / far.sum()
+        edges = grid.edges() + cavity.mean
+        kernel[:, far] = np.sqrt(link.slope((edges[1:] + edges[:-1]) / 2) + 1e-200).T[:, None]
+    law, trusted = (
+        _on_grid(grid, kernel, shares, own, cavity, link) for shares in both
+    )
+    return Updated(_widened(law, data, link, se), trusted.mean())
+
+
+def _shares(own: Components, density: Floats, taught: bool) -> Floats:
+    """The components' posterior weights: for limits, and then for estimates.
+
+    The members' chances have already heard the units that taught them, and so have
+    the weights within a member, from which each unit's own share is taken out.
+    """
+    block, weight = own.member if taught else own.part, own.weight[:, None]
+    adding = 1.0 * (np.arange(block.max() + 1)[:, None] == block)
+    density = density + 1e-280
+    if taught:
+        heard = weight * density / (adding @ (weight * density))[block]
+        weight = np.maximum(weight - heard / own.units[:, None], own.least[:, None])
+    chances = np.array([own.chance, own.trust])
+    joint = chances[..., None] * (weight * density)
+    held = (chances * own.weight) @ adding.T
+    return np.asarray(joint * (held[..., None] / (adding @ joint + 1e-300))[:, block])
+
+
+def _on_grid(
+    grid: Grid,
+    kernel: Floats,
+    shares: Floats,
+    own: Components,
+    cavity: Cavity,
+    link: Link,
+) -> Tabulated:
+    """The mixture of each component's product with the grid's likelihood."""
+    low, high = (shares[own.kind == kind].sum(axis=0) for kind in (LOW, HIGH))
+    factor = shares.T * (own.kind < LOW) / np.matvec(kernel, grid.height)
+    mass = (np.vecmat(factor, kernel) * grid.height).T
+    points = link.value(cavity.mean + grid.edges())
+    reached = np.vstack([0 * low, mass]).cumsum(axis=0) + low
+    if (own.kind >= LOW).any():
+        # An atom is a cell of no width.
+        top = np.where(high > 0, 1, points[-1])
+        points = np.vstack([0 * low, 0 * low, points, top, top])
+        reached = np.vstack([0 * low, low, reached, reached[-1], reached[-1] + high])
+    return Tabulated(points, reached / reached[-1])
+
+
+def _widened(law: Tabulated, data: Likelihood, link: Link, se: Floats) -> Tabulated:
+    """Stretched about its mean, for the noise that had no part in the weights."""
+    noisier, shared = data.noisier, data.shared_variance
+    if noisier is None and not shared:
+        return law
+    mean = law.mean()
+    centre = link.working(mean)
+    variance = law.variance() / link.slope(centre) ** 2
+    more = shared / variance
+    if noisier is not None:
+        # Of a posterior's variance, this share is the unit's own noise.
+        more += np.minimum(variance / se**2, 1) * (noisier - 1)
+    points = mean + np.sqrt(1 + more) * (law.points - mean)
+    ends = data.link.value(np.array([-np.inf, np.inf]))
+    return Tabulated(points.clip(*ends), law.reached)

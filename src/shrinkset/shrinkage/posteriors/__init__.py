@@ -1,1 +1,0 @@
-"""Each engine's answer, as a `Posterior`."""

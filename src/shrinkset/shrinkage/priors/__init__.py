@@ -1,1 +1,0 @@
-"""Families of priors, and fitted priors. None holds any unit's data."""

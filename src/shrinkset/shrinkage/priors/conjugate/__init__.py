@@ -1,1 +1,0 @@
-"""The conjugate priors of totals."""

@@ -1,0 +1,53 @@
+"""A test of small-study effects: whether values rise or fall with their errors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import stdtr
+
+from shrinkset.shrinkage.design import Design
+from shrinkset.shrinkage.likelihoods.base import Evidence
+from shrinkset.shrinkage.model.moments import Regression, SwampedError
+from shrinkset.shrinkage.solve import SPARE_UNITS
+
+if TYPE_CHECKING:
+    from shrinkset.shrinkage.model.linked import Links
+
+
+def trend_p(table: Evidence, links: Links | None) -> float | None:
+    """By a random-effects regression on the errors (Thompson and Sharp 1999).
+
+    Counts' errors are those at the pooled value, which no unit's own luck has moved.
+    None if the errors do not differ, or the units are too few.
+    """
+    seen = np.flatnonzero(table.likelihood.present)
+    (data, design), link = table.take(seen), table.likelihood.link
+    if (df := len(seen) - design.p - 1) < SPARE_UNITS:
+        return None
+    value, slope = data.raw(), np.ones(1)
+    mean = np.full(len(seen), value.mean())
+    if data.counted:
+        mean[:] = np.average(value, weights=data.volume())
+        slope = link.slope(link.working(mean))
+    noise = data.noise_at(mean) / slope**2
+    error, x = np.sqrt(noise), design.matrix
+    left = error - x @ np.linalg.lstsq(x, error)[0]
+    if not left.std() > 1e-6 * error.mean():
+        return None
+    whole = table.design if links is None else links.design
+    column = np.zeros((len(whole), 1))
+    column[seen if links is None else links.shown[seen], 0] = left / left.std()
+    wider = Design(np.hstack([whole.matrix, column]))
+    solver = (
+        Regression(wider, seen)
+        if links is None
+        else links._replace(design=wider).solver(seen)
+    )
+    try:
+        line = solver.fit((value - mean) / slope, noise, mean, True)
+    except SwampedError:
+        return None
+    t = line.coefficients[-1] / np.sqrt(line.covariance[-1, -1])
+    return float(2 * stdtr(df, -abs(t)))
