@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from counts.laws import LAWS, N
+from engine.draws import joint_draws
 from numpy.testing import assert_allclose
 
 import shrinkset as ss
@@ -57,7 +58,7 @@ def test_poisson_means_are_rates_without_covariates():
 
 
 def test_with_covariates_rates_share_a_shape_and_means_a_strength():
-    rates = ss.shrink_rates(COUNT, SIZE, covariates=X)
+    rates = ss.shrink_rates(COUNT, SIZE, covariates=X, prior="conjugate")
     means = ss.shrink_means(COUNT / SIZE, SIZE, family="poisson", covariates=X)
     shape, strength = rates.prior_strength, means.prior_strength
     assert_allclose(rates.shrinkage, shape / (shape + SIZE * rates.prior_mean))
@@ -102,11 +103,11 @@ def test_merging_equal_rows_changes_nothing(call, monkeypatch):
     rng = np.random.default_rng(9)
     size = rng.integers(0, 30, 3000)
     count = rng.binomial(size, rng.beta(2, 9, 3000))
-    merged = call(count, size)
+    merged = call(count, size, prior="conjugate")
     monkeypatch.setattr(
         "shrinkset.shrinkage.classical.conjugate.fit.MERGE_FROM", np.inf
     )
-    plain = call(count, size)
+    plain = call(count, size, prior="conjugate")
     assert (
         merged._analysis.solution.batch.fit.tables.size.size
         < 500
@@ -249,7 +250,7 @@ def test_results_print_pickle_plot_rank_and_check(name):
     checked = result.check(tables=150).columns()
     assert list(checked["interval"][:4]) == ["score", "calibrated", "naive", "direct"]
     assert checked["coverage"][1] > 0.93
-    draws = result._analysis.posterior.draw(np.random.default_rng(0), 500)
+    draws = joint_draws(result, 500)
     assert abs(np.mean(draws > LAWS[name].shrink().upper) - 0.025) < 0.012
 
 

@@ -86,9 +86,9 @@ def test_large_tables_agree_with_the_path_for_small_ones(kind, monkeypatch):
     size, x = rng.integers(1, 3000, 5000), rng.normal(size=(5000, 2))
     count = rng.binomial(size, rng.beta(3 * np.exp(0.3 * x[:, 0]), 60))
     call = getattr(ss, f"shrink_{kind}")
-    quick = call(count, size, covariates=x)._units
+    quick = call(count, size, covariates=x, prior="conjugate")._units
     monkeypatch.setattr(nodes, "NARROW", 0)
-    walked = call(count, size, covariates=x)._units
+    walked = call(count, size, covariates=x, prior="conjugate")._units
     error = np.abs(np.subtract(quick[:3], walked[:3])) / (quick.upper - quick.lower)
     assert 0 < error.max() < 1e-3
 
@@ -96,10 +96,8 @@ def test_large_tables_agree_with_the_path_for_small_ones(kind, monkeypatch):
 @pytest.mark.parametrize("name", LAWS)
 def test_probabilities_agree_with_the_limits(name):
     result = LAWS[name].shrink()
-    assert_allclose(result._analysis.posterior.law().sf(result.upper), 0.025, atol=2e-4)
-    assert_allclose(
-        result._analysis.posterior.law().cdf(result.lower), 0.025, atol=2e-4
-    )
+    assert_allclose(result._analysis.law().sf(result.upper), 0.025, atol=2e-4)
+    assert_allclose(result._analysis.law().cdf(result.lower), 0.025, atol=2e-4)
     assert (result.probability_above(-1e300) == 1).all()
     assert_allclose(result.probability_above(np.inf), 0, atol=1e-100)
 

@@ -6,10 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.laws.conjugate.poisson import Rates
-from shrinkset.shrinkage.classical.conjugate import condense
-from shrinkset.shrinkage.posteriors import adaptive
-from shrinkset.shrinkage.priors.conjugate.departures import Centres
+from shrinkset.shrinkage.model import learning
 
 BOTH = pytest.mark.parametrize("call", [ss.shrink_proportions, ss.shrink_rates])
 
@@ -108,31 +105,6 @@ def test_a_named_method_keeps_the_conjugate_prior(named):
     assert abs(own.estimate / ss.shrink_rates(count, n).estimate - 1).max() > 0.05
 
 
-def test_a_saved_prior_gives_bayes_rule():
-    """Against SciPy's laws, with each part of the prior summed on a grid."""
-    rng = np.random.default_rng(4)
-    truth = rng.choice([0, 0.1, 0.4], 2000, p=[0.2, 0.5, 0.3]) * rng.gamma(
-        50, 0.02, 2000
-    )
-    saved = ss.shrink_rates(rng.poisson(50 * truth), np.full(2000, 50)).export_prior()
-    prior = saved._record.prior
-    weight, plain = prior.departures.learnt[0], prior.plain
-    eta, shape = plain.weight @ plain.coefficients, plain.weight @ plain.concentration
-    link, strength = Centres(eta, 1 / shape + 0 * eta, 0 * eta).laws(
-        Rates(), humps=True
-    )
-    grid = np.linspace(0, 2, 20_001)
-    mass = np.diff(stats.gamma.cdf(grid, strength * np.exp(link), scale=1 / strength))
-    mass = np.append(weight[1], np.delete(weight, [1, 2]) @ mass)
-    counts = np.array([0, 1, 5, 11, 30])
-    posterior = mass * stats.poisson.pmf(counts[:, None], 50 * grid)
-    posterior /= posterior.sum(axis=1, keepdims=True)
-    limits = [grid[(posterior.cumsum(axis=1) < q).sum(axis=1)] for q in (0.025, 0.975)]
-    result = ss.shrink_rates(counts, np.full(5, 50), prior=saved)
-    assert abs(weight[1] - 0.2) < 0.03
-    assert (abs(answers(result) - [posterior @ grid, *limits]) < 0.15 * result.sd).all()
-
-
 @BOTH
 def test_a_saved_prior_keeps_the_trend(call):
     count, n, _ = falling(400)
@@ -174,8 +146,7 @@ def test_condensing_a_long_table_changes_little(call, monkeypatch):
     count, n = awkward(6000)
     n += np.random.default_rng(6).random(6000)
     quick = answers(call(count, n))
-    for module in (condense, adaptive):
-        monkeypatch.setattr(module, "CONDENSE_FROM", 10**9)
+    monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
     full = call(count, n)
     assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.05
 
@@ -187,11 +158,11 @@ def test_pooling_sizes_changes_little(call, strength, monkeypatch):
     n = np.ceil(rng.lognormal(4, 1.5, 25_000))
     count = rng.binomial(n.astype(int), rng.beta(strength / 5, strength, len(n)))
     n += (count < n) * rng.random(len(n))
-    quick = call(count, n)
+    quick = call(count, n, prior="conjugate")
     assert quick._analysis.solution.batch.fit.pooled.tables.size.size < len(n) / 2
     found = answers(quick)
     monkeypatch.setattr("shrinkset.shrinkage.classical.conjugate.fit.POOL_FROM", np.inf)
-    full = call(count, n)
+    full = call(count, n, prior="conjugate")
     assert (abs(found - answers(full)) < 0.02 * full.sd).all()
 
 
@@ -202,9 +173,7 @@ def test_condensing_nearly_equal_sizes_fakes_no_trend(units, reach, monkeypatch)
     exposure = rng.uniform(1 - reach, 1 + reach, units)
     events = rng.poisson(3 * exposure)
     quick = answers(ss.shrink_rates(events, exposure))
-    for module in (condense, adaptive):
-        monkeypatch.setattr(module, "CONDENSE_FROM", 10**9)
-    monkeypatch.setattr("shrinkset.shrinkage.classical.conjugate.fit.POOL_FROM", np.inf)
+    monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
     full = ss.shrink_rates(events, exposure)
     assert (abs(quick - answers(full)) < 0.03 * full.sd).all()
 

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 import pytest
 from engine.cases import CASES, applied, fitted
+from engine.draws import joint_draws
 from numpy.testing import assert_allclose
 from scipy.special import ndtr
 
 import shrinkset as ss
 from shrinkset.laws.conjugate.binomial import Proportions
-from shrinkset.laws.conjugate.ends import WithEnds
 from shrinkset.laws.conjugate.gamma import GammaMeans
 from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
 from shrinkset.laws.conjugate.law import Conjugate
@@ -65,9 +65,10 @@ LAWS = {
         f"{f.title} mixture": ConjugateMixture.of(f, WEIGHT, TWICE * A / B, TWICE * B)
         for f in QUADRATIC
     },
-    "with ends": WithEnds.of(
-        np.array([[0.1, 0, 0.3], [0.05, 0.15, 0]]),
-        ConjugateMixture.of(Proportions(), WEIGHT, TWICE * A / B, TWICE * B),
+    # An atom is a cell of no width.
+    "with ends": Tabulated(
+        np.vstack([0, GRID, 1]) + 0 * B,
+        np.vstack([0 * A, A / 10 + (1 - A / 10 - 1 / B) * GRID**2, 1 + 0 * A]),
     ),
     "gumbel": GUMBEL,
     "truncated gumbel": GUMBEL.within((1.0, np.inf)),
@@ -86,7 +87,7 @@ DRAWS = 4000
 
 
 def law_of(name):
-    return LAWS[name] if name in LAWS else RESULTS[name]()._analysis.posterior.law()
+    return LAWS[name] if name in LAWS else RESULTS[name]()._analysis.law()
 
 
 def assert_drawn_from(law, draws):
@@ -138,14 +139,12 @@ def test_draws_follow_the_law(name):
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_joint_draws_match_the_marginals(name):
-    posterior = RESULTS[name]()._analysis.posterior
-    assert_drawn_from(posterior.law(), posterior.draw(np.random.default_rng(0), DRAWS))
+    assert_drawn_from(law_of(name), joint_draws(RESULTS[name](), DRAWS))
 
 
 @pytest.mark.parametrize("name", [name for name in RESULTS if name != "direct"])
 def test_limits_hold_the_level_of_the_law(name):
-    posterior = RESULTS[name]()._analysis.posterior
-    law, units = posterior.law(), posterior.units()
+    law, units = law_of(name), RESULTS[name]()._analysis.model_units()
     assert (law.cdf(units.upper) - law.below(units.lower) > 0.948).all()
 
 
@@ -160,7 +159,7 @@ def test_draws_share_the_error_in_the_prior():
     x = np.column_stack([np.ones(5), kind])
     precision = np.diag(se**-2) + (np.eye(5) - x @ np.linalg.pinv(x)) / 0.5
     covariance = np.linalg.inv(precision)
-    draws = result._analysis.posterior.draw(np.random.default_rng(0), 40_000)
+    draws = joint_draws(result, 40_000)
     assert_allclose(np.cov(draws.T), covariance, atol=0.04)
     gap = result.estimate - result.estimate[:, None]
     spread = covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance

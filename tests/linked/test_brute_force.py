@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from engine.draws import joint_draws
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, ndtr, softmax
 
 import shrinkset as ss
 from shrinkset.shrinkage.linked import fit
-from shrinkset.shrinkage.linked.rows import BinomialRows
 from shrinkset.shrinkage.linked.variances import SLIGHT_SHARE
 
 # A ring of seven with a chord, a pair, and an island.
@@ -110,7 +110,7 @@ def test_neighbours_integrate_over_the_variances(areas):
     assert_same_posterior(result, loglik + before, sparing, mean, covariance)
 
     weight = softmax(loglik + before)
-    draws = result._analysis.posterior.draw(np.random.default_rng(0), 20_000)
+    draws = joint_draws(result, 20_000)
     apart = mean - weight @ mean
     whole = np.tensordot(weight, covariance, 1) + (apart.T * weight) @ apart
     scale = np.sqrt(whole.diagonal())
@@ -173,16 +173,6 @@ def test_time_by_reml_with_changes_and_forecasts(panel):
     assert_allclose(found.change, change, atol=1e-3)
     assert_allclose(found.upper, change + 1.959964 * sd, atol=1e-3)
     assert_allclose(found.probability_rose, ndtr(change / sd), atol=1e-3)
-
-
-@pytest.mark.parametrize("variances", [5, 500])
-def test_expected_chances_match_a_fine_grid(variances):
-    rng, z = np.random.default_rng(0), np.linspace(-9, 9, 401)
-    mean, variance = rng.normal(0, 5, 500), rng.uniform(0, 1.5, variances)
-    which, weight = rng.integers(variances, size=500), softmax(-z * z / 2)
-    t = mean + np.sqrt(variance[which]) * z[:, None]
-    exact = weight @ expit(t), weight @ (expit(t) * expit(-t))
-    assert_allclose(BinomialRows.expected(mean, variance, which), exact, rtol=1e-3)
 
 
 def test_counts_with_neighbours_match_importance_sampling():

@@ -81,9 +81,8 @@ def test_every_question_has_an_answer(rows, function, column, model):
     assert ranks.in_top.sum() == pytest.approx(3)
     assert np.corrcoef(ranks.expected_rank, r.estimate)[0, 1] < -0.9
     assert r.discoveries(r.lower.min()).selected.any()
-    assert r.benchmark(np.ones(count), 0.6 * count).estimate.mean() == pytest.approx(
-        0.6
-    )
+    total = r.estimate.sum() + r.sd.sum() / 2
+    assert r.benchmark(np.ones(count), total).estimate.sum() == pytest.approx(total)
     assert "mix of age" in " ".join(str(r).split())
     assert f"highest {column}" in r.summary().finding
     assert "mixed model" in r.method()
@@ -303,9 +302,8 @@ def test_too_few_units_keep_their_own_values(rows):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"prior_mean": 0}, "whole prior is learnt"),
+        ({"prior_mean": 0}, "Leave out prior_mean"),
         ({"interval": "robust"}, "calibrated or naive"),
-        ({"prior": "heavy-tailed"}, "all effects are normal"),
         ({"time": "area"}, "no clear place in time"),
         ({"weights": -1}, "the weight is -1"),
         ({"unit": None, "id": "area", "time": "year"}, "same name and time"),

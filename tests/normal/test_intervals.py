@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from engine.draws import joint_draws
 from normal import oracle
 from normal.oracle import random_table, with_intercept
 from numpy.testing import assert_allclose
@@ -144,5 +145,5 @@ def test_carlin_gelfand_covers_under_the_fitted_prior(conditional):
 def test_draws_follow_the_posterior():
     y, se, x = random_table(np.random.default_rng(10), 12, 1)
     result = ss.shrink(y, se, covariates=x, prior="normal")
-    draws = result._analysis.posterior.draw(np.random.default_rng(0), 40_000)
+    draws = joint_draws(result, 40_000)
     assert_allclose((draws < result.lower).mean(axis=0), 0.025, atol=4 * 0.00078)

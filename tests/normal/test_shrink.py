@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from engine.draws import joint_draws
 from normal.oracle import random_table
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -244,7 +245,7 @@ def test_known_value_has_no_density_when_units_do_not_differ():
 def test_unobserved_units_among_few_are_ranked_by_their_posterior():
     result = ss.shrink([0, 10, 19, 30, 45, np.nan, np.nan], 1)
     assert np.isinf(result.sd[5:]).all()
-    draws = result._analysis.posterior.draw(np.random.default_rng(0), 20_000)
+    draws = joint_draws(result, 20_000)
     expected = (-draws).argsort(axis=1).argsort(axis=1).mean(axis=0) + 1
     assert_allclose(result.ranks().expected_rank, expected, atol=0.06)
 

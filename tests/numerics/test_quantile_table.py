@@ -26,7 +26,7 @@ def test_tabulated_quantiles_cut_the_right_tails(components, narrowest):
     "effects", ["normal", "heavy-tailed", "spike-and-slab", "two-humped"]
 )
 def test_a_sketch_of_a_posterior_keeps_its_chances(effects):
-    law = ss.shrink(*simulate(effects, 200)[1:])._analysis.posterior.law()
+    law = ss.shrink(*simulate(effects, 200)[1:])._analysis.law()
     q = np.linspace(0.025, 0.975, 20)
     gaps = law.sketch().cdf(law.quantiles(q.tolist())) - q[:, None]
     assert len(law.sketch().weight) <= 42

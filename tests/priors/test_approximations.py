@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from priors.effects import simulate
 from scipy.special import logsumexp
 from scipy.stats import logistic, norm
-
-import shrinkset as ss
-from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.engines.mixtures import fitting, importance, lookup, points
 from shrinkset.shrinkage.engines.mixtures.trend import regress
 from shrinkset.shrinkage.priors.shapes import NORMAL, SHAPES, flexible
+
+import shrinkset as ss
+from shrinkset.laws.normal import NormalMixture
 
 
 def loglik(shape, theta, data):

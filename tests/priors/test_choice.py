@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from engine.draws import joint_draws
 from numpy.testing import assert_allclose, assert_array_equal
 from priors.effects import DRAW, at_least, covered, simulate
 from scipy.stats import norm
@@ -150,8 +151,8 @@ def test_each_prior_can_be_named(prior, m):
     result = ss.shrink(y, se, prior=prior, level=0.9)
     assert result._analysis.facts.name == prior
     assert prior in result.method()
-    assert_allclose(result._analysis.posterior.law().sf(result.lower), 0.95, atol=1e-4)
-    assert_allclose(result._analysis.posterior.law().sf(result.upper), 0.05, atol=1e-4)
+    assert_allclose(result._analysis.law().sf(result.lower), 0.95, atol=1e-4)
+    assert_allclose(result._analysis.law().sf(result.upper), 0.05, atol=1e-4)
 
 
 def test_a_group_gets_the_answer_that_it_would_get_alone():
@@ -172,9 +173,7 @@ def test_units_without_an_observation_are_predicted():
     result = ss.shrink(y, se, covariates=x)
     assert covered(result, truth)[:1500].mean() == pytest.approx(0.95, abs=0.025)
     assert_allclose(result.predict(x[:1500]).lower, result.lower[:1500])
-    assert_allclose(
-        result._analysis.posterior.law().sf(result.upper)[:1500], 0.025, atol=1e-4
-    )
+    assert_allclose(result._analysis.law().sf(result.upper)[:1500], 0.025, atol=1e-4)
     assert_array_equal([result.lower[-1], result.estimate[-1], result.upper[-1]], y[-1])
     assert_allclose(result.coefficients, [0, 2], atol=0.15)
 
@@ -213,7 +212,7 @@ def test_summary_densities_draws_and_loglik_tell_one_story():
         density * norm.pdf(-100 * y[:, None], points, 100 * se[:, None]), points
     )
     assert result.loglik == pytest.approx(np.log(marginal).sum(), abs=5)
-    draws = result._analysis.solution.draw(np.random.default_rng(0), 400)
+    draws = joint_draws(result, 400)
     assert np.mean(draws < result.lower) == pytest.approx(0.025, abs=0.002)
     assert np.std(result._analysis.solution.residuals()) == pytest.approx(1, abs=0.1)
 

@@ -7,7 +7,6 @@ from priors.effects import at_least, covered, simulate
 from scipy.stats import norm
 
 import shrinkset as ss
-from shrinkset.shrinkage.engines.mixtures.importance import Importance
 
 
 def answers(result):
@@ -144,13 +143,3 @@ def test_shrinkage_is_the_share_of_the_way_to_the_prior_mean(prior, effects, m):
     result = ss.shrink(y, se, prior=prior)
     gone = (y - result.estimate) / (y - result.prior_mean)
     assert_allclose(result.shrinkage, np.clip(gone, 0, 1), atol=1e-9)
-
-
-def test_sigma_points_have_the_moments_asked_for():
-    rng = np.random.default_rng(0)
-    theta = rng.normal(size=(50, 5)) @ rng.normal(size=(5, 5)) * [1, 1e-7, 1, 30, 1]
-    weight = rng.dirichlet(np.ones(50))
-    points = Importance(theta, weight, 0.0).sigma_points()
-    assert_allclose(points.mean(axis=0), weight @ theta)
-    expected = np.cov(theta.T, aweights=weight, ddof=0)
-    assert_allclose(np.cov(points.T, ddof=0), expected, rtol=1e-6)

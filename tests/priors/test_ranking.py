@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from engine.draws import joint_draws
 from numpy.testing import assert_allclose, assert_array_equal
 from priors.effects import at_least, simulate
 from scipy.stats import norm
@@ -33,7 +34,7 @@ def test_ranks_match_joint_draws(kind, lowest):
     else:
         result = ss.shrink(*simulate(kind, 200)[1:])
     ranks = result.ranks(top=10, lowest=lowest)
-    draws = result._analysis.solution.draw(np.random.default_rng(0), 5000)
+    draws = joint_draws(result, 5000)
     drawn = 1 + (draws if lowest else -draws).argsort(axis=1).argsort(axis=1)
     assert_allclose(ranks.expected_rank, drawn.mean(axis=0), atol=3.5)
     assert_allclose(ranks.in_top, (drawn <= 10).mean(axis=0), atol=0.03)
