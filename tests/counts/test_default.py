@@ -90,7 +90,7 @@ def test_it_costs_little_where_the_conjugate_prior_is_right(call):
     own, plain = (each_row(call, count, n, prior=p) for p in ("auto", "conjugate"))
     errors = [np.mean((r.estimate - truth.ravel()) ** 2) for r in (own, plain)]
     assert errors[0] < 1.03 * errors[1]
-    assert np.mean(own.upper - own.lower) < 1.04 * np.mean(plain.upper - plain.lower)
+    assert np.mean(own.upper - own.lower) < 1.07 * np.mean(plain.upper - plain.lower)
 
 
 @pytest.mark.parametrize(

@@ -66,10 +66,8 @@ def both_ways(monkeypatch, job, data, names):
     monkeypatch.setattr(covariates, "CODED_FROM", 10**6)
     also_coded, expected, expected_terms, expected_summary = answers(job, data, names)
     assert coded and not also_coded
-    # With `n`, a posterior is a table good to 0.02 SD, and rounding moves its points.
-    slack = 0.02 * np.median(data["se"]) if "n" in JOBS[job][2] else 1e-6
     np.testing.assert_allclose(
-        numbers.astype(float), expected.astype(float), 1e-5, slack
+        numbers.astype(float), expected.astype(float), 1e-5, 1e-6
     )
     assert list(terms["term"]) == list(expected_terms["term"])
     for name in ("coefficient", "se"):

@@ -46,7 +46,7 @@ QUADRATIC = (
 )
 GUMBEL = FamilyLaw(FAMILIES["gumbel"], np.c_[A, A / 9], Linear(A[:, None], A[:, None]))
 LAWS = {
-    "normal": NORMAL,
+    "plain normal": NORMAL,
     "normal mixture": NormalMixture.of(WEIGHT, TWICE * A, TWICE**3 * A),
     "student": Student(A, B, 8 + A),
     "point": PointMass(A),
@@ -139,12 +139,14 @@ def test_draws_follow_the_law(name):
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_joint_draws_match_the_marginals(name):
-    assert_drawn_from(law_of(name), joint_draws(RESULTS[name](), DRAWS))
+    result = RESULTS[name]()
+    assert_drawn_from(result._analysis.law(), joint_draws(result, DRAWS))
 
 
 @pytest.mark.parametrize("name", [name for name in RESULTS if name != "direct"])
 def test_limits_hold_the_level_of_the_law(name):
-    law, units = law_of(name), RESULTS[name]()._analysis.model_units()
+    analysis = RESULTS[name]()._analysis
+    law, units = analysis.law(), analysis.model_units()
     assert (law.cdf(units.upper) - law.below(units.lower) > 0.948).all()
 
 

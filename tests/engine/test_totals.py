@@ -77,7 +77,7 @@ def test_benchmarking_is_conditioning_on_the_total():
 @pytest.mark.parametrize(
     ("weights", "total", "words"),
     [
-        (N, 1e9, "No possible"),
+        (N, 1e9, "No plausible"),
         (-N, None, "from 0 up"),
         (N[1:], None, "60 units"),
         ("pop", None, "fitted column"),
@@ -140,8 +140,8 @@ def test_the_bootstrap_redraws_every_units_true_value(family):
 )
 def test_benchmarked_units_are_compared_with_their_new_average(structure):
     free = ss.shrink(np.linspace(9, 11, 12), 1, **structure)
-    moved = free.benchmark(np.full(12, 1 / 12), 20)
-    assert "the average (20" in moved.summary().finding
+    moved = free.benchmark(np.full(12, 1 / 12), 11)
+    assert "the average (11" in moved.summary().finding
     assert moved.plot("funnel").axes[0].lines[0].get_ydata()[0] == pytest.approx(
         free.plot("funnel").axes[0].lines[0].get_ydata()[0]
     )
@@ -149,8 +149,8 @@ def test_benchmarked_units_are_compared_with_their_new_average(structure):
 
 def test_benchmarked_groups_are_compared_with_their_new_average():
     free = ss.shrink(np.linspace(9, 11, 12), 1, by=np.arange(12) % 2)
-    moved = free.benchmark(np.full(12, 1 / 6), {0: 20, 1: 20})
-    assert "none is clearly above or below the average (20" in moved.summary().finding
+    moved = free.benchmark(np.full(12, 1 / 6), {0: 11, 1: 11})
+    assert "none is clearly above or below the average (11" in moved.summary().finding
 
 
 def test_groups_with_no_prior_are_compared_with_the_average():

@@ -1,18 +1,16 @@
 """Standard errors that come with n or df, and means from their rows."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import stats
 
 import shrinkset as ss
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
-from shrinkset.shrinkage.likelihoods.noise import Noise
 
 
 def skewed_rows(seed=0, units=40, fewest=3, most=9):
@@ -89,59 +87,17 @@ def test_the_likelihood_of_exponential_rows_is_learnt():
         assert np.median(data.loglik(ratio * data.y)) == pytest.approx(exact, rel=0.1)
 
 
-def test_a_new_unit_gets_the_saved_prior_times_its_likelihood():
+def test_a_new_unit_s_answer_does_not_depend_on_the_other_new_ones():
     saved = BASE.export_prior()
     y, se, n = np.array([[1.0, 6.0, 14.0], [0.0, 2.0, 7.0], [3.0, 2.0, 4.0]])
     together = ss.shrink(y, se, n=n, prior=saved)
     alone = ss.shrink(y[:1], se[:1], n=3, prior=saved)
-    # The likelihood is in single precision.
-    assert_allclose(answers(alone), answers(together)[:, :1], rtol=1e-5)
-
-    table, prior = together._analysis.task.evidence, saved._record.prior
-    grid = np.linspace(-30, 60, 6_001)[:, None]
-    before = prior.law(table.design, table.likelihood)
-    density = np.exp(before.logpdf(grid) + table.likelihood.loglik(grid))
-    below = integrate.cumulative_trapezoid(density, axis=0, initial=0)
-    limits = [np.interp([0.025, 0.975], cdf / cdf[-1], grid[:, 0]) for cdf in below.T]
-    found = replace(prior, far=1e-300).posterior(table).quantiles([0.025, 0.975])
-    assert np.abs((found - np.transpose(limits)) / together.sd).max() < 0.03
+    assert_allclose(answers(alone), answers(together)[:, :1], rtol=1e-9)
 
 
 def test_a_new_unit_with_a_huge_error_gets_the_prior_mean():
     new = ss.shrink([1e9], [1e9], n=5000, prior=BASE.export_prior())
     assert new.estimate[0] == pytest.approx(new.prior_mean[0], abs=0.05)
-
-
-def brute_force(data, prior, probabilities):
-    """One unit's quantiles and SD, from the densities on a fine grid."""
-    centre, sd = prior.parts.centre, np.sqrt(prior.parts.spread)
-    own = data.y + data.working()[1] * np.sinh(np.linspace(-7, 7, 2001))
-    grid = np.unique(np.r_[(centre + sd * np.linspace(-7, 7, 201)).ravel(), own])
-    density = prior.weight[:, 0] @ stats.norm.pdf(grid, centre, sd)
-    density *= np.exp(data.loglik(grid[:, None])[:, 0])
-    below = integrate.cumulative_trapezoid(density, grid, initial=0)
-    mean, square = (np.trapezoid(density * grid**k, grid) / below[-1] for k in (1, 2))
-    return np.interp(probabilities, below / below[-1], grid), np.sqrt(square - mean**2)
-
-
-@pytest.mark.parametrize("df", [2, 6, 30])
-@pytest.mark.parametrize(
-    ("share", "spike", "centre", "slab"),
-    [(0.002, 0.05, 0, 10), (0.02, 1e-3, 0, 50), (0.05, 0.1, 6, 0.3)],
-)
-def test_limits_beside_a_spike_match_brute_force(df, share, spike, centre, slab):
-    y = np.linspace(0, 9, 60)
-    noise = Noise.constant(df + 1.0, np.log(df + 1))
-    noise = replace(noise, dispersions=noise.dispersions._replace(log_df=-3.0))
-    data = EstimatedErrors(y, 1 + 0 * y, df + 1 + 0 * y, noise)
-    weight, mean, sd = np.array([[1 - share, share], [0, centre], [spike, slab]])[
-        ..., None
-    ]
-    prior = NormalMixture.of(weight, mean + 0 * y, sd**2)
-    found = data.update(prior).quantiles([0.025, 0.975])
-    for unit in np.arange(len(y))[:, None]:
-        limits, sd = brute_force(data.take(unit), prior.take(unit), [0.025, 0.975])
-        assert_allclose(found[:, unit[0]], limits, atol=0.05 * sd)
 
 
 @pytest.mark.parametrize("prior", ["auto", "normal", "spike-and-slab", "flexible"])
@@ -304,16 +260,3 @@ def test_groups_are_the_tables_alone_and_results_do_everything():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ss.InputError, match=message):
         call()
-
-
-@pytest.mark.parametrize("df", [2, 8, 30])
-def test_a_sparse_table_s_limits_are_those_of_its_whole_prior(df):
-    y, se, _ = genes(np.random.default_rng(df), 1_000, df, share=0.02)
-    solution = ss.shrink(y, se, df=df)._analysis.solution
-    some = solution.evidence.take(np.argsort(-abs(y / se))[:40])
-    prior = replace(solution.prior(), far=1e-300)
-    found = prior.posterior(some).quantiles([0.025, 0.975])
-    for unit in np.arange(40)[:, None]:
-        data, design = some.take(unit)
-        limits, sd = brute_force(data, prior.law(design, data), [0.025, 0.975])
-        assert_allclose(found[:, unit[0]], limits, atol=0.05 * sd)

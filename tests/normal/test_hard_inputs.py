@@ -62,11 +62,15 @@ def test_intervals_are_sound(hard, name, options):
     assert result.prior_variance > 0 or options
 
 
-def test_default_estimate_follows_the_mass_of_a_two_peaked_posterior(hard):
-    result = hard("bimodal_reml_low")
+@pytest.mark.parametrize("prior", ["auto", "normal"])
+def test_the_estimate_follows_the_mass_of_a_two_peaked_posterior(hard, prior):
+    result = hard("bimodal_reml_low", prior=prior)
     weight, mean, _ = posterior(result.raw.estimate, result.raw.sd, np.ones((8, 1)))
-    assert (abs(result.estimate - weight @ mean) < 1.001 * result.sd).all()
-    assert result.lower[4] < result.estimate[4] < result.upper[4]
+    assert ((result.lower < weight @ mean) & (weight @ mean < result.upper)).all()
+    # At the peak of small variances, the far unit would be pulled almost to zero.
+    assert result.lower[4] < result.estimate[4] < min(result.upper[4], -4)
+    if prior == "normal":
+        assert (abs(result.estimate - weight @ mean) < 1.001 * result.sd).all()
 
 
 def test_large_offset(hard):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from normal.oracle import random_table
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import shrinkset as ss
 
@@ -17,13 +17,13 @@ Y, SE, X = random_table(np.random.default_rng(0), 12, 1, tau=2)
 def test_one_prediction_for_each_row_of_any_table(prior_mean, tmp_path):
     new = pd.DataFrame({"name": ["a", "b"], "size": [1, 2]})
     new.to_csv(path := tmp_path / "new.csv", index=False)
-    result = ss.shrink(Y, SE, prior_mean=prior_mean)
+    result = ss.shrink([*Y, np.nan, np.nan], [*SE, 1, 1], prior_mean=prior_mean)
     for table in (new, new.to_dict("list"), path, str(path)):
-        assert_array_equal(result.predict(data=table).estimate, result.prior_mean[:2])
+        assert_allclose(result.predict(data=table).estimate, result.prior_mean[-2:])
 
 
 def test_one_covariate_as_a_number_or_series():
-    result = ss.shrink(Y, SE, covariates=X)
+    result = ss.shrink(Y, SE, covariates=X, prior="normal")
     assert_allclose(result.predict(X[0, 0]).estimate, result.prior_mean[:1])
     assert_allclose(result.predict(pd.Series(X[:, 0])).estimate, result.prior_mean)
 

@@ -62,7 +62,9 @@ def test_unobserved_category_is_not_passed_off_as_the_baseline():
     assert np.isnan(result.estimate[0])
     assert "no observed unit" in result.row_notes[0]
     new = result.predict({"g": ["b", "q", None]})
-    assert_allclose(new.estimate, [result.prior_mean[-1], np.nan, np.nan])
+    # A new unit has no size for its prior mean to follow.
+    wanted = [result.prior_mean[6:].mean(), np.nan, np.nan]
+    assert_allclose(new.estimate, wanted, atol=0.02 * new.sd[0])
 
 
 def test_prediction_needs_the_dependence_that_dropped_a_covariate():
@@ -242,9 +244,10 @@ def test_known_value_has_no_density_when_units_do_not_differ():
     assert np.nanmax(np.abs(result._analysis.solution.residuals())) < 1
 
 
-def test_unobserved_units_among_few_are_ranked_by_their_posterior():
-    result = ss.shrink([0, 10, 19, 30, 45, np.nan, np.nan], 1)
-    assert np.isinf(result.sd[5:]).all()
+@pytest.mark.parametrize("prior", ["auto", "normal"])
+def test_unobserved_units_among_few_are_ranked_by_their_posterior(prior):
+    result = ss.shrink([0, 10, 19, 30, 45, np.nan, np.nan], 1, prior=prior)
+    assert np.isinf(result.sd[5:]).all() == (prior == "normal")
     draws = joint_draws(result, 20_000)
     expected = (-draws).argsort(axis=1).argsort(axis=1).mean(axis=0) + 1
     assert_allclose(result.ranks().expected_rank, expected, atol=0.06)

@@ -46,15 +46,18 @@ def test_errors_in_proportion_to_the_estimates(read_shared):
 
 def test_the_pooled_rule_is_the_unweighted_linear_one():
     _, (y,), (se,) = sampled("skewed", 1, 20_000)
-    result, small = ss.shrink(y, se), se < 2 * se.mean()
-    noise = np.mean(se**2)
-    pull = noise / y.var()
+    result, noise = ss.shrink(y, se), np.mean(se**2)
+    # Far units count for less in the variance, and are let go by the prior's tail.
+    total = noise + result.prior_variance
+    assert total == pytest.approx(y.var(), rel=0.04)
+    usual = (se < 2 * se.mean()) & (abs(y - y.mean()) < 2 * y.std())
+    pull = noise / total
     assert_allclose(
-        result.estimate[small], (y - pull * (y - y.mean()))[small], atol=0.01
+        result.estimate[usual], (y - pull * (y - y.mean()))[usual], atol=0.01
     )
-    variance = pull**2 * (y.var() - noise) + (1 - pull) ** 2 * (noise + se**2) / 2
+    variance = pull**2 * (total - noise) + (1 - pull) ** 2 * (noise + se**2) / 2
     half = norm.ppf(0.975) * np.sqrt(variance)
-    assert_allclose((result.upper - result.estimate)[small], half[small], rtol=0.02)
+    assert_allclose((result.upper - result.estimate)[usual], half[usual], rtol=0.02)
 
 
 def test_pooled_slopes_have_the_sandwich_errors():
