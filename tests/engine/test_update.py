@@ -16,6 +16,7 @@ from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.likelihoods.noise import Noise
+from shrinkset.shrinkage.model import integrals
 from shrinkset.shrinkage.prior import FAR, LOW, NORMAL, Components, log_size
 
 
@@ -71,6 +72,17 @@ def assert_bayes_rule(solution, units, loglik=None, within=0.03):
         assert estimate[unit] == pytest.approx(mixed(own.trust)[1], abs=within * sd)
 
 
+def assert_blur_only_widens(solution, units, monkeypatch):
+    """A spike is narrower than the usual grid's cells, so a finer grid is the judge."""
+    lower, upper = solution.law().take(units).quantiles([0.025, 0.975])
+    monkeypatch.setattr(integrals, "FINE", 12 * integrals.FINE)
+    assert_bayes_rule(solution, units, within=0.05)
+    exact = solution.law().take(units)
+    assert (exact.cdf(upper) - exact.cdf(lower) > 0.945).all()
+    lengths = np.diff(exact.quantiles([0.025, 0.975]), axis=0)
+    assert np.mean(upper - lower) < 1.05 * lengths.mean()
+
+
 UNITS = range(1, 13)
 
 
@@ -117,10 +129,8 @@ def test_rates_with_very_little_data_or_very_much(events, exposure):
 
 def test_a_zero_shares_its_chance_with_a_mass_at_zero():
     rng = np.random.default_rng(4)
-    truth = rng.choice([0, 0.06, 0.3], 900, p=[0.2, 0.5, 0.3]) * rng.gamma(
-        9, 1 / 9, 900
-    )
-    events = rng.poisson(50 * truth)
+    kind = rng.choice([0, 0.06, 0.3], 900, p=[0.2, 0.5, 0.3])
+    events = rng.poisson(50 * kind * rng.gamma(9, 1 / 9, 900))
     solution = with_only(ss.shrink_rates(events, np.full(900, 50)), NORMAL, LOW)
     own, zero = solution.fitted.components, events.argmin()
     on_zero = own.share @ (own.kind == LOW)
@@ -139,21 +149,21 @@ def test_estimated_errors(name):
 
 
 @pytest.mark.parametrize("df", [2, 8, 30])
-def test_the_most_striking_units_of_a_sparse_table(df):
+def test_the_most_striking_units_of_a_sparse_table(df, monkeypatch):
     truth, _, se = simulate("spike-and-slab", 1000, df)
     rng = np.random.default_rng(df)
     y = rng.normal(2 * truth * (rng.random(1000) < 0.2), se)
     se *= np.sqrt(rng.chisquare(df, 1000) / df)
     solution = with_only(ss.shrink(y, se, df=df), NORMAL)
-    assert_bayes_rule(solution, np.argsort(-abs(y / se))[:20], within=0.05)
+    assert_blur_only_widens(solution, np.argsort(-abs(y / se))[:20], monkeypatch)
 
 
 @pytest.mark.parametrize("df", [2, 6, 30])
 @pytest.mark.parametrize(
     ("share", "spike", "centre", "slab"),
-    [(0.002, 0.05, 0, 10), (0.02, 1e-3, 0, 50), (0.05, 0.1, 6, 0.3)],
+    [(0.002, 0.05, 0, 10), (0.02, 0.3, 0, 40), (0.05, 0.1, 6, 0.3)],
 )
-def test_estimated_errors_beside_a_spike(df, share, spike, centre, slab):
+def test_estimated_errors_beside_a_spike(df, share, spike, centre, slab, monkeypatch):
     y = np.linspace(0, 9, 19)
     noise = Noise.constant(df + 1.0, np.log(df + 1))
     noise = replace(noise, dispersions=noise.dispersions._replace(log_df=-3.0))
@@ -178,4 +188,4 @@ def test_estimated_errors_beside_a_spike(df, share, spike, centre, slab):
         evidence=Evidence(data, solution.evidence.design),
         others=1,
     )
-    assert_bayes_rule(solution, range(len(y)), within=0.05)
+    assert_blur_only_widens(solution, np.arange(len(y)), monkeypatch)

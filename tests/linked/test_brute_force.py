@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from engine.draws import joint_draws
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, ndtr, softmax
@@ -12,6 +11,7 @@ from scipy.special import expit, ndtr, softmax
 import shrinkset as ss
 from shrinkset.shrinkage.linked import fit
 from shrinkset.shrinkage.linked.variances import SLIGHT_SHARE
+from shrinkset.shrinkage.sampling import Sampler
 
 # A ring of seven with a chord, a pair, and an island.
 PAIRS = [(i, (i + 1) % 7) for i in range(7)] + [(0, 3), (7, 8)]
@@ -48,12 +48,17 @@ def condition(prior, y, se):
     return loglik / 2, level[..., None] + np.matvec(gain, left), covariance
 
 
+def gaussian(result):
+    """The fit in which every effect is normal, which the default starts from."""
+    return result._components("to test").structured.rows_fit
+
+
 def hyperprior(result, between, trend=None):
     """The log prior for limits, and the further factor for estimates.
 
     Its two scales are rough figures of the data, and are taken from the fit.
     """
-    mode = result._analysis.solution.spread.mode
+    mode = gaussian(result).spread.mode
     scales = np.array([mode.hyperprior.noise, mode.hyperprior.taper[0]])
     (noise, taper), (own, other) = scales * mode.working.scale**2, between.T
     whole = own + other + noise
@@ -71,10 +76,18 @@ def hyperprior(result, between, trend=None):
 
 def assert_same_posterior(result, logs, sparing, mean, covariance):
     weight, sd = softmax(logs), np.sqrt(covariance.diagonal(0, 1, 2))
-    error = result.estimate - softmax(logs + sparing) @ mean
-    assert_allclose(error / result.sd, 0, atol=0.03)
-    for limit, tail in (result.lower, 0.025), (result.upper, 0.975):
+    units, exact = gaussian(result).units(), softmax(logs + sparing) @ mean
+    assert_allclose((units.estimate - exact) / units.sd, 0, atol=0.03)
+    for limit, tail in (units.lower, 0.025), (units.upper, 0.975):
         assert_allclose(weight @ ndtr((limit - mean) / sd), tail, atol=0.003)
+    inside = ndtr((result.upper - mean) / sd) - ndtr((result.lower - mean) / sd)
+    assert_near(result, exact, weight @ inside)
+
+
+def assert_near(result, exact, held):
+    """The default fits the units' own spread again, so it is only near the exact."""
+    assert np.sqrt(np.mean(((result.estimate - exact) / result.sd) ** 2)) < 0.25
+    assert held.mean() == pytest.approx(0.95, abs=0.02) and held.min() > 0.9
 
 
 @pytest.fixture
@@ -101,7 +114,7 @@ def panel():
 
 def test_neighbours_integrate_over_the_variances(areas):
     y, se = areas
-    result = ss.shrink(y, se, id=np.arange(10), neighbours=PAIRS)
+    result = ss.shrink(y, se, id=np.arange(10), neighbours=PAIRS, prior="normal")
     logs = np.linspace(-16, 7, 70)
     grid = np.exp(list(itertools.product(logs, logs)))
     prior = np.tensordot(grid, [np.eye(10), spatial_covariance()], 1)
@@ -110,7 +123,8 @@ def test_neighbours_integrate_over_the_variances(areas):
     assert_same_posterior(result, loglik + before, sparing, mean, covariance)
 
     weight = softmax(loglik + before)
-    draws = joint_draws(result, 20_000)
+    sampler = Sampler.of(gaussian(result).law(), gaussian(result).sharing())
+    draws = sampler.stratified(20_000, np.random.default_rng(0))
     apart = mean - weight @ mean
     whole = np.tensordot(weight, covariance, 1) + (apart.T * weight) @ apart
     scale = np.sqrt(whole.diagonal())
@@ -119,7 +133,7 @@ def test_neighbours_integrate_over_the_variances(areas):
 
 def test_time_integrates_over_the_variances(panel):
     y, se, unit, time = (values[:36] for values in panel)
-    result = ss.shrink(y, se, id=unit, time=2000 + 3 * time)
+    result = ss.shrink(y, se, id=unit, time=2000 + 3 * time, prior="normal")
     axes = np.linspace(-6, 3, 10), np.linspace(-2.5, 3, 11), np.linspace(-9, 3, 9)
     grid = np.array(list(itertools.product(*axes, np.linspace(-5, 5, 11))))
     variances, chance = np.exp(grid[:, :3]), expit(grid[:, 3])
@@ -136,7 +150,7 @@ def test_well_known_variances_need_few_nodes(groups, most, monkeypatch):
     se = rng.uniform(0.2, 0.6, len(group))
     y = rng.normal(rng.normal(size=groups)[group], np.hypot(se, 1))
     few = ss.shrink(y, se, effects=[group])
-    assert len(few._analysis.solution.spread.weight) <= most
+    assert len(few._analysis.solution.shared.average.weight) <= most
     monkeypatch.setattr(fit, "count_nodes", lambda *_: 200)
     many = ss.shrink(y, se, effects=[group])
     for name in "estimate", "lower", "upper":
@@ -178,7 +192,9 @@ def test_time_by_reml_with_changes_and_forecasts(panel):
 def test_counts_with_neighbours_match_importance_sampling():
     events = np.array([0, 2, 7, 12, 5, 1, 3, 20, 9, 4])
     exposure = np.array([2.0, 4, 5, 6, 4, 3, 7, 12, 5, 6])
-    result = ss.shrink_rates(events, exposure, id=np.arange(10), neighbours=PAIRS)
+    result = ss.shrink_rates(
+        events, exposure, id=np.arange(10), neighbours=PAIRS, prior="normal"
+    )
     rng, logs = np.random.default_rng(0), np.linspace(-9, 3, 14)
     grid = np.exp(list(itertools.product(logs, logs)))
     (chance, sparing), rough = (
@@ -201,6 +217,9 @@ def test_counts_with_neighbours_match_importance_sampling():
         weights.append(weight)
     rates, weight = np.vstack(draws), softmax(np.hstack(weights))
     for_estimates = softmax(np.hstack(weights) + sparing.repeat(3000))
-    assert_allclose((result.estimate - for_estimates @ rates) / result.sd, 0, atol=0.1)
-    assert_allclose(weight @ (rates < result.lower), 0.025, atol=0.01)
-    assert_allclose(weight @ (rates > result.upper), 0.025, atol=0.01)
+    units, exact = gaussian(result).units(), for_estimates @ rates
+    assert_allclose((units.estimate - exact) / units.sd, 0, atol=0.1)
+    assert_allclose(weight @ (rates < units.lower), 0.025, atol=0.01)
+    assert_allclose(weight @ (rates > units.upper), 0.025, atol=0.01)
+    inside = (result.lower < rates) & (rates < result.upper)
+    assert_near(result, exact, weight @ inside)

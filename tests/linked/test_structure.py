@@ -135,8 +135,10 @@ def test_units_are_reported_at_the_whole_tables_mix(rows):
     assert np.all((table.ratio_lower < table.ratio) & (table.ratio < table.ratio_upper))
 
 
-def test_nested_effects_stay_in_the_value_and_crossed_ones_leave_it(rows):
-    r = ss.shrink_means("score", unit="area", effects=["region", "rater"], data=rows)
+@pytest.mark.parametrize("estimator", [None, "reml"])
+def test_nested_effects_stay_in_the_value_and_crossed_ones_leave_it(rows, estimator):
+    model = {"unit": "area", "effects": ["region", "rater"], "estimator": estimator}
+    r = ss.shrink_means("score", data=rows, **model)
     parts = r.effects("area").effect + np.repeat(r.effects("region").effect, 3)
     assert_allclose(r.table().sort_values("area").shrunk, r.coefficients[0] + parts)
     assert list(r.variances) == ["area", "region", "rater", "residual"]
@@ -318,11 +320,12 @@ def test_refusals(rows, keywords, message):
         )
 
 
-def test_no_prior_stands_alone(rows):
+def test_a_new_unit_joins_its_group_but_a_forecast_needs_time(rows):
+    rows = rows.assign(score=rows.score + 3 * rows.region)
     r = ss.shrink_means("score", unit="area", effects=["region"], data=rows)
-    for ask in r.export_prior, r.predict:
-        with pytest.raises(ss.InputError, match="Add the new units"):
-            ask()
+    new, means = r.predict({"region": [0, 3, 9]}), rows.groupby("region").score.mean()
+    assert_allclose(new.estimate[:2], means[[0, 3]], atol=0.3)
+    assert new.sd[2] > 2 * new.sd[:2].max()
     with pytest.raises(ss.InputError, match="Give time"):
         r.forecast()
 

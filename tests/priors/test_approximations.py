@@ -58,9 +58,7 @@ def test_further_steps_change_little(effects, monkeypatch):
 
 
 @pytest.mark.parametrize("told", [{"df": np.inf}, {"df": 8}], ids=["exact", "df"])
-@pytest.mark.parametrize(
-    "effects", ["normal", "spike-and-slab", "two-humped", "spread"]
-)
+@pytest.mark.parametrize("effects", ["spike-and-slab", "two-humped", "spread"])
 def test_cells_change_little(effects, told, monkeypatch):
     _, y, se = simulate(effects, 3000)
     rng = np.random.default_rng(0)

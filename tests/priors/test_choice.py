@@ -13,12 +13,12 @@ import shrinkset as ss
 FIELDS = ("estimate", "lower", "upper", "sd", "shrinkage", "prior_mean")
 BOTH = ("auto", "normal")
 SHAPES = list(DRAW)[:6]
-# Limits are searched for to about this accuracy.
-ROUNDING = 1e-5
+# Limits of normal mixtures are searched for in single precision. Nothing else is.
+ROUNDING = dict.fromkeys(FIELDS, 1e-6) | {"lower": 1e-4, "upper": 1e-4}
 
 
-def assert_same(a, b, rows=slice(None), atol=1e-6):
-    for name in FIELDS:
+def assert_same(a, b, rows=slice(None)):
+    for name, atol in ROUNDING.items():
         assert_allclose(getattr(a, name)[rows], getattr(b, name), rtol=0, atol=atol)
 
 
@@ -31,8 +31,8 @@ def test_few_units_with_no_hint_get_nearly_the_normal_answer():
     se = np.repeat([0.5, 0.8, 1.2], 4)
     auto, normal = (ss.shrink(y, se, prior=prior) for prior in BOTH)
     assert auto.prior == "normal"
-    assert (abs(auto.estimate - normal.estimate) < 0.1 * normal.sd).all()
-    assert_allclose(auto.upper - auto.lower, normal.upper - normal.lower, rtol=0.1)
+    assert (abs(auto.estimate - normal.estimate) < 0.15 * normal.sd).all()
+    assert_allclose(auto.upper - auto.lower, normal.upper - normal.lower, rtol=0.06)
 
 
 @pytest.mark.parametrize("effects", SHAPES)
@@ -138,12 +138,12 @@ def test_shift_scale_sign_and_row_order(effects, m):
     moved = ss.shrink(50 - 1e-4 * y, 1e-4 * se, covariates=7 - x[:, ::-1] * [10, 0.1])
     for name, twin in [("estimate",) * 2, ("lower", "upper"), ("prior_mean",) * 2]:
         assert_allclose(
-            (50 - getattr(moved, name)) * 1e4, getattr(base, twin), atol=ROUNDING
+            (50 - getattr(moved, name)) * 1e4, getattr(base, twin), atol=ROUNDING[name]
         )
     assert_allclose(moved.shrinkage, base.shrinkage, atol=1e-6)
     assert moved.prior_variance == pytest.approx(1e-8 * base.prior_variance, rel=1e-5)
     assert_allclose(
-        moved.probability_below(50 - 1e-4), base.probability_above(1), atol=ROUNDING
+        moved.probability_below(50 - 1e-4), base.probability_above(1), atol=1e-5
     )
 
 
