@@ -117,9 +117,8 @@ class Average:
     @property
     def covariance(self) -> Floats:
         apart = self.lines - self.coefficients
-        return (
-            np.tensordot(self.weight, self.within, 1) + (apart.T * self.weight) @ apart
-        )
+        within = np.tensordot(self.weight, self.within, 1) + self.mode.from_variances
+        return np.asarray(within + (apart.T * self.weight) @ apart)
 
     @property
     def effects(self) -> Floats:

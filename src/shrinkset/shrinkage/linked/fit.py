@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ LAST_GAIN, CENTRING_GAIN = 1e-10, 1e-2
 LAST_COUNT_GAIN, LOOSE_STEP = 1e-4, 0.02
 # In a large table, variances have five digits before the gain is as small as that.
 LAST_STEP = 1e-5
+# Once the predictors move by less than this mean square, the normal rows are kept.
+SETTLED = 1e-5
+# For the profile of a log variance. One near zero has no information, nor any effect.
+PROFILE_STEP, LEAST_INFORMATION = 0.25, 0.25
 # The most that a predictor of counts moves in one step.
 LONGEST_MOVE = 2.0
 # On the link's scale, for the intercept and for a standard deviation of a covariate
@@ -76,6 +81,8 @@ class Mode:
     curvature: Floats
     restricted: bool
     converged: bool
+    counts: CountRows | None
+    """Those that `working` stands in for, if this is their likelihood's maximum."""
 
     def at(self, theta: Floats) -> Iterator[tuple[slice, Gaussian]]:
         """Batch by batch."""
@@ -95,6 +102,37 @@ class Mode:
             height, self.hyperprior, self.theta, self.curvature, count
         )
         return theta, volume + self.hyperprior.log(theta)
+
+    @cached_property
+    def from_variances(self) -> Floats | float:
+        """What the variances' errors add to the coefficients' covariance.
+
+        For counts, a larger variance goes with steeper slopes. The normal rows hide
+        that, so they are matched again a step to each side.
+        """
+        if self.counts is None:
+            return 0.0
+        counts, count = (
+            Bundled(self.counts, self.working.sums.layout.bundle),
+            len(self.theta),
+        )
+
+        def refit(theta: Floats) -> Floats:
+            working = self.working
+            for _ in range(MOST_STEPS):
+                at = Gaussian(working.sums, theta[None], self.restricted)
+                predictor, variance, moved = _moments(working, at)
+                if moved < SETTLED:
+                    break
+                working = _approximate(working, counts, at, predictor, variance, False)
+            return np.append(at.slopes[0], at.coefficients[0])
+
+        steps = PROFILE_STEP * np.eye(count)
+        rise = [refit(self.theta + step) - refit(self.theta - step) for step in steps]
+        bend, follow = np.hsplit(np.array(rise) / (2 * PROFILE_STEP), [count])
+        information, axes = np.linalg.eigh(-(bend + bend.T) / 2)
+        follow = follow.T @ axes / np.sqrt(np.maximum(information, LEAST_INFORMATION))
+        return np.asarray(follow @ follow.T)
 
 
 class Summit(NamedTuple):
@@ -146,7 +184,7 @@ def find_mode(
         if counts:
             predictor, variance, moved = _moments(working, at)
             # The rows at the start lack their dispersion.
-            if not (converged := converged and done > 0 and moved < 1e-5):
+            if not (converged := converged and done > 0 and moved < SETTLED):
                 working = _approximate(
                     working, counts, at, predictor, variance, adjusted
                 )
@@ -154,7 +192,8 @@ def find_mode(
         if converged:
             break
     theta = np.clip(at.theta[0] + step, hyperprior.low, hyperprior.high)
-    mode = Mode(working, hyperprior, theta, curvature, restricted, converged)
+    own = counts.rows if counts and not adjusted else None
+    mode = Mode(working, hyperprior, theta, curvature, restricted, converged, own)
     return Summit(mode, at)
 
 
