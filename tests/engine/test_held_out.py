@@ -67,4 +67,3 @@ def test_split_counts_find_a_prior_that_is_too_tight():
     hits = rng.binomial(100, rng.beta(2, 8, 200))
     found = verdicts(ss.shrink_proportions(hits, 100, prior_strength=500))
     assert found["held-out extremes"][1] == "falls short"
-    assert "held-out" not in verdicts(ss.shrink(hits, 4))

@@ -28,6 +28,7 @@ from shrinkset.shrinkage.model.linked import Links
 from shrinkset.shrinkage.simulation import Replications
 from shrinkset.shrinkage.solution import Outcome, Solution
 from shrinkset.shrinkage.solve import solve, solve_default
+from shrinkset.shrinkage.surprise import split
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ class Structured:
         if self.given is not None:
             return self.given
         if (found := self.pooling.likelihood()) is None:
-            # With one row in each period, only the mixed model can tell noise from drift.
+            # With one row in each period, only the mixed model tells noise from drift.
             noise = Noise.constant(self.rows_fit.noise(), 0.0)
             found = self.pooling._replace(noise=noise).likelihood()
         assert found is not None
@@ -115,20 +116,20 @@ class Structured:
     def halves(
         self, rng: np.random.Generator
     ) -> Iterator[tuple[Likelihood, Likelihood]]:
-        """By rows where units have several, and else by trials or events."""
+        """By rows where units have several, and else from their totals."""
         first = rng.random(len(self.table.rows.value)) < 0.5
         one, other = (
             self.pooling.take(np.flatnonzero(v)).likelihood() for v in (first, ~first)
         )
         if self.given is None and one and other:
             yield one.take(self.table.shown), other.take(self.table.shown)
-        if parts := self.likelihood.halves(rng):
+        if parts := split(self.likelihood, rng):
             yield parts
 
     def replicate(
         self, methods: Mapping[str, Method], count: int, rng: np.random.Generator
     ) -> Iterator[Replications]:
-        """As `replicate`, with every effect and every row drawn anew, and all normal."""
+        """As `replicate`, with every effect and row drawn anew, and all normal."""
         for _ in range(count):
             truth, rows = self.rows_fit.simulate(rng)
             again = replace(self, table=self.table._replace(rows=rows), given=None)

@@ -1,6 +1,7 @@
 """How surprising units' data are, if their true values follow a given law."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
+from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
+from shrinkset.shrinkage.likelihoods.normal import NormalErrors
+from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.solution import Outcome, Solution
 
 # Steps of a third of an SD leave the normal scores within 0.03 out to 4.
@@ -42,6 +46,30 @@ class HeldOut(NamedTuple):
     """Of the second."""
 
 
+def split(
+    data: Likelihood, rng: np.random.Generator
+) -> tuple[Likelihood, Likelihood] | None:
+    """Two independent halves of data whose rows are not at hand.
+
+    Normal noise is added to an estimate for one, and taken from it for the other. Sums
+    of gamma or negative binomial observations divide in shares with a beta law.
+    """
+    if isinstance(data, NormalErrors | EstimatedErrors):
+        noise = data.working()[1] * rng.standard_normal(len(data))
+        half = replace(data, se=data.se * np.sqrt(2))
+        if isinstance(half, EstimatedErrors):
+            half = replace(half, weight=half.weight * np.full(len(data), 0.5))
+        return replace(half, y=data.y + noise), replace(half, y=data.y - noise)
+    if isinstance(data, Totals) and data.family.low == 0 < data.family.quadratic[2]:
+        shape = np.where(data.present, data.size, 1) / (2 * data.family.quadratic[2])
+        share, sums = rng.beta(shape, shape), replace(data, size=data.size / 2)
+        total = share * data.total
+        if data.counted:
+            total = rng.binomial(data.total.astype(np.int64), share).astype(float)
+        return replace(sums, total=total), replace(sums, total=data.total - total)
+    return data.halves(rng)
+
+
 def hold_out(
     first: Likelihood,
     second: Likelihood,
@@ -49,7 +77,7 @@ def hold_out(
     needed: int,
 ) -> HeldOut | None:
     """Shrink one half of the data, and score the other. None if there is too little."""
-    units = np.flatnonzero(first.present & second.present)
+    units = np.flatnonzero(first.present & second.present & ~first.known)
     if not len(units) or first.present.sum() < needed:
         return None
     if not isinstance(solution := solve(first), Solution):

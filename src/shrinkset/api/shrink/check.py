@@ -21,10 +21,11 @@ from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.likelihoods.totals import Totals
 from shrinkset.shrinkage.method import KNOWN
-from shrinkset.shrinkage.simulation import Replications, replicate, tally
+from shrinkset.shrinkage.replication import replicate
+from shrinkset.shrinkage.simulation import Replications, tally
 from shrinkset.shrinkage.solution import Outcome, Predictive
 from shrinkset.shrinkage.solve import solve, units_needed
-from shrinkset.shrinkage.surprise import hold_out
+from shrinkset.shrinkage.surprise import hold_out, split
 
 Halves = Iterable[tuple[Likelihood, Likelihood]]
 SIMULATED_UNITS = 100_000
@@ -35,11 +36,11 @@ ERRORS = 3
 HELD_OUT = (
     "The held-out rows test the model itself. Your own data were split at random, and "
     "one half was shrunk. Coverage is the share of units whose other half lay where "
-    "that predicted: among all, and among the highest and lowest tenths."
+    "that predicted: among all, and among the highest and lowest tenths. "
+    "Estimates and means without their rows are split by adding and subtracting normal "
+    "noise, which tests the prior but takes their errors as right."
 )
-NOT_HELD_OUT = (
-    "With raw rows or counts, the model itself would be tested too, by splitting them."
-)
+NOT_HELD_OUT = "These data could not be split in two, to test the model itself."
 
 
 def count_tables(tables: int | None, units: int, *, slow: bool) -> int:
@@ -164,14 +165,14 @@ def held_out(
 
 
 def _splits(analysis: Analysis, rng: np.random.Generator) -> Halves:
-    """By rows where units were pooled from several, and else by trials or events."""
+    """By rows where units were pooled from several, and else from their totals."""
     task = analysis.task
     rows = task.select(np.arange(task.inputs.rows.count))
     with suppress(InputError):  # A half may have too few rows to show their spread.
         if halves := pooled_halves(task.inputs):
             first, second = (analysis.reader.observe(h).likelihood for h in halves)
             yield first.take(rows), second.take(rows)
-    if (parts := task.evidence.likelihood.halves(rng)) is not None:
+    if (parts := split(task.evidence.likelihood, rng)) is not None:
         yield parts
 
 
