@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from shrinkset.api.shrink.observed import row_weights
 from shrinkset.api.shrink.result import ShrinkResult
 from shrinkset.api.shrink.rows import numbered
 from shrinkset.arrays import Floats
@@ -37,7 +38,8 @@ def funnel(result: ShrinkResult) -> Figure:
         result = replace(result, _analysis=replace(result._analysis, benchmark=None))
     task, ratios, mark = result._analysis.task, has_ratios(result), yardstick(result)
     likelihood, raw = task.observed.likelihood, result.raw.estimate
-    volume, name = likelihood.volume(), as_label(value_name(result), LONGEST_TITLE // 2)
+    volume, measure = _volume(result)
+    name = as_label(value_name(result), LONGEST_TITLE // 2)
     if (centre := mark.shared) is None:
         # Units with different expectations are put on the footing of the average one.
         centre, name = float(np.nanmean(mark.value)), f"{name}, adjusted"
@@ -51,8 +53,10 @@ def funnel(result: ShrinkResult) -> Figure:
     )
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     sizes = np.geomspace(max(left, right * 1e-3 * (not wide)), right, 200)
+    # Dispersion and adjustment make a row worth less than its law says.
+    worth = np.nanmedian(likelihood.volume() / volume)
     for level, style in ((result.level, "--"), (0.998, ":")):
-        lower, upper = _chance_limits(result, centre, sizes, level)
+        lower, upper = _chance_limits(result, centre, sizes * worth, level)
         label = f"{level * 100:g}% by chance alone"
         axes.plot(sizes, upper, style, color=ACCENT, lw=1.2, label=label)
         axes.plot(sizes, lower, style, color=ACCENT, lw=1.2)
@@ -61,20 +65,21 @@ def funnel(result: ShrinkResult) -> Figure:
     for axis, logarithmic in ((axes.xaxis, wide), (axes.yaxis, ratios)):
         if logarithmic:
             plain_ticks(axis)
-    given = [
-        task.inputs.numbers[role].name
-        for role in VOLUMES
-        if role in task.inputs.numbers
-    ]
-    by_size = given and result._analysis.reader.kind.name != "estimates"
-    by_size = by_size and result._analysis.reader.variance is None
-    axes.set(
-        xlabel=as_label(given[0]) if by_size else "precision (1 / se²)",
-        ylabel=name,
-        title="Raw values against volume",
-    )
+    axes.set(xlabel=measure, ylabel=name, title="Raw values against volume")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def _volume(result: ShrinkResult) -> tuple[Floats, str]:
+    """Each unit's size as the user counts it, and the name of that."""
+    task, reader = result._analysis.task, result._analysis.reader
+    numbers, likelihood = task.inputs.numbers, task.observed.likelihood
+    size = next((numbers[role] for role in VOLUMES if role in numbers), None)
+    if size is None or reader.kind.name == "estimates" or reader.variance:
+        return likelihood.volume(), "precision (1 / se²)"
+    repeats = row_weights(task.inputs) if isinstance(likelihood, Totals) else 1
+    volume = np.where(likelihood.present, size.values * repeats, np.nan)
+    return volume, as_label(size.name)
 
 
 def _chance_limits(

@@ -15,6 +15,7 @@ from shrinkset.api.shrink.pooling import (
     unit_rows,
     witnesses,
 )
+from shrinkset.api.shrink.read_means import MeansReader
 from shrinkset.api.shrink.read_totals import TotalsReader
 from shrinkset.api.shrink.saved import PriorRecord
 from shrinkset.api.shrink.structure.neighbours import read_neighbours
@@ -48,7 +49,8 @@ class Cells:
     ) -> Cells:
         time, pooled = inputs.labels.get("time"), "unit" in inputs.labels
         periods = None if time is None else place_periods(time)
-        unit = _units(inputs, time is not None or neighbours is not None)
+        joins = saved is not None and any(g.role == "unit" for g in saved.groupings)
+        unit = _units(inputs, joins or time is not None or neighbours is not None)
         member, first = np.arange(inputs.rows.count), np.arange(inputs.rows.count)
         if pooled or time:
             keys = replace(inputs, labels={**inputs.labels, "unit": unit})
@@ -128,6 +130,8 @@ def _pooled(
     numbers = {role: Column(value.name, np.full(rows.count, np.nan), rows)}
     if isinstance(reader, TotalsReader):
         total, size = reader.totals(inputs)
+        if isinstance(reader, MeansReader):  # A weight adds no observations.
+            size = reader.unweighted(inputs)[1] * (size > 0)
         size = np.bincount(member, size).astype(float)
         if not reader.averaged:
             total = np.bincount(member, total).astype(float)
