@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from shrinkset.cli.flags import (
     Bounds,
@@ -14,9 +14,6 @@ from shrinkset.cli.flags import (
     flag,
     section,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def _column(help: str) -> Any:
@@ -156,7 +153,14 @@ class QuestionFlags:
     side: Annotated[
         str | None, flag("above|below", "The side to list. Default: above.")
     ] = None
-    overall: Annotated[bool, flag(None, "The pooled value, with I² and Q.")] = False
+    overall: Annotated[
+        bool,
+        flag(
+            None,
+            "The pooled value, with I², Q, a new unit's interval and a test of "
+            "small-study effects.",
+        ),
+    ] = False
     benchmark: Annotated[
         str | None, _column("Weights; times the estimates, they add up to --total.")
     ] = None

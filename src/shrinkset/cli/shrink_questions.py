@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from shrinkset.arrays import Columns
     from shrinkset.tables.table import Table
 
+FURTHER = {
+    "new_lower": "A new unit's true value would lie from new_lower to new_upper.",
+    "trend_p": "trend_p tests whether values rise or fall with their standard errors "
+    "(small-study effects).",
+}
+
 
 def by_unit(result: Any, table: Table, text: str) -> Any:
     """A number, or a column with a value for each unit."""
@@ -71,7 +77,8 @@ def _pooled(overall: Any) -> Result:
     if isinstance(overall, Listing):
         return overall
     known = {k: np.array([v]) for k, v in overall._asdict().items() if v is not None}
-    return Listing("The pooled value", (), known)
+    words = [text for name, text in FURTHER.items() if name in known]
+    return Listing("The pooled value", (" ".join(words),) * bool(words), known)
 
 
 def _leading(result: Any) -> int:

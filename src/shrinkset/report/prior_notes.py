@@ -5,6 +5,7 @@ from collections.abc import Callable
 from shrinkset.api.shrink.analysis import Analysis
 from shrinkset.shrinkage.facts import Remark
 from shrinkset.shrinkage.likelihoods.totals import Totals
+from shrinkset.shrinkage.small_studies import trend
 
 ALIKE = "The units vary no more than chance alone would"
 
@@ -51,12 +52,18 @@ def _no_variance(analysis: Analysis) -> str:
 
 def _tendency(rising: bool) -> str:
     side = "higher" if rising else "lower"
-    return f"Units with larger standard errors tend to have {side} values (small-study effects)"
+    return (
+        f"Units with larger standard errors tend to have {side} values "
+        "(small-study effects)"
+    )
 
 
 def _mean_trend(analysis: Analysis, slope: float, counted: bool) -> str:
     if not counted:
-        return f"{_tendency(slope > 0)}, so each is pulled toward units of its own precision."
+        return (
+            f"{_tendency(slope > 0)}, so each is pulled toward units of its own "
+            "precision."
+        )
     return (
         f"Smaller units tend to have {'higher' if slope > 0 else 'lower'} values, so "
         "each is pulled toward units of its own size. To pull all toward one mean, use "
@@ -65,11 +72,13 @@ def _mean_trend(analysis: Analysis, slope: float, counted: bool) -> str:
 
 
 def _noisy_errors(analysis: Analysis, rising: bool | None) -> str:
+    if rising is None and (own := trend(analysis.task.evidence, None)) and own.p < 0.05:
+        rising = own.rising
     sign = "The estimates' scatter does not match their standard errors"
     return (
         f"{sign if rising is None else _tendency(rising)}. That happens when the "
-        "errors are computed from the estimates or from a few observations, so no "
-        "unit was trusted on its own standard error. Give n or df; df=inf says that "
+        "errors are computed from the estimates or from a few observations, so each "
+        "unit's own error was trusted only in part. Give n or df; df=inf says that "
         "the errors are exact and the pattern real. For counts, use "
         "shrink_proportions or shrink_rates."
     )
@@ -83,8 +92,8 @@ def _spread_trend(analysis: Analysis, slope: float, counted: bool) -> str:
     )
     return (
         f"{units} truly differ {'more' if slope > 0 else 'less'} from one another: "
-        f"{step} goes with {2**slope:.2g} times the spread. The estimates and intervals "
-        "allow for this."
+        f"{step} goes with {2**slope:.2g} times the spread. The estimates and "
+        "intervals allow for this."
     )
 
 
@@ -111,8 +120,8 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "noisy_errors": _noisy_errors,
     "mean_trend": _mean_trend,
     "spread_trend": _spread_trend,
-    "alien": "most of them are implausible under the saved prior, so check that they are "
-    "in the same unit of measure as those that it was learnt from",
+    "alien": "most of them are implausible under the saved prior, so check that they "
+    "are in the same unit of measure as those that it was learnt from",
     "dispersed": "Rows within a unit vary about {dispersion:.1f} times as much as "
     "independent events would, so each unit's counts were given that much less weight.",
     "unsettled": "The search for the prior did not converge, so these results may be "

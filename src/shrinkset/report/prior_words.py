@@ -155,20 +155,20 @@ def _default(
     )
     if tried != ["normal"]:
         text += (
-            ", and its mean and log scale could follow a unit's size. The submodels were "
-            "weighted by their posterior probabilities"
+            ", and its mean and log scale could follow a unit's size. The submodels "
+            "were weighted by their posterior probabilities"
         )
     if round(by_moments, 2):
         text += (
-            f". A normal prior fitted by moments had a weight of {by_moments:.2f}, as the "
-            "errors may follow the estimates"
+            f". A normal prior fitted by moments had a weight of {by_moments:.2f}, "
+            "as the errors may follow the estimates"
         )
         text += "; under it, they were taken to be right only in mean square" * pooled
     return ModelWords(
         assumption,
-        f"{text}. Estimates are posterior means, and the {analysis.method.level * 100:g}% "
-        "intervals are equal-tailed posterior intervals that allow for the estimation of "
-        "the prior.",
+        f"{text}. Estimates are posterior means, and the "
+        f"{analysis.method.level * 100:g}% intervals are equal-tailed posterior "
+        "intervals that allow for the estimation of the prior.",
     )
 
 

@@ -42,10 +42,13 @@ def link_scale(result: LinkedResult) -> str:
 
 def linked_target(task: LinkedTask) -> str:
     """What the units were pulled toward."""
+    shared = ["nested", "neighbours", "trend"]
+    if task.terms.earlier is not None and task.structured and not task.structured.mixed:
+        shared.append("unit")  # Whose other periods then speak for each.
     sources = _covariates(task, of_rows=False) + [
         term.name
         for term, kind in zip(task.terms.terms, task.terms.kinds, strict=True)
-        if kind in ("nested", "neighbours", "trend")
+        if kind in shared
     ]
     sources += [own.name for own in task.saved.groupings] if task.saved else []
     listed = ", ".join(dict.fromkeys(sources))
@@ -81,7 +84,8 @@ def with_structure(result: LinkedResult, model: ModelWords) -> ModelWords:
             dispersion := structured.rows_fit.noise()
         ) > 1.005 and task.evidence.likelihood.counted:
             plain.append(
-                f"Rows vary {dispersion:.3g} times as much as counts do, and count for that much less."
+                f"Rows vary {dispersion:.3g} times as much as counts do, and count "
+                "for that much less."
             )
     elif structured:
         if structured.adjusted:
@@ -91,7 +95,8 @@ def with_structure(result: LinkedResult, model: ModelWords) -> ModelWords:
             )
         if len(terms) > 1:
             formal.append(
-                f"The model had these normal effects, whose variances were integrated over: {_listed(terms[task.terms.earlier is None :])}."
+                f"The model had these normal effects, whose variances were integrated "
+                f"over: {_listed(terms[task.terms.earlier is None :])}."
             )
     assumption = (
         " ".join([*plain, model.assumption]).strip() or "Each unit's rows were pooled."
@@ -120,5 +125,6 @@ def _mixed_model(structured: Structured, terms: list[tuple[str, str]]) -> str:
         f"normal effects: {_listed(terms)}. "
         + "The likelihood was integrated by expectation propagation (Minka 2001). "
         * (link != "identity")
-        + f"{ESTIMATORS[method.estimator]}. The {method.level * 100:g}% intervals {intervals}."
+        + f"{ESTIMATORS[method.estimator]}. The {method.level * 100:g}% intervals "
+        f"{intervals}."
     )

@@ -1,4 +1,4 @@
-"""Rows pooled into each unit's own data, with case mix and crossed effects taken out."""
+"""Rows pooled into each unit's own data, without case mix and crossed effects."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from shrinkset.shrinkage.model.linked import Links
 
 
-def trend_p(table: Evidence, links: Links | None) -> float | None:
+class Trend(NamedTuple):
+    rising: bool
+    p: float
+
+
+def trend(table: Evidence, links: Links | None) -> Trend | None:
     """By a random-effects regression on the errors (Thompson and Sharp 1999).
 
     Counts' errors are those at the pooled value, which no unit's own luck has moved.
@@ -50,4 +55,4 @@ def trend_p(table: Evidence, links: Links | None) -> float | None:
     except SwampedError:
         return None
     t = line.coefficients[-1] / np.sqrt(line.covariance[-1, -1])
-    return float(2 * stdtr(df, -abs(t)))
+    return Trend(bool(t > 0), float(2 * stdtr(df, -abs(t))))

@@ -29,7 +29,7 @@ def choose_prior(
     if named_method:
         raise InputError(
             "A saved prior is not fitted again, and gives its own posterior interval. "
-            "Leave out estimator, interval and the prior's variance or strength."
+            "Leave out estimator, interval, prior_variance and prior_strength."
         )
     return "saved", prior._record
 

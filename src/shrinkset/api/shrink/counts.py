@@ -118,9 +118,8 @@ def shrink_proportions(
     the prior (all are zero, or each unit has one trial), units keep Wilson's
     interval, with a warning.
 
-    With true values from a beta distribution, the default 95% interval covered at
-    least 0.945 in simulations from eight units up. That is an average over units
-    and data: it is not promised for one fixed true value.
+    Coverage is an average over units and data: it is not promised for one fixed
+    true value.
     """
     method, saved = choose_totals_method(
         prior, estimator, interval, level, prior_strength, draws, rng, "auto"
@@ -181,10 +180,10 @@ def shrink_rates(
         Report rates per this much exposure, such as 100_000. `prior_mean` and
         thresholds are on the same scale; the coefficients are not.
     covariates, categorical : names or array, optional
-        What the logarithm of the prior mean depends on. All units share the
-        prior's shape, as in negative binomial regression.
+        What the logarithm of the prior mean depends on.
     prior_strength : float, optional
-        That shape, where it is known. The result reports it under this name too.
+        The known shape of a conjugate prior, which all units share as in negative
+        binomial regression. The result reports it under this name too.
 
     The other keywords, and the result, are those of `shrink_proportions`.
 
@@ -197,9 +196,8 @@ def shrink_rates(
     -----
     If every count is zero, units keep the exact Poisson interval, with a warning.
 
-    With true rates from a gamma distribution, the default 95% interval covered at
-    least 0.945 in simulations from eight units up. That is an average over units
-    and data: it is not promised for one fixed true rate.
+    Coverage is an average over units and data: it is not promised for one fixed
+    true rate.
     """
     method, saved = choose_totals_method(
         prior, estimator, interval, level, prior_strength, draws, rng, "auto"

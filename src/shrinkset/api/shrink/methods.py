@@ -180,8 +180,8 @@ def check_fitness(method: Method, table: Evidence) -> None:
                 what = f"{method.interval} interval"
                 remedy = 'interval="calibrated" (the default)'
             raise InputError(
-                f"The {what} needs equal standard errors, and these differ. "
-                f"Use {remedy}."
+                f"The {what} needs equal standard errors, and these differ, as "
+                f"weights, n or df can make them. Use {remedy}."
             )
     if power := INTERVALS[method.interval].refits:
         units = int(table.likelihood.present.sum())

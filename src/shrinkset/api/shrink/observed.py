@@ -67,7 +67,8 @@ def row_weights(inputs: Inputs) -> Floats | float:
     values = weights.values
     weights.reject(
         (values < 0) | (values > HEAVIEST) | ((values > 0) & (values < 1 / HEAVIEST)),
-        f"the weight is {{value}}, but must be 0 or from {1 / HEAVIEST:g} to {HEAVIEST:g}",
+        f"the weight is {{value}}, but must be 0 or from "
+        f"{1 / HEAVIEST:g} to {HEAVIEST:g}",
         "Correct it, or give 0 to leave the row out.",
     )
     return np.nan_to_num(values)

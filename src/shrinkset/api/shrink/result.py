@@ -27,7 +27,7 @@ from shrinkset.plain import plain, records
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.small_studies import trend_p
+from shrinkset.shrinkage.small_studies import Trend, trend
 from shrinkset.shrinkage.solution import Predictive, Solution
 from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Inputs, Rows
@@ -78,7 +78,7 @@ class ShrinkResult(RowResult):
 
     @property
     def prior(self) -> str | None:
-        """The name of the prior that was used."""
+        """The prior's name; where several were averaged, the most probable."""
         return facts.name if (facts := self._analysis.facts) else None
 
     @property
@@ -104,7 +104,7 @@ class ShrinkResult(RowResult):
 
     @property
     def prior_strength(self) -> float | None:
-        """How many observations a conjugate prior is worth."""
+        """How many observations the prior is worth; roughly, unless it is conjugate."""
         facts, variance = self._analysis.facts, self._analysis.reader.variance
         if facts is None or variance is None:
             return facts.strength if facts else None
@@ -112,9 +112,11 @@ class ShrinkResult(RowResult):
 
     @property
     def loglik(self) -> float | None:
-        """The full marginal log-likelihood at the reported prior, if fitted here.
+        """The log-likelihood at the reported prior, if that was fitted here.
 
-        NaN if a value is known exactly and τ² is 0, as there is then no density.
+        A closed form gives the full marginal one. The default adds up each unit's
+        log-density given all the others. NaN if a value is known exactly and τ² is 0,
+        as there is then no density.
         """
         return facts.loglik if (facts := self._analysis.facts) else None
 
@@ -174,8 +176,8 @@ class ShrinkResult(RowResult):
     def _pooled(self) -> Overall:
         return overall(self._analysis)
 
-    def _trend_p(self) -> float | None:
-        return trend_p(self._analysis.task.evidence, None)
+    def _trend(self) -> Trend | None:
+        return trend(self._analysis.task.evidence, None)
 
     @property
     def overall(self) -> Overall:
@@ -185,7 +187,7 @@ class ShrinkResult(RowResult):
         """
         found = self._pooled()
         if self._analysis.solution:
-            found.trend_p = self._trend_p()
+            found.trend_p = own.p if (own := self._trend()) else None
             new = self._analysis.reported(self._new_unit())
             found.new_lower, found.new_upper = float(new.lower[0]), float(new.upper[0])
         return found

@@ -186,7 +186,9 @@ def _spread(result: ShrinkResult, prior: Facts) -> str:
         "log" if result._analysis.reader.kind.log else prior.model.details.get("link")
     )
     scale = f" on the {link} scale" * (link in ("log", "logit"))
-    return f"Noise aside, units differ by a standard deviation of {sd}{scale}."
+    predicted = result._structured or result._inputs.covariates
+    differ = "differ from their predictions" if predicted else "differ"
+    return f"Noise aside, units {differ} by a standard deviation of {sd}{scale}."
 
 
 def _pull(result: ShrinkResult) -> str:

@@ -17,7 +17,8 @@ LISTINGS = {
     "forecast": (
         "Forecasts for the next period",
         "The {level} intervals are for each unit's true value one usual gap after the "
-        "table's last period, at its latest covariates or their steady trend. They hold no sampling noise.",
+        "table's last period, at its latest covariates or their steady trend. "
+        "They hold no sampling noise.",
     ),
 }
 

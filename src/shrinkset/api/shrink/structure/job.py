@@ -36,7 +36,6 @@ from shrinkset.shrinkage.solution import Outcome, Solution
 from shrinkset.shrinkage.solve import SPARE_UNITS, solve
 from shrinkset.tables.columns import Column, Inputs, Labels
 
-STRUCTURE = "row covariates, effects, time or neighbours"
 ESTIMATORS, INTERVALS = ("adjusted", "reml", "ml"), ("calibrated", "naive")
 
 
@@ -48,29 +47,46 @@ def linked_job(
     saved: PriorRecord | None,
 ) -> tuple[ShrinkJob, Inputs]:
     """The job, and the units that it is to run on."""
-    known = method.estimator == KNOWN or method.concentration is not None
-    if known or "prior_mean" in inputs.numbers:
-        raise InputError(
-            f"With {STRUCTURE}, or unit for estimates, the prior's mean and variance are "
-            "learnt. Leave out prior_mean, prior_variance and prior_strength."
-        )
-    if method.interval == "naive" and method.estimator not in ESTIMATORS:
+    # The naive interval's own estimator needs equal errors.
+    if (method.interval, method.estimator, method.d) == ("naive", "truncated", None):
         method = replace(method, estimator="reml")
-    if method.interval not in INTERVALS or method.estimator not in ESTIMATORS:
-        raise InputError(
-            f"With {STRUCTURE}, or unit for estimates, the interval is calibrated or "
-            "naive, and the estimator is adjusted, ml or (for estimates and means) reml. "
-            "Name one of these, or leave both out."
-        )
-    if method.named and reader.kind.shape is not None:
-        raise InputError(
-            f"With {STRUCTURE}, the {reader.kind.family} family has no named estimator "
-            "or interval. Leave both out."
-        )
+    if (fault := _refusal(reader, method, inputs)) is not None:
+        raise InputError(f"With {_structure(inputs, neighbours)}, {fault}")
     if saved:
         joining.check_keywords(saved, inputs, neighbours)
     cells = Cells.of(inputs, neighbours, reader, saved)
     return LinkedJob(reader, method, cells=cells, saved=saved), cells.units
+
+
+def _structure(inputs: Inputs, neighbours: object) -> str:
+    """The keywords that made the units linked."""
+    given = {role.split()[0] for role in inputs.labels}
+    names: list[str] = [name for name in ("effects", "time") if name in given]
+    names += ["neighbours"] * (neighbours is not None)
+    if not names and "unit" in given:
+        names = ["unit", "covariates"][: 1 + bool(inputs.covariates)]
+    return " and ".join(names) or "this saved prior"
+
+
+def _refusal(reader: Reader, method: Method, inputs: Inputs) -> str | None:
+    for keyword, given in (
+        ("prior_mean", "prior_mean" in inputs.numbers),
+        ("prior_strength", method.concentration is not None),
+        ("prior_variance", method.estimator == KNOWN),
+    ):
+        if given:
+            return f"the prior's mean and variance are learnt. Leave out {keyword}."
+    if method.interval not in INTERVALS or method.estimator not in ESTIMATORS:
+        return (
+            "the interval is calibrated or naive, and the estimator is adjusted, ml or "
+            "(for estimates and means) reml. Name one of these, or leave both out."
+        )
+    if method.named and reader.kind.shape is not None:
+        return (
+            f"the {reader.kind.family} family has no named estimator or interval. "
+            "Leave both out."
+        )
+    return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ from shrinkset.shrinkage.facts import Facts
 from shrinkset.shrinkage.linked.expected import Expected, heterogeneity
 from shrinkset.shrinkage.linked.rows import NormalRows
 from shrinkset.shrinkage.linking import Structured
-from shrinkset.shrinkage.small_studies import trend_p
+from shrinkset.shrinkage.small_studies import Trend, trend
 from shrinkset.shrinkage.solution import Predictive
 from shrinkset.shrinkage.units import Units
 from shrinkset.tables.columns import Inputs
@@ -40,6 +40,7 @@ from shrinkset.tables.stack import free_name, stack
 
 MIX_FIELDS = ("observed", "expected", "ratio", "ratio_lower", "ratio_upper")
 CHECKED = ("calibrated", "naive", "direct")
+NEXT_PERIOD = "Any period that was not fitted is taken as the one after the last."
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +162,8 @@ class LinkedResult(ShrinkResult):
         total = sum(self.variances.values())
         return found._replace(i_squared=total / (total + usual), q=q)
 
-    def _trend_p(self) -> float | None:
-        return trend_p(self._task.evidence, self._components("").structured.links)
+    def _trend(self) -> Trend | None:
+        return trend(self._task.evidence, self._components("").structured.links)
 
     def _new_unit(self) -> Units:
         average, joined = (
@@ -276,7 +277,9 @@ class LinkedResult(ShrinkResult):
         joined = partial(
             joining.joined, self._groupings, joining.labels_in(table, self._groupings)
         )
-        return predict(self._analysis, solution, own, table, prior_mean, joined)
+        found = predict(self._analysis, solution, own, table, prior_mean, joined)
+        timed = any(grouping.role == "time" for grouping in self._groupings)
+        return replace(found, _paragraphs=found._paragraphs + (NEXT_PERIOD,) * timed)
 
     def check(
         self,

@@ -31,7 +31,7 @@ class Terms:
     kinds: list[str] = field(default_factory=list)
     """Of each term: unit, nested, crossed, neighbours, drift or trend."""
     labels: list[Labels] = field(default_factory=list)
-    """Of each term: the column of the cells, or if crossed of the rows, that it follows."""
+    """Of each term: the column that it follows, of the cells or if crossed the rows."""
     earlier: Ints | None = None
     steps: Floats | None = None
     """Each cell's time, counted in usual gaps."""
@@ -44,8 +44,8 @@ class Terms:
         return [term for term in self.terms[first:] if term.role is not Role.CROSSED]
 
     def ahead(self, column: Column | Labels) -> Column | Labels:
-        """For every cell. A future one has its unit's latest value, unless that moves in
-        step with time in every unit, as a day's number or an age does.
+        """For every cell. A future one has its unit's latest value, unless that moves
+        in step with time in every unit, as a day's number or an age does.
         """
         column = column.take(self.source, column.rows)
         if (
