@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from promises.tables import run, table
 
 ESTIMATES = "shrink units.csv --estimate value --se se --id area"
+UNITS = {name: table()[name] for name in ("area", "region", "value", "se", "size")}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_a_prior_with_structure_is_saved_and_applied(
 
 
 def test_the_pooled_value_has_a_new_unit_and_a_trend(cli, write_table, folder):
-    expected = run("estimates", write_table("units.csv", **table())).overall
+    expected = run("estimates", write_table("units.csv", **UNITS)).overall
     printed = cli(f"{ESTIMATES} --overall -o units.html").out
     for text in printed, (folder / "units.html").read_text("utf-8"):
         assert "new_upper" in text and "small-study" in text
@@ -67,5 +68,5 @@ def test_the_pooled_value_has_a_new_unit_and_a_trend(cli, write_table, folder):
     ],
 )
 def test_refusals_name_what_was_given(cli, write_table, flags, words):
-    write_table("units.csv", **table())
+    write_table("units.csv", **UNITS)
     assert re.search(words, cli(f"{ESTIMATES} {flags}", status=2).err)

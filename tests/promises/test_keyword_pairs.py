@@ -21,8 +21,8 @@ SHARED = STRUCTURE | {
     "unit": {"unit": "area"},
     "covariates": {"covariates": ["income", "coast"], "categorical": "coast"},
     "weights": {"weights": "weight"},
-    "by": {"by": "group", "n_jobs": 1},
-    "level": {"level": 0.8, "id": "area", "rng": 1},
+    # Keywords that no other is refused with can share a call.
+    "by": {"by": "group", "n_jobs": 1, "level": 0.8, "id": "area", "rng": 1},
     "normal": {"prior": "normal"},
     "skewed": {"prior": "skewed"},
     "saved": {"prior": "saved"},
@@ -30,7 +30,7 @@ SHARED = STRUCTURE | {
     "bootstrap": {"interval": "bootstrap", "draws": 20},
 }
 COUNTS = SHARED | {
-    "per": {"per": 10},
+    "by": SHARED["by"] | {"per": 10},
     "conjugate": {"prior": "conjugate"},
     "prior_mean": {"prior_mean": 0.3},
     "prior_strength": {"prior_strength": 10},
@@ -135,12 +135,12 @@ def test_a_pair_works_or_is_refused_by_name(job, first, second):
     assert one.export_prior().summary().title
 
 
-@pytest.mark.parametrize("option", [*STRUCTURE, "level", "weights", "skewed", "saved"])
+@pytest.mark.parametrize("option", [*STRUCTURE, "weights", "skewed", "saved"])
 @pytest.mark.parametrize(
     ("job", "family"), [*((job, {}) for job in JOBS), ("means", GAMMA)]
 )
 def test_every_likelihood_has_a_held_out_check(job, family, option):
     found = fit(job, SHARED[option] | family).check(tables=2)
     coverage = dict(zip(found.interval, found.coverage, strict=True))
-    # Twelve units at a level of 0.8 or more: under half has a chance of 0.004.
-    assert coverage["held-out"] >= 0.5
+    # Among twelve units, five misses have a chance of 0.0002.
+    assert coverage["held-out"] >= 8 / 12

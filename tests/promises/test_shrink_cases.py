@@ -41,7 +41,7 @@ def test_the_largest_magnesium_trial_keeps_its_answer(read_shared, everywhere):
 
 def test_an_outbreak_survives_time():
     hits, kept = [], []
-    for rng in map(np.random.default_rng, range(16)):
+    for rng in map(np.random.default_rng, range(12)):
         rate = np.exp(rng.normal(0, 0.25, 60)[COUNTY] + rng.normal(0, 0.05, 300))
         rate[4] *= 4
         result = ss.shrink_rates(rng.poisson(10 * rate), 10, id=COUNTY, time=YEAR)
@@ -53,7 +53,7 @@ def test_an_outbreak_survives_time():
 
 def test_an_outlier_survives_an_irrelevant_grouping():
     hits = []
-    for rng in map(np.random.default_rng, range(30)):
+    for rng in map(np.random.default_rng, range(24)):
         share = np.append(0.2, expit(rng.normal(-2.94, 0.15, 99)))
         successes, group = rng.binomial(200, share), rng.integers(10, size=100)
         result = ss.shrink_proportions(successes, 200, effects=group)

@@ -128,9 +128,10 @@ def shrink(
             result = result.benchmark(weights, questions.total)
         added, extras = answer(result, table, questions)
         in_table = set(extras) - {"check", "overall"}
-        wanted = {"effects": structure.effects, **given(questions)}
+        fitted_effects = structure.effects and not saved and _has_effects(result)
+        wanted = {"effects": fitted_effects, **given(questions)}
         for name in ("effects", "changes", "forecast"):
-            if wanted.get(name) and (name != "effects" or _has_effects(result)):
+            if wanted.get(name):
                 extras[name] = getattr(result, name)()
     document = Document(
         result,
