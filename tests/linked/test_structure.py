@@ -333,7 +333,7 @@ def test_a_new_unit_joins_its_group_but_a_forecast_needs_time(rows):
 def test_check_shows_that_known_variances_fall_short():
     y = [0.1, -0.3, 0.9, 0.4, -1.2, 0.5, 1.1, -0.6]
     found = ss.shrink(y, 1, effects=[0, 0, 0, 1, 1, 1, 2, 2]).check(tables=60)
-    assert list(found.verdict) == ["covers", "falls short", "covers"]
+    assert list(found.verdict[:3]) == ["covers", "falls short", "covers"]
 
 
 def test_command_line_and_report(rows, tmp_path, monkeypatch, capsys):

@@ -185,3 +185,14 @@ def test_errors_of_ml_are_those_of_the_whole_likelihood(family, sd, level):
     bend = approx_hess(summit, lambda at: logsumexp(joint(family, data, *at), 0).sum())
     errors = np.sqrt(np.diag(np.linalg.inv(-bend)))
     assert_allclose(result.coefficient_se, errors[:2], rtol=0.02)
+
+
+@pytest.mark.parametrize("keywords", [{"effects": "region"}, {"covariates": "age"}])
+@pytest.mark.parametrize("job", ["estimates", "proportions", "rates"])
+def test_units_own_effects_keep_their_names(job, keywords):
+    own, textbook = (
+        run(job, unit="area", estimator=estimator, **keywords).effects("area")
+        for estimator in (None, "ml")
+    )
+    assert list(own.level) == list(textbook.level)
+    assert np.corrcoef(own.effect, textbook.effect)[0, 1] > 0.8

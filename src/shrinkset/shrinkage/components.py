@@ -73,11 +73,7 @@ class VarianceComponents:
 
     def effects(self, term: Term) -> Units:
         if (source := self.source(term)) is None:
-            own, link = self._units, self._link
-            ends = link.working(np.array(own[:3])) - link.working(own.prior_mean)
-            ends[0] = self._on_link()[0] - link.working(own.prior_mean)
-            found = Units._make([*ends, self._on_link()[1], *own[4:]])
-            return Units.gathered(term.size, [(self.structured.table.shown, found)])
+            return self._own_effects(term)
         fit, place = source
         found = fit.effects(place)
         if not self._is_learnt(fit):
@@ -87,6 +83,15 @@ class VarianceComponents:
         return Units._make(
             [*ends, found.sd * fit.link.slope(level + found.estimate), *found[4:]]
         )
+
+    def _own_effects(self, term: Term) -> Units:
+        """What is left of each unit after the regression and the shared effects."""
+        own, fit, shown = self._units, self.gaussian, self.structured.table.shown
+        rest = fit.link.value(fit.predictor[shown]) if fit else own.prior_mean
+        (mean, sd), limits = self._on_link(), self._link.working(np.array(own[1:3]))
+        ends = np.array([mean, *limits]) - self._link.working(rest)
+        found = Units._make([*ends, sd, *own[4:]])
+        return Units.gathered(term.size, [(term.level[shown], found)])
 
     def _on_link(self) -> tuple[Floats, Floats]:
         """The normal laws that give each unit's mean and SD, as for a lognormal."""
