@@ -24,7 +24,11 @@ def test_a_fitted_unit_matches_quadrature_under_the_prior_of_the_others(name):
         others = np.where(np.arange(len(value)) == unit, np.nan, value)
         own = np.array([unit])
         before = function(others, size, **given, **prior)._analysis.law().take(own)
-        grid = np.linspace(*before.quantiles(ndtr([-5, 5]).tolist()), 20_001)
+        ends = before.quantiles(ndtr([-5, 0, 5]).tolist())
+        centre, sd = ends[1], analysis.units.sd[unit]
+        grid = centre + sd * np.sinh(
+            np.linspace(*np.arcsinh((ends[::2] - centre) / sd), 20_001)
+        )
         logs = before.logpdf(grid)
         logs += analysis.task.evidence.likelihood.take(own).loglik(grid)
         exact = summarise(grid[:, 0], logs[:, 0])

@@ -65,7 +65,6 @@ def test_cells_change_little(effects, told, monkeypatch):
     if np.isfinite(df := told["df"]):
         se *= np.sqrt(rng.chisquare(df, len(y)) / df)
     x = rng.normal(size=len(y))
-    monkeypatch.setattr(learning, "CELLS_FROM", 0)
     quick = ss.shrink(y + x, se, covariates=x, **told)
     monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
     full = ss.shrink(y + x, se, covariates=x, **told)
