@@ -87,7 +87,7 @@ that. At 5, the lowest cell without n covered 0.92, not 0.94."""
 LEAST_SCATTER = 0.7
 """Where estimates scatter by less than this share of what their errors imply, the errors
 are plainly wrong, and that bound widens. Without this, films' votes were covered 0.25."""
-OUTSIZE = 30.0
+OUTSIZE = (15.0, 60.0)
 """An error of so many SDs of the estimates is not pooled. At 10, the lowest cell without n
 covered 0.90, not 0.94."""
 OWN_SHARE = 0.5

@@ -158,6 +158,10 @@ class Likelihood(ABC):
         """The standard errors that a prior's mean and spread may follow."""
         return self.working()[1]
 
+    def traits(self) -> list[Floats]:
+        """What else but its estimate and size shapes a unit's likelihood, as logs."""
+        return []
+
     def saturated(self) -> float:
         """What `loglik` lacks of the full log-likelihood, where that is known."""
         return 0.0

@@ -116,6 +116,9 @@ class EstimatedErrors(Likelihood):
         usual = np.sqrt(self.noise.within / (self.n * self.weight))
         return np.asarray(usual * (self.steady().se / usual) ** self.noise.reliability)
 
+    def traits(self) -> list[Floats]:
+        return [np.log(self.steady().se / self.followed()), 2 / self.errors.df]
+
     def learn_link(self) -> Link:
         """The shifted logarithm on which the rows' spread is about even."""
         curve, order = self.noise.curve, np.argsort(self.y)

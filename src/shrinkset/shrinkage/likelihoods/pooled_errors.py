@@ -37,7 +37,7 @@ class PooledErrors(NamedTuple):
         # Satterthwaite's number of equal errors that would give as sure a mean.
         errors = float((counted @ (own / total)) ** 2 / (counted @ (own / total) ** 2))
         wrong_by = min(float(counted.sum()) ** 0.5, defaults.WRONG_BY)
-        wrong_by /= min(_scatter(residual, own) / defaults.LEAST_SCATTER, 1) ** 4
+        wrong_by /= min(_scatter(residual, own, counted) / defaults.LEAST_SCATTER, 1) ** 4
         return cls(mean, total, 1 + defaults.FEW_ERRORS / errors, wrong_by)
 
     def used(self, own: Floats) -> Floats:
@@ -51,24 +51,24 @@ class PooledErrors(NamedTuple):
         return np.asarray(variance * self.widening)
 
 
-def _scatter(residual: Floats, own: Floats) -> float:
+def _scatter(residual: Floats, own: Floats, counted: Floats) -> float:
     """That of the noisier units about a line in their errors, over what these imply.
 
     Exact errors give at least 1, whatever the true values do. Errors that are little
     but a function of the estimates give far less, and may then be wrong by far more.
     """
-    total = own + np.median(own) + 1e-300
-    line = np.array([1 + 0 * own, np.sqrt(own)]).T / np.sqrt(total)[:, None]
-    z = residual / np.sqrt(total)
+    usual = np.exp(np.average(np.log(own + 1e-300), weights=counted))
+    scale = np.sqrt(counted / (own + usual))
+    line, z = (np.array([1 + 0 * own, np.sqrt(own)]) * scale).T, residual * scale
     z -= line @ np.linalg.lstsq(line, z)[0]
+    noisy = own / (own + usual)
     # Five imagined units of exact errors keep a small table from showing this by chance.
-    return float((own / total @ z**2 + 5) / (np.sum((own / total) ** 2) + 5))
+    return float((noisy @ z**2 + 5) / (counted @ noisy**2 + 5))
 
 
-@np.errstate(divide="ignore", over="ignore")
 def _outsize(own: Floats, total: float) -> Floats:
     """From 0 to 1: how far an error is too large to be taken for a usual one."""
-    return np.asarray(1 / (1 + (defaults.OUTSIZE**2 * total / own) ** 2))
+    return np.asarray(ramp(np.sqrt(own / total), *defaults.OUTSIZE))
 
 
 def suspicion(residual: Floats, noise: Floats, weight: Floats) -> tuple[float, float]:
@@ -83,7 +83,7 @@ def suspicion(residual: Floats, noise: Floats, weight: Floats) -> tuple[float, f
     size = np.log(noise + 0.1 * share @ noise + 1e-300) / 2
     size -= share @ size
     mean = _robust_z(size * np.sqrt(weight), z, np.average(z * z, weights=say))
-    lever = noise * weight
+    lever = noise * weight * say
     lever -= weight * (lever @ weight) / (weight @ weight)
     spread = _robust_z(lever, z * z - share @ z**2, 2.0)
 

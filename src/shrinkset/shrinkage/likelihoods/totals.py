@@ -135,6 +135,11 @@ class Totals(Likelihood):
     def followed(self) -> Floats:
         return self.volume() ** -0.5
 
+    def traits(self) -> list[Floats]:
+        noisier = [] if self.noisier is None else [np.log(self.noisier)]
+        # A count at an end is unlike any other.
+        return [np.array([4.0, -4.0]) @ self.at_ends(), *noisier]
+
     @property
     def counted(self) -> bool:
         return self.family.discrete

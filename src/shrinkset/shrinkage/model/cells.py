@@ -1,38 +1,108 @@
 """A long table as cells of like units, so that the work is done once for each cell."""
 
-from collections.abc import Sequence
-from typing import Any
+from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shrinkset.arrays import Ints
+from shrinkset.arrays import Floats, Ints
+from shrinkset.laws.transformed import Link
+from shrinkset.numerics.batches import blocks
+from shrinkset.shrinkage.likelihoods.base import Likelihood
+from shrinkset.shrinkage.prior import Axis, Cavity, log_size
+
+# Cells' widths: in the residual's SDs, the log error, the level's SDs, the share of the
+# variance that is the cavity's, and the likelihood's own traits.
+RESIDUAL, SIZE, LEVEL, DOUBT, TRAIT = 0.2, 0.2, 1.2, 0.1, 0.2
+# So many of the measures, the first, matter most.
+CURVED = 3
+# A longer table is fitted through one unit from each cell.
+CELLS_FROM = 1_000
 
 
-def representatives(measures: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
-    """The unit nearest the middle of each cell, and each unit's cell.
+def measures(
+    data: Likelihood, link: Link, cavity: Cavity, variance: float, level: Axis
+) -> Floats:
+    """What sets a unit's posterior, in cells."""
+    value, se = data.on_link(link)
+    total = variance + cavity.variance + se * se
+    residual = 4 * np.arcsinh((value - cavity.mean) / np.sqrt(total) / 4)
+    # A precise unit tells apart values that are close beside the prior's width.
+    residual *= (total / (se * se + 0.1 * (variance + cavity.variance))) ** 0.5
+    sizes = log_size(data) - np.log(variance) / 2
+    return np.array(
+        [
+            residual / RESIDUAL,
+            np.nan_to_num(sizes / SIZE, nan=-1e3),
+            np.arcsinh((cavity.level - level.centre) / level.scale / 4) * (4 / LEVEL),
+            cavity.variance / (variance + cavity.variance) / DOUBT,
+            *(trait / TRAIT for trait in data.traits()),
+        ]
+    )
 
-    Cells are 1 wide in each measure. A real unit stands for its cell, since no average
-    of counts or of rows' scatter would be data of the same kind.
-    """
-    count = len(measures[0])
+
+def teachers(measures: Floats) -> tuple[Ints, Floats]:
+    """Some of the units, and how many each stands for."""
+    if (count := measures.shape[1]) <= CELLS_FROM:
+        return np.arange(count), np.ones(count)
+    measures = np.vstack([measures[0], measures[1:] / 2])
+    # Cells are as fine as the same work allows.
+    finer = 1
+    while finer < 30 and 2 * cell_of(finer * measures).max() < CELLS_FROM:
+        finer *= 1.6
+    some, cell = representatives(finer * measures)
+    tally = np.bincount(cell).astype(float)
+    # As in a survey, the weights are calibrated to the whole table's moments.
+    varies = np.flatnonzero(np.ptp(measures, axis=1) > 1e-9).tolist()
+    centre, sd = measures.mean(axis=1), measures.std(axis=1) + 1
+    measures = (measures - centre[:, None]) / sd[:, None]
+    terms = cubic(measures[:, some], varies)
+    whole = sum(cubic(measures[:, own], varies).sum(1) for own in blocks(count, 8))
+    gram = (terms * (tally - 1)) @ terms.T + np.eye(len(terms))
+    change = np.linalg.solve(gram, whole - terms @ tally) @ terms
+    return some, tally + (tally - 1) * change.clip(-1, 1)
+
+
+def cubic(measures: Floats, varies: list[int]) -> Floats:
+    """The terms of a polynomial in these rows, which is linear in the minor ones."""
+    terms = {(): np.ones(measures.shape[1])} | {(i,): measures[i] for i in varies}
+    for degree in (2, 3):
+        curved = (i for i in varies if i < CURVED)
+        for powers in combinations_with_replacement(curved, degree):
+            terms[powers] = terms[powers[:-1]] * measures[powers[-1]]
+    return np.array(list(terms.values()))
+
+
+def cell_of(measures: Floats) -> Ints:
+    """Numbers, with no gaps, for cells that are 1 wide in each row of `measures`."""
+    count = measures.shape[1]
     cell, cells = np.zeros(count, dtype=np.intp), 1
-    measures = [own for own in measures if own.min() < own.max()]
     for values in measures:
-        place = np.rint(values.astype(float)).astype(np.intp)
+        if round(values.min()) == round(values.max()):
+            continue
+        place = np.rint(values).astype(np.intp)
         place -= place.min()
         if cells * (width := int(place.max()) + 1) > 8 * count:
             cell = np.unique(cell, return_inverse=True)[1]
             cells = int(cell.max()) + 1
         cell, cells = cell * width + place, cells * width
     if cells > 8 * count:
-        cell = np.unique(cell, return_inverse=True)[1]
-    else:
-        cell = ((np.bincount(cell) > 0).cumsum() - 1)[cell]
+        return np.unique(cell, return_inverse=True)[1]
+    return np.asarray(((np.bincount(cell) > 0).cumsum() - 1)[cell])
+
+
+def representatives(measures: Floats) -> tuple[Ints, Ints]:
+    """The unit nearest the middle of each cell, above all in residual, and each unit's cell.
+
+    A real unit stands for its cell, since no average of counts or of rows' scatter
+    would be data of the same kind.
+    """
+    cell, count = cell_of(measures), measures.shape[1]
     held, distance = np.bincount(cell), np.zeros(count)
-    for values in measures:
-        # A little off the middle, lest the two units of a cell tie.
-        distance += (values - (np.bincount(cell, values) / held + 1e-3)[cell]) ** 2
+    for i, values in enumerate(measures):
+        if values.min() < values.max():
+            # A little off the middle, lest the two units of a cell tie.
+            middle = np.bincount(cell, values) / held * (1 + 1e-6)
+            distance += (values - middle[cell]) ** 2 * (1 if i else 25)
     least, chosen = np.full(len(held), np.inf), np.empty(len(held), dtype=np.intp)
     np.minimum.at(least, cell, distance)
     nearest = np.flatnonzero(distance == least[cell])

@@ -31,8 +31,8 @@ PINNED = 1e-6
 # Longer tables pin the mode down further, and take two more as they double.
 STEPS_UP_TO = 500
 STEPS, EM_STEPS, DAMPING = 5, 3, 0.1
-# From each of these posterior SDs of log σ, its quadrature has two more nodes.
-MORE_NODES = (0.02, 0.12, 0.35)
+# Along log σ. The outer two matter only in small tables.
+NODES, NODE_WEIGHTS = hermegauss(7)
 LEAST_CHANCE = 1e-3
 EVERY = slice(None)
 
@@ -287,11 +287,10 @@ class Fit:
         units, hyperprior, submodels = self.units, self.hyperprior, self.submodels
         plain = np.equal(submodels.name, "normal")
         sd = np.sqrt(self.sigma_doubt)
-        nodes, weights = hermegauss(1 + 2 * int(np.searchsorted(MORE_NODES, sd[0])))
-        rows = np.flatnonzero(plain).repeat(len(nodes))
+        rows = np.flatnonzero(plain).repeat(len(NODES))
         lines: Floats = self.lines[rows]
         weight = self.weight[rows]
-        lines[:, LOG_SIGMA] += np.outer(sd[plain], nodes).ravel()
+        lines[:, LOG_SIGMA] += np.outer(sd[plain], NODES).ravel()
         # A wider prior leaves the other units less to say of a unit's mean. With each
         # unit counted less its leverage, this is the restricted likelihood of σ.
         stretch = (hyperprior.spread(lines, rows) + units.noise) / (
@@ -300,12 +299,12 @@ class Fit:
         logs = Evaluation(units, lines, submodels.alpha[rows], stretch).loglik(weight)
         logs = logs @ (units.tally / (1 + units.doubt / (units.variance + units.noise)))
         logs = (logs + hyperprior.log(lines, weight, rows)[0]).reshape(
-            plain.sum(), len(nodes)
+            plain.sum(), len(NODES)
         )
         logs += (
-            np.log(weights / weights.sum())
-            + nodes**2 / 2
-            - logs[:, len(nodes) // 2, None]
+            np.log(NODE_WEIGHTS / NODE_WEIGHTS.sum())
+            + NODES**2 / 2
+            - logs[:, len(NODES) // 2, None]
         )
 
         others = np.flatnonzero(~plain)

@@ -12,8 +12,7 @@ from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.likelihoods.pooled_errors import PooledErrors, suspicion
 from shrinkset.shrinkage.method import Method
-from shrinkset.shrinkage.model import integrals
-from shrinkset.shrinkage.model.cells import representatives
+from shrinkset.shrinkage.model import cells, integrals
 from shrinkset.shrinkage.model.fitting import Fit, Teachers
 from shrinkset.shrinkage.model.moments import Moments, Regression, fit_moments
 from shrinkset.shrinkage.model.shapes import Submodels
@@ -25,11 +24,6 @@ from shrinkset.shrinkage.prior import (
     features,
     log_size,
 )
-
-# A longer table is fitted through one unit from each cell of like ones.
-CELLS_FROM = 1_000
-# The cells' widths: in the residual's SDs, and in the logs of the other measures.
-RESIDUAL_STEP, OTHER_STEP = 0.08, 0.4
 
 
 class Learnt(NamedTuple):
@@ -67,9 +61,9 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     spread = np.sqrt(np.cov(cavity.level, aweights=moments.weight, ddof=0) + variance)
     size = Axis.of(sizes, moments.weight, 1.0)
     level = Axis.of(cavity.level, moments.weight, float(spread))
-    lines = features(size, level, sizes, cavity.level)
-    some, count = teaching_units(data, moments, cavity, lines, variance)
-    data, cavity, lines = data.take(some), cavity.take(some), lines[:, some]
+    some, count = cells.teachers(cells.measures(data, link, cavity, variance, level))
+    data, cavity = data.take(some), cavity.take(some)
+    lines = features(size, level, sizes[some], cavity.level)
 
     value, se = data.on_link(link)
     own = value - cavity.mean, se
@@ -104,21 +98,6 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         data.rows_vary(),
     )
     return Learnt(prior, moments, stated, fit, by_moments, trend_z)
-
-
-def teaching_units(
-    data: Likelihood, moments: Moments, cavity: Cavity, lines: Floats, variance: float
-) -> tuple[Ints, Floats]:
-    """Some of the units, and how many each stands for."""
-    if len(data) <= CELLS_FROM:
-        return np.arange(len(data)), np.ones(len(data))
-    value, se = data.on_link(moments.link)
-    total = variance + cavity.variance + se * se
-    residual = 4 * np.arcsinh((value - cavity.mean) / np.sqrt(total) / 4)
-    others = np.log(total), lines[1], lines[3], cavity.variance / total
-    measures = residual / RESIDUAL_STEP, *(own / OTHER_STEP for own in others)
-    some, cell = representatives([*measures, *data.at_ends()[: 2 * data.counted]])
-    return some, np.bincount(cell).astype(float)
 
 
 def _bent(own: Components, bend: float, unseen: float) -> Components:

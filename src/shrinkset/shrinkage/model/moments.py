@@ -26,7 +26,8 @@ from shrinkset.shrinkage.method import Method
 from shrinkset.shrinkage.prior import Cavity
 
 MOST_ROUNDS = 30
-# A further round would move a fitted mean by less than about 0.02 of its error.
+# A further round would move a fitted mean by less than about 0.02 of its error, and
+# the variance by half a percent.
 SETTLED = 3e-4
 # On a log or logit scale, the most that a fitted mean moves in one round.
 LONGEST_MOVE = 2.0
@@ -118,7 +119,7 @@ class Moments:
 
     @property
     def bend(self) -> float:
-        return float(self.link.bend(self.line.weight @ self.line.mean).mean())
+        return float(self.link.bend(self.cavity.level[self.seen]).mean())
 
     def on_link(self, variance: float) -> float:
         """From a linearised variance to that of a normal law on the link's scale."""
@@ -154,10 +155,11 @@ def fit_moments(
         surprise = _surprise(own - cavity.mean, total)
         value, noise, excess = rows = working(found.tau2)
         weight = 1 / (found.tau2 + noise + excess)
-        change = (value - fitted[seen]) * weight
-        change -= (found.value - fitted[seen]) * found.weight
-        change = np.mean(change**2 / (weight + found.weight))
-        if max(change, bent[seen].max() ** 2) < SETTLED:
+        now, then = (value - fitted[seen]) * weight, found.value - fitted[seen]
+        then *= found.weight
+        change = np.mean((now - then) ** 2 / (weight + found.weight))
+        spread = np.sum(now * now - then * then) / weight.sum()
+        if max(change, bent[seen].max() ** 2, 10 * spread**2) < SETTLED:
             break
     return _left_out(link, solver, rows, fitted, last=True) if solver.leaks else found
 

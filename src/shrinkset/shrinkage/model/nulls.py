@@ -17,11 +17,9 @@ from shrinkset.laws.transformed import Identity
 from shrinkset.numerics.batches import blocks
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
-from shrinkset.shrinkage.model import shapes, update
-from shrinkset.shrinkage.model.cells import representatives
+from shrinkset.shrinkage.model import cells, shapes, update
 from shrinkset.shrinkage.model.fitting import Fit, Teachers
 from shrinkset.shrinkage.model.integrals import Exact
-from shrinkset.shrinkage.model.learning import CELLS_FROM, OTHER_STEP, RESIDUAL_STEP
 from shrinkset.shrinkage.prior import LOW, Axis, Cavity, FittedPrior, features
 
 # Distances, in standard errors, beyond which a unit is simply far from the threshold.
@@ -77,17 +75,16 @@ class NullShare:
 
 def _with_point(data: NormalErrors) -> tuple[FittedPrior, Bools]:
     """The prior, and which of its components are the point."""
-    y, se, count = data.y, data.se, np.ones(len(data))
+    y, se = data.y, data.se
     weight, z = 1 / (1 + se**2), y / se
     # The rest start where the units lie that the point cannot explain.
     apart = weight * (z**4 / (16 + z**4) + 1e-3)
     centre = float(np.average(y, weights=apart))
     variance = max(float(np.average((y - centre) ** 2, weights=apart)) - 1, 1)
     size, level = Axis.of(np.log(se), weight, 1.0), Axis(0.0, 1.0, 0.0, 0.0)
-    if len(y) > CELLS_FROM:
-        measures = 4 * np.arcsinh(z / 4) / RESIDUAL_STEP, np.log(se) / OTHER_STEP
-        some, cell = representatives(measures)
-        y, se, count = y[some], se[some], np.bincount(cell).astype(float)
+    null = Cavity(*np.zeros((3, len(y))))
+    some, count = cells.teachers(cells.measures(data, Identity(), null, 0.01, level))
+    y, se = y[some], se[some]
     table, zero = Exact(y - centre, se * se), 0 * y
     lines = features(size, level, np.log(se), zero)
     units = Teachers.of(table, (table.value, se), lines, zero, count, variance, 1.0)

@@ -17,7 +17,8 @@ from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.facts import Facts
 from shrinkset.shrinkage.likelihoods.base import Evidence, Likelihood
-from shrinkset.shrinkage.model import integrals, update
+from shrinkset.shrinkage.model import cells, integrals, update
+from shrinkset.shrinkage.model.patches import FEWEST_UNITS, interpolated
 from shrinkset.shrinkage.prior import Cavity, FittedPrior, log_size
 from shrinkset.shrinkage.sampling import Sharing
 from shrinkset.shrinkage.solution import Predictive
@@ -87,28 +88,54 @@ class Posterior(Predictive):
         return found
 
     def _summaries(self, units: Ints) -> Units:
-        data, prior_mean = self._data.take(units), self._expected(units)[0]
         law, estimate = self._after(units)
         lower, upper = law.quantiles(tails(self.level))
-        found = Units(
-            estimate, lower, upper, np.sqrt(law.variance()), 1 + 0 * lower, prior_mean
-        )
+        sd, prior_mean = np.sqrt(law.variance()), self._expected(units)[0]
+        return Units(estimate, lower, upper, sd, 1 + 0 * sd, prior_mean)
+
+    def _interpolated(self, seen: Ints) -> Units:
+        """As departures from a normal approximation, which are small and smooth."""
+        prior, data, cavity = self.fitted, self._data.take(seen), self.cavity.take(seen)
+        link, before = prior.link, prior.variance + cavity.variance
+        centre, sd = integrals.locate(data, link, cavity.mean, before)
+        centre += cavity.mean
+        own = link.value(centre), sd * link.slope(centre) + 1e-200
+        usual = link.value(cavity.level), np.sqrt(before) * link.slope(cavity.level)
+        frames = usual, own, own, own, (0 * sd, own[1])
+
+        def departures(units: Ints) -> Floats:
+            found = _in_blocks(self._summaries, seen[units], prior.depth)
+            pairs = zip((found.prior_mean, *found[:4]), frames, strict=True)
+            return np.array([(v - a[units]) / b[units] for v, (a, b) in pairs])
+
+        measures = cells.measures(data, link, cavity, prior.variance, prior.level)
+        found = interpolated(departures, np.arange(len(seen)), measures)
+        pairs = zip(found, frames, strict=True)
+        mean, estimate, lower, upper, sd = (a + b * v for v, (a, b) in pairs)
+        ends = link.value(np.array([-np.inf, np.inf]))
+        inside = (values.clip(*ends) for values in (estimate, lower, upper))
+        return Units(*inside, sd, 1 + 0 * sd, mean)
+
+    def units(self) -> Units:
+        data = self._data
+        seen, unseen = np.flatnonzero(data.present), np.flatnonzero(~data.present)
+        if len(seen) < FEWEST_UNITS:
+            found = _in_blocks(self._summaries, seen, self.fitted.depth)
+        else:
+            found = self._interpolated(seen)
+        known = self.evidence.design.take(unseen).known_mean
+        if len(unseen):
+            rest = self.unobserved(self.cavity.take(unseen), known)
+            found = Units.gathered(len(data), [(seen, found), (unseen, rest)])
+        if (known := self.evidence.design.known_mean) is not None:
+            found.prior_mean[:] = known
         found = found.pulled_from(data.raw()).around_estimates()
         if data.counted:
-            ends = data.at_ends() * defaults.NEAR_END * (found.upper - found.lower)
+            ends = data.at_ends() & data.present
+            ends = ends * defaults.NEAR_END * (found.upper - found.lower)
             np.maximum(found.lower - ends[0], 0, out=found.lower)
             found.upper[:] += np.minimum(ends[1], np.abs(1 - found.upper))
         return found
-
-    def units(self) -> Units:
-        present = self._data.present
-        seen, unseen = np.flatnonzero(present), np.flatnonzero(~present)
-        known = self.evidence.design.take(unseen).known_mean
-        parts = (
-            (seen, _in_blocks(self._summaries, seen, self.fitted.depth)),
-            (unseen, self.unobserved(self.cavity.take(unseen), known)),
-        )
-        return Units.gathered(len(present), parts)
 
     def unobserved(self, cavity: Cavity, known_mean: Floats | None = None) -> Units:
         """Of units that have no data."""
