@@ -12,6 +12,7 @@ from shrinkset.laws.transformed import Bent, Identity, Link
 from shrinkset.laws.conjugate.base import FURTHEST_LINK
 from shrinkset.numerics.coded import variance_along
 from shrinkset.numerics.ramp import ramp
+from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.base import Likelihood, RowsVary
 from shrinkset.shrinkage.likelihoods.pooled_errors import PooledErrors
@@ -74,7 +75,8 @@ class Components(NamedTuple):
     def alone(self, member: Bools) -> Components:
         """One member, with no doubt left about it."""
         own = Components._make(values[member] for values in self)
-        return own._replace(chance=own.chance**0, location_doubt=0 * own.location_doubt)
+        chance = own.chance / own.share.sum()
+        return own._replace(chance=chance, location_doubt=0 * own.location_doubt)
 
 
 class Axis(NamedTuple):
@@ -162,6 +164,8 @@ class FittedPrior:
     rows: RowsVary = RowsVary()
     table: PriorTable | None = None
     """For a law that is not normal on the link, such as a beta. It has one member."""
+    near_end: float = defaults.NEAR_END
+    """As in `defaults`. A closed form has none."""
 
     @property
     def depth(self) -> int:

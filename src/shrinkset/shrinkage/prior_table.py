@@ -14,12 +14,12 @@ class PriorTable(NamedTuple):
     """It is linear between its knots, and level beyond them."""
 
     sizes: Floats
-    """A unit of unknown size has a further row, which is the only one if this is empty."""
+    """A unit of unknown size has a further row: the only one, if this is empty."""
     levels: Floats
     doubts: Floats
     """Variances of the cavity."""
     values: Floats
-    """Shape (2, components, sizes + 1, levels, doubts): added to the mean and log SD."""
+    """Added to mean and log SD; shape (2, components, sizes + 1, levels, doubts)."""
 
     def at(self, size: Floats, level: Floats, doubt: Floats) -> Floats:
         """Shape (2, components, units)."""
@@ -32,8 +32,8 @@ class PriorTable(NamedTuple):
         for corner in product(
             rows, _around(level, self.levels), _around(doubt, self.doubts)
         ):
-            places, shares = zip(*corner, strict=True)
-            found += self.values[:, :, *places] * np.prod(shares, axis=0)
+            (row, first), (column, second), (layer, third) = corner
+            found += self.values[:, :, row, column, layer] * (first * second * third)
         return found
 
 

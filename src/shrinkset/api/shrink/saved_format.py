@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkset.api.covariates import Basis
 from shrinkset.api.shrink.observed import Kind
@@ -35,13 +36,13 @@ def _numbers(dimensions: int, kind: type = float) -> Entry:
 
     def write(values: Any) -> Any:
         # Adding zero clears the sign of a zero, which other programs may not keep.
-        array = np.asarray(np.array(values, kind) + 0)
+        array: NDArray[Any] = np.asarray(np.array(values, kind) + 0)
         cells, odd = array.astype(object), ~np.isfinite(array)
         cells[odd] = array[odd].astype(str)
         return cells.tolist()
 
     def read(cells: Any) -> Any:
-        array = np.array(cells, kind, ndmin=dimensions * (cells == []))
+        array: NDArray[Any] = np.array(cells, kind, ndmin=dimensions * (cells == []))
         if array.ndim != dimensions or cells is None:
             raise ValueError
         if not dimensions:
@@ -164,6 +165,7 @@ PRIOR = _object(
     pooled=_optional(POOLED),
     rows=ROWS,
     table=_optional(TABLE),
+    near_end=NUMBER,
 )
 KIND = _object(
     Kind, name=TEXT, log=FLAG, family=_optional(TEXT), shape=_optional(NUMBER)

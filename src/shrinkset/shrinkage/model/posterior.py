@@ -132,7 +132,7 @@ class Posterior(Predictive):
         found = found.pulled_from(data.raw()).around_estimates()
         if data.counted:
             ends = data.at_ends() & data.present
-            ends = ends * defaults.NEAR_END * (found.upper - found.lower)
+            ends = ends * self.fitted.near_end * (found.upper - found.lower)
             np.maximum(found.lower - ends[0], 0, out=found.lower)
             found.upper[:] += np.minimum(ends[1], np.abs(1 - found.upper))
         return found

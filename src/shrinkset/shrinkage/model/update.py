@@ -13,7 +13,6 @@ from shrinkset.laws.mixture import average
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.tabulated import Tabulated
 from shrinkset.laws.transformed import Identity, Link
-from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.model import integrals
 from shrinkset.shrinkage.model.integrals import Exact, Grid
@@ -116,7 +115,7 @@ def after(
         # where only imagined units lie there. Such a unit, like a far one, is left to
         # its own data under Jeffreys' prior.
         imagined = own.least / np.maximum(own.weight - taught / own.units, own.least + 1e-300)
-        beside = np.maximum(imagined, defaults.NEAR_END) * (own.kind >= LOW)
+        beside = np.maximum(imagined, prior.near_end) * (own.kind >= LOW)
         moved = beside[:, None] * both
         both -= moved
         both[:, far] += moved.sum(axis=1, keepdims=True) / far.sum()
