@@ -57,6 +57,8 @@ def yardstick(result: RowResult) -> Yardstick:
     if isinstance(result, Mapping) and shrunk:
         return Yardstick(result.prior_mean, "what their group predicts")
     if isinstance(result, ShrinkResult) and result._structured and shrunk:
+        if result._settings[1].learnt:
+            return Yardstick(result.prior_mean, "what the saved prior predicts")
         return Yardstick(level * result._pooled().estimate, "the overall value")
     if result._inputs.covariates and shrunk:
         return Yardstick(result.prior_mean, "what their covariates predict")
