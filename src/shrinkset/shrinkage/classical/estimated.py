@@ -37,7 +37,7 @@ class AsExact(NormalSolution):
         return units
 
     def prior(self) -> FittedPrior:
-        return replace(super().prior(), rows=RowsVary(self.noise))
+        return replace(super().prior(), rows=RowsVary(self.noise, exact=True))
 
     def facts(self) -> Facts:
         return replace(

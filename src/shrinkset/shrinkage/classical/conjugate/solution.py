@@ -18,7 +18,11 @@ from shrinkset.numerics.coded import (
     whole,
 )
 from shrinkset.shrinkage.classical.conjugate.fit import ConjugateFit
-from shrinkset.shrinkage.classical.conjugate.parameters import Counts
+from shrinkset.shrinkage.classical.conjugate.parameters import Counts, single_node
+from shrinkset.shrinkage.classical.conjugate.slices import (
+    conjugate_frame,
+    conjugate_piece,
+)
 from shrinkset.shrinkage.classical.conjugate.update import (
     posterior_law,
     sensitivity,
@@ -106,7 +110,14 @@ class ConjugateSolution(Predictive):
         )
 
     def prior(self) -> FittedPrior:
-        raise NotImplementedError
+        fit, offset = self.batch.fit, self._table.offset
+        line, nodes = fit.line.take(self._own), fit.nodes.take(self._own)
+        known = 0.0 if offset is None else float(np.median(offset))
+        frame = conjugate_frame(fit.family, line.beta[0], line.covariance[0], known)
+        # As in the fit, estimates rest on the best parameters, and limits on all.
+        one = single_node(line._replace(covariance=0 * line.covariance))
+        every, best = (conjugate_piece(frame, fit.family, own) for own in (nodes, one))
+        return frame.prior([[every._replace(trust=0), best._replace(chance=0)]])
 
     def before(self) -> Law:
         return self.population(np.random.default_rng(0))

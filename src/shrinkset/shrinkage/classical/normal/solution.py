@@ -12,9 +12,11 @@ from shrinkset.arrays import Floats, Index
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import Normal, NormalMixture
 from shrinkset.laws.pieced import Pieced
+from shrinkset.laws.transformed import Identity
 from shrinkset.numerics.coded import (
     whole,
 )
+from shrinkset.shrinkage.classical.exporting import Frame
 from shrinkset.shrinkage.classical.intervals.table import normal_units
 from shrinkset.shrinkage.classical.normal.data import Data
 from shrinkset.shrinkage.classical.normal.fit import NormalFit
@@ -23,7 +25,7 @@ from shrinkset.shrinkage.classical.normal.nodes import Tau2Nodes, components, gi
 from shrinkset.shrinkage.design import Design, stacked
 from shrinkset.shrinkage.facts import Facts, Remark
 from shrinkset.shrinkage.method import KNOWN
-from shrinkset.shrinkage.prior import FittedPrior
+from shrinkset.shrinkage.prior import Axis, FittedPrior
 from shrinkset.shrinkage.sampling import Sharing
 from shrinkset.shrinkage.solution import Predictive
 from shrinkset.shrinkage.units import Units
@@ -123,7 +125,14 @@ class NormalSolution(Predictive):
         )
 
     def prior(self) -> FittedPrior:
-        raise NotImplementedError
+        (weight, nodes), scale = self._nodes, self.scale
+        tau2, beta, covariance = (values[0] for values in nodes)
+        lines = self.shift + scale * beta, scale**2 * covariance
+        frame = Frame(Identity(), *(np.tensordot(weight.ravel(), v, 1) for v in lines))
+        pieces = frame.normals(weight.ravel(), scale**2 * tau2, *lines)
+        errors = scale * np.sqrt(self.data.variance[0])
+        sizes = np.log(errors[(errors > 0) & (errors < np.inf)])
+        return frame.prior([pieces], Axis.of(sizes, np.ones(len(sizes)), 1.0))
 
     def population(self, rng: np.random.Generator) -> Law:
         line = self.line
