@@ -14,6 +14,7 @@ import numpy as np
 from shrinkset import limits
 from shrinkset.api.result import Result
 from shrinkset.api.shrink import saved_format
+from shrinkset.api.shrink.saved_migration import migrate
 from shrinkset.api.shrink.saved_record import CaseMix, Grouping, PriorRecord
 from shrinkset.arrays import Columns
 from shrinkset.errors import InputError
@@ -24,7 +25,7 @@ from shrinkset.tables.staging import check_new, staged, writing
 __all__ = ["CaseMix", "Grouping", "PriorRecord", "SavedPrior"]
 
 FORMAT, VERSION = "shrinkset prior", 2
-READERS = {2: saved_format.RECORD.read}
+READERS = {1: migrate, 2: saved_format.RECORD.read}
 AGAIN = "Save it again with export_prior (--save-prior), or restore a copy."
 
 
@@ -113,7 +114,8 @@ def _digest(content: Any) -> str:
 
 def _tried(record: PriorRecord) -> PriorRecord:
     """Refuse at once what would fail later, by predicting one unit."""
-    p = len(record.basis.table(record.coefficients, record.covariance)["term"])
+    record.basis.table(record.coefficients, record.covariance)
+    p = len((record.case_mix.unit_basis if record.case_mix else record.basis).names)
     design = Design(np.eye(1, p), None if p else np.full(1, 0.5))
     with np.errstate(all="ignore"):
         cavity = record.prior.cavity(design)
