@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.model import learning
+from shrinkset.shrinkage.model import cells
 
 BOTH = pytest.mark.parametrize("call", [ss.shrink_proportions, ss.shrink_rates])
 
@@ -146,7 +146,7 @@ def test_condensing_a_long_table_changes_little(call, monkeypatch):
     count, n = awkward(6000)
     n += np.random.default_rng(6).random(6000)
     quick = answers(call(count, n))
-    monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
+    monkeypatch.setattr(cells, "CELLS_FROM", np.inf)
     full = call(count, n)
     assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.05
 
@@ -173,7 +173,7 @@ def test_condensing_nearly_equal_sizes_fakes_no_trend(units, reach, monkeypatch)
     exposure = rng.uniform(1 - reach, 1 + reach, units)
     events = rng.poisson(3 * exposure)
     quick = answers(ss.shrink_rates(events, exposure))
-    monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
+    monkeypatch.setattr(cells, "CELLS_FROM", np.inf)
     full = ss.shrink_rates(events, exposure)
     assert (abs(quick - answers(full)) < 0.03 * full.sd).all()
 

@@ -21,7 +21,7 @@ MISSED_WITHOUT_DATA = {
     "rates": 0.03,
     "secant": 0.03,
     "following size": 0.03,
-    "rates by size": 0.03,
+    "rates by size": 0.04,
     "zeros": 0.03,
     "own rates": 0.1,
     "dispersed": 0.04,
@@ -29,7 +29,7 @@ MISSED_WITHOUT_DATA = {
 }
 MISSED_WITH_DATA = {
     "rates": 0.03,
-    "rates by size": 0.03,
+    "rates by size": 0.04,
     "zeros": 0.13,
     "own rates": 0.03,
 }

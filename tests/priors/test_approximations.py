@@ -11,7 +11,7 @@ import shrinkset as ss
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
-from shrinkset.shrinkage.model import fitting, integrals, learning, shapes
+from shrinkset.shrinkage.model import cells, fitting, integrals, shapes
 from shrinkset.shrinkage.model.moments import Regression, fit_moments
 from shrinkset.shrinkage.prior import FEATURES
 
@@ -66,7 +66,7 @@ def test_cells_change_little(effects, told, monkeypatch):
         se *= np.sqrt(rng.chisquare(df, len(y)) / df)
     x = rng.normal(size=len(y))
     quick = ss.shrink(y + x, se, covariates=x, **told)
-    monkeypatch.setattr(learning, "CELLS_FROM", np.inf)
+    monkeypatch.setattr(cells, "CELLS_FROM", np.inf)
     full = ss.shrink(y + x, se, covariates=x, **told)
     assert 0 < np.quantile(abs(answers(quick) - answers(full)) / full.sd, 0.99) < 0.05
 

@@ -9,7 +9,13 @@ how exactly the model is computed, stand beside their code.
 CENTRED = ((1, 1), (0.06, 1.5), (0.3, 0.6), (2.5, 0.1), (8, 0.01))
 """The dictionary's components about zero: each one's SD in units of σ, and its usual
 weight. A narrow one must be likely, or a sparse table's intervals are 6% longer."""
-HUMPS = ((0.5, 0.25, 0.1), (1, 0.1, 0.03), (1, 0.4, 0.2), (2, 0.8, 0.1), (4, 1.6, 0.03))
+HUMPS = (
+    (0.5, 0.25, 0.1),
+    (1, 0.22, 0.03),
+    (1, 0.4, 0.2),
+    (2, 0.8, 0.1),
+    (4, 1.6, 0.03),
+)
 """Those on each side: distance, SD and usual weight. They overlap as the distance
 doubles, and one is narrow, for kinds of unit that lie well apart."""
 NORMAL_ODDS = 5.0
@@ -149,3 +155,6 @@ lying on the threshold."""
 ALIEN = 3.0
 """A new unit is implausible so many SDs from a saved prior, or where its log error is so
 far from the usual one and beyond all those that taught it."""
+NULL_UNITS = 10.0
+"""Imagined to lie exactly on a threshold, as in ashr. With one, a list of discoveries at
+0.05 among 200 units held 0.066 false."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index, Ints
-from shrinkset.laws.transformed import Bent, Identity, Link
 from shrinkset.laws.conjugate.base import FURTHEST_LINK
+from shrinkset.laws.transformed import Bent, Identity, Link
 from shrinkset.numerics.coded import variance_along
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage import defaults
@@ -98,7 +98,11 @@ class Axis(NamedTuple):
         near = np.clip(values, middle - reach, middle + reach)
         centre = float(np.average(near, weights=weight[known]))
         own = (near - centre) / scale
-        return cls(centre, scale, own.min(), own.max(), own.mean(), own.var())
+        # Units count alike, unless they tell next to nothing.
+        counted = np.minimum(weight[known], 0.02 * weight.mean())
+        mean = np.average(own, weights=counted)
+        variance = np.average((own - mean) ** 2, weights=counted)
+        return cls(centre, scale, own.min(), own.max(), mean, variance)
 
     def powers(self, values: Floats) -> list[Floats]:
         own = np.clip((values - self.centre) / self.scale, self.low, self.high)

@@ -70,7 +70,9 @@ def _discounted(
     solution, data = analysis.solution, analysis.task.observed.likelihood
     rng = np.random.default_rng(analysis.method.seed)
     companions = solution.companions(rng) if solution else None
-    return allow_for_nulls(chance, suspects, data, companions, cut, above, spiked=spiked)
+    return allow_for_nulls(
+        chance, suspects, data, companions, cut, above, spiked=spiked
+    )
 
 
 def _check_ranks(top: object, count: int, level: float) -> None:

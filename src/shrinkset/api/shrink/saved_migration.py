@@ -131,7 +131,7 @@ def _of_normals(prior: Old, frame: Frame, record: Old) -> FittedPrior:
 
 def _pooled(old: Old, units: int) -> PooledErrors:
     """An error was outsize at 10 SDs. Nothing bounded how wrong it was, by a fault."""
-    total = old.total * (10 / defaults.OUTSIZE) ** 2
+    total = old.total * (20 / sum(defaults.OUTSIZE)) ** 2
     wrong_by = min(units**0.5, defaults.WRONG_BY)
     return PooledErrors(old.variance, total, 1 + 3 / old.errors, wrong_by)
 

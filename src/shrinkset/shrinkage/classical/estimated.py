@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shrinkset.shrinkage.classical.normal.solution import NormalSolution
+from shrinkset.shrinkage.classical.solutions.normal import NormalSolution
 from shrinkset.shrinkage.facts import Facts, Remark
 from shrinkset.shrinkage.likelihoods.base import Evidence, RowsVary
 from shrinkset.shrinkage.likelihoods.estimated import EstimatedErrors

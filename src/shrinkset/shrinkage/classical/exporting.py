@@ -140,7 +140,7 @@ class Frame(NamedTuple):
             log_sd=log_sd,
             offset=0 * one,
             stretch=stretch,
-            units=one,
+            units=1e9 * one,  # No further unit changes these weights.
             least=weight * np.repeat([piece.imagined for piece in pieces], counts),
         )
         line = coefficients, self.covariance

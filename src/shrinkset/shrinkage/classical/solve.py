@@ -9,14 +9,14 @@ import numpy as np
 
 from shrinkset.shrinkage.classical.conjugate import fit as conjugate
 from shrinkset.shrinkage.classical.conjugate.parameters import Counts
-from shrinkset.shrinkage.classical.conjugate.solution import (
-    ConjugateBatch,
-    ConjugateSolution,
-)
 from shrinkset.shrinkage.classical.estimated import as_exact
 from shrinkset.shrinkage.classical.normal.data import stack
 from shrinkset.shrinkage.classical.normal.fit import NormalFit
-from shrinkset.shrinkage.classical.normal.solution import NormalBatch, NormalSolution
+from shrinkset.shrinkage.classical.solutions.conjugate import (
+    ConjugateBatch,
+    ConjugateSolution,
+)
+from shrinkset.shrinkage.classical.solutions.normal import NormalBatch, NormalSolution
 from shrinkset.shrinkage.facts import Remark
 from shrinkset.shrinkage.likelihoods.base import Evidence
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors

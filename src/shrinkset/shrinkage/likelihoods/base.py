@@ -119,6 +119,17 @@ class Likelihood(ABC):
         low, high = link.working(value - se), link.working(value + se)
         return (low + high) / 2, np.maximum((high - low) / 2, np.spacing(np.abs(high)))
 
+    def apart(self, link: Link, mean: Floats) -> tuple[Floats, Floats]:
+        """`on_link`, from a mean. A count at an end only ever speaks for that side."""
+        value, se = self.on_link(link)
+        gap = value - mean
+        if self.counted:
+            for side, at_end in zip(
+                (-1, 1), self.at_ends() & self.present, strict=True
+            ):
+                gap[at_end] = side * np.logaddexp(0, side * gap[at_end])
+        return gap, se
+
     def noise_at(self, mean: Floats) -> Floats:
         """The variance of `raw` about such means. It must not follow its own error."""
         return self.working()[1] ** 2

@@ -13,7 +13,12 @@ from shrinkset.laws.student import Student
 from shrinkset.laws.transformed import Bent, Link
 from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Likelihood, RowsVary
-from shrinkset.shrinkage.likelihoods.noise import MOST_DF, Moderated, Noise, ordinariness
+from shrinkset.shrinkage.likelihoods.noise import (
+    MOST_DF,
+    Moderated,
+    Noise,
+    ordinariness,
+)
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 from shrinkset.shrinkage.units import Units, tails
 
@@ -123,7 +128,9 @@ class EstimatedErrors(Likelihood):
         """The shifted logarithm on which the rows' spread is about even."""
         curve, order = self.noise.curve, np.argsort(self.y)
         say = ordinariness(self.y, self.working()[1])[order] + 1e-12
-        ends = np.interp([0.1, 0.9], (say.cumsum() - say / 2) / say.sum(), self.y[order])
+        ends = np.interp(
+            [0.1, 0.9], (say.cumsum() - say / 2) / say.sum(), self.y[order]
+        )
         low, high = np.sqrt(curve(ends) + self.noise.lift) ** defaults.BEND
         bend = (high - low) / (high + low)
         if abs(bend) < 1e-6 or ends[0] == ends[1]:

@@ -37,7 +37,9 @@ class PooledErrors(NamedTuple):
         # Satterthwaite's number of equal errors that would give as sure a mean.
         errors = float((counted @ (own / total)) ** 2 / (counted @ (own / total) ** 2))
         wrong_by = min(float(counted.sum()) ** 0.5, defaults.WRONG_BY)
-        wrong_by /= min(_scatter(residual, own, counted) / defaults.LEAST_SCATTER, 1) ** 4
+        wrong_by /= (
+            min(_scatter(residual, own, counted) / defaults.LEAST_SCATTER, 1) ** 4
+        )
         return cls(mean, total, 1 + defaults.FEW_ERRORS / errors, wrong_by)
 
     def used(self, own: Floats) -> Floats:
@@ -82,7 +84,7 @@ def suspicion(residual: Floats, noise: Floats, weight: Floats) -> tuple[float, f
     # A few errors near zero would otherwise hold all the leverage.
     size = np.log(noise + 0.1 * share @ noise + 1e-300) / 2
     size -= share @ size
-    mean = _robust_z(size * np.sqrt(weight), z, np.average(z * z, weights=say))
+    mean = _robust_z(size * np.sqrt(weight) * say, z, np.average(z * z, weights=say))
     lever = noise * weight * say
     lever -= weight * (lever @ weight) / (weight @ weight)
     spread = _robust_z(lever, z * z - share @ z**2, 2.0)

@@ -23,12 +23,15 @@ def measures(
     data: Likelihood, link: Link, cavity: Cavity, variance: float, level: Axis
 ) -> Floats:
     """What sets a unit's posterior, in cells."""
-    value, se = data.on_link(link)
+    gap, se = data.apart(link, cavity.mean)
     total = variance + cavity.variance + se * se
-    residual = 4 * np.arcsinh((value - cavity.mean) / np.sqrt(total) / 4)
+    residual = 4 * np.arcsinh(gap / np.sqrt(total) / 4)
     # A precise unit tells apart values that are close beside the prior's width.
     residual *= (total / (se * se + 0.1 * (variance + cavity.variance))) ** 0.5
     sizes = log_size(data) - np.log(variance) / 2
+    if data.counted:
+        # On the link's scale, a count's noise also falls as its mean rises.
+        sizes -= np.log(link.slope(cavity.level)) / 2
     return np.array(
         [
             residual / RESIDUAL,
@@ -45,9 +48,9 @@ def teachers(measures: Floats) -> tuple[Ints, Floats]:
     if (count := measures.shape[1]) <= CELLS_FROM:
         return np.arange(count), np.ones(count)
     measures = np.vstack([measures[0], measures[1:] / 2])
-    # Cells are as fine as the same work allows.
-    finer = 1
-    while finer < 30 and 2 * cell_of(finer * measures).max() < CELLS_FROM:
+    # A longer table has less sampling error to hide that of its cells.
+    finer, enough = 1.0, CELLS_FROM / 2 * (count / CELLS_FROM) ** 0.2
+    while finer < 30 and cell_of(finer * measures).max() < enough:
         finer *= 1.6
     some, cell = representatives(finer * measures)
     tally = np.bincount(cell).astype(float)
@@ -64,7 +67,8 @@ def teachers(measures: Floats) -> tuple[Ints, Floats]:
 
 def cubic(measures: Floats, varies: list[int]) -> Floats:
     """The terms of a polynomial in these rows, which is linear in the minor ones."""
-    terms = {(): np.ones(measures.shape[1])} | {(i,): measures[i] for i in varies}
+    terms: dict[tuple[int, ...], Floats] = {(): np.ones(measures.shape[1])}
+    terms |= {(i,): measures[i] for i in varies}
     for degree in (2, 3):
         curved = (i for i in varies if i < CURVED)
         for powers in combinations_with_replacement(curved, degree):

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from shrinkset.arrays import Floats
+from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.normal import NormalMixture
-from shrinkset.numerics.coded import cross, gram
+from shrinkset.numerics.coded import cross, gram, variance_along
 from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.design import Design
@@ -32,7 +32,7 @@ CLEAR_CHANCE, CLEAR_Z, NOTED_DISPERSION = 0.9, 2.0, 1.1
 def describe(learnt: Learnt, data: Likelihood, design: Design, method: Method) -> Facts:
     """`data` and `design` are those of the units that taught the prior."""
     moments, fit, link = learnt.moments, learnt.fit, learnt.prior.link
-    coefficients, covariance = moments.line.coefficients, moments.line.covariance
+    coefficients, covariance = learnt.prior.coefficients, learnt.prior.covariance
     variances = np.array([moments.tau2, *_interval(moments, design.p, method)])
     if link != data.link:
         # A learnt link is no scale to report on, so the fit is projected on the data's.
@@ -70,7 +70,7 @@ def describe(learnt: Learnt, data: Likelihood, design: Design, method: Method) -
         strength=_strength(moments, data),
         spiked=(1 - learnt.by_moments) * _spiked(fit),
         rivals=rivals if len(names) > 1 else {},
-        remarks=tuple(_remarks(learnt, data)),
+        remarks=tuple(_remarks(learnt, data, design)),
         pooled=(stated.coefficients[0], stated.covariance[0, 0] ** 0.5)
         if learnt.prior.pooled and design.p
         else None,
@@ -157,19 +157,35 @@ def densities(fit: Fit, kept: Sequence[str]) -> dict[str, tuple[Floats, Floats]]
     return curves
 
 
-def _remarks(learnt: Learnt, data: Likelihood) -> Iterator[Remark]:
+def _remarks(learnt: Learnt, data: Likelihood, design: Design) -> Iterator[Remark]:
     fit, vary = learnt.fit, learnt.prior.rows
-    chance = fit.chances * fit.submodels.trend
     if learnt.prior.pooled and learnt.by_moments > 0.5:
         rising = learnt.trend_z > 0 if abs(learnt.trend_z) > CLEAR_Z else None
         yield Remark("noisy_errors", {"rising": rising})
-    elif chance.sum() * (1 - learnt.by_moments) > CLEAR_CHANCE:
-        row, size = chance.argmax(), SIZE.start
-        for topic, j in (("mean_trend", size), ("spread_trend", LOG_SIGMA + size)):
-            if abs(slope := fit.lines[row, j]) > CLEAR_Z * fit.doubt[row, j] ** 0.5:
-                yield Remark(topic, {"slope": float(slope), "counted": data.counted})
+    for topic, j, allowed in (
+        ("mean_trend", SIZE.start, fit.submodels.trend),
+        ("spread_trend", LOG_SIGMA + SIZE.start, fit.submodels.spreads),
+    ):
+        chance = fit.chances * allowed * (1 - learnt.by_moments)
+        slope, doubt = fit.lines[chance.argmax(), j], fit.doubt[chance.argmax(), j]
+        if chance.sum() > CLEAR_CHANCE and abs(slope) > CLEAR_Z * doubt**0.5:
+            yield Remark(topic, {"slope": float(slope), "counted": data.counted})
     moments = learnt.moments
-    if data.counted and moments.residual**2 @ moments.noise**-2 < np.sum(1 / moments.noise):
+    if data.counted and moments.residual**2 @ moments.noise**-2 < np.sum(
+        1 / moments.noise
+    ):
         yield Remark("underdispersed")
+    if count := sum(_singled_out(design, end) for end in data.at_ends()):
+        yield Remark("separated", {"count": count, "trials": data.link.name == "logit"})
     if vary.dispersion > NOTED_DISPERSION:
         yield Remark("dispersed", {"dispersion": vary.dispersion})
+
+
+def _singled_out(design: Design, at_end: Bools) -> int:
+    """How many of these units have covariates that those of the rest do not span."""
+    if design.p < 2 or not at_end.any():
+        return 0
+    inverse = np.asarray(
+        np.linalg.inv(gram(design.x, np.where(at_end, 1e-9, 1))), float
+    )
+    return int(np.sum(variance_along(design.x, inverse) > 1e3))

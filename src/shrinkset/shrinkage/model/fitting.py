@@ -30,7 +30,7 @@ PINNED = 1e-6
 # Forty steps raise the log-likelihood of a submodel that matters by under 0.5 more.
 # Longer tables pin the mode down further, and take two more as they double.
 STEPS_UP_TO = 500
-STEPS, EM_STEPS, DAMPING = 5, 3, 0.1
+STEPS, EM_STEPS, DAMPING = 8, 3, 0.1
 # Along log σ. The outer two matter only in small tables.
 NODES, NODE_WEIGHTS = hermegauss(7)
 LEAST_CHANCE = 1e-3
@@ -98,13 +98,13 @@ class Evaluation:
         sigma = np.exp(lines[:, SPREAD] @ units.features)[row]
         offset, own = sigma * PLACE[k, None], (sigma * WIDTH[k, None]) ** 2
         wider = np.maximum(WIDTH[k], 1) ** 2 * (1 if stretch is None else stretch[row])
-        density, slope, bend = units.data.tilted(
+        density, slope, widening = units.data.tilted(
             (lines[:, LOCATION] @ units.features)[row] + offset,
             own + wider[:, None] * units.doubt,
         )
         self.density = np.zeros((*alpha.shape, len(units.tally)))
         self.density[row, k], self.density[:, FAR:] = density, units.fixed
-        self.slopes = slope, offset * slope + own * (slope * slope + bend)
+        self.slopes = slope, offset * slope + own * widening
 
     def loglik(self, weight: Floats) -> Floats:
         """Shape (rows, units)."""
@@ -258,7 +258,9 @@ class Fit:
                 np.linalg.solve(information, (gradient / root)[..., None])[..., 0]
                 / root
             )
-            step *= (pace / np.sqrt(1 + (step[:, SPREAD] ** 2).sum(axis=1)))[:, None]
+            step *= (pace / np.sqrt(1 + 9 * (step[:, SPREAD] ** 2).sum(axis=1)))[
+                :, None
+            ]
             promised = np.vecdot(gradient, step) + 0.01
             lines = lines + step[:, LINES]
             weight = weight * np.exp(2 * np.tanh(step[:, LOGITS] / 2))
@@ -308,10 +310,11 @@ class Fit:
         )
 
         others = np.flatnonzero(~plain)
-        rows = np.append(rows, others)
-        lines = np.vstack([lines, self.lines[others]]).astype(float)
+        rows = np.concatenate([rows, others])
+        lines = np.concatenate([lines, self.lines[others]])
         lines[len(stretch) :, LOG_SIGMA] += self.sigma_doubt[others]
-        logs = np.append(logs, 0 * others) + (self.evidence + submodels.log_odds)[rows]
+        logs = np.append(logs, np.zeros(len(others)))
+        logs += (self.evidence + submodels.log_odds)[rows]
         # An interval must allow for whatever the data cannot rule out, but an estimate
         # that followed every hint would lose more than it gained.
         sceptical = logs + np.log(defaults.SCEPTICISM) * ~submodels.spreads[rows]

@@ -18,19 +18,20 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 # A grid's points are CORE × sinh(u) posterior SDs out, for u evenly spaced up to REACH.
 CORE, REACH = 1.5, 3.5
 # Enough for a marginal likelihood; and for limits within about 0.02 posterior SDs.
-COARSE, FINE = 32, 80
-# A law narrower than this share of the gap between points could fall between them.
-NARROWEST = 0.6
+COARSE, FINE = 32, 96
+# A law narrower than this share of the gap between points could fall between them. At
+# 0.6 each unit's density could be a part in 1,000 too high, which a long table adds up.
+NARROWEST = 1.0
 # In squared SDs from the prior: where a grid moves over to the unit's own data.
 CONFLICT = 16.0
 
 
 class Tilted(NamedTuple):
-    """The integral, and its log's first two derivatives in the mean."""
+    """The integral; its log's derivative in the mean; and twice that in the variance."""
 
     density: Floats
     slope: Floats
-    bend: Floats
+    widening: Floats
 
 
 class Exact(NamedTuple):
@@ -42,7 +43,7 @@ class Exact(NamedTuple):
         score = gap * precision
         density = np.exp(np.maximum(gap * score / -2, -700))
         density *= np.sqrt(precision / (2 * np.pi))
-        return Tilted(density, score, -precision)
+        return Tilted(density, score, score * score - precision)
 
     @property
     def ends(self) -> Floats:
@@ -92,7 +93,13 @@ class Grid(NamedTuple):
         first, second = first / density, second / density
         score = (first - mean) * precision
         bend = ((second - first * first) * precision - 1) * precision
-        return Tilted(density, score / self.scale, bend / self.scale**2)
+        # What the grid widened a law by depends on the data, so it must be taken out
+        # again. This is exact where the likelihood is normal.
+        added = 1 / precision - variance / self.scale**2
+        left = np.maximum(1 + bend * added, 0.2)
+        density *= np.exp(score * score * added / left / -2) / np.sqrt(left)
+        score /= left * self.scale
+        return Tilted(density, score, score * score + bend / left / self.scale**2)
 
 
 def _points(count: int) -> tuple[Floats, Floats]:
@@ -109,8 +116,8 @@ def locate(
     likelihood: Likelihood, link: Link, mean: Floats, variance: Floats
 ) -> tuple[Floats, Floats]:
     """Roughly, each posterior's mean (from the prior's) and its SD."""
-    own, se = likelihood.on_link(link)
-    gap, noise = own - mean, se * se
+    gap, se = likelihood.apart(link, mean)
+    noise = se * se
     surprise = np.minimum(gap * gap / (variance + noise) / CONFLICT, 1e10)
     variance = variance + noise * surprise**3
     kept = variance / (variance + noise)

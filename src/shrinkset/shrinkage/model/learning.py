@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Ints
+from shrinkset.numerics.coded import gram
 from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
@@ -18,7 +18,6 @@ from shrinkset.shrinkage.model.moments import Moments, Regression, fit_moments
 from shrinkset.shrinkage.model.shapes import Submodels
 from shrinkset.shrinkage.prior import (
     Axis,
-    Cavity,
     Components,
     FittedPrior,
     features,
@@ -49,7 +48,9 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     if not method.exact and isinstance(data, NormalErrors):
         by_moments, trend_z = suspicion(stated.residual, stated.noise, stated.weight)
         if by_moments:
-            used = PooledErrors.of(stated.residual, stated.noise, stated.tau2).used(stated.noise)
+            used = PooledErrors.of(stated.residual, stated.noise, stated.tau2).used(
+                stated.noise
+            )
             between = stated.noise ** (1 - by_moments) * used**by_moments
             moments = fit_moments(data, link, solver, between)
             pooled = PooledErrors.of(stated.residual, stated.noise, moments.tau2)
@@ -65,8 +66,7 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     data, cavity = data.take(some), cavity.take(some)
     lines = features(size, level, sizes[some], cavity.level)
 
-    value, se = data.on_link(link)
-    own = value - cavity.mean, se
+    own = _, se = data.apart(link, cavity.mean)
     table = integrals.of(data, link, cavity.mean, variance + cavity.variance)
     units = Teachers.of(
         table, own, lines, cavity.variance, count, variance, noise, solver.rise
@@ -85,11 +85,16 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         components = components.beside(
             _bent(plain.components(), moments.bend, unseen), by_moments
         )
-    line = moments.line
+    coefficients, covariance = moments.line.coefficients, moments.line.covariance
+    if pooled and not solver.leaks:
+        # The weights no longer match the errors, so the sandwich gives the covariance.
+        scatter = moments.weight**2 * (moments.tau2 + stated.noise + moments.excess)
+        x = solver.design.x[..., solver.seen]
+        covariance = covariance @ gram(x, scatter) @ covariance
     prior = FittedPrior(
         link,
-        line.coefficients,
-        line.covariance,
+        coefficients,
+        covariance,
         components,
         variance,
         size,

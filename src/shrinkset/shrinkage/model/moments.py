@@ -131,7 +131,7 @@ def fit_moments(
     data: Likelihood, link: Link, solver: Regression, errors: Floats | None = None
 ) -> Moments:
     """For the units that the solver has seen. `errors` replace their variances."""
-    seen, (own, se), raw = solver.seen, data.on_link(link), data.raw()
+    seen, raw = solver.seen, data.raw()
     fitted, variance, surprise = _robust_start(data, link, solver)
 
     def working(tau2: float) -> tuple[Floats, Floats, Floats]:
@@ -151,8 +151,8 @@ def fit_moments(
         bent = np.abs(move * link.bend(fitted))
         fitted = fitted + move / np.maximum(bent / LONGEST_MOVE, 1)
         cavity = found.cavity.take(seen)
-        total = found.on_link(found.tau2) + cavity.variance + se * se
-        surprise = _surprise(own - cavity.mean, total)
+        gap, se = data.apart(link, cavity.mean)
+        surprise = _surprise(gap, found.on_link(found.tau2) + cavity.variance + se * se)
         value, noise, excess = rows = working(found.tau2)
         weight = 1 / (found.tau2 + noise + excess)
         now, then = (value - fitted[seen]) * weight, found.value - fitted[seen]
@@ -172,7 +172,7 @@ def _robust_start(
     fitted = np.full(len(solver.design), np.median(own))
     if known is not None:
         fitted = link.working(known)
-    gap = own - fitted[solver.seen]
+    gap = data.apart(link, fitted[solver.seen])[0]
     # A fifth of the units may be wild, and leave this spread as it is.
     variance = float(np.quantile(gap * gap, 0.8, method="lower") + np.median(se * se))
     surprise = _surprise(gap, variance + se * se)

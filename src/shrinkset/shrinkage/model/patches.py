@@ -11,8 +11,10 @@ from shrinkset.shrinkage.model.cells import CURVED, cell_of, cubic, representati
 FEWEST_UNITS = 3_000
 # A patch is so many cells wide.
 PATCH = 5
-# In posterior SDs: how well a patch must foretell each unit that is left out of it.
+# In posterior SDs: how well a patch must fit, after allowing for its own terms.
 TOLERANCE = 0.02
+# Beyond this, a unit lies too far from those that the patch was checked on.
+MOST_LEVERAGE = 3.0
 
 
 def interpolated(
@@ -29,33 +31,40 @@ def interpolated(
     for values in measures[:CURVED]:
         if (span := np.ptp(values) + 1e-6) > 1:
             values -= values.min()
-            values *= np.ceil(span / PATCH) * PATCH / span
+            values *= np.ceil(span / PATCH - 0.2) * PATCH / span
             values -= PATCH / 2 - 1e-9
     some, cell = representatives(measures)
     if 4 * len(some) > len(units):
         return answer(units)
     exact, patch = answer(units[some]), cell_of(measures[:, some] / PATCH)
     varies = np.flatnonzero(np.ptp(measures[:, some], axis=1) > 1e-9).tolist()
-    # Short integers are sorted in linear time.
-    own_patch = patch.astype(np.min_scalar_type(patch.max()))[cell]
-    ends = np.bincount(own_patch).cumsum()[:-1]
     found, failed = np.empty((len(units), len(exact))), [units[:0]]
-    for j, members in enumerate(np.split(own_patch.argsort(kind="stable"), ends)):
-        at, values = measures[:, some[patch == j]], exact[:, patch == j]
+    for known, members in zip(_split(patch), _split(patch[cell]), strict=True):
+        at, values = measures[:, some[known]], exact[:, known]
         centre = at.mean(axis=1, keepdims=True)
         terms = cubic(at - centre, varies)
-        solved = np.linalg.solve(terms @ terms.T + 1e-4 * np.eye(len(terms)), terms)
-        line, leverage = values @ solved.T, np.vecdot(solved, terms, axis=0)
-        own, room = measures.take(members, axis=1), values[-1] * (1 - leverage)
+        inverse = np.linalg.inv(terms @ terms.T + 1e-4 * np.eye(len(terms)))
+        solved = inverse @ terms
+        line, free = values @ solved.T, 1 - np.vdot(solved, terms) / at.shape[1]
+        own, room = measures.take(members, axis=1), values[-1] * free
         if (abs(line @ terms - values) < TOLERANCE * room).all():
             for block in blocks(len(members), len(terms) // 2):
-                found[members[block]] = cubic(own[:, block] - centre, varies).T @ line.T
+                terms = cubic(own[:, block] - centre, varies)
+                found[members[block]] = terms.T @ line.T
+                leverage = np.einsum("ij,ij->j", inverse @ terms, terms)
+                failed.append(members[block][leverage > MOST_LEVERAGE])
         elif abs(own - measures[:, some[cell[members]]]).max() < 1e-3:
             found[members] = exact.T[cell[members]]
         else:
             failed.append(members)
     left = np.concatenate(failed)
-    found[left] = interpolated(answer, units[left], 2 * measures[:, left]).T
+    finer = 1.2 * measures.take(left, axis=1)
+    finer[:2] *= 5 / 3
+    found[left] = interpolated(answer, units[left], finer).T
     return found.T
 
 
+def _split(patch: Ints) -> list[Ints]:
+    """The places of each patch's units. Short integers are sorted in linear time."""
+    order = patch.astype(np.min_scalar_type(patch.max())).argsort(kind="stable")
+    return np.split(order, np.bincount(patch).cumsum()[:-1])

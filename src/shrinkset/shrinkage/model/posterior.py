@@ -113,8 +113,8 @@ class Posterior(Predictive):
         pairs = zip(found, frames, strict=True)
         mean, estimate, lower, upper, sd = (a + b * v for v, (a, b) in pairs)
         ends = link.value(np.array([-np.inf, np.inf]))
-        inside = (values.clip(*ends) for values in (estimate, lower, upper))
-        return Units(*inside, sd, 1 + 0 * sd, mean)
+        estimate, lower, upper = (v.clip(*ends) for v in (estimate, lower, upper))
+        return Units(estimate, lower, upper, sd, 1 + 0 * sd, mean)
 
     def units(self) -> Units:
         data = self._data
@@ -216,14 +216,14 @@ class Posterior(Predictive):
             self.cavity.take(seen),
             self.fitted.size,
         )
-        value, se = data.on_link(self.fitted.link)
+        gap, se = data.apart(self.fitted.link, cavity.level)
         total = np.sqrt(self.fitted.variance + cavity.variance + se * se)
         size = log_size(data) - axis.centre
         alien = (size > max(axis.high, defaults.ALIEN)) | (
             size < min(axis.low, -defaults.ALIEN)
         )
         alien &= not data.counted
-        alien |= np.abs(value - cavity.level) > defaults.ALIEN * total
+        alien |= np.abs(gap) > defaults.ALIEN * total
         return len(seen) >= FEWEST_ALIENS and bool(alien.mean() > 0.5)
 
 

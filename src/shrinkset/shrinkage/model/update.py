@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import exprel
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.law import Law
@@ -60,6 +61,11 @@ def prior_moments(prior: FittedPrior, cavity: Cavity, size: Floats) -> Floats:
     points = np.clip(points, centre - 3.5 * sd, centre + 3.5 * sd)
     values = prior.link.value(cavity.mean + points)
     values[:, own.kind == LOW], values[:, own.kind == HIGH] = 0, 1
+    # Among m units, none lies over √m SDs above their mean.
+    total, level = prior.variance + cavity.variance, cavity.level
+    total = total * exprel(np.minimum(prior.link.bend(level) ** 2 * total, 50))
+    reach = np.sqrt(own.units.min() * total) * prior.link.slope(level)
+    values = np.minimum(values, prior.link.value(level) + reach)
     share = np.outer(_WEIGHTS / _WEIGHTS.sum(), weight)
     centre = np.tensordot(share, values, 2)
     return np.array([centre, np.sqrt(np.tensordot(share, (values - centre) ** 2, 2))])
@@ -83,8 +89,8 @@ def after(
     """Of units that all have data. If they `taught` it, these must not count twice."""
     own, link = prior.components, prior.link
     mean, variance = prior.normals(cavity, log_size(data))
-    (value, se), typical = data.on_link(link), prior.variance + cavity.variance
-    far, gap = own.kind == FAR, value - cavity.mean
+    (gap, se), typical = data.apart(link, cavity.mean), prior.variance + cavity.variance
+    far = own.kind == FAR
     mean[far], (faint, variance[far]) = 0, far_tail(typical, gap, se)
     if integrals.has_closed_form(data, link):
         noise = np.tile(se * se, (len(mean), 1))
@@ -99,7 +105,7 @@ def after(
             variance = np.where(own.part[:, None] == own.part[-1], spread, variance)
         (shares, trusted), mean = (
             _shares(own, density, taught),
-            value - pull * (gap - mean),
+            data.raw() - pull * (gap - mean),
         )
         law: Law = NormalMixture.of(shares, mean, variance + data.shared_variance)
         return Updated(law, average(trusted, mean))
@@ -114,13 +120,17 @@ def after(
         # No count can tell a value on an end from one just beside it, least of all
         # where only imagined units lie there. Such a unit, like a far one, is left to
         # its own data under Jeffreys' prior.
-        imagined = own.least / np.maximum(own.weight - taught / own.units, own.least + 1e-300)
+        imagined = own.least / np.maximum(
+            own.weight - taught / own.units, own.least + 1e-300
+        )
         beside = np.maximum(imagined, prior.near_end) * (own.kind >= LOW)
         moved = beside[:, None] * both
         both -= moved
         both[:, far] += moved.sum(axis=1, keepdims=True) / far.sum()
         edges = grid.edges() + cavity.mean
-        kernel[:, far] = np.sqrt(link.slope((edges[1:] + edges[:-1]) / 2) + 1e-200).T[:, None]
+        kernel[:, far] = np.sqrt(link.slope((edges[1:] + edges[:-1]) / 2) + 1e-200).T[
+            :, None
+        ]
     law, trusted = (
         _on_grid(grid, kernel, shares, own, cavity, link) for shares in both
     )

@@ -1,0 +1,1 @@
+"""The closed forms, as solutions of one table each."""
