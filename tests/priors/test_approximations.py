@@ -11,7 +11,7 @@ import shrinkset as ss
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
-from shrinkset.shrinkage.model import cells, fitting, integrals, shapes
+from shrinkset.shrinkage.model import cells, fitting, integrals, posterior, shapes
 from shrinkset.shrinkage.model.moments import Regression, fit_moments
 from shrinkset.shrinkage.prior import FEATURES
 
@@ -69,6 +69,24 @@ def test_cells_change_little(effects, told, monkeypatch):
     monkeypatch.setattr(cells, "CELLS_FROM", np.inf)
     full = ss.shrink(y + x, se, covariates=x, **told)
     assert 0 < np.quantile(abs(answers(quick) - answers(full)) / full.sd, 0.99) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["spike-and-slab", "two-humped", "spread", "counts"])
+def test_interpolated_answers_are_within_a_fiftieth_of_an_sd(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    if kind == "counts":
+        exposure = rng.lognormal(3, 0.5, 30_000)
+        events = rng.poisson(exposure * rng.gamma(4, 0.25, len(exposure)))
+        result = ss.shrink_rates(events, exposure)
+    else:
+        _, y, se = simulate(kind, 60_000)
+        result = ss.shrink(y, se, covariates=rng.normal(size=(len(y), 3)))
+    fast = result._analysis.solution.units()
+    monkeypatch.setattr(posterior, "FEWEST_UNITS", np.inf)
+    exact = result._analysis.solution.units()
+    errors = np.abs(np.array(fast[:4]) - exact[:4]) / exact.sd
+    assert errors.max() < 0.02
+    assert np.mean(errors[0] > 1e-9) > 0.25, "too few units were interpolated"
 
 
 @pytest.mark.parametrize("side", [1, -1])
