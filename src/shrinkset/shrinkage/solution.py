@@ -16,6 +16,8 @@ from shrinkset.shrinkage.prior import FittedPrior
 from shrinkset.shrinkage.sampling import Sharing
 from shrinkset.shrinkage.units import Units
 
+Curves = Mapping[str, tuple[Floats, Floats]]
+
 
 class Solution(ABC):
     """Units with no data are among its units.
@@ -47,7 +49,7 @@ class Solution(ABC):
         """Each unit's law before its own data; None if `residuals` are normal."""
         return None
 
-    def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
+    def densities(self) -> Curves:
         """Points and density of each kept prior, where the data chose among them."""
         return {}
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtri
@@ -22,6 +23,7 @@ from shrinkset.shrinkage.model.learning import Learnt
 from shrinkset.shrinkage.model.moments import Moments
 from shrinkset.shrinkage.model.shapes import NORMALS, PLACE, WIDTH
 from shrinkset.shrinkage.prior import SIZE
+from shrinkset.shrinkage.solution import Curves
 
 # A shape is admissible unless the best is so many times as probable (Occam's window).
 WINDOW = 20
@@ -145,10 +147,14 @@ def _spiked(fit: Fit) -> float:
     return float(ramp(chance, *defaults.SPIKED))
 
 
-def densities(fit: Fit, kept: Sequence[str]) -> dict[str, tuple[Floats, Floats]]:
+def densities(fit: Fit, kept: Sequence[str]) -> Callable[[], Curves]:
     """Each kept shape at its mode, about a typical unit's mean on the link's scale."""
     shapes = {name: _shape(fit, _best(fit, name)) for name in kept}
-    reach, curves = 4 * np.sqrt(fit.units.variance), {}
+    return partial(_curves, shapes, 4 * np.sqrt(fit.units.variance))
+
+
+def _curves(shapes: dict[str, tuple[Floats, Floats, Floats]], reach: float) -> Curves:
+    curves = {}
     for name, (weight, mean, sd) in shapes.items():
         near = (mean + sd * np.linspace(-3, 3, 13)[:, None])[:, weight > 0]
         points = np.union1d(np.linspace(-reach, reach, 161), near.clip(-reach, reach))

@@ -28,7 +28,7 @@ LOG_SIGMA = FEATURES
 # The prior SD of a parameter that a submodel does not have.
 PINNED = 1e-6
 # Forty steps raise the log-likelihood of a submodel that matters by under 0.5 more.
-# Longer tables pin the mode down further, and take two more as they double.
+# Longer tables pin the mode down further, and take one more as they double.
 STEPS_UP_TO = 500
 STEPS, EM_STEPS, DAMPING = 8, 3, 0.1
 # Along log σ. The outer two matter only in small tables.
@@ -234,7 +234,7 @@ class Fit:
         root = np.sqrt(hyperprior.log(lines, weight)[2])
         diagonal = np.arange(root.shape[1])
         pace, step, promised = np.ones(len(alpha)), 0 * root, np.ones(len(alpha))
-        more = 2 * max(int(np.log2(units.tally.sum() / STEPS_UP_TO)), 0)
+        more = max(int(np.log2(units.tally.sum() / STEPS_UP_TO)), 0)
         for left in range(STEPS + more, -1, -1):
             at = Evaluation(units, lines, alpha)
             for _ in range(EM_STEPS):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ from shrinkset.shrinkage.model import cells, integrals, update
 from shrinkset.shrinkage.model.patches import FEWEST_UNITS, interpolated
 from shrinkset.shrinkage.prior import Cavity, FittedPrior, log_size
 from shrinkset.shrinkage.sampling import Sharing
-from shrinkset.shrinkage.solution import Predictive
+from shrinkset.shrinkage.solution import Curves, Predictive
 from shrinkset.shrinkage.units import Units, tails
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Posterior(Predictive):
     others: int | None = None
     """How many units taught the prior, if those were not these."""
     shared: SharedEffects | None = None
-    curves: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    curves: Callable[[], Curves] = dict
 
     def prior(self) -> FittedPrior:
         return self.fitted
@@ -50,8 +50,8 @@ class Posterior(Predictive):
     def facts(self) -> Facts:
         return self.described
 
-    def densities(self) -> Mapping[str, tuple[Floats, Floats]]:
-        return self.curves
+    def densities(self) -> Curves:
+        return self.curves()
 
     @property
     def _data(self) -> Likelihood:
