@@ -25,7 +25,7 @@ from shrinkset.shrinkage.model.shapes import NORMALS, PLACE, WIDTH
 from shrinkset.shrinkage.prior import SIZE
 from shrinkset.shrinkage.solution import Curves
 
-# A shape is admissible unless the best is so many times as probable (Occam's window).
+# A shape is admissible unless another makes the data so many times as probable.
 WINDOW = 20
 # Trends are always allowed for, but only clear ones are reported.
 CLEAR_CHANCE, CLEAR_Z, NOTED_DISPERSION = 0.9, 2.0, 1.1
@@ -51,7 +51,11 @@ def describe(learnt: Learnt, data: Likelihood, design: Design, method: Method) -
     chances = _chances(learnt)
     names = list(chances)
     kept = sorted(names, key=lambda name: -chances[name])
-    kept = [name for name in kept if WINDOW * chances[name] >= chances[kept[0]]]
+    support = _support(fit)
+    least = max(support.values()) / WINDOW
+    kept[1:] = (
+        name for name in kept[1:] if support[name] * (1 - learnt.by_moments) > least
+    )
     rivals = _rivals(fit, chances, kept, data, design.p)
     model = {
         "link": link.name,
@@ -88,6 +92,16 @@ def _chances(learnt: Learnt) -> dict[str, float]:
     if "normal" in found:
         found["normal"] += learnt.by_moments
     return found
+
+
+def _support(fit: Fit) -> dict[str, float]:
+    """How probable each shape makes the data, relative to the others."""
+    names, odds = fit.submodels.name, np.exp(fit.submodels.log_odds)
+    factor = np.exp(fit.evidence - fit.evidence.max())
+    return {
+        name: float(np.average(factor, weights=odds * np.equal(names, name)))
+        for name in names
+    }
 
 
 def _best(fit: Fit, name: str) -> int:
