@@ -104,8 +104,9 @@ def test_default_covers_with_very_unequal_errors():
 def test_check_agrees_with_quadrature_at_the_fitted_prior():
     y, _, _ = random_table(np.random.default_rng(1), 15, se_ratio=1)
     result = ss.shrink(y, 1, prior="normal")
-    found = result.check(tables=2000)
-    exact = ss.coverage(list(found.interval), m=15, B=result.shrinkage[0])
+    names = ["calibrated", "hierarchical", "morris", "mse", "naive", "direct"]
+    found = result.check(names, tables=2000)
+    exact = ss.coverage(names, m=15, B=result.shrinkage[0])
     assert (abs(found.coverage - exact.coverage) < 4 * found.coverage_se).all()
     verdicts = dict(zip(found.interval, found.verdict, strict=True))
     assert (verdicts["calibrated"], verdicts["naive"]) == ("covers", "falls short")
