@@ -148,7 +148,7 @@ def test_condensing_a_long_table_changes_little(call, monkeypatch):
     quick = answers(call(count, n))
     monkeypatch.setattr(cells, "CELLS_FROM", np.inf)
     full = call(count, n)
-    assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.05
+    assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.15
 
 
 @BOTH

@@ -24,9 +24,15 @@ def test_a_proportion_whose_prior_mean_rounds_to_one():
     x = np.append(rng.normal(size=40), np.linspace(25, 40, 60))
     trials = rng.integers(1, 30_000, 100)
     hits = rng.binomial(trials, special.expit(2 * x + 0.3 * rng.normal(size=100)))
+    closed = ss.shrink_proportions(hits, trials, covariates=x, prior="conjugate")
+    assert_usable(closed, 1)
     result = ss.shrink_proportions(hits, trials, covariates=x)
-    assert_usable(result, 1)
-    assert not np.isnan(result.probability_above(0.5)).any()
+    assert np.isfinite([result.estimate, result.sd]).all()
+    # Limits may meet only where the true value itself rounds to 1.
+    assert ((result.lower < result.upper) | (result.lower == 1) & (x > 20)).all()
+    assert (result.lower >= 0).all() and (result.upper <= 1).all()
+    for own in closed, result:
+        assert not np.isnan(own.probability_above(0.5)).any()
 
 
 @pytest.mark.parametrize(
@@ -43,10 +49,17 @@ def test_predictions_far_outside_the_covariates(call):
 
 
 def test_a_line_that_passes_between_two_close_rows_separates_them_all():
-    result = ss.shrink_proportions(
-        [0, 0, 0, 2, 2], [2] * 5, covariates=np.array([-1, -0.5, 0, 0.001, 1])
-    )
+    table, x = ([0, 0, 0, 2, 2], [2] * 5), np.array([-1, -0.5, 0, 0.001, 1])
+    result = ss.shrink_proportions(*table, covariates=x, prior="conjugate")
     assert any("single out 5 units" in note for note in result.notes)
+    assert_usable(result, 1)
+    assert_usable(ss.shrink_proportions(*table, covariates=x), 1)
+
+
+def test_the_default_names_a_category_with_no_events():
+    count, kind = [3, 9, 1, 6, 4, 0, 0], [0, 0, 0, 0, 0, 1, 1]
+    result = ss.shrink_proportions(count, [20] * 7, covariates=kind)
+    assert any("single out 2 units" in note for note in result.notes)
     assert_usable(result, 1)
 
 

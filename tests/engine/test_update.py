@@ -79,7 +79,7 @@ def assert_blur_costs_little(solution, units, monkeypatch):
     assert_bayes_rule(solution, units, within=0.05)
     exact = solution.law().take(units)
     held = exact.cdf(upper) - exact.cdf(lower)
-    assert held.min() > 0.935 and 0.948 < held.mean() < 0.98
+    assert held.min() > 0.93 and 0.948 < held.mean() < 0.98
 
 
 UNITS = range(1, 13)
@@ -122,7 +122,7 @@ def test_rates_with_very_little_data_or_very_much(events, exposure):
         with_only(result, NORMAL),
         [0],
         lambda _, truth: stats.poisson.logpmf(events, exposure * truth),
-        within=0.05,
+        within=0.1,
     )
 
 

@@ -114,12 +114,14 @@ def test_a_far_unit_keeps_its_own_interval(prior, n):
     )
 
 
-def test_a_saved_named_estimator_shrinks_far_units_in_proportion():
+def test_a_saved_named_estimator_shrinks_in_proportion_until_its_tail_takes_over():
     y, se, _ = genes(np.random.default_rng(0), 300, 4, share=1)
     fitted = ss.shrink(y, se, df=4, estimator="reml")
-    new = ss.shrink([300, 1e6], [1, 1], df=4, prior=fitted.export_prior())
-    noise = new._analysis.task.evidence.likelihood.steady().se ** 2
-    assert_allclose(new.shrinkage, noise / (noise + fitted.prior_variance), rtol=0.3)
+    new = ss.shrink([10, 25, 300, 1e6], [1] * 4, df=4, prior=fitted.export_prior())
+    noise = new._analysis.task.evidence.likelihood.steady().se[:2] ** 2
+    wanted = noise / (noise + fitted.prior_variance)
+    assert_allclose(new.shrinkage[:2], wanted, rtol=0.3)
+    assert_allclose(new.estimate[2:], [300, 1e6], rtol=0, atol=0.05)
 
 
 def test_a_component_of_no_weight_leaves_a_far_density_alone():
