@@ -66,6 +66,9 @@ WILD = 30.0
 gives."""
 VAGUEST = 9.0
 """On a log or logit scale, the widest cavity. A flat one would take a zero to zero."""
+FURTHEST = 20.0
+"""In SDs of the true values: how far out a unit can lie, however few the others, unless its
+own data say so. With no limit, one row of dispersed counts made a rate of 2.5 into 34,000."""
 BEND = 0.75
 """The slope of a learnt link grows as this power of the noise's SD does. At 1, weights
 over time had 1.2 times the squared error of leaving time out."""

@@ -138,7 +138,9 @@ class Totals(Likelihood):
     def traits(self) -> list[Floats]:
         noisier = [] if self.noisier is None else [np.log(self.noisier)]
         # A count at an end is unlike any other.
-        return [np.array([4.0, -4.0]) @ self.at_ends(), *noisier]
+        ends = np.array([4.0, -4.0]) @ self.at_ends()
+        # Small counts far from the mean can share a residual, but not their own error.
+        return [ends, self.working()[1] * self.counted, *noisier]
 
     @property
     def counted(self) -> bool:

@@ -46,7 +46,10 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     by_moments *= method.prior in ("auto", "normal")
     pooled, trend_z = None, 0.0
     if not method.exact and isinstance(data, NormalErrors):
-        by_moments, trend_z = suspicion(stated.residual, stated.noise, stated.weight)
+        # A linked unit's residual is from the others, and so holds their doubt too.
+        doubt = solver.leaks * stated.cavity.variance[solver.seen]
+        weight = 1 / (1 / stated.weight + doubt)
+        by_moments, trend_z = suspicion(stated.residual, stated.noise, weight)
         if by_moments:
             used = PooledErrors.of(stated.residual, stated.noise, stated.tau2).used(
                 stated.noise

@@ -27,7 +27,7 @@ from shrinkset.shrinkage.prior import Cavity
 
 MOST_ROUNDS = 30
 # A further round would move a fitted mean by less than about 0.02 of its error, and
-# the variance by half a percent.
+# the variance by 0.2%.
 SETTLED = 3e-4
 # On a log or logit scale, the most that a fitted mean moves in one round.
 LONGEST_MOVE = 2.0
@@ -159,7 +159,7 @@ def fit_moments(
         then *= found.weight
         change = np.mean((now - then) ** 2 / (weight + found.weight))
         spread = np.sum(now * now - then * then) / weight.sum()
-        if max(change, bent[seen].max() ** 2, 10 * spread**2) < SETTLED:
+        if max(change, bent[seen].max() ** 2, 100 * spread**2) < SETTLED:
             break
     return _left_out(link, solver, rows, fitted, last=True) if solver.leaks else found
 

@@ -14,6 +14,8 @@ from shrinkset.laws.mixture import average
 from shrinkset.laws.normal import NormalMixture
 from shrinkset.laws.tabulated import Tabulated
 from shrinkset.laws.transformed import Identity, Link
+from shrinkset.numerics.ramp import ramp
+from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.model import integrals
 from shrinkset.shrinkage.model.integrals import Exact, Grid
@@ -62,13 +64,18 @@ def prior_moments(prior: FittedPrior, cavity: Cavity, size: Floats) -> Floats:
     values = prior.link.value(cavity.mean + points)
     values[:, own.kind == LOW], values[:, own.kind == HIGH] = 0, 1
     # Among m units, none lies over √m SDs above their mean.
-    total, level = prior.variance + cavity.variance, cavity.level
-    total = total * exprel(np.minimum(prior.link.bend(level) ** 2 * total, 50))
-    reach = np.sqrt(own.units.min() * total) * prior.link.slope(level)
-    values = np.minimum(values, prior.link.value(level) + reach)
+    reach = np.sqrt(own.units.min()) * _rough_sd(prior, cavity)
+    values = np.minimum(values, prior.link.value(cavity.level) + reach)
     share = np.outer(_WEIGHTS / _WEIGHTS.sum(), weight)
     centre = np.tensordot(share, values, 2)
     return np.array([centre, np.sqrt(np.tensordot(share, (values - centre) ** 2, 2))])
+
+
+def _rough_sd(prior: FittedPrior, cavity: Cavity) -> Floats:
+    """Of the true values, on their own scale, as the moments gave it."""
+    total, link = prior.variance + cavity.variance, prior.link
+    total = total * exprel(np.minimum(link.bend(cavity.level) ** 2 * total, 50))
+    return np.asarray(np.sqrt(total) * link.slope(cavity.level))
 
 
 def _bulk(own: Components, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -118,8 +125,8 @@ def after(
     both = _shares(own, density, taught)
     if data.counted:
         # No count can tell a value on an end from one just beside it, least of all
-        # where only imagined units lie there. Such a unit, like a far one, is left to
-        # its own data under Jeffreys' prior.
+        # where only imagined units lie there. Such a unit joins the far ones, which
+        # have Jeffreys' prior between the others and their own data.
         imagined = own.least / np.maximum(
             own.weight - taught / own.units, own.least + 1e-300
         )
@@ -127,13 +134,23 @@ def after(
         moved = beside[:, None] * both
         both -= moved
         both[:, far] += moved.sum(axis=1, keepdims=True) / far.sum()
-        edges = grid.edges() + cavity.mean
-        kernel[:, far] = np.sqrt(link.slope((edges[1:] + edges[:-1]) / 2) + 1e-200).T[
-            :, None
-        ]
+        edges = grid.edges()
+        middle = (edges[1:] + edges[:-1]) / 2
+        low, high = data.at_ends()
+        beyond = np.where(low & (middle < 0) | high & (middle > 0), 0, middle)
+        jeffreys = np.sqrt(link.slope(cavity.mean + middle))
+        jeffreys *= np.exp(beyond**2 / variance[far][0] / -2)
+        kernel[:, far] = jeffreys.T[:, None] + 1e-200
+    # On a bent scale, a faint, wide component could give a mean of any size. Only a
+    # unit's own data can take it beyond where any other unit could be.
+    level = link.value(cavity.level)
+    reach = np.sqrt(own.units.min() + defaults.FURTHEST**2) * _rough_sd(prior, cavity)
+    reach += 3 * np.abs(data.raw() - level) * ramp(np.abs(gap) / se, 1, 3)
     law, trusted = (
         _on_grid(grid, kernel, shares, own, cavity, link) for shares in both
     )
+    for table in law, trusted:
+        table.points.clip(level - reach, level + reach, out=table.points)
     return Updated(_widened(law, data, link, se), trusted.mean())
 
 
