@@ -116,7 +116,9 @@ def test_rates():
 @pytest.mark.parametrize(
     ("events", "exposure"), [(0, 1e-3), (0, 0.1), (1, 1), (0, 200), (10**6, 1e7)]
 )
-def test_rates_with_very_little_data_or_very_much(events, exposure):
+def test_rates_with_very_little_data_or_very_much(events, exposure, monkeypatch):
+    # Bayes' rule alone, without the bound on how far from the others a unit can lie.
+    monkeypatch.setattr(defaults, "FURTHEST", 1e9)
     result = ss.shrink_rates(np.r_[events, EVENTS[1:]], np.r_[exposure, N[1:]])
     assert_bayes_rule(
         with_only(result, NORMAL),
