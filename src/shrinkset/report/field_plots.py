@@ -54,7 +54,8 @@ def funnel(result: ShrinkResult) -> Figure:
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     sizes = np.geomspace(max(left, right * 1e-3 * (not wide)), right, 200)
     # Dispersion and adjustment make a row worth less than its law says.
-    worth = np.nanmedian(likelihood.volume() / volume)
+    drawn = np.isfinite(volume)
+    worth = np.nanmedian(likelihood.volume()[drawn] / volume[drawn])
     for level, style in ((result.level, "--"), (0.998, ":")):
         lower, upper = _chance_limits(result, centre, sizes * worth, level)
         label = f"{level * 100:g}% by chance alone"

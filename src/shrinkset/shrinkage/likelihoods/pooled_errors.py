@@ -27,11 +27,16 @@ class PooledErrors(NamedTuple):
     """The most that a stated error is taken to fall short by, as a factor."""
 
     @classmethod
-    def of(cls, residual: Floats, own: Floats, variance: float) -> PooledErrors:
-        """From the residuals, their squared errors, and the variance of the true values."""
+    def of(
+        cls, residual: Floats, own: Floats, variance: float, say: Floats | float = 1.0
+    ) -> PooledErrors:
+        """From the residuals, their squared errors, and the true values' variance.
+
+        A unit that had little `say` in that variance has as little in the mean error.
+        """
         total = variance + float(np.median(own))
         for _ in range(3):
-            counted = 1 - _outsize(own, total)
+            counted = say * (1 - _outsize(own, total))
             mean = float(np.average(own, weights=counted))
             total = variance + mean
         # Satterthwaite's number of equal errors that would give as sure a mean.

@@ -54,6 +54,8 @@ class Teachers(NamedTuple):
     """That of a typical unit's own estimate."""
     rise: float
     """Of the hyperprior, as `SIGMA_RISE` has it."""
+    linked: bool
+    """Whether the cavities rest on a few other units, whose errors no σ lessens."""
 
     @classmethod
     def of(
@@ -66,6 +68,7 @@ class Teachers(NamedTuple):
         variance: float,
         noise: float,
         rise: float = defaults.SIGMA_RISE[0],
+        linked: bool = False,
     ) -> Teachers:
         """`own` holds the distance of each unit's own estimate, and its error."""
         share, reach = far_tail(variance + doubt, *own)
@@ -80,6 +83,7 @@ class Teachers(NamedTuple):
             variance,
             max(noise, 1e-6 * variance),
             rise,
+            linked,
         )
 
 
@@ -298,6 +302,7 @@ class Fit:
         stretch = (hyperprior.spread(lines, rows) + units.noise) / (
             hyperprior.spread(self.lines[rows], rows) + units.noise
         )
+        stretch = np.maximum(stretch, units.linked)
         logs = Evaluation(units, lines, submodels.alpha[rows], stretch).loglik(weight)
         logs = logs @ (units.tally / (1 + units.doubt / (units.variance + units.noise)))
         logs = (logs + hyperprior.log(lines, weight, rows)[0]).reshape(

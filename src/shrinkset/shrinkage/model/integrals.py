@@ -17,7 +17,8 @@ from shrinkset.shrinkage.likelihoods.normal import NormalErrors
 
 # A grid's points are CORE × sinh(u) posterior SDs out, for u evenly spaced up to REACH.
 CORE, REACH = 1.5, 3.5
-# Enough for a marginal likelihood; and for limits within about 0.02 posterior SDs.
+# Enough for a marginal likelihood; and for limits within about 0.02 posterior SDs,
+# or 0.15 beside a spike.
 COARSE, FINE = 32, 96
 # A law narrower than this share of the gap between points could fall between them. At
 # 0.6 each unit's density could be a part in 1,000 too high, which a long table adds up.

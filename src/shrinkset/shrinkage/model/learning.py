@@ -24,6 +24,8 @@ from shrinkset.shrinkage.prior import (
     log_size,
 )
 
+MOST_POOLINGS = 8
+
 
 class Learnt(NamedTuple):
     prior: FittedPrior
@@ -51,12 +53,7 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         weight = 1 / (1 / stated.weight + doubt)
         by_moments, trend_z = suspicion(stated.residual, stated.noise, weight)
         if by_moments:
-            used = PooledErrors.of(stated.residual, stated.noise, stated.tau2).used(
-                stated.noise
-            )
-            between = stated.noise ** (1 - by_moments) * used**by_moments
-            moments = fit_moments(data, link, solver, between)
-            pooled = PooledErrors.of(stated.residual, stated.noise, moments.tau2)
+            moments, pooled = _pooled(data, solver, stated, by_moments)
 
     cavity, known = moments.cavity.take(solver.seen), not solver.design.p
     variance = moments.on_link(moments.tau2)
@@ -72,7 +69,15 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     own = _, se = data.apart(link, cavity.mean)
     table = integrals.of(data, link, cavity.mean, variance + cavity.variance)
     units = Teachers.of(
-        table, own, lines, cavity.variance, count, variance, noise, solver.rise
+        table,
+        own,
+        lines,
+        cavity.variance,
+        count,
+        variance,
+        noise,
+        solver.rise,
+        solver.leaks,
     )
     ends = data.counted, data.counted and link.name == "logit"
     fit = Fit.of(units, Submodels.of(method.prior, ends), known)
@@ -81,7 +86,7 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         errors = pooled.used(stated.noise[some]) if pooled else moments.noise[some]
         errors += moments.excess[some]
         table = integrals.Exact(moments.value[some] - cavity.mean, errors)
-        scales = moments.tau2, moments.usual_noise, solver.rise
+        scales = moments.tau2, moments.usual_noise, solver.rise, solver.leaks
         units = Teachers.of(table, (0 * se, se), lines, cavity.variance, count, *scales)
         plain = Fit.of(units, Submodels.of("normal", (False, False)), known)
         unseen = defaults.UNSEEN * min(data.skewness**2, 1) * units.noise
@@ -106,6 +111,22 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         data.rows_vary(),
     )
     return Learnt(prior, moments, stated, fit, by_moments, trend_z)
+
+
+def _pooled(
+    data: Likelihood, solver: Regression, stated: Moments, weight: float
+) -> tuple[Moments, PooledErrors]:
+    """The fit with errors that are moved so far toward their mean, and that mean."""
+    residual, own = stated.residual, stated.noise
+    pooled = PooledErrors.of(residual, own, stated.tau2)
+    for _ in range(MOST_POOLINGS):
+        between = own ** (1 - weight) * pooled.used(own) ** weight
+        moments, before = fit_moments(data, stated.link, solver, between), pooled
+        say = (1 - moments.excess * moments.weight) ** 2
+        pooled = PooledErrors.of(residual, own, moments.tau2, say)
+        if abs(pooled.variance - before.variance) < 0.005 * pooled.total:
+            break
+    return moments, pooled
 
 
 def _bent(own: Components, bend: float, unseen: float) -> Components:

@@ -145,7 +145,7 @@ def after(
     # unit's own data can take it beyond where any other unit could be.
     level = link.value(cavity.level)
     reach = np.sqrt(own.units.min() + defaults.FURTHEST**2) * _rough_sd(prior, cavity)
-    reach += 3 * np.abs(data.raw() - level) * ramp(np.abs(gap) / se, 1, 3)
+    reach += 3 * np.abs(data.raw() - level) * ramp(np.abs(gap) / se, 2.5, 4)
     law, trusted = (
         _on_grid(grid, kernel, shares, own, cavity, link) for shares in both
     )
