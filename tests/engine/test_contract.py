@@ -27,10 +27,9 @@ from shrinkset.laws.law import Law
 from shrinkset.laws.mixture import Mixture
 from shrinkset.laws.normal import Normal, NormalMixture
 from shrinkset.laws.pieced import Pieced
-from shrinkset.laws.point import PointMass
 from shrinkset.laws.student import Student
 from shrinkset.laws.tabulated import Tabulated
-from shrinkset.laws.transformed import Affine, Log, Logit, Transformed
+from shrinkset.laws.transformed import Identity, Log, Logit, Shifted
 from shrinkset.laws.truncated import Clipped, Truncated
 
 A, B = np.array([0.3, 1.0, 2.5]), np.array([6.0, 9.0, 40.0])
@@ -49,13 +48,13 @@ LAWS = {
     "plain normal": NORMAL,
     "normal mixture": NormalMixture.of(WEIGHT, TWICE * A, TWICE**3 * A),
     "student": Student(A, B, 8 + A),
-    "point": PointMass(A),
-    "point and normal": Mixture(WEIGHT, [PointMass(A + 0.2), NORMAL]),
+    "point": Normal(A, 0 * A),
+    "point and normal": Mixture(WEIGHT, Normal(A + [[0.2], [0]], A * [[0], [0.25]])),
     "truncated": Truncated(NORMAL, 0.2, 3.0),
     "clipped": Clipped(NORMAL, 0.2, 3.0),
-    "lognormal": Transformed(NORMAL, Log()),
-    "logit-normal": Transformed(NORMAL, Logit()),
-    "affine": Affine(NORMAL, B, 3.0),
+    "shifted": Shifted(NORMAL, Identity(), B),
+    "shifted on the log": Shifted(Conjugate(Rates(), 2 * A, B), Log(), A),
+    "shifted on the logit": Shifted(Conjugate(Proportions(), 2 * A, B), Logit(), A),
     "tabulated": Tabulated(GRID * B, GRID**2 + 0 * B),
     "pieced": Pieced.joined(
         3, [(np.arange(3), NORMAL), (np.array([1]), Conjugate(Rates(), A[:1], B[:1]))]
@@ -125,8 +124,6 @@ def test_density_and_moments_follow_from_the_quantiles(name):
     variance = (weight * (x - mean) ** 2).sum(axis=0)
     assert_allclose(law.mean(), mean, rtol=2e-3)
     assert_allclose(law.variance(), variance, rtol=0.02, atol=1e-12)
-    cut = (x[700] + x[701]) / 2
-    assert_allclose(law.partial_mean(cut), (weight * x * (x <= cut)).sum(0), atol=5e-3)
     at, h = x[[450, 570, 760]] + 1e-4, 1e-6
     slope = (law.cdf(at + h) - law.cdf(at - h)) / (2 * h)
     assert_allclose(np.exp(law.logpdf(at)), slope, rtol=0.01, atol=1e-6)

@@ -113,7 +113,6 @@ def test_single_precision_keeps_the_digits_of_both_tails():
     chances = np.array([1e-9, 0.025, 0.4, 0.975, 1 - 1e-9])
     x, tail = law.quantiles(chances.tolist()), np.minimum(chances, 1 - chances)[:, None]
     assert (np.abs(law.cdf(x) - chances[:, None]) < 1e-3 * tail).all()
-    assert (np.abs(law.rough_cdf(x) - law.cdf(x)) < 1e-4 * tail).all()
 
 
 def test_a_cavity_is_the_regression_without_the_unit():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -19,7 +19,6 @@ Numbers = Floats | float
 LAST_GAP = 1e-4
 # Probabilities further out than this many SDs of a normal round to 0 or 1.
 FURTHEST_PROBIT = 8.0
-LANDMARK_REACH = 6
 
 
 class Law(ABC):
@@ -49,10 +48,6 @@ class Law(ABC):
     def quantile(self, q: Numbers) -> Floats:
         """The least x at which `cdf` reaches q, for q strictly between 0 and 1."""
 
-    def rough_cdf(self, x: Floats) -> Floats:
-        """At rows of points, to a part in 100,000 of the smaller tail."""
-        return self.cdf(x)
-
     def sf(self, x: Numbers) -> Floats:
         """P(X > x)."""
         return 1 - self.cdf(x)
@@ -69,36 +64,19 @@ class Law(ABC):
         """Shape (probabilities, batch)."""
         return np.array([self.quantile(q) for q in probabilities])
 
-    def landmarks(self, count: int) -> Floats:
-        """Shape (count, batch): points that span the mass, and crowd where it does."""
-        probits = np.linspace(-LANDMARK_REACH, LANDMARK_REACH, count)
-        return self.quantiles(ndtr(probits).tolist())
-
     def sketch(self) -> Law:
         """A law that is quick to ask often, and within about 0.005 in probability."""
         return self
 
-    def expect(
-        self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
-    ) -> Floats:
-        """The integral of an elementwise function over each law's lowest `up_to`."""
-        probabilities, weights = _probit_rule()
-        share = np.broadcast_to(up_to, self.shape_with(up_to))
-        q = np.multiply.outer(probabilities, np.where(share > 0, share, 0.5))
-        return np.asarray(share * np.tensordot(weights, function(self.quantile(q)), 1))
-
     def mean(self) -> Floats:
-        return self.expect(lambda x: x)
+        probabilities, weights = _probit_rule()
+        return np.tensordot(weights, self.quantile(probabilities[:, None]), 1)
 
     def variance(self) -> Floats:
         probabilities, weights = _probit_rule()
         values = self.quantiles(probabilities.tolist())
         centred = values - np.tensordot(weights, values, 1)
         return np.tensordot(weights, centred * centred, 1)
-
-    def partial_mean(self, x: Numbers) -> Floats:
-        """E[X; X <= x]."""
-        return self.expect(lambda values: values, self.cdf(x))
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Shape (count, batch), all independent."""

@@ -22,8 +22,6 @@ ALIKE = 1e-4
 # Halley's method triples the digits, so a step this small leaves about 1e-5.
 LAST_STEP = 0.02
 NARROWEST = 1e-20
-# Beyond the landmarks, a component has less mass than this.
-LEFT_OUT = 1e-14
 
 # A sketch sorts components by variance, in steps of this ratio, and then each kind into
 # cells of this share of its own SD. There are so many of each on either side.
@@ -95,35 +93,6 @@ class NormalMixture(Mixture):
         mean, variance = self.parts.centre, self.parts.spread
         return np.array(quantiles(self.weight, mean, variance, probabilities)[0])
 
-    def landmarks(self, count: int) -> Floats:
-        """Evenly spaced across the sharpest peak, and ever further apart beyond it."""
-        centre, spread = self.parts.centre, self.parts.spread
-        sd = np.sqrt(spread + NARROWEST * spread.max(axis=0) + 1e-300)
-        width = 1 / (self.weight / sd).sum(axis=0)
-        peak = width * average(self.weight / sd, centre)
-        reach = np.sqrt(2 * np.log1p(self.weight / LEFT_OUT))
-        ends = np.arcsinh(
-            [(side * (centre - peak) + reach * sd).max(0) / width for side in (-1, 1)]
-        )
-        return np.asarray(peak + width * np.sinh(np.linspace(-ends[0], ends[1], count)))
-
-    @np.errstate(over="ignore")
-    def rough_cdf(self, x: Floats) -> Floats:
-        spread, single = self.parts.spread, np.float32
-        # Measured from the narrowest component, every distance keeps enough digits.
-        origin = np.take_along_axis(self.parts.centre, spread.argmin(0)[None], 0)
-        unit = np.sqrt(spread.max(axis=0))
-        if not (spread > NARROWEST * unit**2).all():
-            return self.cdf(x)
-        places = ((x - origin) / unit).astype(single)[:, None]
-        centre = ((self.parts.centre - origin) / unit).astype(single)
-        rate, answer = (unit / np.sqrt(spread)).astype(single), np.empty(x.shape)
-        for rows in blocks(len(x), spread.size, least=1):
-            z = places[rows] - centre
-            z *= rate
-            answer[rows] = average(self.weight, normal_cdf(z)[0])
-        return answer
-
     def sketch(self) -> Law:
         """Components of like place and width as one, with their mean and variance."""
         if len(self.weight) <= FEW_COMPONENTS:
@@ -162,18 +131,6 @@ class NormalMixture(Mixture):
         own = chosen, np.arange(len(self))
         law = Normal(self.parts.centre[own], self.parts.spread[own])
         return np.asarray(law.draw(rng, 1)[0])
-
-
-def blend(weight: Floats, laws: Sequence[Law]) -> Law:
-    """The mixture of these laws, as one mixture of normals if they all are such."""
-    normals = [law for law in laws if isinstance(law, NormalMixture)]
-    if len(normals) < len(laws):
-        return Mixture(weight[:, None], laws)
-    pieces = (
-        np.broadcast_arrays(share * law.weight, law.parts.centre, law.parts.spread)
-        for share, law in zip(weight, normals, strict=True)
-    )
-    return NormalMixture.of(*map(np.vstack, zip(*pieces, strict=True)))
 
 
 def quantiles(

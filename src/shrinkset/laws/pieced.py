@@ -87,11 +87,6 @@ class Pieced(Law):
         rows = np.empty((len(probabilities), 1))
         return self._gather(lambda law, _: law.quantiles(probabilities), rows)
 
-    def expect(
-        self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
-    ) -> Floats:
-        return self._gather(lambda law, share: law.expect(function, share), up_to)
-
     def mean(self) -> Floats:
         return self._gather(lambda law, _: law.mean())
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.arrays import Floats, Index
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.numerics.interpolation import locate, through
 
@@ -20,20 +19,6 @@ class Tabulated(Law):
     """Shape (points, batch), in rising order."""
     reached: Floats
     """The distribution function there, from 0 to 1."""
-
-    @classmethod
-    def gathered(cls, parts: Sequence[tuple[Ints, Tabulated]]) -> Tabulated:
-        """The first part has all units. Longer tables then replace those of some."""
-        (_, first), *later = parts
-        if not later:
-            return first
-        rows = np.minimum(np.arange(len(later[-1][1].points)), len(first.points) - 1)
-        whole = cls(first.points[rows], first.reached[rows])
-        for units, part in later:
-            rows = np.minimum(np.arange(len(rows)), len(part.points) - 1)
-            whole.points[:, units] = part.points[rows]
-            whole.reached[:, units] = part.reached[rows]
-        return whole
 
     def __len__(self) -> int:
         return int(self.points.shape[1])

@@ -1,11 +1,10 @@
-"""The law of a rising function of a value."""
+"""Links, and laws that are moved on the scale of one."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
@@ -117,88 +116,31 @@ class Bent(Link):
         return np.full_like(t, self.rate)
 
 
-@dataclass(frozen=True)
-class Inverse(Link):
-    link: Link
-
-    def value(self, t: Floats) -> Floats:
-        return self.link.working(t)
-
-    def working(self, x: Numbers) -> Floats:
-        return self.link.value(np.asarray(x))
-
-    def slope(self, t: Floats) -> Floats:
-        return 1 / self.link.slope(self.link.working(t))
-
-
 LINKS = {link.name: link for link in (Identity(), Log(), Logit())}
 
 
 @dataclass(frozen=True, eq=False)
-class Transformed(Law):
-    """The law of `link.value(T)`, where T has `law`."""
+class Shifted(Law):
+    """The law of a value that is moved by `shift` on the scale of a link."""
 
     law: Law
     link: Link
+    shift: Floats
 
     def __len__(self) -> int:
         return len(self.law)
 
-    def take(self, index: Index) -> Self:
-        return replace(self, law=self.law.take(index))
+    def take(self, index: Index) -> Shifted:
+        return Shifted(self.law.take(index), self.link, self.shift[index])
+
+    def _back(self, x: Numbers) -> Floats:
+        return self.link.value(self.link.working(x) - self.shift)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def logpdf(self, x: Numbers) -> Floats:
-        t = self.link.working(x)
-        inside = self.law.logpdf(t) - np.log(self.link.slope(t))
-        return np.where(np.isinf(t), -np.inf, inside)
-
-    def cdf(self, x: Numbers) -> Floats:
-        return self.law.cdf(self.link.working(x))
-
-    def sf(self, x: Numbers) -> Floats:
-        return self.law.sf(self.link.working(x))
-
-    def mass(self, x: Numbers) -> Floats:
-        return self.law.mass(self.link.working(x))
-
-    def quantile(self, q: Numbers) -> Floats:
-        return self.link.value(self.law.quantile(q))
-
-    def quantiles(self, probabilities: Sequence[float]) -> Floats:
-        return self.link.value(self.law.quantiles(probabilities))
-
-    def expect(
-        self, function: Callable[[Floats], Floats], up_to: Numbers = 1.0
-    ) -> Floats:
-        return self.law.expect(lambda t: function(self.link.value(t)), up_to)
-
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self.link.value(self.law.draw(rng, count))
-
-
-@dataclass(frozen=True, eq=False)
-class Affine(Law):
-    """The law of `shift + scale * T`, for a positive scale."""
-
-    law: Law
-    shift: Numbers
-    scale: Numbers
-
-    def __len__(self) -> int:
-        return len(self.law)
-
-    def take(self, index: Index) -> Affine:
-        shift, scale = (
-            np.broadcast_to(own, len(self))[index] for own in (self.shift, self.scale)
-        )
-        return Affine(self.law.take(index), shift, scale)
-
-    def _back(self, x: Numbers) -> Numbers:
-        return (x - self.shift) / self.scale
-
-    def logpdf(self, x: Numbers) -> Floats:
-        return np.asarray(self.law.logpdf(self._back(x)) - np.log(self.scale))
+        link, t = self.link, self.link.working(x)
+        stretch = np.log(link.slope(t - self.shift) / link.slope(t))
+        return np.where(np.isinf(t), -np.inf, self.law.logpdf(self._back(x)) + stretch)
 
     def cdf(self, x: Numbers) -> Floats:
         return self.law.cdf(self._back(x))
@@ -210,16 +152,8 @@ class Affine(Law):
         return self.law.mass(self._back(x))
 
     def quantile(self, q: Numbers) -> Floats:
-        return self.shift + self.scale * self.law.quantile(q)
+        return self.link.value(self.link.working(self.law.quantile(q)) + self.shift)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
-        return self.shift + self.scale * self.law.quantiles(probabilities)
-
-    def mean(self) -> Floats:
-        return self.shift + self.scale * self.law.mean()
-
-    def variance(self) -> Floats:
-        return self.scale**2 * self.law.variance()
-
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self.shift + self.scale * self.law.draw(rng, count)
+        unmoved = self.link.working(self.law.quantiles(probabilities))
+        return self.link.value(unmoved + self.shift)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats, Index
 from shrinkset.laws.law import Law
-from shrinkset.laws.transformed import Affine, Inverse, Link, Transformed
+from shrinkset.laws.transformed import Link, Shifted
 from shrinkset.numerics.roots import find_root
 from shrinkset.shrinkage.units import Units
 
@@ -41,10 +41,7 @@ class Benchmark:
         )
 
     def law(self, free: Law) -> Law:
-        if not self.informative:
-            return free
-        moved = Affine(Transformed(free, Inverse(self.link)), self.moves, 1.0)
-        return Transformed(moved, self.link)
+        return Shifted(free, self.link, self.moves) if self.informative else free
 
 
 def find_moves(

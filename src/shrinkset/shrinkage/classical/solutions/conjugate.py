@@ -11,8 +11,8 @@ import numpy as np
 from shrinkset.arrays import Floats, Index, Ints
 from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.law import Law
+from shrinkset.laws.normal import Normal
 from shrinkset.laws.pieced import Pieced
-from shrinkset.laws.point import PointMass
 from shrinkset.numerics.coded import (
     of_tables,
     whole,
@@ -132,7 +132,7 @@ class ConjugateSolution(Predictive):
     def population(self, rng: np.random.Generator) -> Law:
         fit, (mean, strength) = self.batch.fit, self._at_estimate()
         if fit.alike[self.index]:
-            return PointMass(mean)
+            return Normal(mean, 0 * mean)
         return Conjugate(fit.family, mean * strength, strength)
 
     def residuals(self) -> Floats:
