@@ -98,30 +98,6 @@ def test_groups_equal_separate_fits(call, estimator):
             assert_allclose(found, wanted, rtol=1e-5)
 
 
-@BOTH
-def test_merging_equal_rows_changes_nothing(call, monkeypatch):
-    rng = np.random.default_rng(9)
-    size = rng.integers(0, 30, 3000)
-    count = rng.binomial(size, rng.beta(2, 9, 3000))
-    merged = call(count, size, prior="conjugate")
-    monkeypatch.setattr(
-        "shrinkset.shrinkage.classical.conjugate.fit.MERGE_FROM", np.inf
-    )
-    plain = call(count, size, prior="conjugate")
-    assert (
-        merged._analysis.solution.batch.fit.tables.size.size
-        < 500
-        < plain._analysis.solution.batch.fit.tables.size.size
-    )
-    assert_allclose(merged._units, plain._units, rtol=1e-5)
-    assert_allclose(
-        merged._analysis.solution.residuals(),
-        plain._analysis.solution.residuals(),
-        atol=1e-6,
-    )
-    assert_allclose(merged.check(tables=2).columns()["coverage"][0], 0.95, atol=0.015)
-
-
 def raw_rows():
     rng = np.random.default_rng(10)
     shop = rng.choice(list("qwertyui"), 400)

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import shrinkset as ss
-from shrinkset.shrinkage.classical.conjugate import nodes
 
 
 def grid_posterior(kind, count, size, logs=(-7, 13)):
@@ -78,19 +77,6 @@ def test_rare_events_and_predictions_against_the_full_posterior(kind):
         below = (weight * own.cdf(result.lower[units])).sum((0, 1))
         above = (weight * own.sf(result.upper[units])).sum((0, 1))
         assert_allclose([below, above], 0.025, atol=0.006)
-
-
-@pytest.mark.parametrize("kind", ["proportions", "rates"])
-def test_large_tables_agree_with_the_path_for_small_ones(kind, monkeypatch):
-    rng = np.random.default_rng(5)
-    size, x = rng.integers(1, 3000, 5000), rng.normal(size=(5000, 2))
-    count = rng.binomial(size, rng.beta(3 * np.exp(0.3 * x[:, 0]), 60))
-    call = getattr(ss, f"shrink_{kind}")
-    quick = call(count, size, covariates=x, prior="conjugate")._units
-    monkeypatch.setattr(nodes, "NARROW", 0)
-    walked = call(count, size, covariates=x, prior="conjugate")._units
-    error = np.abs(np.subtract(quick[:3], walked[:3])) / (quick.upper - quick.lower)
-    assert 0 < error.max() < 1e-3
 
 
 @pytest.mark.parametrize("name", LAWS)

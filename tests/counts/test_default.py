@@ -151,21 +151,6 @@ def test_condensing_a_long_table_changes_little(call, monkeypatch):
     assert np.quantile(abs(quick - answers(full)) / full.sd, 0.99) < 0.15
 
 
-@BOTH
-@pytest.mark.parametrize("strength", [30, 1e5])
-def test_pooling_sizes_changes_little(call, strength, monkeypatch):
-    rng = np.random.default_rng(7)
-    n = np.ceil(rng.lognormal(4, 1.5, 25_000))
-    count = rng.binomial(n.astype(int), rng.beta(strength / 5, strength, len(n)))
-    n += (count < n) * rng.random(len(n))
-    quick = call(count, n, prior="conjugate")
-    assert quick._analysis.solution.batch.fit.pooled.tables.size.size < len(n) / 2
-    found = answers(quick)
-    monkeypatch.setattr("shrinkset.shrinkage.classical.conjugate.fit.POOL_FROM", np.inf)
-    full = call(count, n, prior="conjugate")
-    assert (abs(found - answers(full)) < 0.02 * full.sd).all()
-
-
 @pytest.mark.parametrize("units", [15_000, 40_000])
 @pytest.mark.parametrize("reach", [0.02, 0.15])
 def test_condensing_nearly_equal_sizes_fakes_no_trend(units, reach, monkeypatch):

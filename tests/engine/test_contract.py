@@ -49,7 +49,7 @@ LAWS = {
     "normal mixture": NormalMixture.of(WEIGHT, TWICE * A, TWICE**3 * A),
     "student": Student(A, B, 8 + A),
     "point": Normal(A, 0 * A),
-    "point and normal": Mixture(WEIGHT, Normal(A + [[0.2], [0]], A * [[0], [0.25]])),
+    "point and normal": Mixture(WEIGHT, Normal(TWICE * A, (TWICE - 1) * A)),
     "truncated": Truncated(NORMAL, 0.2, 3.0),
     "clipped": Clipped(NORMAL, 0.2, 3.0),
     "shifted": Shifted(NORMAL, Identity(), B),

@@ -10,7 +10,6 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtr
 
 import shrinkset as ss
-from shrinkset.shrinkage.classical.conjugate import modes
 
 CLOSED = "normal", "beta", "gamma", "amounts", "normal means", "overdispersed", "secant"
 
@@ -54,12 +53,3 @@ def test_counts_take_a_normal_prior_on_their_logits():
     assert result.prior_variance**0.5 == pytest.approx(best[1], rel=0.1)
     mean = expit(best[0] + best[1] * z) @ joint(*best) / joint(*best).sum(axis=0)
     assert np.max(abs(result.estimate - mean) / result.sd) < 0.1
-
-
-def test_a_pilot_finds_the_peak_that_a_full_search_does(monkeypatch):
-    rng = np.random.default_rng(0)
-    size = np.exp(rng.uniform(0, 9, 6000))
-    events = rng.poisson(size * np.where(size < 50, rng.gamma(0.5, 2, 6000), 1))
-    quick = ss.shrink_rates(events, size, estimator="ml").loglik
-    monkeypatch.setattr(modes, "PILOT_UNITS", 10**9)
-    assert quick == pytest.approx(ss.shrink_rates(events, size, estimator="ml").loglik)

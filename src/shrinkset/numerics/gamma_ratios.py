@@ -12,7 +12,6 @@ from shrinkset.arrays import Floats
 from shrinkset.numerics.stirling import Curve, Numbers, remainder
 
 TINY = 1e-200
-MANY = 1000
 
 
 def log_ratio(top: Numbers, bottom: Numbers, gap: Numbers) -> Numbers:
@@ -34,16 +33,6 @@ def divergence(x: Floats, mean: Floats, gap: Floats) -> Floats:
 
 def balanced_rise(a: Numbers, y: Numbers) -> Curve:
     """`rise` where the shares are a / (a + y) and y / (a + y)."""
-    if a.size == 1 and y.size > MANY and np.isrealobj(y) and y.max() < y.size / 4:
-        # Counts repeat, so under one prior each is worked out once.
-        whole = y.astype(np.intp)
-        if (whole == y).all():
-            table = _balanced_rise(a.ravel(), np.arange(whole.max() + 1.0))
-            return Curve(*(values[whole] for values in table))
-    return _balanced_rise(a, y)
-
-
-def _balanced_rise(a: Numbers, y: Numbers) -> Curve:
     before, after = remainder(a), remainder(a + y)
     return Curve(
         after.value - before.value,

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from shrinkset.shrinkage.classical.conjugate import fit as conjugate
+from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
+from shrinkset.shrinkage.classical.conjugate.fit import ConjugateFit, identified
 from shrinkset.shrinkage.classical.conjugate.parameters import Counts
 from shrinkset.shrinkage.classical.estimated import as_exact
 from shrinkset.shrinkage.classical.normal.data import stack
@@ -66,12 +67,17 @@ def _conjugate(tables: Sequence[Evidence], method: Method) -> Sequence[Outcome]:
     totals = [t.likelihood for t in tables if isinstance(t.likelihood, Totals)]
     family = totals[0].family
     counts = Counts.of(totals, [table.design for table in tables])
-    if len(blank := np.flatnonzero(~conjugate.identified(family, counts, method))):
+    if len(blank := np.flatnonzero(~identified(family, counts, method))):
         failed = {
             i: Remark("blank_counts", {"totals": totals[i]}) for i in blank.tolist()
         }
         return _around(failed, tables, partial(_conjugate, method=method))
-    fit, merged = conjugate.fit_totals(family, counts, method)
-    rows = [slice(len(own)) if merged is None else merged for own in totals]
-    batch, shape = ConjugateBatch(fit), family.shares_shape
-    return [ConjugateSolution(batch, i, own, shape) for i, own in enumerate(rows)]
+    as_shape = family.shares_shape
+    if family == PoissonMeans() and counts.p == 1 and method.concentration is None:
+        # One model, written two ways: give both the same answer.
+        family = Rates()
+    batch = ConjugateBatch(ConjugateFit(family, counts, method))
+    return [
+        ConjugateSolution(batch, i, slice(len(own)), as_shape)
+        for i, own in enumerate(totals)
+    ]

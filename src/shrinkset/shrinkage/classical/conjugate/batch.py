@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,9 +32,8 @@ class CountBatch:
     tables: Counts
     """Rows of weight zero hold harmless stand-ins."""
     weight: Floats
-    """How many units each row stands for."""
+    """1 for a unit with data, and otherwise 0."""
     leverage: Floats
-    """Of all those units together."""
     pooled: Floats
     scale: Floats
     largest: Floats
@@ -97,23 +96,10 @@ class CountBatch:
             prior.value + cap.value, prior.slope - cap.slope, prior.bend + cap.bend
         )
 
-    def thinned(self, beta: Floats, step: int) -> CountBatch:
-        """Every so many units, with the regression held but for its level."""
-        part = self.part(slice(None), slice(None, None, step))
-        if self.tables.p <= 1:
-            return replace(part, weight=part.weight * step)
-        tables = part.tables._replace(
-            x=np.empty((len(self), 0, part.weight.shape[1])),
-            offset=part.tables.link(beta),
-        )
-        return replace(part, tables=tables, weight=part.weight * step)
 
-
-def make_batch(
-    family: QuadraticFamily, tables: Counts, repeats: Floats | None = None
-) -> CountBatch:
+def make_batch(family: QuadraticFamily, tables: Counts) -> CountBatch:
     seen = tables.size > 0
-    weight = np.where(seen, 1.0 if repeats is None else repeats, 0.0)
+    weight = seen.astype(float)
     total, size = np.vecdot(weight, tables.total), np.vecdot(weight, tables.size)
     if family.discrete:
         # Half an event keeps the pooled mean inside its range.

@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Bools, Floats, Ints
+from shrinkset.arrays import Bools, Floats
 from shrinkset.laws.conjugate.base import QuadraticFamily
 from shrinkset.laws.conjugate.law import Conjugate
-from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 from shrinkset.numerics.batches import blocks
 from shrinkset.shrinkage.classical.conjugate.batch import CountBatch, make_batch
 from shrinkset.shrinkage.classical.conjugate.marginal import (
@@ -39,12 +38,6 @@ from shrinkset.shrinkage.method import Method
 
 # A concentration this near its least value, as a share of a wide prior's, is at it.
 AT_WEAKEST = 1e-5
-# Equal rows are merged in a table of this many, if a sample of as many has repeats.
-MERGE_FROM = 2_000
-# From so many rows, those with one count share their mean size while the posterior of
-# the prior is found, in cells of this many standard errors. That takes about a part in
-# 20,000 from the noise; each unit's posterior uses its own size.
-POOL_FROM, POOL_CELL = 20_000, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +45,10 @@ class ConjugateFit:
     family: QuadraticFamily
     tables: Counts
     method: Method
-    repeats: Floats | None = None
-    """How many units each row stands for, where equal rows were merged."""
 
     @cached_property
     def batch(self) -> CountBatch:
-        return mark_separated(make_batch(self.family, self.tables, self.repeats))
-
-    @property
-    def pooled(self) -> ConjugateFit:
-        """The same table in fewer rows, if it is long."""
-        return self._pooled or self
-
-    @cached_property
-    def _pooled(self) -> ConjugateFit | None:
-        found = _pool_sizes(self.family, self.tables, self.repeats)
-        return found and ConjugateFit(self.family, found[0], self.method, found[1])
+        return mark_separated(make_batch(self.family, self.tables))
 
     @property
     def _known(self) -> Floats | None:
@@ -76,7 +57,7 @@ class ConjugateFit:
 
     @cached_property
     def _peak(self) -> Summit:
-        return find_peak(self.pooled.batch, adjusted=True)
+        return find_peak(self.batch, adjusted=True)
 
     @cached_property
     def line(self) -> Line:
@@ -109,7 +90,7 @@ class ConjugateFit:
         """Tables whose likelihood, unlike their estimate, peaks at no spread."""
         if self.method.estimator != "adjusted" or self.method.concentration is not None:
             return np.zeros(len(self.batch), dtype=bool)
-        return peaks_at_no_spread(self.pooled.batch, self._peak)
+        return peaks_at_no_spread(self.batch, self._peak)
 
     @cached_property
     def unsettled(self) -> Bools:
@@ -129,7 +110,7 @@ class ConjugateFit:
         if (known := self._known) is not None:
             line = line_at(self.batch, known, Penalised.ALL)
             return with_skew(self.batch, single_node(line))
-        return posterior_nodes(self.pooled.batch, self._peak)
+        return posterior_nodes(self.batch, self._peak)
 
     @cached_property
     def resamples(self) -> list[Nodes]:
@@ -160,7 +141,7 @@ class ConjugateFit:
         mean = family.mean(design.link(line.beta))[0] + 0 * design.size[0]
         # Random numbers go to units in an order that the rows' order does not change.
         order = np.lexsort((mean.astype(np.float32), design.size[0]))
-        order = np.repeat(order, self.batch.weight[index, order].astype(np.intp))
+        order = order[design.size[0, order] > 0]
         design, mean = design.part(slice(None), order), mean[order]
         strength = family.strength(line.concentration, mean)
         prior = Conjugate(family, mean * strength, strength + 0 * mean)
@@ -183,59 +164,3 @@ def identified(family: QuadraticFamily, tables: Counts, method: Method) -> Bools
     if family.high == 1:
         informative &= (total < size).any(axis=1) & (size > 1).any(axis=1)
     return np.asarray(informative)
-
-
-def fit_totals(
-    family: QuadraticFamily, tables: Counts, method: Method
-) -> tuple[ConjugateFit, Ints | None]:
-    """The fit and, if the one table's equal rows were merged, the row of each unit."""
-    if family == PoissonMeans() and tables.p == 1 and method.concentration is None:
-        # One model, written two ways: give both the same answer.
-        family = Rates()
-    if len(tables.size) == 1 and (merged := _merge_equal_rows(tables)):
-        return ConjugateFit(family, merged[0], method, merged[1]), merged[2]
-    return ConjugateFit(family, tables, method), None
-
-
-def _merge_equal_rows(tables: Counts) -> tuple[Counts, Floats, Ints] | None:
-    """Distinct rows, how often each occurs, and which of them each unit is."""
-    count = tables.size.shape[1]
-    if count < MERGE_FROM or tables.p > 1:
-        return None
-    if tables.offset is not None and np.ptp(tables.offset):
-        return None
-    pairs = tables.size[0] + 1j * tables.total[0]
-    sample = pairs[:: count // MERGE_FROM]
-    if len(np.unique(sample)) > 0.99 * len(sample):
-        return None
-    _, first, inverse, repeats = np.unique(pairs, True, True, True)
-    return tables.part(slice(None), first), repeats[None].astype(float), inverse
-
-
-def widest_size_cell(logs: Floats) -> float:
-    """Cells that hid much of the sizes' spread would fake a trend with size."""
-    return max(float(logs.std()) / 8, 1e-6)
-
-
-def _pool_sizes(
-    family: QuadraticFamily, tables: Counts, repeats: Floats | None
-) -> tuple[Counts, Floats] | None:
-    """Rows, and how many units each stands for."""
-    count, units = tables.size.shape
-    if count > 1 or units < POOL_FROM or tables.p != 1 or not family.discrete:
-        return None
-    seen = tables.size[0] > 0
-    total, size = tables.total[0, seen], tables.size[0, seen]
-    # Sizes of proportions are told apart by their failures, so that 100% stays exact.
-    rest = size - total * (family.high == 1)
-    width = np.minimum(POOL_CELL / np.sqrt(1 + total), widest_size_cell(np.log(size)))
-    cell = np.log(np.maximum(rest, 1e-300)) // width
-    order = np.lexsort((cell, total))
-    new = np.append(True, (np.diff(total[order]) != 0) | (np.diff(cell[order]) != 0))
-    first, row = order[new], np.empty_like(order)
-    row[order] = new.cumsum() - 1
-    weight = np.ones(len(row)) if repeats is None else repeats[0, seen]
-    tally = np.bincount(row, weight)[None].astype(float)
-    total = total[None, first]
-    size = np.bincount(row, weight * rest) / tally + total * (family.high == 1)
-    return Counts(total, size, np.ones((1, *size.shape)), None), tally

@@ -30,8 +30,6 @@ from shrinkset.shrinkage.classical.conjugate.parameters import (
 # Units whose sizes differ by more than this factor can give the likelihood a second
 # peak, or the posterior one that lies beyond a deep valley.
 UNEQUAL_FOR_LIKELIHOOD, UNEQUAL_FOR_POSTERIOR = 3.0, 100.0
-# Halves the time of 100,000 rates whose sizes differ (benchmarks/counts_speed.py).
-PILOT_UNITS = 2000
 SAME_PEAK = 1.0
 # A peak that is this far below the highest, in log density, holds no mass.
 NEGLIGIBLE = 12.0
@@ -71,20 +69,12 @@ def find_peak(batch: CountBatch, adjusted: bool) -> Summit:
     if len(wide := np.flatnonzero(most - least > np.log(unequal))):
         again, known = np.tile(wide, 2), found.theta[:, -1]
         ends = np.concatenate([np.clip(least[wide], -2, 2), most[wide]])
-        if (step := batch.weight.shape[1] // PILOT_UNITS) > 1:
-            # A share of the units shows whether a start leads anywhere new.
-            pilot = batch.thinned(beta, step)
-            level = beta[again, : pilot.tables.p]
-            ends = _climb(pilot, again, level, ends, top, True, known).theta[:, -1]
-            new = np.abs(ends - known[again]) >= SAME_PEAK
-            again, ends = again[new], ends[new]
-        if len(again):
-            other = _climb(batch, again, beta[again], ends, top, adjusted, known)
-            new = np.abs(other.theta[:, -1] - known[again]) >= SAME_PEAK
-            which = np.concatenate([which, again[new]])
-            found = Maximum._make(
-                np.concatenate([a, b[new]]) for a, b in zip(found, other, strict=True)
-            )
+        other = _climb(batch, again, beta[again], ends, top, adjusted, known)
+        new = np.abs(other.theta[:, -1] - known[again]) >= SAME_PEAK
+        which = np.concatenate([which, again[new]])
+        found = Maximum._make(
+            np.concatenate([a, b[new]]) for a, b in zip(found, other, strict=True)
+        )
     return _highest(which, found)
 
 

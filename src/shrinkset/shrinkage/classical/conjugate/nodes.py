@@ -34,40 +34,37 @@ SYMMETRIC = 0.01
 NUDGE = 0.02
 # In events.
 LEAST_INFORMATION = 1.0
-# With a smaller variance, t is taken as normal. That misplaces it by about its
-# variance, and limits by less than a thousandth of their distance.
-NARROW = 0.002
 # The solver adds the rise that its last step promises, so it may stop early.
 TOLERANCE = 1e-3
 
 
 def posterior_nodes(batch: CountBatch, peak: Summit) -> Nodes:
     """A Gauss rule for t, with the coefficients' normal posterior at each node."""
-    covariance = invert(peak.hessian[:, :-1, :-1])[0]
-    drift, sd = _shape_of_peak(peak, covariance)
-    roots, weights = np.polynomial.hermite_e.hermegauss(NODES)
-    # The peak is that of the variance, which lies sd² beyond that of t.
-    offset = sd[:, None] * (roots - sd[:, None])
-    nodes = Nodes(
-        np.tile(weights / weights.sum(), (len(batch), 1)),
-        Line(
-            batch.concentration(peak.t + offset.T).T,
-            peak.beta[:, None] + drift[:, None] * offset[:, :, None],
-            np.repeat(covariance[:, None], NODES, axis=1),
-            np.repeat(peak.settled[:, None], NODES, axis=1),
-        ),
-    )
-    narrow = sd * sd * (1 + batch.tables.p / 4) < NARROW
-    narrow &= (peak.last - peak.first < sd) & ~batch.has_separated
-    if not narrow.all():
-        rest = np.flatnonzero(~narrow) if narrow.any() else slice(None)
-        found = _walked_nodes(
-            batch.part(rest), Summit._make(part[rest] for part in peak)
+    t, weight, beta, covariance = _walk(batch, peak)
+    nodes, weights = gauss_rule(t, weight, NODES)
+    # Parabolas through the three nearest steps of the walk.
+    step, table = (t[:, 1] - t[:, 0])[:, None], np.arange(len(t))[:, None]
+    position = (nodes - t[:, :1]) / step
+    last = (t < t[:, -1:]).sum(axis=1, keepdims=True)
+    nearest = np.clip(np.rint(position), 1, last - 1).astype(np.intp)
+    u = position - nearest
+    shares = {-1: u * (u - 1) / 2, 0: 1 - u * u, 1: u * (u + 1) / 2}
+    beta, covariance = (
+        np.sum(
+            [(share.T * values[table, nearest + j].T).T for j, share in shares.items()],
+            axis=0,
         )
-        nodes.weight[rest] = found.weight
-        for whole, part in zip(nodes.lines, found.lines, strict=True):
-            whole[rest] = part
-    return with_skew(batch, nodes)
+        for values in (beta, covariance)
+    )
+    if len(redo := np.flatnonzero(batch.has_separated)):
+        for k in range(NODES):
+            found = fit_coefficients(
+                batch, redo, beta[redo, k], nodes[redo, k], Penalised.ALL
+            )
+            beta[redo, k], covariance[redo, k] = found.theta, invert(found.hessian)[0]
+    settled = np.broadcast_to(peak.settled[:, None], nodes.shape)
+    lines = Line(batch.concentration(nodes.T).T, beta, covariance, settled)
+    return with_skew(batch, Nodes(weights, lines))
 
 
 def with_skew(batch: CountBatch, nodes: Nodes) -> Nodes:
@@ -101,34 +98,6 @@ def _shape_of_peak(peak: Summit, covariance: Floats) -> tuple[Floats, Floats]:
     drift = np.matvec(covariance, peak.hessian[:, :-1, -1])
     bend = -peak.hessian[:, -1, -1] - np.vecdot(drift, peak.hessian[:, :-1, -1])
     return drift, 1 / np.sqrt(np.fmax(bend, 1.0))
-
-
-def _walked_nodes(batch: CountBatch, peak: Summit) -> Nodes:
-    t, weight, beta, covariance = _walk(batch, peak)
-    nodes, weights = gauss_rule(t, weight, NODES)
-    # Parabolas through the three nearest steps of the walk.
-    step, table = (t[:, 1] - t[:, 0])[:, None], np.arange(len(t))[:, None]
-    position = (nodes - t[:, :1]) / step
-    last = (t < t[:, -1:]).sum(axis=1, keepdims=True)
-    nearest = np.clip(np.rint(position), 1, last - 1).astype(np.intp)
-    u = position - nearest
-    shares = {-1: u * (u - 1) / 2, 0: 1 - u * u, 1: u * (u + 1) / 2}
-    beta, covariance = (
-        np.sum(
-            [(share.T * values[table, nearest + j].T).T for j, share in shares.items()],
-            axis=0,
-        )
-        for values in (beta, covariance)
-    )
-    if len(redo := np.flatnonzero(batch.has_separated)):
-        for k in range(NODES):
-            found = fit_coefficients(
-                batch, redo, beta[redo, k], nodes[redo, k], Penalised.ALL
-            )
-            beta[redo, k], covariance[redo, k] = found.theta, invert(found.hessian)[0]
-    settled = np.broadcast_to(peak.settled[:, None], nodes.shape)
-    lines = Line(batch.concentration(nodes.T).T, beta, covariance, settled)
-    return Nodes(weights, lines)
 
 
 def _log_volume(batch: CountBatch, hessian: Floats) -> Floats:

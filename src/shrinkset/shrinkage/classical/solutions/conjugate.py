@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkset.arrays import Floats, Index, Ints
+from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.conjugate.law import Conjugate
 from shrinkset.laws.law import Law
 from shrinkset.laws.normal import Normal
@@ -53,8 +53,8 @@ class ConjugateBatch:
 class ConjugateSolution(Predictive):
     batch: ConjugateBatch
     index: int
-    rows: Index
-    """Where the table's units are among the rows of the fit."""
+    rows: slice
+    """The table's own units, without the padding."""
     report_shape: bool
     """Whether `Facts.strength` is the shared shape, where there is one."""
 
