@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -154,28 +154,13 @@ class MixedSolution(Solution):
             self.table.layout.part(Role.OWN), self.point.effects
         )
 
-    def _both(self) -> Callable[[Ints], Sequence[Law]]:
-        """Some units' laws for limits and then, if they differ, for estimates."""
-        point, spread, rows = self.point, self.spread, self.table.rows
-        if isinstance(rows, CountRows) and point.mode is spread.mode:
-            weights = [own.weight for own in self._averages]
-            return partial(Tilted.of(spread, rows, self.link).laws, weights)
-        makers = list(map(self._marginals, self._averages))
-        return lambda units: [make(units) for make in makers]
-
-    @property
-    def _averages(self) -> list[Average]:
-        return list(dict.fromkeys([self.spread, self.point]))
-
     def _summaries(
-        self,
-        laws: Callable[[Ints], Sequence[Law]],
-        units: Ints,
-        raw: Floats,
-        before: Floats,
+        self, laws: Sequence[Maker], units: Ints, raw: Floats, before: Floats
     ) -> Units:
+        """From the laws for limits and then, if they differ, those for estimates."""
+
         def part(block: slice) -> Units:
-            spread, *point = laws(units[block])
+            spread, *point = (make(units[block]) for make in laws)
             wide = Units.of(spread, self.method.level, raw[block], before[block])
             if point:
                 wide = wide._replace(estimate=point[0].mean()).around_estimates()
@@ -187,7 +172,10 @@ class MixedSolution(Solution):
     def units_at(self, units: Ints) -> Units:
         """Of any of the layout's units."""
         before = self.link.value(self._before()[units])
-        return self._summaries(self._both(), units, self.own.value[units], before)
+        laws = [self._marginals(self.spread)]
+        if self.point is not self.spread:
+            laws.append(self._marginals(self.point))
+        return self._summaries(laws, units, self.own.value[units], before)
 
     def _contrasts(self, targets: Targets) -> tuple[Units, Floats]:
         """On the scale of the link, with the chance that each is positive."""
@@ -200,9 +188,7 @@ class MixedSolution(Solution):
                 laws.append(self.point.mixed(*moments))
         each = np.arange(len(targets.x))
         none = np.full(len(each), np.nan)
-        units = self._summaries(
-            lambda some: [law.take(some) for law in laws], each, none, none
-        )
+        units = self._summaries([law.take for law in laws], each, none, none)
         return units, laws[0].sf(0.0)
 
     def effects(self, term: int) -> Units:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,10 +52,6 @@ class Tilted:
         return cls(average, type(rows), link, information, centre, size, one.value)
 
     def law(self, units: Ints) -> Tabulated:
-        return self.laws([self.average.weight], units)[0]
-
-    def laws(self, weights: Sequence[Floats], units: Ints) -> list[Tabulated]:
-        """One for each weighting of the nodes."""
         average, centre = self.average, self.centre[units]
         mean, variance = average.mean[:, units], average.variance[:, units]
         middle = average.weight @ mean
@@ -73,15 +68,8 @@ class Tilted:
         logs *= -0.5 / variance[:, None]
         logs += self.information[units] / 2 * own * own - self.size[units] * lost
         logs -= logs.max(axis=(0, 1))
-        # Seven digits are enough from here. Under the floor, arithmetic would be slow.
-        density = np.exp(logs.clip(-60, out=logs).astype(np.float32))
-        density *= np.sqrt(variance.min(axis=0) / variance)[:, None].astype(np.float32)
-        masses = np.tensordot(np.array(weights, np.float32), density, 1) * np.diff(
-            edges, axis=0
-        )
-        return [self._on_values(edges, mass) for mass in masses]
-
-    def _on_values(self, edges: Floats, mass: Floats) -> Tabulated:
+        density = np.exp(logs, out=logs) / np.sqrt(variance)[:, None]
+        mass = np.tensordot(average.weight, density, 1) * np.diff(edges, axis=0)
         reached = np.vstack([0 * mass[0], mass.cumsum(axis=0)])
         plain = Tabulated(edges, reached / reached[-1])
         last, near = plain.quantiles([1 - LAST_CHANCE, 0.5])

@@ -24,7 +24,7 @@ TAPER = 1_000.0
 # keep their tail to an SD of 10: with 2, three raters gave a coverage of 0.91.
 TAPERS_ON_LINK = 4.0, 100.0
 # For estimates, a further term's share of the variance is most likely under this.
-# It was chosen on `benchmarks/structure_coverage.py`, for the cost of an absent term.
+# A term that is absent from the data then costs little.
 SLIGHT_SHARE = 0.005
 # Log variances that are in more doubt than this have exponential tails, not normal.
 TAILS_FROM = 2.5
