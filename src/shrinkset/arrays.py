@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Singles: TypeAlias = NDArray[Any]
-"""In single precision; NumPy's stubs lose that type in arithmetic."""
 Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[np.object_]

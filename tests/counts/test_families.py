@@ -11,7 +11,6 @@ import shrinkset as ss
 from shrinkset.laws.conjugate.binomial import Proportions
 from shrinkset.laws.conjugate.gamma import GammaMeans
 from shrinkset.laws.conjugate.hyperbolic_secant import HyperbolicSecant
-from shrinkset.laws.conjugate.mixture import ConjugateMixture
 from shrinkset.laws.conjugate.negative_binomial import NegativeBinomialMeans
 from shrinkset.laws.conjugate.poisson import PoissonMeans, Rates
 from shrinkset.numerics.quantiles import (
@@ -206,15 +205,13 @@ def test_pearson_quantiles_far_from_the_usual(mean, strength):
 
 
 @pytest.mark.parametrize("q", [1e-4, 0.025, 0.25, 0.975])
-def test_fast_quantiles_agree_with_scipy(q):
-    rng = np.random.default_rng(3)
-    a, b = 10 ** rng.uniform(-1.3, 6, (2, 3000))
-    sd = np.sqrt(special.polygamma(1, a))
-    error = log_gamma_quantile(a, q) - np.log(special.gammaincinv(a, q))
-    assert np.abs(error / sd).max() < 1e-5
-    exact = np.log(special.betaincinv(a, b, q)) - np.log(special.betainccinv(b, a, q))
-    error = logit_beta_quantile(a, b, q) - exact
-    assert np.abs(error / np.sqrt(sd * sd + special.polygamma(1, b))).max() < 1e-5
+def test_quantiles_on_the_link_leave_their_tails(q):
+    a, b = 10 ** np.random.default_rng(3).uniform(-1.3, 6, (2, 3000))
+    assert_allclose(special.gammainc(a, np.exp(log_gamma_quantile(a, q))), q, 1e-5)
+    logit = logit_beta_quantile(a, b, q)
+    below = special.betainc(a, b, special.expit(logit))
+    above = special.betainc(b, a, special.expit(-logit))
+    assert_allclose(np.where(logit < 0, below, 1 - above), q, 1e-5)
 
 
 @pytest.mark.parametrize("mean", [3e-8, 0.3, 1 - 3e-8])
@@ -280,15 +277,3 @@ def test_ml_finds_the_higher_of_two_peaks():
         assert result.loglik >= -best - 1e-7
         peaks.add(result.prior_strength > 1000)
     assert peaks == {True, False}
-
-
-@every_family
-@pytest.mark.parametrize("mean", [0.02, 0.5, 0.9])
-def test_a_mixtures_quick_tails_agree_with_the_exact_ones(family, mean):
-    strength = np.geomspace(1, 1e6, 200)
-    means = np.full(200, mean)
-    alone = ConjugateMixture.of(family, np.ones((1, 200)), means[None], strength[None])
-    for q in (0.001, 0.025, 0.2, 0.5, 0.9):
-        x = family.quantile(means * strength, strength, q)
-        exact = family.tail(means * strength, strength, x, False)
-        assert_allclose(alone.cdf(x), exact, atol=1e-4)

@@ -105,7 +105,7 @@ def test_many_new_units_get_what_a_saved_prior_gives_few(side):
     assert (np.abs(many - few) < 0.02 * few[-1]).all()
 
 
-def test_single_precision_keeps_the_digits_of_both_tails():
+def test_a_mixtures_quantiles_keep_the_digits_of_both_tails():
     rng = np.random.default_rng(0)
     weight = rng.dirichlet(np.full(6, 0.3), 300).T
     sd = rng.lognormal(0, 2, weight.shape)

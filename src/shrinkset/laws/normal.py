@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shrinkset.arrays import Bools, Floats, Index, Ints, Singles
+from shrinkset.arrays import Bools, Floats, Index, Ints
 from shrinkset.laws.law import Law, Numbers
 from shrinkset.laws.mixture import Mixture, average, choose
 from shrinkset.numerics.batches import blocks
-from shrinkset.numerics.normal_tail import normal_cdf
 from shrinkset.numerics.roots import find_root
 from shrinkset.numerics.stirling import LOG_ROOT_TWO_PI
 
@@ -182,21 +181,16 @@ def _solve(
     side, target = np.where(q <= 0.5, 1, -1)[:, None], ndtri(np.minimum(q, 1 - q))
     mean = (side * (mean / sd)[:, None]).reshape(len(mean), -1)
     target, scale = target.repeat(len(sd)), np.hstack([scale / sd] * len(q))
-    precision, shares = 1 / scale, np.hstack([weight] * len(q))
-    every: list[Singles] = [mean, precision, shares, precision.astype(np.float32)]
-    every.append(every[-1] * shares.astype(np.float32))
+    every = mean, 1 / scale, np.hstack([weight] * len(q))
 
     def probe(x: Floats, rows: Index) -> tuple[Floats, Floats, Bools]:
-        centre, exact_rate, share, rate, height = (
+        centre, rate, share = (
             values if isinstance(rows, slice) else values.take(rows, axis=1)
             for values in every
         )
-        distance = x - centre
-        distance *= exact_rate
-        u: Singles = distance.astype(np.float32)
-        below, density = normal_cdf(u)
-        probit = ndtri(average(share, below))
-        density *= height
+        u = (x - centre) * rate
+        probit = ndtri(np.minimum(average(share, ndtr(u)), 1))
+        density = share * rate * np.exp(-0.5 * u * u)
         gap, total = probit - target[rows], density.sum(axis=0)
         slope = total * np.exp(0.5 * probit * probit)
         density *= rate
