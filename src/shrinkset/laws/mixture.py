@@ -61,11 +61,6 @@ class Mixture(Law):
         within = self.parts.variance()
         return average(self.weight, within + (means - average(self.weight, means)) ** 2)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        chosen = choose(self.weight, rng.random((count, len(self))))
-        every = self.parts.draw(rng, count)
-        return np.take_along_axis(every, chosen[:, None], axis=1)[:, 0]
-
 
 def _for_each(x: Numbers) -> Floats:
     """To broadcast against the components."""

@@ -96,11 +96,6 @@ def at_units(x: Regressors, index: Ints) -> Regressors:
     return np.take_along_axis(x, index[:, None], axis=-1)
 
 
-def above(x: Regressors, rows: Floats) -> Regressors:
-    """With further covariates."""
-    return x.above(rows) if isinstance(x, Coded) else np.concatenate([x, rows], axis=-2)
-
-
 def shortest_block(x: Regressors) -> int:
     """Of units, to outweigh the products of transforms that each block repeats."""
     if isinstance(x, Coded):
