@@ -205,6 +205,13 @@ def test_pearson_quantiles_far_from_the_usual(mean, strength):
 
 
 @pytest.mark.parametrize("q", [1e-4, 0.025, 0.25, 0.975])
+def test_beta_quantiles_keep_their_digits_in_vast_samples(q):
+    a, b = 10 ** np.random.default_rng(3).uniform(12, 15, (2, 300))
+    z = (logit_beta_quantile(a, b, q) - np.log(a / b)) / np.sqrt(1 / a + 1 / b)
+    assert_allclose(z, special.ndtri(q), atol=1e-4)
+
+
+@pytest.mark.parametrize("q", [1e-4, 0.025, 0.25, 0.975])
 def test_quantiles_on_the_link_leave_their_tails(q):
     a, b = 10 ** np.random.default_rng(3).uniform(-1.3, 6, (2, 3000))
     assert_allclose(special.gammainc(a, np.exp(log_gamma_quantile(a, q))), q, 1e-5)
