@@ -78,7 +78,7 @@ def test_underdispersed_counts_lie_at_the_limit(hard, kind, pooled, loglik, esti
 def test_the_default_says_that_counts_are_underdispersed(hard, kind):
     result = hard("underdispersed_counts", kind)
     assert np.isfinite(result.prior_strength)
-    assert "infinite concentration" in " ".join(result.notes)
+    assert "no more than chance alone" in " ".join(result.notes)
     assert (result.lower < result.estimate).all() and (
         result.estimate < result.upper
     ).all()

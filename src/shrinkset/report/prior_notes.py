@@ -131,7 +131,8 @@ NOTES: dict[str, str | Callable[..., str]] = {
     "every unit is pulled all the way to its prior mean. The default estimator never "
     "does this.",
     "no_width": _no_width,
-    "underdispersed": ALIKE + ": the likelihood is highest at infinite concentration. "
+    "underdispersed": ALIKE
+    + ": the likelihood is highest where they do not differ at all. "
     "These results allow for differences too small for the data to show.",
     "weakest": "The {estimator} estimate is the weakest prior of its family: the units "
     "differ at least as widely as it can describe.",

@@ -55,7 +55,9 @@ class Adjustment(NamedTuple):
         places = layout.bundle_unit, np.arange(len(weight))
         adding = sparse.csr_array((weight, places), shape=(layout.count, len(weight)))
         mix = adding @ (sums.mean[:, :-1] - fit.point.targets.x[layout.bundle_unit])
-        doubt = ((mix / held[:, None] @ at.root[0]) ** 2).sum(axis=1)
+        # Slopes are learnt within units, so no unit's level has leverage on them.
+        sloped = ((mix / held[:, None] @ at.root[0]) ** 2).sum(axis=1)
+        doubt = np.zeros(layout.count)
         loadings, shared = sparse.csr_array(adding @ layout.bundle_z), np.zeros((1, 1))
         for term, place, own in layout.each():
             if term.role is Role.CROSSED:
@@ -72,7 +74,8 @@ class Adjustment(NamedTuple):
         left = sums.mean @ np.append(-at.coefficients[0], 1)
         score = adding @ (left - times(layout.bundle_z, at.effects[0]))
         offset = fit.offset - (scale * doubt * score)[layout.unit]
-        return cls(offset, fit.link, fit.predictor, scale**2 * doubt, common, slopes)
+        doubt = scale**2 * (doubt + sloped)
+        return cls(offset, fit.link, fit.predictor, doubt, common, slopes)
 
 
 class Pooling(NamedTuple):

@@ -72,6 +72,9 @@ own data say so. With no limit, one row of dispersed counts made a rate of 2.5 i
 BEND = 0.75
 """The slope of a learnt link grows as this power of the noise's SD does. At 1, weights
 over time had 1.2 times the squared error of leaving time out."""
+STRAIGHT = 4.0
+"""The link straightens out as covariates fit up to this much better without it, in
+log-likelihood. Kept bent, it predicted 28 times the truth at the end of a straight line."""
 EVEN_SKEWNESS = 0.45
 """Of the estimates' errors, at which the fit by moments has half the weight. Without that
 fit the lowest cell of the real means is covered about 0.7."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from shrinkset.laws.transformed import Bent, Link
 from shrinkset.numerics.coded import gram
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.likelihoods.base import Likelihood
 from shrinkset.shrinkage.likelihoods.normal import NormalErrors
@@ -41,7 +44,7 @@ class Learnt(NamedTuple):
 
 def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
     """`data` are those of the units that the solver has seen."""
-    link = data.learn_link() if method.prior == "auto" else data.link
+    link = _link(data, solver) if method.prior == "auto" else data.link
     moments = stated = fit_moments(data, link, solver)
     # Where noise follows the estimate, a likelihood takes it for a shape or a trend.
     by_moments = data.skewness**4 / (data.skewness**4 + defaults.EVEN_SKEWNESS**4)
@@ -111,6 +114,17 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         data.rows_vary(),
     )
     return Learnt(prior, moments, stated, fit, by_moments, trend_z)
+
+
+def _link(data: Likelihood, solver: Regression) -> Link:
+    """That which evens out the noise, as far as the covariates' line suits it too."""
+    link = data.learn_link()
+    if solver.design.p < 2 or not isinstance(link, Bent):
+        return link
+    plain = Regression(solver.design, solver.seen)
+    bent, straight = (fit_moments(data, own, plain) for own in (link, data.link))
+    kept = float(ramp(bent.loglik - straight.loglik, -defaults.STRAIGHT, 0))
+    return replace(link, rate=link.rate * kept) if kept > 1e-4 else data.link
 
 
 def _pooled(

@@ -41,13 +41,15 @@ class Links(NamedTuple):
 
     def fitted(self, solver: Regression, cavity: Cavity) -> SharedEffects:
         assert isinstance(solver, Linked)
-        return SharedEffects(solver.average, cavity, self.shown)
+        return SharedEffects(solver.average, solver.cautious, cavity, self.shown)
 
 
 class SharedEffects(NamedTuple):
     """The fitted Gaussian part, for all the units of `Links`."""
 
     average: Average
+    cautious: Average
+    """With the weights that `Line.caution` holds."""
     cavity: Cavity
     shown: Ints
 
@@ -67,6 +69,7 @@ class Linked(Regression):
     layout: BundleLayout
     summit: Summit | None = None
     average: Average = field(init=False)
+    cautious: Average = field(init=False)
     leaks = True
 
     @property
@@ -92,7 +95,8 @@ class Linked(Regression):
         targets = Targets(layout.loadings(levels), layout.reference)
         found = Average.of(self.summit, targets, last)
         # Each term but the first may be slight.
-        self.average = found = found.leaning()[0]
+        self.cautious, self.average = found, found.leaning()[0]
+        caution, found = found.weight, self.average
         tau2 = np.exp(found.theta[:, self.own]) * found.mode.working.scale**2
         lines = found.coefficients, found.covariance
-        return Line(found.weight, tau2, found.mean, found.variance, *lines)
+        return Line(found.weight, caution, tau2, found.mean, found.variance, *lines)

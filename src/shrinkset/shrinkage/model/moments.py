@@ -44,6 +44,10 @@ class Line(NamedTuple):
     """A Gaussian fit. Arrays have a row for each value of its variances."""
 
     weight: Floats
+    caution: Floats
+    """The weights for doubt about units with no data. A unit's own spread, which is
+    learnt from the others, makes up for shared effects that are taken as too slight.
+    """
     tau2: Floats
     """Of the units' own effects."""
     mean: Floats
@@ -82,8 +86,8 @@ class Regression:
         beta, covariance = data.shift[0] + scale * beta, scale**2 * covariance
         mean = design.mean(beta) if design.p else origin
         doubt = variance_along(design.x, covariance)
-        spread = np.array([tau2 * scale**2])
-        return Line(np.ones(1), spread, mean[None], doubt[None], beta, covariance)
+        one, spread = np.ones(1), np.array([tau2 * scale**2])
+        return Line(one, one, spread, mean[None], doubt[None], beta, covariance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +120,13 @@ class Moments:
     def residual(self) -> Floats:
         """From the level."""
         return self.value - self.cavity.level[self.seen]
+
+    @property
+    def loglik(self) -> float:
+        """A normal one, on the data's scale."""
+        slope = self.link.slope(self.cavity.level[self.seen])
+        terms = self.residual**2 * self.weight + np.log(slope**2 / self.weight)
+        return float(terms.sum() / -2)
 
     @property
     def bend(self) -> float:
@@ -210,7 +221,9 @@ def _left_out(
     mean[:, seen] -= odds * (value - mean[:, seen])
     variance[:, seen] *= 1 + odds
     centre = line.weight @ mean
-    doubt = line.weight @ (variance + (mean - centre) ** 2)
+    variance += (mean - centre) ** 2
+    doubt = line.caution @ variance
+    doubt[seen] = line.weight @ variance[:, seen]
     fitted = line.weight @ line.mean
     if not isinstance(link, Identity):
         bend = np.abs(link.bend(fitted)) + 1e-300

@@ -33,6 +33,7 @@ def groupings(terms: Terms, solution: Solution) -> tuple[Grouping, ...]:
     if not isinstance(solution, Posterior) or solution.shared is None:
         return ()
     average, found = solution.shared.average, []
+    cautious = solution.shared.cautious
     fitted, every = average.layout.terms, np.arange(len(terms.source))
     future = every[terms.source != every]
     order = sorted(map(fitted.index, terms.shared), key=lambda j: fitted[j].size)
@@ -51,16 +52,15 @@ def groupings(terms: Terms, solution: Solution) -> tuple[Grouping, ...]:
             if (fitted[k].level[among] == fitted[k].level[cells][which]).all()
         ]
         mean = average.effects[average.layout.starts[j] + level[cells]]
-        added = _variance(average, [*within, j], cells) - _variance(
-            average, within, cells
-        )
+        added = _variance(cautious, [*within, j], cells)
+        added -= _variance(cautious if within else average, within, cells)
         codes = labels.codes[terms.source[cells]]
         if kind == "trend":
             found.append(
                 Grouping("time", labels.name, _names(labels, codes[:-1]), mean, added)
             )
             continue
-        known, other = codes >= 0, average.variances[j]
+        known, other = codes >= 0, cautious.variances[j]
         figures = np.append(mean[known], 0), np.append(added[known], other)
         names = _names(labels, codes[known])
         found.append(Grouping(ROLES.get(kind, "effects"), labels.name, names, *figures))
