@@ -32,6 +32,7 @@ RICHER = [
     "poisson_mixture",
     "lognormal_pareto_tail",
     "spline",
+    "log_spline",
     "categorical",
 ]
 # On the usual values these have no maximum, or have it at a limit.

@@ -36,6 +36,9 @@ def test_flags_give_the_library_s_answers(cli, write_table, folder):
 def test_flags_that_need_others_are_refused(cli, write_table):
     write_table("t.csv", **TABLE)
     assert "--mean" in cli("fit t.csv --column time --limit 2", 2).err
+    assert (
+        "--plot" in cli("fit t.csv --column time --covariates dose --at dose=1", 2).err
+    )
     assert "--at" in cli("fit t.csv --column time --covariates dose --mean", 2).err
 
 

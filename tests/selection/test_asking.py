@@ -56,6 +56,12 @@ def test_a_preset_keeps_the_datas_range_and_does_not_stretch_it_to_the_best():
     assert_allclose(found.estimate, np.quantile(x, 0.99), rtol=0.01)
 
 
+def test_the_estimate_is_infinite_where_the_data_support_nothing_else():
+    heavy = stats.lomax(0.6).ppf((np.arange(1_000) + 0.5) / 1_000)
+    assert ss.fit(heavy).mean().estimate == np.inf
+    assert np.isfinite(ss.fit(heavy).mean(1e4).upper)
+
+
 def test_a_ratio_of_quantiles_is_the_coefficient_of_a_scale_family():
     result = ss.fit(LIFE, covariates={"arm": ARM}, families="weibull")
     table = result["weibull"].parameter_table()
@@ -133,6 +139,13 @@ def test_a_function_of_the_law_has_its_profile_interval(plain_profile):
     assert_allclose(ends(result.answer(lambda law: law.std())), expected, rtol=1e-3)
     span = result.answer(lambda law: law.quantile(0.99) - law.quantile(0.01))
     assert_allclose(ends(span), 2 * stats.norm.ppf(0.99) * expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["gamma", "lognormal", "negative_binomial", "cauchy"])
+def test_a_law_has_the_variance_of_its_distribution(name):
+    result = ss.fit(np.ceil(LIFE), families=name)
+    expected = np.nan_to_num(result[name].distribution.var(), nan=np.inf)
+    assert_allclose(result.answer(lambda law: law.variance()).best, expected, rtol=1e-4)
 
 
 def test_a_function_may_be_written_for_one_law():

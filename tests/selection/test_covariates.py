@@ -114,7 +114,15 @@ CONTINUOUS = [k for k, f in FAMILIES.items() if not f.discrete and k not in UNSU
 
 
 @pytest.mark.parametrize(
-    "name", [*CONTINUOUS, "cured_weibull", "lognormal_mixture", "nakagami"]
+    "name",
+    [
+        *CONTINUOUS,
+        "cured_weibull",
+        "lognormal_mixture",
+        "nakagami",
+        "spline",
+        "log_spline",
+    ],
 )
 def test_every_family_moves_as_stated_and_peaks(name):
     y = Y * np.where(np.arange(120) % 2, 1, 0.03) if "mixture" in name else Y
@@ -220,6 +228,8 @@ def test_what_cannot_work_is_refused():
         Y, covariates=arms, exposure=YEARS, families=["gamma", "pareto", "normal"]
     )
     assert "no covariates" in result.skipped["pareto"]
+    known = ss.fit(Y, covariates=Z, families={"gamma": "gamma", "known": stats.norm()})
+    assert "no covariates" in known.skipped["known"]
     assert "Exposure" in result.skipped["normal"]
     for ask, words in [
         (lambda: result.mean(), "depends on z and arm"),

@@ -1,17 +1,14 @@
 """The shortcuts of large samples, against the paths that use every row."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import shrinkset as ss
-from shrinkset.selection.fitting import sketch
+from shrinkset.selection.fitting import goodness, sketch
 from shrinkset.selection.ranges import contour
 from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
-from shrinkset.selection.tests import goodness
 
 EVERY_ROW = 10**9
 
@@ -28,12 +25,11 @@ def given(way, n=30_000):
 
 @pytest.mark.parametrize("way", ["exact", "censored", "truncated"])
 def test_a_sketch_gives_the_test_and_the_ranges_of_all_rows(way, monkeypatch):
-    result = ss.fit(**given(way), families=["gamma", "weibull"])
-
     def answers():
+        result = ss.fit(**given(way), families=["gamma", "weibull"])
         found = result["weibull"].parameter_table()
         ends = np.array([found["lower"], found["upper"]])
-        return np.array(replace(result).goodness().statistic), ends
+        return np.array(result.goodness().statistic), ends
 
     statistic, ends = answers()
     monkeypatch.setattr(goodness, "SKETCH_BINS", EVERY_ROW)
@@ -63,7 +59,7 @@ def test_a_regression_begun_on_some_rows_ends_at_the_same_top(monkeypatch):
 def test_the_product_of_betas_gives_plain_ranks_without_censoring():
     rng = np.random.default_rng(5)
     end, weight = np.sort(rng.integers(0, 40, 90)) * 1.0, rng.integers(1, 4, 90) * 1.0
-    ranks = RankedValues.of(Lifetimes(end, weight, weight), 1.0)
+    ranks = RankedValues.of(Lifetimes(end, weight, weight, end * 0 - 1), 1.0)
     counts = np.bincount(end.astype(int), weight)[np.unique(end).astype(int)]
     below = np.c_[counts.cumsum() - counts + 1, counts.cumsum()].ravel()
     assert_allclose(ranks.below, below, rtol=1e-9)

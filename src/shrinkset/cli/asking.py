@@ -68,10 +68,11 @@ class Asking:
     ] = None
     simulate: Annotated[int | None, flag("N", "New values from the best fit.")] = None
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, *, plotted: bool) -> dict[str, Any]:
         found = given(self)
         needs = dict.fromkeys(("side", "against"), tuple(TITLES))
         needs |= {"ratio": ("against",), "given": (*TITLES, "simulate")}
+        needs |= {} if plotted else {"at": (*TITLES, "simulate", "plot")}
         check_needs(found, needs | {"limit": ("mean",), "per_year": ("return_level",)})
         found.pop("simulate", None)
         for name in found.keys() & {*TITLES, "limit"} - {"mean"}:

@@ -212,7 +212,7 @@ def fit(
     """Fit distributions, and say which of them the data cannot tell apart."""
     questions = _test(testing)
     session = Session(messages, output, file)
-    keywords = given(sample, fitting) | asking.keywords()
+    keywords = given(sample, fitting) | asking.keywords(plotted=bool(session.targets))
     if fitting.families is not None:
         keywords["families"] = _split_calls(fitting.families)
     if fitting.fixed is not None:

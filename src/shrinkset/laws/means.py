@@ -34,7 +34,7 @@ def mean_of(
     `least` possible value.
     """
     if discrete:
-        return _by_sums(law, beyond, limit, COUNT_STEPS * detail)
+        return _by_sums(law, beyond, limit, COUNT_STEPS * detail)[1]
     edge = -ndtri(FAR[-1])
     reached = np.ones(np.broadcast_shapes(limit.shape, (len(law),)))
     if np.count_nonzero(capped := limit < np.inf):
@@ -59,15 +59,23 @@ def mean_of(
 
 
 @np.errstate(all="ignore")
-def variance_of(law: Law) -> Floats:
+def variance_of(law: Law, *, discrete: bool, detail: int = 1) -> Floats:
     """Infinite where a tail is too heavy for one."""
-    far = law.quantile(np.stack([FAR, 1 - FAR], axis=1))
-    inner, outer = np.abs(far[1:] - far[:-1])
+    if discrete:
+        ends = np.zeros(len(law)), np.full(len(law), np.inf)
+        first, mean, square = _by_sums(law, *ends, COUNT_STEPS * detail)
+        return np.where(np.isinf(mean), np.inf, square - (mean - first) ** 2)
+    nodes, weights = _rule(2 * PANELS * detail)
+    z = ndtri(FAR[-1]) * (1 - 2 * nodes)
+    weights = weights * np.exp(-z * z / 2)
+    found = law.quantile(np.vstack([ndtr(z)[:, None], FAR, 1 - FAR]))
+    body, far = found[:-6], found[-6:].reshape(2, 3, -1)
+    inner, outer = np.abs(np.diff(far, axis=1)).swapaxes(0, 1)
     # The spacing of a tail that ends is only rounding.
-    heavy = outer > np.maximum(
-        inner * np.sqrt(FAR[0] / FAR[1]), 1e-3 * np.ptp(far[0], 0)
-    )
-    return np.where((heavy | np.isinf(far[-1])).any(axis=0), np.inf, law.variance())
+    heavy = outer > np.maximum(inner * np.sqrt(FAR[0] / FAR[1]), 1e-3 * np.ptp(body, 0))
+    centred = body - np.average(body, 0, weights)
+    variance = np.average(centred * centred, 0, weights)
+    return np.where(heavy.any(axis=0) | np.isnan(variance), np.inf, variance)
 
 
 @cache
@@ -87,8 +95,11 @@ def _far_mean(values: Floats) -> Floats:
     return np.asarray(values[-1] + np.where(ended, 0.0, excess))
 
 
-def _by_sums(law: Law, beyond: Floats, limit: Floats, steps: int) -> Floats:
-    """P(X > k) summed over counts; over many of them, by ever wider trapezoids."""
+def _by_sums(law: Law, beyond: Floats, limit: Floats, steps: int) -> tuple[Floats, ...]:
+    """P(X > k) summed over counts; over many of them, by ever wider trapezoids.
+
+    It gives the first count, the mean, and the mean square of the excess over it.
+    """
     shares = np.broadcast_arrays(np.maximum(beyond, FAR[-1]), 1 - FAR[-1])
     ends = law.quantile(np.array(shares))
     first, last = np.minimum(ends, np.floor(limit))
@@ -96,6 +107,8 @@ def _by_sums(law: Law, beyond: Floats, limit: Floats, steps: int) -> Floats:
     j = np.arange(min(steps, span.max()) + 1)[:, None]
     offsets = np.maximum(j, np.floor(span * (j / max(len(j) - 1, 1)) ** 2.5))
     above = law.sf(first + (offsets := np.minimum(offsets, span)))
-    total = (np.diff(offsets, axis=0) * (above[1:] + above[:-1])).sum(axis=0) / 2
-    total += (above[0] - above[-1]) / 2 + above[-1] * np.clip(limit - last, 0, 1)
-    return np.asarray(np.where(np.isinf(last), np.inf, first + total / (1 - beyond)))
+    terms = np.stack([above, above * (2 * offsets + 1)], axis=1)
+    sums = (np.diff(offsets, axis=0)[:, None] * (terms[1:] + terms[:-1])).sum(axis=0)
+    total, square = (sums + terms[0] - terms[-1]) / 2
+    total += above[-1] * np.clip(limit - last, 0, 1)
+    return first, np.where(np.isinf(last), np.inf, first + total / (1 - beyond)), square

@@ -27,6 +27,7 @@ from shrinkset.laws.families.richer import (
     Categorical,
     Cured,
     Heaped,
+    LogSpline,
     Mixed,
     ParetoTail,
     Spline,
@@ -49,9 +50,6 @@ from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard, charge
 from shrinkset.selection.fitting.sketch import needs_sketch, sketch_sample
 from shrinkset.selection.sets.families import FittedFamilies
-from shrinkset.selection.tests.goodness import (
-    goodness_of_fit,
-)
 
 KINDS = {
     kind: {name: f for name, f in USUAL.items() if f.discrete == discrete}
@@ -73,23 +71,19 @@ class Entry:
 
     @cached_property
     def _scores(self) -> Floats:
-        board, row = self.families.board, self.families.row
-        return np.asarray(np.fmax(board.loglik[row] - board.penalty[row], -np.inf))
+        return self.families.rivals.loglik - self.families.rivals.penalty
 
     @property
     def score(self) -> float:
-        return float(self._scores.max())
+        return float(self._scores.max(initial=-np.inf))
 
     def _fails_at(self, enough: float) -> bool:
         """Whether the best family's p-value is below `enough`."""
-        own, settings = self.families, self.families.board.settings
         if self.score == -np.inf:
             return True
-        fits = own.board.fits[self._scores.argmax()].take(
-            slice(own.row, own.row + 1), own.sample
+        return (
+            self.families.goodness(int(self._scores.argmax()), enough).p_value < enough
         )
-        options = settings.block_length, settings.seed, enough
-        return goodness_of_fit(fits, own.rows, *options).p_value < enough
 
     @cached_property
     def rejected(self) -> bool:
@@ -228,7 +222,10 @@ def _rounds(sample: Sample, fits: dict[str, Fits]) -> Iterator[Sequence[Family]]
     # The density jumps at a threshold, so that moving values past it has no slope.
     tails = map(ParetoTail, leaders[: sample.design is None])
     rivals = [*(Mixed(FAMILIES[name]) for name in humps), *tails]
-    rivals = [*rivals, Spline()] if varied else [Spline()]
+    lowest = Support.NON_NEGATIVE if zeros else Support.POSITIVE
+    multiplied = any(sample.predictors) and not sample.outside(lowest).any()
+    spline = LogSpline() if multiplied else Spline()
+    rivals = [*rivals, spline] if varied else [spline]
     # Among values of both signs, zero is special only if a mass there has helped.
     piled = zeros and (not signed or _ranked(fits)[0].rich)
     yield list(map(ZeroInflated, rivals)) if piled else rivals

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from shrinkset.api.fit.own_function import OwnFunction
 from shrinkset.api.listing import Listing
 from shrinkset.api.result import Summary
 from shrinkset.arrays import Columns, Floats
 from shrinkset.errors import InputError
 from shrinkset.options import check_choice, check_level
 from shrinkset.selection.ranges.answers import SIDES, Answer, Query
-from shrinkset.selection.ranges.questions import QUESTIONS, Laws, Question
+from shrinkset.selection.ranges.questions import QUESTIONS, Question
 from shrinkset.tables import frames
 from shrinkset.tables.stack import free_name, stack
 
@@ -95,28 +95,9 @@ class Asked:
         if kind == "return_level":
             points, kind = 1 - 1 / (points * self.per_year), "quantile"
         question = (
-            QUESTIONS[kind] if self.function is None else Question(self._evaluate)
+            Question(OwnFunction(self.function)) if self.function else QUESTIONS[kind]
         )
         return Query(question, points, self.level, self.side, self.ratio)
-
-    def _evaluate(self, laws: Laws, points: Floats) -> Floats:
-        """The user's function: for all laws at once, if it is written to allow that."""
-        function = self.function
-        assert function is not None
-
-        def of_one(i: int) -> float:
-            found = np.asarray(function(_OneLaw(laws.take(i))))
-            if found.size != 1 or found.dtype.kind not in "biuf":
-                raise InputError("The function given to answer must return one number.")
-            return float(found.item())
-
-        first = of_one(0)
-        with suppress(TypeError, ValueError):
-            found = np.asarray(function(laws), dtype=float)
-            whole = found.shape == (len(laws),)
-            if whole and np.isclose(found[0], first, atol=0, equal_nan=True):
-                return np.asarray(found + 0 * points)
-        return np.asarray([first, *map(of_one, range(1, len(laws)))] + 0 * points)
 
     @property
     def rows(self) -> list[tuple[Row, ...]]:
@@ -169,24 +150,6 @@ class Asked:
             for labels in self._labels()
             for name in names
         ]
-
-
-class _OneLaw:
-    """A batch of one law, whose answers have the shape of their arguments."""
-
-    def __init__(self, laws: Laws) -> None:
-        self._laws = laws
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(self._laws, name)
-
-        def ask(*given: Any, **named: Any) -> Any:
-            arguments = [np.asarray(a, float) for a in (*given, *named.values())]
-            return method(*arguments).reshape(arguments[0].shape if arguments else ())[
-                ()
-            ]
-
-        return ask
 
 
 def _is_number(value: Any) -> bool:

@@ -18,7 +18,7 @@ from shrinkset.tables.columns import Column, Inputs, Labels, Rows, quote
 from shrinkset.tables.names import match_name
 
 MOST_TERMS = 40
-"""The search for a range takes differences in every pair of parameters."""
+"""The search for a range works with the Hessian of all the parameters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,8 @@ class Regressors:
     means: Floats | float = 0.0
     """Of the basis's columns, counting frequency weights."""
     rotation: Floats | None = None
+    central: int = 0
+    """The row that is nearest to the means."""
 
     @classmethod
     def of(
@@ -70,7 +72,11 @@ class Regressors:
         if names or offset.any():
             parts["design"] = np.c_[columns @ rotation, offset][None]
             parts["coding"] = (basis.to_original()[1:, 1:] @ rotation)[None]
-        return cls(covariates, exposure, tuple(squared), basis, means, rotation), parts
+        gaps = np.c_[columns[:, :straight], offset - offset.mean()]
+        central = int(np.vecdot(gaps, gaps).argmin())
+        return cls(
+            covariates, exposure, tuple(squared), basis, means, rotation, central
+        ), parts
 
     @property
     def names(self) -> list[str]:
@@ -78,11 +84,11 @@ class Regressors:
 
     @property
     def typical(self) -> dict[str, Any]:
-        """The median of each column, or its commonest category."""
+        """The values of the central row."""
         return {
-            c.name: c.levels[np.bincount(c.codes).argmax()]
+            c.name: c.levels[c.codes[self.central]]
             if isinstance(c, Labels)
-            else np.quantile(c.values, 0.5, method="lower").item()
+            else c.values[self.central].item()
             for c in filter(None, [*self.covariates, self.exposure])
         }
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -61,9 +62,8 @@ class FitGroups(Questions, Groups[FitResult]):
         return next(iter(self.values()))._usual
 
     def _estimates(self, asked: Asked, *, single: bool = False) -> Estimates:
-        title = reports().account("fit_groups").title(self, asked)
         if any(self.by in row for row in asked.against):
-            return self._between(title, asked, single=single)
+            return self._between(asked, single=single)
         boards: dict[int, list[FitResult]] = {}
         for result in self.values() if self._kept is None else ():
             boards.setdefault(id(result._families.board), []).append(result)
@@ -71,16 +71,26 @@ class FitGroups(Questions, Groups[FitResult]):
         for batch in boards.values():
             # The groups of a batch that fails are asked in turn, for their own reasons.
             with suppress(InputError):
-                if asked not in (own for own, _ in batch[0]._answered):
-                    ready |= zip(
-                        map(id, batch), answer_together(batch, asked), strict=True
-                    )
+                ready |= zip(map(id, batch), answer_together(batch, asked), strict=True)
         table = self.collect(
             lambda own: asked.table(ready.get(id(own)) or own._answers(asked))
         )
-        return Estimates(title, (), table, self._backend)
+        return self._told_of(asked, [*chain(*ready.values())], table)
 
-    def _between(self, title: str, asked: Asked, *, single: bool) -> Estimates:
+    def _told_of(
+        self,
+        asked: Asked,
+        answers: list[Answer],
+        table: Columns,
+        *,
+        single: bool = False,
+    ) -> Estimates:
+        title, words = (
+            reports().account("fit_groups").answer_parts(self, asked, answers)
+        )
+        return Estimates(title, words, table, self._backend, _single=single)
+
+    def _between(self, asked: Asked, *, single: bool) -> Estimates:
         """One group against another; or if `at` names none, every group against it."""
         labels = {str(label): label for label in self}
 
@@ -103,9 +113,10 @@ class FitGroups(Questions, Groups[FitResult]):
             return asked.table([contrast(asked.query, *pair) for pair in pairs])
 
         if not all(self.by in row for row in asked.at):
-            return Estimates(title, (), self.collect(compared), self._backend)
-        single = single and len(others) == 1
-        return Estimates(title, (), compared(), self._backend, _single=single)
+            return self._told_of(asked, others, self.collect(compared))
+        return self._told_of(
+            asked, others, compared(), single=single and len(others) == 1
+        )
 
     def simulate(
         self, n: int, *, rng: Seed = None, **options: Any

@@ -102,7 +102,7 @@ class Questions(ABC):
     def mean(self, limit: Any = None, **options: Unpack[Options]) -> Estimates:
         """The mean, as for `quantile`.
 
-        It is infinite if every family that remains has a tail too heavy for one. If
+        It is infinite if the data support only tails that are too heavy for one. If
         both tails are, as in Cauchy's law, it is NaN and its range has no ends.
 
         With a `limit`, larger values count as the limit. That is the restricted mean

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -27,14 +27,14 @@ from shrinkset.plain import plain, records
 from shrinkset.selection.defaults import KindChoice
 from shrinkset.selection.fitting.fits import Fits
 from shrinkset.selection.fitting.maxima import fit_family
-from shrinkset.selection.ranges.answers import Answer, answer_each, fitted_answers
+from shrinkset.selection.ranges.answering import answer_each, fitted_answers
+from shrinkset.selection.ranges.answers import Answer
 from shrinkset.selection.ranges.regions import contour_of, holds
 from shrinkset.selection.ranges.subject import Subject
 from shrinkset.selection.sets.admissible import reaches
 from shrinkset.selection.sets.contest import Contest
 from shrinkset.selection.sets.families import FittedFamilies
 from shrinkset.selection.sets.rivals import Nesting
-from shrinkset.selection.tests.adequacy import Adequacy
 from shrinkset.selection.tests.cox import cox_side
 from shrinkset.selection.tests.pairwise import CoxSide
 
@@ -74,9 +74,15 @@ class FitResult(Questions, SetResult):
     def _families(self) -> FittedFamilies:
         return self._contest.evidence
 
+    def _rejects(self, i: int) -> bool:
+        chance = round(1 - self.level, 15)
+        return self._families.goodness(i, chance).p_value < chance
+
     @cached_property
-    def _adequacy(self) -> Adequacy:
-        return Adequacy(self._contest)
+    def _first_to_fit(self) -> int | None:
+        """The best family of the confidence set that passes its test, if any does."""
+        members = map(self._index, self.confidence_set)
+        return next((i for i in members if not self._rejects(i)), None)
 
     @cached_property
     def _remarks(self) -> list[str]:
@@ -198,7 +204,7 @@ class FitResult(Questions, SetResult):
         With very many rows, even a departure too small to matter will show.
         """
         ranking = self._contest.ranking
-        found = np.array([self._adequacy.test_of(int(i)) for i in ranking])
+        found = np.array([self._families.goodness(int(i)) for i in ranking])
         table = {
             "family": np.array(list(self), dtype=object),
             "statistic": found[:, 0],
@@ -211,7 +217,7 @@ class FitResult(Questions, SetResult):
     @property
     def any_fits(self) -> bool:
         """Whether some family of the confidence set passes the goodness-of-fit test."""
-        return self._adequacy.first_to_fit is not None
+        return self._first_to_fit is not None
 
     @property
     def _usual(self) -> Asked:
@@ -234,8 +240,7 @@ class FitResult(Questions, SetResult):
         return found
 
     def _answers(self, asked: Asked) -> list[Answer]:
-        known = (found for own, found in self._answered if own == asked)
-        return next(known, None) or answer_together([self], asked)[0]
+        return answer_together([self], asked)[0]
 
     def _estimates(self, asked: Asked, *, single: bool = False) -> Estimates:
         answers = self._answers(asked)
@@ -358,7 +363,9 @@ class FitResult(Questions, SetResult):
 
 def answer_together(results: Sequence[FitResult], asked: Asked) -> list[list[Answer]]:
     """For the results of one batch, which is far quicker than in turn."""
+    if asked in (earlier := [own for own, _ in results[0]._answered]):
+        return [result._answered[earlier.index(asked)][1] for result in results]
     rows = zip(*(result._subjects(asked) for result in results), strict=True)
     with threads_for(1):
-        answers = [answer_each(asked.query, row) for row in rows]
+        answers = list(map(partial(answer_each, asked.query), rows))
     return list(map(list, zip(*answers, strict=True)))

@@ -82,6 +82,8 @@ class Family(ABC):
     name: str
     parameters: tuple[str, ...]
     scipy_name: str
+    scipy_parameters: tuple[str, ...] = ()
+    """SciPy's names for the `parameters`, where they differ."""
     axis: type[Axis]
     support = Support.REAL
     discrete = False
@@ -140,9 +142,9 @@ class Family(ABC):
     def logpdf(self, y: Floats, theta: Floats) -> Floats:
         """The log-density; NaN or -inf outside the support."""
 
-    @abstractmethod
     def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        """log P(Y <= y), for finite y."""
+        """log P(Y <= y), for finite y. This needs `logsf` to keep its digits near 0."""
+        return log1mexp(self.logsf(y, theta))
 
     @abstractmethod
     def logsf(self, y: Floats, theta: Floats) -> Floats:
@@ -156,9 +158,9 @@ class Family(ABC):
     def start(self, data: StartData) -> Floats:
         """A first guess at theta."""
 
-    @abstractmethod
     def unit(self, theta: Floats) -> Floats:
         """A change in each coordinate that changes the density markedly."""
+        return np.ones_like(theta)
 
     @abstractmethod
     def values(self, theta: Floats, axis: Axis) -> Values:
@@ -174,11 +176,11 @@ class Family(ABC):
 
     def to_scipy(self, values: Values) -> dict[str, float]:
         """The keywords that freeze the SciPy distribution `scipy_name`."""
-        return dict(zip(self.parameters, values, strict=True))
+        return dict(zip(self.scipy_parameters or self.parameters, values, strict=True))
 
     def from_scipy(self, given: Mapping[str, float]) -> Values:
         """The inverse of `to_scipy`; `given` always has `loc` and `scale`."""
-        return tuple(given[name] for name in self.parameters)
+        return tuple(given[name] for name in self.scipy_parameters or self.parameters)
 
     def generator(self) -> Any:
         from scipy import stats

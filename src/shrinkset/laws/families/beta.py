@@ -54,9 +54,6 @@ class Beta(Family):
         total = np.maximum(mean * (1 - mean) * (self.width / data.sd) ** 2 - 1, 0.1)
         return np.log(join(mean, 1 - mean) * total)
 
-    def unit(self, theta: Floats) -> Floats:
-        return np.ones_like(theta)
-
     def values(self, theta: Floats, axis: Axis) -> Values:
         return tuple(np.exp(split(theta)))
 

@@ -3,7 +3,6 @@
 theta = (location, -log shape, log(1 + 1 / power)), which is Weibull's at zero.
 """
 
-from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -25,6 +24,7 @@ FAR = float(np.log1p(1e7))
 class Burr(Shaped):
     name = "burr"
     parameters = ("shape", "power", "scale")
+    scipy_parameters = ("c", "d", "scale")
     scipy_name = "burr12"
     axis = Logarithmic
     support = Support.POSITIVE
@@ -63,12 +63,6 @@ class Burr(Shaped):
         shape, power, scale = values
         loc = axis.forward(scale) - np.log(power) / shape
         return join(loc, -np.log(shape), np.log1p(1 / power))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return dict(zip(("c", "d", "scale"), values, strict=True))
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["c"], given["d"], given["scale"]
 
     def widen(self, simpler: str, values: Values) -> Values:
         return (1.0, *values) if simpler == "lomax" else (values[0], 1.0, values[1])

@@ -7,7 +7,6 @@ from shrinkset.laws.families.axes import Ratio
 from shrinkset.laws.families.base import Support, Terms
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.scale import Scaled
-from shrinkset.laws.families.special import log1mexp
 
 
 class Exponential(Scaled):
@@ -22,9 +21,6 @@ class Exponential(Scaled):
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         fall = y * -np.exp(-theta)
         return [fall - theta, -1 - fall, fall]
-
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return log1mexp(self.logsf(y, theta))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return np.maximum(y, 0.0) * -np.exp(-theta)

@@ -10,7 +10,6 @@ from scipy import special
 
 from shrinkset.arrays import Floats
 from shrinkset.laws.families.base import Family, Terms, split
-from shrinkset.laws.families.special import log1mexp
 from shrinkset.numerics.jets import Jet, Value, apply, bare, variables
 from shrinkset.numerics.stirling import stirling, stirling_slopes
 
@@ -38,9 +37,6 @@ class Formula(Family):
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return np.asarray(self.log_survival(y, *split(theta)))
-
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return log1mexp(self.logsf(y, theta))
 
     def derivatives(self, y: Floats, theta: Floats) -> Terms:
         return list(self.log_height(y, *self._variables(split(theta))).terms())

@@ -1,6 +1,5 @@
 """The gamma law, for y = log x; theta = (log mean, log shape)."""
 
-from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -33,6 +32,7 @@ class MeanPrecision(Family):
 class Gamma(MeanPrecision):
     name = "gamma"
     parameters = ("shape", "scale")
+    scipy_parameters = ("a", "scale")
     scipy_name = "gamma"
     closed_form = True
     nests = MappingProxyType({"exponential": False})
@@ -101,12 +101,6 @@ class Gamma(MeanPrecision):
     def theta(self, values: Values, axis: Axis) -> Floats:
         shape, scale = values
         return join(axis.forward(shape * scale), np.log(shape))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return {"a": values[0], "scale": values[1]}
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["a"], given["scale"]
 
     def widen(self, simpler: str, values: Values) -> Values:
         return 1.0, *values

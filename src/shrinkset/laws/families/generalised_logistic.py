@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Values, join
+from shrinkset.laws.families.base import Values
 from shrinkset.laws.families.formula import straightened
 from shrinkset.laws.families.location_scale import SMALLEST_LOG_SCALE
 from shrinkset.laws.families.richer.rich import Unlisted
@@ -39,12 +38,6 @@ class GeneralisedLogistic(Unlisted, Shaped):
 
     def quantile(self, q: Floats, *shapes: Floats) -> Floats:
         return expm1_ratio(-shapes[0], special.logit(q))
-
-    def values(self, theta: Floats, axis: Axis) -> Values:
-        return theta[:, 2:], *super().values(theta, axis)
-
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        return join(super().theta(values[1:], axis), values[0])
 
     def widen(self, simpler: str, values: Values) -> Values:
         if simpler == "logistic":

@@ -3,7 +3,6 @@
 `loc` is not fitted: it is the lower truncation limit, or zero.
 """
 
-from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -24,6 +23,7 @@ TRIED_SHAPES = (0.0, -0.6, 0.5, 2.0)
 class GeneralisedPareto(Formula):
     name = "generalised_pareto"
     parameters = ("shape", "loc", "scale")
+    scipy_parameters = ("c", "loc", "scale")
     scipy_name = "genpareto"
     axis = Excess
     shifted = (0,)
@@ -75,12 +75,6 @@ class GeneralisedPareto(Formula):
         scale = np.where((loc == 0) | (loc == axis.centre), scale, np.nan)
         log_scale = np.log((scale + shape * (axis.centre - loc)) / axis.spread)
         return join(*np.broadcast_arrays(log_scale, shape))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return dict(zip(("c", "loc", "scale"), values, strict=True))
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["c"], given["loc"], given["scale"]
 
     def widen(self, simpler: str, values: Values) -> Values:
         if simpler == "exponential":

@@ -10,7 +10,6 @@ from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join
 from shrinkset.laws.families.counts import CountFamily
 from shrinkset.laws.families.points import StartData
-from shrinkset.laws.families.special import log1mexp
 
 
 class Geometric(CountFamily):
@@ -28,9 +27,6 @@ class Geometric(CountFamily):
         p, rest = special.expit(-theta), special.expit(theta)
         return [self.logpdf(y, theta), y * p - rest, -(y + 1) * p * rest]
 
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return log1mexp(self.logsf(y, theta))
-
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return np.asarray(np.maximum(np.floor(y) + 1, 0.0) * special.log_expit(theta))
 
@@ -41,9 +37,6 @@ class Geometric(CountFamily):
 
     def start(self, data: StartData) -> Floats:
         return np.log(data.mean)
-
-    def unit(self, theta: Floats) -> Floats:
-        return np.ones_like(theta)
 
     def values(self, theta: Floats, axis: Axis) -> Values:
         return (special.expit(-theta),)

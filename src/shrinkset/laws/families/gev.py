@@ -6,7 +6,6 @@ from types import MappingProxyType
 import numpy as np
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join, split
 from shrinkset.laws.families.gumbel import extreme_start, log_exceedance
 from shrinkset.laws.families.location_scale import (
@@ -84,12 +83,6 @@ class Gev(Placed):
         shaped = join(data.median - scale * middle, np.log(scale), shape + 0 * scale)
         gumbel = join(extreme_start(data, 1.0), np.zeros_like(edge))
         return np.concatenate([gumbel[None], shaped])
-
-    def values(self, theta: Floats, axis: Axis) -> Values:
-        return theta[:, 2:], *super().values(theta, axis)
-
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        return join(super().theta(values[1:], axis), values[0])
 
     def to_scipy(self, values: Values) -> dict[str, float]:
         return {"c": -values[0], "loc": values[1], "scale": values[2]}

@@ -55,14 +55,14 @@ class JohnsonSu(Shaped):
         return np.asarray(both / (2 * bend))
 
     def values(self, theta: Floats, axis: Axis) -> Values:
-        (median, slope), (bend, lean) = super().values(theta, axis), split(theta)[2:]
+        (median, slope), (bend, lean) = self.placing(theta, axis), split(theta)[2:]
         scale = slope / bend * np.sqrt((1 - lean) * (1 + lean))
         return -np.arctanh(lean) / bend, 1 / bend, median - slope / bend * lean, scale
 
     def theta(self, values: Values, axis: Axis) -> Floats:
         a, b, loc, scale = values
         placing = loc - scale * np.sinh(a / b), scale * np.cosh(a / b) / b
-        return join(super().theta(placing, axis), 1 / b, -np.tanh(a / b))
+        return join(self.placed(*placing, axis), 1 / b, -np.tanh(a / b))
 
     def widen(self, simpler: str, values: Values) -> Values:
         centre, spread = values

@@ -78,11 +78,17 @@ class FamilyLaw(Law):
             return np.exp(self.log_likelihood(x))
         return self._on_axis(self.family.atom, x)
 
+    def logcdf(self, x: Numbers) -> Floats:
+        return self._on_axis(self.family.log_below, self._whole(x))
+
+    def logsf(self, x: Numbers) -> Floats:
+        return self._on_axis(self.family.log_above, self._whole(x))
+
     def cdf(self, x: Numbers) -> Floats:
-        return np.exp(self._on_axis(self.family.log_below, self._whole(x)))
+        return np.exp(self.logcdf(x))
 
     def sf(self, x: Numbers) -> Floats:
-        return np.exp(self._on_axis(self.family.log_above, self._whole(x)))
+        return np.exp(self.logsf(x))
 
     def quantile(self, q: Numbers) -> Floats:
         q = q - tie_margin(q) if self.family.discrete else q

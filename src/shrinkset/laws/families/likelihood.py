@@ -27,11 +27,9 @@ the density at its middle, which is good to about NARROW² / 24."""
 def row_logliks(family: Family, points: AxisSample, theta: Floats) -> Floats:
     """Each row's log-likelihood on the family's axis, (batch, n); NaN if impossible."""
     if isinstance(family, Regressed):
-        if family.family.shifted:
-            rows = row_logliks(family.family, *family.one_by_one(points, theta))
-            return rows.reshape(-1, points.y.shape[1])
-        moved, log_slopes = family.moved_back(points, theta)
-        return row_logliks(family.family, moved, family.own(theta)) + log_slopes
+        moved, own, log_slopes = family.in_family(points, theta)
+        rows = row_logliks(family.family, moved, own)
+        return rows.reshape(-1, points.y.shape[1]) + log_slopes
     values: Floats = _observed(
         lambda y, t: [family.logpdf(y, t)],
         lambda a, b, t: [family.log_mass(a, b, t)],
@@ -81,8 +79,10 @@ def _intervals(a: Floats, b: Floats) -> tuple[Bools, Bools, Bools]:
 def _by_coordinates(family: Regressed, points: AxisSample, theta: Floats) -> Expansion:
     """For a regression whose covariates add to the family's own coordinates."""
     assert points.design is not None
-    terms = row_terms(family.family, *family.one_by_one(points, theta))
+    moved, coordinates, log_slopes = family.in_family(points, theta)
+    terms = row_terms(family.family, moved, coordinates)
     terms = terms.reshape(len(terms), -1, points.y.shape[1])
+    terms[0] += log_slopes
     own, size = Expansion.of(terms), family.family.size
     directions = family.directions[: len(family.blocks)]
 
@@ -102,8 +102,8 @@ def _by_values(family: Regressed, points: AxisSample, theta: Floats) -> Expansio
     assert points.design is not None and points.axis is not None
 
     def shifted(further: Floats) -> Expansion:
-        moved, log_slopes = family.moved_back(points, theta, further)
-        found = _expand(family.family, moved, family.own(theta))
+        moved, own, log_slopes = family.in_family(points, theta, further)
+        found = _expand(family.family, moved, own)
         return found._replace(value=found.value + log_slopes)
 
     step = DIFFERENCE * family.marked(points.axis)

@@ -1,7 +1,6 @@
 """Families whose coordinates begin with a location and a log scale."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -28,6 +27,8 @@ class Placed(Family):
 
     axis: type[Axis] = Linear
     shifted, stretch = (0,), 1.0
+    shape_map: tuple[np.ufunc, np.ufunc] = np.positive, np.positive
+    """From any further coordinate to the parameter that comes first, and back."""
 
     def unit(self, theta: Floats) -> Floats:
         unit = np.ones_like(theta)
@@ -40,12 +41,20 @@ class Placed(Family):
     def mass_derivatives(self, a: Floats, b: Floats, theta: Floats) -> Terms:
         return self.mass_by_ends(a, b, theta, 2)
 
-    def values(self, theta: Floats, axis: Axis) -> Values:
+    def placing(self, theta: Floats, axis: Axis) -> Values:
+        """The location and the scale, in the data's units."""
         return axis.back(theta[:, :1]), axis.spread * np.exp(theta[:, 1:2])
 
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        loc, scale = values
+    def placed(self, loc: Floats, scale: Floats, axis: Axis) -> Floats:
+        """The inverse of `placing`."""
         return join(axis.forward(loc), np.log(scale / axis.spread))
+
+    def values(self, theta: Floats, axis: Axis) -> Values:
+        return *self.shape_map[0](split(theta)[2:]), *self.placing(theta, axis)
+
+    def theta(self, values: Values, axis: Axis) -> Floats:
+        *shapes, loc, scale = values
+        return join(self.placed(loc, scale, axis), *map(self.shape_map[1], shapes))
 
 
 class LocationScale(Placed):
@@ -116,6 +125,7 @@ class ShapeScale(LocationScale):
     """A location-scale family for log x, which has a shape and a scale in x."""
 
     parameters = ("shape", "scale")
+    scipy_parameters = ("c", "scale")
     axis = Logarithmic
     support = Support.POSITIVE
 
@@ -125,9 +135,3 @@ class ShapeScale(LocationScale):
     def theta(self, values: Values, axis: Axis) -> Floats:
         shape, scale = values
         return join(axis.forward(scale), -np.log(shape))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return {"c": values[0], "scale": values[1]}
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["c"], given["scale"]

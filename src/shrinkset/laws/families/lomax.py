@@ -1,6 +1,5 @@
 """The Lomax law; theta = (log(scale / shape), 1 / shape)."""
 
-from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -11,7 +10,6 @@ from shrinkset.laws.families.base import Family, Support, Terms, Values, join, s
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.special import (
     expm1_ratio,
-    log1mexp,
     log1p_ratio,
     log1p_ratio_terms,
 )
@@ -22,6 +20,7 @@ TRIED_SCALES = np.linspace(0, 1, 12)[:, None, None]
 class Lomax(Family):
     name = "lomax"
     parameters = ("shape", "scale")
+    scipy_parameters = ("c", "scale")
     scipy_name = "lomax"
     axis = Ratio
     shifted = (0,)
@@ -48,9 +47,6 @@ class Lomax(Family):
             damped * (damping - damped),
             -2 * first - power * second,
         ]
-
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return log1mexp(self.logsf(y, theta))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return -log1p_ratio(theta[:, 1:], np.maximum(y, 0.0) * np.exp(-theta[:, :1]))
@@ -88,12 +84,6 @@ class Lomax(Family):
     def theta(self, values: Values, axis: Axis) -> Floats:
         shape, scale = values
         return join(np.log(axis.forward(scale / shape)), 1 / shape)
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return {"c": values[0], "scale": values[1]}
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["c"], given["scale"]
 
 
 def _given_scale(data: StartData, scale: Floats) -> Floats:

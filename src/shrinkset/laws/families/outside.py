@@ -94,9 +94,6 @@ class Fixed(Family):
     def start(self, data: StartData) -> Floats:
         return np.empty((len(data.y), 0))
 
-    def unit(self, theta: Floats) -> Floats:
-        return theta
-
     def values(self, theta: Floats, axis: Axis) -> Values:
         return ()
 

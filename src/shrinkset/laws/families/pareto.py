@@ -1,7 +1,5 @@
 """Pareto's law from `scale` up, for y = log x; theta = (log shape, log scale)."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from shrinkset.arrays import Floats
@@ -19,6 +17,7 @@ ROUNDING = 1e-13
 class Pareto(Profiled, Formula):
     name = scipy_name = "pareto"
     parameters = ("shape", "scale")
+    scipy_parameters = ("b", "scale")
     profiled = "scale"
     axis = Logarithmic
     support = Support.POSITIVE
@@ -58,9 +57,3 @@ class Pareto(Profiled, Formula):
 
     def theta(self, values: Values, axis: Axis) -> Floats:
         return join(np.log(values[0]), axis.forward(values[1]))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return {"b": values[0], "scale": values[1]}
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["b"], given["scale"]

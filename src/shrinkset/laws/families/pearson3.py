@@ -19,6 +19,7 @@ from shrinkset.numerics.jets import Value, bare, where
 class Pearson3(Shaped):
     name = scipy_name = "pearson3"
     parameters = ("mean", "sd", "skew")
+    scipy_parameters = ("loc", "scale", "skew")
     # Beyond a skew of 2 the density is unbounded, so only truncated or censored
     # values can have a maximum there.
     lower = np.array([-np.inf, SMALLEST_LOG_SCALE, -20.0])
@@ -40,16 +41,10 @@ class Pearson3(Shaped):
         return expm1_ratio(shapes[0] / 2, log_gamma.quantile(q, shapes[0] / 2))
 
     def values(self, theta: Floats, axis: Axis) -> Values:
-        return *super().values(theta, axis), theta[:, 2:]
+        return *self.placing(theta, axis), theta[:, 2:]
 
     def theta(self, values: Values, axis: Axis) -> Floats:
-        return join(super().theta(values[:2], axis), values[2])
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return dict(zip(("loc", "scale", "skew"), values, strict=True))
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["loc"], given["scale"], given["skew"]
+        return join(self.placed(values[0], values[1], axis), values[2])
 
     def widen(self, simpler: str, values: Values) -> Values:
         if simpler == "normal":

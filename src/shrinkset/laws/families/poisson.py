@@ -1,7 +1,5 @@
 """The Poisson law; theta = (log mean,)."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy import special
 
@@ -15,6 +13,7 @@ from shrinkset.laws.families.points import StartData
 class Poisson(CountFamily):
     name = "poisson"
     parameters = ("mean",)
+    scipy_parameters = ("mu",)
     scipy_name = "poisson"
     closed_form = True
     max_step = np.array([2.0])
@@ -50,9 +49,3 @@ class Poisson(CountFamily):
 
     def theta(self, values: Values, axis: Axis) -> Floats:
         return join(np.log(values[0]))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return {"mu": values[0]}
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return (given["mu"],)

@@ -7,7 +7,6 @@ from shrinkset.laws.families.axes import Logarithmic
 from shrinkset.laws.families.base import Support, Terms
 from shrinkset.laws.families.points import StartData
 from shrinkset.laws.families.scale import Scaled
-from shrinkset.laws.families.special import log1mexp
 
 
 class Rayleigh(Scaled):
@@ -23,9 +22,6 @@ class Rayleigh(Scaled):
         log_square = 2 * (y - theta)
         square = np.exp(log_square)
         return [log_square - square / 2, square - 2, -2 * square]
-
-    def logcdf(self, y: Floats, theta: Floats) -> Floats:
-        return log1mexp(self.logsf(y, theta))
 
     def logsf(self, y: Floats, theta: Floats) -> Floats:
         return -np.exp(2 * (y - theta)) / 2

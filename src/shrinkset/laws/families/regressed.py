@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Bools, Floats
-from shrinkset.laws.families.axes import Axis, Excess, Linear, Logarithmic, Ratio
+from shrinkset.laws.families.axes import Axis, Excess, Linear, Logarithmic, Ratio, Raw
 from shrinkset.laws.families.base import Family, Link, Values, join, split
 from shrinkset.laws.families.expansion import Expansion
 from shrinkset.laws.families.law import FamilyLaw
@@ -137,44 +137,40 @@ class Regressed(Mapped):
             return type(axis)(axis.centre * factor, axis.spread * factor)
         return Ratio(factor, axis.spread * factor)
 
-    def one_by_one(
-        self, points: AxisSample, theta: Floats
-    ) -> tuple[AxisSample, Floats]:
-        """Each row as a sample of its own, with its coordinates in the family."""
-        assert points.design is not None
-        shift, *spread = self.moves(theta, points.design) or [np.zeros(1)]
-        shift = shift + points.design[..., -1] + np.zeros((len(theta), 1))
-        # Each coordinate is contiguous, since families work on one at a time.
-        own = split(self.own(theta)) + self.directions[0, :, None, None] * shift
-        if spread:
-            own[1] += self.family.stretch * spread[0]
-        columns: Any = (
-            a if a is None else np.broadcast_to(a, shift.shape).reshape(-1, 1)
-            for a in (points.y, points.share, points.upper, points.low, points.high)
-        )
-        return AxisSample(*columns), own.reshape(len(own), -1).T
-
-    def moved_back(
+    def in_family(
         self, points: AxisSample, theta: Floats, further: Floats | float = 0.0
-    ) -> tuple[AxisSample, Floats]:
-        """The rows as they would be at the means, and the log of each Jacobian."""
+    ) -> tuple[AxisSample, Floats, Floats | float]:
+        """Values and coordinates for the family itself, and the log of each Jacobian.
+
+        The values are moved to the covariates' means, by `further` more. Where that
+        cannot be done, each row is a sample of its own, with its own coordinates.
+        """
         assert points.design is not None and points.axis is not None
-        shift = sum(self.moves(theta, points.design), points.design[..., -1] + further)
-        axis = self._moved_axis(points.axis, shift + np.zeros((len(theta), 1)))
-        y, upper, low, high = (
-            a if a is None else axis.forward(points.axis.back(a))
-            for a in (points.y, points.upper, points.low, points.high)
-        )
-        assert y is not None
+        shift, *spread = self.moves(theta, points.design) or [np.zeros((len(theta), 1))]
+        shift, own = shift + points.design[..., -1] + further, self.own(theta)
+        ends = points.y, points.upper, points.low, points.high
+        if spread or (self.family.shifted and self.axis in (Axis, Raw)):
+            # Each coordinate is contiguous, since families work on one at a time.
+            each = split(own) + self.directions[0, :, None, None] * shift
+            if spread:
+                each[1] += self.family.stretch * spread[0]
+            moved: Any = [
+                a if a is None else np.broadcast_to(a, shift.shape).reshape(-1, 1)
+                for a in ends
+            ]
+            own = each.reshape(len(each), -1).T
+            return AxisSample(moved[0], points.share, *moved[1:]), own, 0.0
+        if self.link is Link.LOCATION or self.axis is Logarithmic:
+            shift = shift * points.axis.spread if self.axis in (Axis, Raw) else shift
+            moved = [a if a is None else a - shift for a in ends]
+            return AxisSample(moved[0], points.share, *moved[1:]), own, 0.0
+        moved = [a if a is None else a * np.exp(-shift) for a in ends]
         dense = points.y == (points.y if points.upper is None else points.upper)
-        dense = dense & (
-            self.link is not Link.LOCATION and self.axis is not Logarithmic
-        )
-        if self.rich and (zeros := y == 0).any():
-            dense = dense & ~(
-                zeros & (self.family.atom(y[:, :1] * 0, self.own(theta)) > 0)
+        if self.rich:
+            dense = dense & (
+                (points.y != 0) | (self.family.atom(0 * own[:, :1], own) == 0)
             )
-        return AxisSample(y, points.share, upper, low, high), -shift * dense
+        return AxisSample(moved[0], points.share, *moved[1:]), own, -shift * dense
 
     def chain(
         self, own: Expansion, design: Floats, first: Any, cross: Any, second: Any
@@ -222,8 +218,8 @@ class Regressed(Mapped):
         """No part of the law may close in on the few rows that a plane can meet."""
         assert points.design is not None and points.axis is not None
         if not self.family.shifted:
-            moved, _ = self.moved_back(points, theta)
-            return self.family.sound(moved, total, self.own(theta))
+            moved, own, _ = self.in_family(points, theta)
+            return self.family.sound(moved, total, own)
         least = self.unit(theta)[:, self.count]
         for spread in self.moves(theta, points.design)[1:]:
             least = least * np.exp(spread.min(axis=1))

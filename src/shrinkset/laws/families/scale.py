@@ -13,9 +13,6 @@ class Scaled(Family):
     shifted = (0,)
     max_step = np.array([2.0])
 
-    def unit(self, theta: Floats) -> Floats:
-        return np.ones_like(theta)
-
     def values(self, theta: Floats, axis: Axis) -> Values:
         return (axis.centre * np.exp(theta),)
 

@@ -3,7 +3,6 @@
 theta = (loc + scale, log(scale / shape), 1 / shape).
 """
 
-from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -24,6 +23,7 @@ FAR = 1e-7
 class ShiftedWeibull(Shaped):
     name = "shifted_weibull"
     parameters = ("shape", "loc", "scale")
+    scipy_parameters = ("c", "loc", "scale")
     scipy_name = "weibull_min"
     # Below a shape of 1, the density is unbounded at the threshold.
     lower = np.array([-np.inf, SMALLEST_LOG_SCALE, FAR])
@@ -44,18 +44,12 @@ class ShiftedWeibull(Shaped):
         return expm1_ratio(shapes[0], np.log(-np.log1p(-q)))
 
     def values(self, theta: Floats, axis: Axis) -> Values:
-        (middle, spread), shape = super().values(theta, axis), 1 / theta[:, 2:]
+        (middle, spread), shape = self.placing(theta, axis), 1 / theta[:, 2:]
         return shape, middle - spread * shape, spread * shape
 
     def theta(self, values: Values, axis: Axis) -> Floats:
         shape, loc, scale = values
-        return join(super().theta((loc + scale, scale / shape), axis), 1 / shape)
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return dict(zip(("c", "loc", "scale"), values, strict=True))
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["c"], given["loc"], given["scale"]
+        return join(self.placed(loc + scale, scale / shape, axis), 1 / shape)
 
     def widen(self, simpler: str, values: Values) -> Values:
         return values[0], 0.0, values[1]

@@ -1,14 +1,13 @@
 """Azzalini's skew-normal law; theta = (location, log scale, asinh shape)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import MappingProxyType
 
 import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.axes import Axis
-from shrinkset.laws.families.base import Family, Values, join
+from shrinkset.laws.families.base import Family, Values
 from shrinkset.laws.families.richer.rich import solve_rising
 from shrinkset.laws.families.shaped import Shaped, tail_as_jet
 from shrinkset.laws.families.special import log1mexp
@@ -27,7 +26,9 @@ NODES, WEIGHTS = special.roots_laguerre(24)
 class SkewNormal(Shaped):
     name = "skew_normal"
     parameters = ("shape", "loc", "scale")
+    scipy_parameters = ("a", "loc", "scale")
     scipy_name = "skewnorm"
+    shape_map = np.sinh, np.arcsinh
     lower = np.array([-np.inf, -np.inf, -FAR])
     upper = -lower
     far = np.array([[False, False, True]] * 2)
@@ -57,18 +58,6 @@ class SkewNormal(Shaped):
 
     def stages(self) -> tuple[Family, ...]:
         return _Placing(), self
-
-    def values(self, theta: Floats, axis: Axis) -> Values:
-        return np.sinh(theta[:, 2:]), *super().values(theta, axis)
-
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        return join(super().theta(values[1:], axis), np.arcsinh(values[0]))
-
-    def to_scipy(self, values: Values) -> dict[str, float]:
-        return dict(zip(("a", "loc", "scale"), values, strict=True))
-
-    def from_scipy(self, given: Mapping[str, float]) -> Values:
-        return given["a"], given["loc"], given["scale"]
 
     def widen(self, simpler: str, values: Values) -> Values:
         return 0.0, *values

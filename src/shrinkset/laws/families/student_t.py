@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from shrinkset.arrays import Floats
-from shrinkset.laws.families.axes import Axis
 from shrinkset.laws.families.base import Terms, Values, join, split
 from shrinkset.laws.families.location_scale import (
     SMALLEST_LOG_SCALE,
@@ -30,6 +29,7 @@ class StudentT(Placed):
     name = "student_t"
     parameters = ("df", "loc", "scale")
     scipy_name = "t"
+    shape_map = np.reciprocal, np.reciprocal
     lower = np.array([-np.inf, SMALLEST_LOG_SCALE, 0.0])
     upper = np.array([np.inf, np.inf, 1 / FEWEST_DF])
     max_step = np.array([np.inf, 1.5, 0.3])
@@ -112,12 +112,6 @@ class StudentT(Placed):
             start[:, 1] = np.log(widths[batch, densest] * (GRID / 4 / span))
             start[:, 2] = tail
         return starts
-
-    def values(self, theta: Floats, axis: Axis) -> Values:
-        return 1 / theta[:, 2:], *super().values(theta, axis)
-
-    def theta(self, values: Values, axis: Axis) -> Floats:
-        return join(super().theta(values[1:], axis), 1 / values[0])
 
     def widen(self, simpler: str, values: Values) -> Values:
         return 1.0, *values

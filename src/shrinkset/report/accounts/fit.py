@@ -37,14 +37,14 @@ PENALTY_TITLES = {
 
 def summary(result: FitResult) -> Summary:
     found = sets.summary(result, NOUNS, describe_scores(result))
-    adequacy, paragraphs, said = result._adequacy, found.paragraphs, found.notes
-    if (first := adequacy.first_to_fit) is None:
+    paragraphs, said = found.paragraphs, found.notes
+    if (first := result._first_to_fit) is None:
         # Beside a CSV table, the notes are all that is shown.
         said = ("No family fits: the best is only the least bad.", *said)
         paragraphs = _fit_warning(result) + paragraphs
     else:
         text = f"finds nothing against {_with_p(result, first)}"
-        if adequacy.rejects(best := result._contest.best):
+        if result._rejects(best := result._contest.best):
             text = f"rejects {_with_p(result, best)}, but {text}"
         paragraphs += (f"A goodness-of-fit test {text}.",)
     basis = (s for own in result._answered for s in answer_words.basis(*own))
@@ -177,7 +177,7 @@ def answer_parts(
 
 
 def _with_p(result: FitResult, i: int) -> str:
-    p_value = result._adequacy.test_of(i).p_value
+    p_value = result._families.goodness(i).p_value
     return f"{result._contest.rivals.names[i]} ({p_text(p_value)})"
 
 
@@ -185,7 +185,7 @@ def _fit_warning(result: FitResult) -> tuple[str, ...]:
     if result.any_fits:
         return ()
     top = result.confidence_set[0]
-    p_value = result._adequacy.test_of(result._index(top)).p_value
+    p_value = result._families.goodness(result._index(top)).p_value
     return (
         "Warning: no family fits. Every family in the confidence set fails the "
         f"goodness-of-fit test ({top}: {p_text(p_value)}), so the best is only the "

@@ -4,11 +4,16 @@ from shrinkset.api.fit.asked import Asked
 from shrinkset.api.fit.groups import FitGroups
 from shrinkset.api.groups import NAMED_GROUPS
 from shrinkset.options import listed
-from shrinkset.report.answer_words import NAMES
+from shrinkset.report.answer_words import NAMES, basis
+from shrinkset.selection.ranges.answers import Answer
 
 
-def title(groups: FitGroups, asked: Asked) -> str:
-    return f"{NAMES[asked.kind][0]} within each {groups.by}"
+def answer_parts(
+    groups: FitGroups, asked: Asked, answers: list[Answer]
+) -> tuple[str, tuple[str, ...]]:
+    """The title and the paragraphs, which tell what holds in any of the groups."""
+    title = f"{NAMES[asked.kind][0]} within each {groups.by}"
+    return title, tuple(filter(None, [" ".join(basis(asked, answers))]))
 
 
 def notes(groups: FitGroups) -> list[str]:

@@ -96,15 +96,14 @@ def fit_family(
             view = sample.view(family.family.axis, family.link)
             family = family.placed(view.axis, view.start_data)
     elif sample.design is not None and unsure and near is None:
-        family, guess = _fit_centred(family, sample)
+        plain = fit_family(family, sample.centred(family.link).sample)
+        family, guess = plain.family, plain.theta
         if np.isnan(guess).all():
             return no_fit(family, sample, NO_MAXIMUM)
     elif family.tailored:
         if (chosen := _best_variant(family, sample)) is None:
             return no_fit(family, sample, NO_MAXIMUM)
         family, peaks = chosen
-    if not sample.predictors.suit(family.link):
-        return no_fit(family, sample, UNSUITED)
     axis, points, start_data, offset = sample.view(family.axis, family.link)
     if sample.design is not None:
         family = Regressed(family, form, sample.predictors)
@@ -137,19 +136,11 @@ def fit_family(
     return Fits(family, sample, theta, loglik, status, hessian, outer, axis)
 
 
-def _fit_centred(family: Family, sample: Sample) -> tuple[Family, Floats]:
-    """Its form and its fit once the covariates' rough effect is taken out."""
-    fits = fit_family(family, sample.centred(family.link).sample)
-    if fits.family.link not in (family.link, None):
-        fits = fit_family(family, sample.centred(fits.family.link).sample)
-    return fits.family, fits.theta
-
-
 def no_fit(family: Family, sample: Sample, why: int) -> Fits:
     blank = np.full((len(sample.x), family.size, family.size), np.nan)
     status, axis = np.full(len(blank), why), sample.view(family.axis, family.link).axis
     return Fits(
-        family, sample, blank[:, 0], status * np.nan, status, blank, blank, axis
+        family, sample, blank.sum(axis=1), status * np.nan, status, blank, blank, axis
     )
 
 
@@ -282,7 +273,10 @@ def _improve_on_nested(
     for inner in family.contained:
         simpler = _fit_once(inner, sample, known)
         floors = simpler.loglik / sample.total - offset
-        (owners,) = (floors > best.height + TOLERANCE).nonzero()
+        ahead = floors > best.height + TOLERANCE
+        # A rough regression starts badly where there are several peaks or ridges.
+        rugged = points.design is not None and (family.supple or points.low is not None)
+        (owners,) = (ahead | (rugged & np.isfinite(floors))).nonzero()
         if not len(owners):
             continue
         values = simpler.family.values(simpler.theta, simpler.axis)
@@ -295,6 +289,7 @@ def _improve_on_nested(
             # From there the likelihood climbs for ever, so no lower peak stands.
             # A ridge that the simpler fit ended on has merely gone on.
             lost = (climbed.status == NO_MAXIMUM) & (simpler.status[owners] != EDGE)
+            lost &= ahead[owners]
             heights[lost] = best.height[owners[lost]] = -np.inf
             best.status[owners[lost]] = NO_MAXIMUM
         _keep_higher(best, owners, Peaks(starts, np.fmax(heights, -np.inf), status))

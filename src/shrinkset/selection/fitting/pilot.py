@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkset.arrays import Bools, Floats
 
-ROUNDS = 4
+ROUNDS = 5
 MOST_WEIGHT = 1 / 0.3
 
 

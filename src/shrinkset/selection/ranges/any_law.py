@@ -21,7 +21,7 @@ from shrinkset.selection.ranges.ranks import Lifetimes, RankedValues
 from shrinkset.selection.ranges.tail import Tail, draw_tails
 
 DRAWS = 2_000
-DRAWN_KNOTS, EXACT_KNOTS = 160, 400
+DRAWN_KNOTS, EXACT_KNOTS = 120, 400
 SLIGHT = 0.02
 """A tail that adds this share of a range is not worth a search of the families."""
 
@@ -97,22 +97,21 @@ class AnyLaw:
         logs = np.log1p([-self._base[knots], below / above / (below + above + 1)])
         mean, excess = np.diff(logs, prepend=0.0)
         count = np.expm1(-mean) / np.expm1(np.maximum(excess, 1e-300)) - 1
-        shapes = np.maximum(count, 1e-3) * [np.exp(mean), -np.expm1(mean)]
-        # NumPy changes its method at a shape of 1, which single values have.
-        shapes[np.abs(shapes - 1) < 1e-6] = 1.0
-        factors = rng.beta(shapes[0], shapes[1], (DRAWS, len(knots)))
+        stays, falls = np.maximum(count, 1e-3) * [np.exp(mean), -np.expm1(mean)]
+        # A single value's factor is a power of a uniform, which is far quicker to draw.
+        factors = np.exp(-rng.standard_exponential((DRAWS, len(knots))) / stays)
+        (many,) = (np.abs(falls - 1) > 1e-6).nonzero()
+        factors[:, many] = rng.beta(stays[many], falls[many], (DRAWS, len(many)))
         levels = 1 - factors.cumprod(axis=1)
         # The shares beyond the data matter most, so they take their exact quantiles.
         outer = (levels[:, [0, -1]].argsort(axis=0).argsort(axis=0) + 0.5) / DRAWS
         levels[:, [0, -1]] = betaincinv(below[[0, -1]], above[[0, -1]], outer)
         bare = self._laws(self._base, knots, np.sort(levels))
         values, events, (least, most) = ranks.values, ranks.events, self.bounds
-        plain = self.rows.entry is None and (self.rows.events > 0).all()
+        rows = None if self.rows.plain else self.rows
         tails = (
             draw_tails(-values[::-1], events[::-1], None, -least, outer[:, 0]),
-            draw_tails(
-                values, events, None if plain else self.rows, most, 1 - outer[:, 1]
-            ),
+            draw_tails(values, events, rows, most, 1 - outer[:, 1]),
         )
         # A pile of ties passes for a tail that ends. But after k ties and nothing
         # further, Laplace's rule gives each step a chance of 1 / (k + 1).

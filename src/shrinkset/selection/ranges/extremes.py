@@ -35,6 +35,7 @@ a ridge, where steps can be long."""
 RUNAWAY = 2.5
 """An extreme that lies this many times as far out in the outer box as in the inner
 one has no limit."""
+MOST_CROSSED = 8
 CORRECTIONS = 3
 STRAIGHT_ON = 1.1
 """Where the drop grows by a smaller factor, a ray follows the extreme well enough."""
@@ -289,7 +290,8 @@ class _Search:
 @cache
 def _stencil(size: int) -> tuple[Floats, Floats, Floats]:
     """Offsets from a point, and what turns values there into its derivatives."""
-    unit, (i, j) = np.eye(size), np.tril_indices(size, -1)
+    # With many coordinates the region bends far more than the function does.
+    unit, (i, j) = np.eye(size), np.tril_indices(size * (size <= MOST_CROSSED), -1)
     outward = np.vstack([unit, unit[i] + unit[j]])
     offsets = np.vstack([np.zeros(size), outward, -outward])
     products = (offsets[:, None] * offsets[:, :, None]).reshape(len(offsets), -1)

@@ -95,7 +95,7 @@ class FittedLaws(Laws):
         return self.law.mass(x) if self.discrete else np.exp(self.law.logpdf(x))
 
     def variance(self) -> Floats:
-        return variance_of(self.law)
+        return variance_of(self.law, discrete=self.discrete, detail=self.detail)
 
     def _mean(self, beyond: Numbers, limit: Numbers) -> Floats:
         least, most = self.possible

@@ -10,7 +10,9 @@ import numpy as np
 
 from shrinkset.arrays import Floats, Ints
 from shrinkset.numerics.spread import whiten
+from shrinkset.numerics.threads import threads_for
 from shrinkset.selection.fitting.fits import Fits, Status
+from shrinkset.selection.fitting.goodness import COMPONENTS, Goodness, goodness_of_fit
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import Scoreboard
 from shrinkset.selection.sets.confidence import Scores
@@ -101,6 +103,21 @@ class FittedFamilies:
         for row, i in zip(rows, chosen, strict=True):
             row[:] = self.fits[i].pointwise(self.rows)[0]
         return rows
+
+    @cached_property
+    def _tested(self) -> dict[tuple[int, float | None], Goodness]:
+        return {}
+
+    def goodness(self, i: int, against: float | None = None) -> Goodness:
+        """A rival's test of fit, which need only be on the right side of `against`."""
+        if (i, against) not in self._tested:
+            settings = self.board.settings
+            options = settings.block_length, settings.seed, against
+            with threads_for(COMPONENTS):
+                self._tested[i, against] = goodness_of_fit(
+                    self.fits[i], self.rows, *options
+                )
+        return self._tested[i, against]
 
     def influence(self, i: int) -> Floats | None:
         fits = self.fits[i]

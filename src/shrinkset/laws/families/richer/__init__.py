@@ -11,13 +11,14 @@ from shrinkset.laws.families.richer.cured import Cured
 from shrinkset.laws.families.richer.heaped import Heaped
 from shrinkset.laws.families.richer.mixed import Mixed
 from shrinkset.laws.families.richer.pareto_tail import ParetoTail
-from shrinkset.laws.families.richer.spline import Spline
+from shrinkset.laws.families.richer.spline import LogSpline, Spline
 from shrinkset.laws.families.richer.zero_inflated import ZeroInflated
 
 __all__ = [
     "Categorical",
     "Cured",
     "Heaped",
+    "LogSpline",
     "Mixed",
     "ParetoTail",
     "Spline",
@@ -51,7 +52,7 @@ PATTERNS: dict[str, Callable[..., Family]] = {
 
 def richer_family(name: str, find: Callable[[str], Family]) -> Family | None:
     """The family that a name describes, if any; `find` gives the one that it wraps."""
-    for family in (Spline, Categorical):
+    for family in (Spline, LogSpline, Categorical):
         if name == family.name:
             return family()
     for pattern, wrap in PATTERNS.items():

@@ -131,9 +131,6 @@ class Categorical(Rich):
         shares = [data.average(data.y == place) for place in self.places]
         return self.theta(tuple(np.maximum(shares, 1e-3 / data.total)))
 
-    def unit(self, theta: Floats) -> Floats:
-        return np.ones_like(theta)
-
     def values(self, theta: Floats, axis: Axis | None = None) -> Values:
         return tuple(self.shares(theta))
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -14,34 +13,19 @@ from shrinkset.laws.families.base import Family, Support
 from shrinkset.laws.families.law import FamilyLaw
 
 
-class Member(NamedTuple):
-    family: Family
-    theta: Floats
-    axis: Axis
-
-    @np.errstate(all="ignore")
-    def at(self, function: Callable[[Floats, Floats], Floats], x: Floats) -> Floats:
-        y = self.axis.forward(np.reshape(x, (1, -1)).astype(float))
-        return function(y, self.theta).reshape(np.shape(x))
-
-    def log_density(self, y: Floats, theta: Floats) -> Floats:
-        logs = self.family.log_density(y, theta) + self.axis.log_slope(y)
-        return np.fmax(logs, -np.inf)
-
-
 class _Methods:
     """What SciPy asks of a new distribution, for densities and counts alike."""
 
-    member: Member
+    member: FamilyLaw
 
     def _logpdf(self, x: Floats) -> Floats:
-        return self.member.at(self.member.log_density, x)
+        return self.member.log_likelihood(x).reshape(np.shape(x))
 
     def _logcdf(self, x: Floats) -> Floats:
-        return self.member.at(self.member.family.log_below, x)
+        return self.member.logcdf(x).reshape(np.shape(x))
 
     def _logsf(self, x: Floats) -> Floats:
-        return self.member.at(self.member.family.log_above, x)
+        return self.member.logsf(x).reshape(np.shape(x))
 
     def _pdf(self, x: Floats) -> Floats:
         return np.exp(self._logpdf(x))
@@ -53,12 +37,11 @@ class _Methods:
         return np.exp(self._logsf(x))
 
     def _ppf(self, q: Floats) -> Floats:
-        return FamilyLaw(*self.member).quantile(q).reshape(np.shape(q))
+        return self.member.quantile(q).reshape(np.shape(q))
 
     @np.errstate(all="ignore")
     def _munp(self, order: int) -> float:
-        family, theta, axis = self.member
-        return family.moment(order, theta, axis)
+        return self.member.family.moment(order, self.member.theta, self.member.axis)
 
     def _stats(self) -> tuple[float, float, None, None]:
         mean, square = self._munp(1), self._munp(2)
@@ -85,5 +68,5 @@ def freeze(family: Family, theta: Floats, axis: Axis) -> Any:
         least = -np.finfo(float).smallest_subnormal
     kind = _Discrete if family.discrete else _Continuous
     frozen: Any = kind(a=int(least) if family.discrete else least, name=family.name)()
-    frozen.dist.member = Member(family, theta, axis)
+    frozen.dist.member = FamilyLaw(family, theta, axis)
     return frozen

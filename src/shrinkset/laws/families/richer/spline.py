@@ -41,7 +41,7 @@ class Spline(Rich):
         self.knots = np.arange(3.0) if knots is None else knots
         self.logits = self.knots if logits is None else logits
         self.axis = Linear if axis is None else type(axis)
-        self.support = Support.POSITIVE if self.axis is Logarithmic else Support.REAL
+        self.support = Support.POSITIVE if self.axis is Logarithmic else self.support
         places = self.knots if axis is None else axis.back(self.knots[None])[0]
         self.parameters = named_by_place("share_below", places)
         self.resting = np.arange(len(places)) > 0
@@ -50,13 +50,13 @@ class Spline(Rich):
         super().__init__()
 
     @property
-    def link(self) -> Link | None:
-        """Until it has seen the values, it takes them to be positive."""
-        return Link.SCALE if self.tailored else super().link
+    def link(self) -> Link:
+        return Link.LOCATION
 
     def variants(self, data: StartData) -> Iterator[Family]:
         """Ever more knots, at quantiles that crowd towards both ends."""
-        axis = (Logarithmic if data.y[0, 0] > 0 else Linear).of(data.quantiles)
+        positive = data.y[0, 0] > 0 or self.support is Support.POSITIVE
+        axis = (Logarithmic if positive else Linear).of(data.quantiles)
         data, total, last = data.on(axis), float(data.total.item()), 2
         y, upto = data.y[0], np.r_[0, data.share[0].cumsum()]
         distinct = 1 + int(np.count_nonzero(np.diff(y)))
@@ -69,7 +69,7 @@ class Spline(Rich):
                 middle = (
                     upto[y.searchsorted(knots)] + upto[y.searchsorted(knots, "right")]
                 )
-                yield Anchored(Spline(knots, logit(middle / 2), axis), axis)
+                yield Anchored(type(self)(knots, logit(middle / 2), axis), axis)
                 last = len(knots)
 
     @cached_property
@@ -180,9 +180,6 @@ class Spline(Rich):
     def start(self, data: StartData) -> Floats:
         return np.tile(np.diff(self.logits, prepend=0.0), (len(data.y), 1))
 
-    def unit(self, theta: Floats) -> Floats:
-        return np.ones_like(theta)
-
     def values(self, theta: Floats, axis: Axis) -> Values:
         return tuple(split(expit(self._logit(self.knots[None], theta))))
 
@@ -191,6 +188,17 @@ class Spline(Rich):
             self._gradients(self.knots)[0].T, logit(join(*values)).T
         )
         return np.asarray(found.T)
+
+
+class LogSpline(Spline):
+    """The same for positive values, which covariates and exposure multiply."""
+
+    name = "log_spline"
+    support = Support.POSITIVE
+
+    @property
+    def link(self) -> Link:
+        return Link.SCALE
 
 
 def _horner(powers: Floats, way: Floats) -> tuple[Floats, Floats]:
