@@ -63,8 +63,10 @@ def write(path, ran, effort):
         outcomes = [own for _, cells, _ in runs for own in cells.values()]
         if any(outcomes):
             whole = all(own and own["by"] for own in outcomes)
-            written = whole and page.write_section(path, section, runs)
-            print(f"{'Wrote' if written else 'Did not write'} {section} in {path}")
+            if not whole:
+                print(f"Left {section} alone: a cell failed or did not run (--long).")
+            elif page.write_section(path, section, runs):
+                print(f"Wrote {section} in {path}")
 
 
 def main():
