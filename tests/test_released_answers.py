@@ -95,7 +95,7 @@ def shrunk(call, accuracy, **named):
 def fitted(data, family):
     """The maximum, and the fitted law's quantiles. A flat peak lets these move more."""
     result = ss.fit(**data, families=family, rounding=0)
-    quantiles = result.quantile([0.1, 0.5, 0.9]).best
+    quantiles = result[family].distribution.ppf([0.1, 0.5, 0.9])
     return np.r_[result[family].loglik, quantiles], np.r_[1e-4, 2e-3 * abs(quantiles)]
 
 
