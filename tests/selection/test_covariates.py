@@ -311,6 +311,16 @@ def test_rounded_values_are_intervals_in_a_regression():
     )
 
 
+def test_rounding_is_found_beside_the_spread_that_covariates_leave():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=2_000)
+    x = np.round(80 * z + rng.normal(0, 0.5, 2_000)) / 2
+    result = ss.fit(x, covariates={"z": z}, families="normal")
+    assert "steps of 0.5" in result.notes[0] and not ss.fit(x, families="normal").notes
+    # Taken as exact, the values would give 0.29.
+    assert result["normal"].params["scale"] == pytest.approx(0.25, abs=0.015)
+
+
 def test_the_region_of_a_regression_is_that_of_least_squares():
     result = ss.fit(Y, covariates={"z": Z}, families="normal", penalty="aic")
     theirs, region = sm.OLS(Y, DESIGN).fit(), result.region("normal")

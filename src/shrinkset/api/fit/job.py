@@ -18,7 +18,7 @@ from shrinkset.selection import defaults
 from shrinkset.selection.constants import FEWEST_REPEATS
 from shrinkset.selection.defaults import KINDS, Entry, KindChoice
 from shrinkset.selection.fitting.maxima import most_batched_rows
-from shrinkset.selection.fitting.rounding import find_grid, with_step
+from shrinkset.selection.fitting.rounding import find_rounding, with_step
 from shrinkset.selection.fitting.sample import Sample
 from shrinkset.selection.fitting.scoreboard import FitSettings, score
 from shrinkset.selection.sets.families import FittedFamilies, contests_among
@@ -168,7 +168,7 @@ class FitJob:
             if defaults.are_censored_counts(sample):
                 return [counted]
             either = False
-        grid = find_grid(sample)
+        grid = find_rounding(sample)
         if (step := self.rounding) is None:
             # To be set against counts, measurements must be given probabilities.
             step = grid.step * (grid.coarse if either else grid.matters)

@@ -62,7 +62,7 @@ class Laplace(LocationScale):
         n, rate = data.total, np.exp(-theta[:, 1])
         first = np.floor((n - 1) * (1 - n ** (-1 / 3)) / 2)
         last = n - 1 - first
-        ends = data.ranked(join(first, last))
+        ends = data.at((join(first, last) + 0.5) / n)
         density = ((last - first) / (n + 1))[:, 0] / (ends[:, 1] - ends[:, 0])
         hessian[:, 0, 0], outer[:, 0, 0] = 2 * density * rate, rate * rate
         hessian[:, 0, 1] = hessian[:, 1, 0] = 0.0

@@ -67,12 +67,6 @@ class StartData:
         mean: Floats = np.vecdot(values, self.share)[..., None]
         return mean
 
-    def ranked(self, ranks: Floats) -> Floats:
-        """The values with so many observations, (batch, k), before them."""
-        reached = np.round(self.share * self.total).cumsum(axis=1)
-        places = (reached[:, None] > ranks[:, :, None]).argmax(axis=2)
-        return np.take_along_axis(self.y, places, axis=1)
-
     def on(self, axis: Axis) -> StartData:
         """On another axis. What lies below its reach counts as the least value."""
         y = axis.forward(self.y)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkset.arrays import Floats
+from shrinkset.laws.families.base import Link
 from shrinkset.selection.constants import COARSE, FEWEST_REPEATS
 from shrinkset.selection.fitting.sample import ON_GRID, Sample
 
@@ -63,6 +64,18 @@ def find_grid(sample: Sample) -> RoundingGrid:
     # Zeros that are rounded small values must not rule out the positive families.
     coarse |= values[0] == 0 and beside[0]
     return RoundingGrid(step, bool(coarse), n - len(values))
+
+
+def find_rounding(sample: Sample) -> RoundingGrid:
+    """In a regression the step is set against the spread that the covariates leave."""
+    grid = find_grid(sample)
+    if sample.design is None or not grid.step:
+        return grid
+    left = sample.centred(Link.LOCATION).sample
+    upper = None if left.upper is None else np.round(left.upper / grid.step)
+    own = find_grid(replace(left, x=np.round(left.x / grid.step), upper=upper))
+    coarse = grid.coarse or (own.coarse and own.step == 1)
+    return RoundingGrid(grid.step, coarse, max(grid.repeats, own.repeats))
 
 
 def _common_step(gaps: Floats) -> float:
