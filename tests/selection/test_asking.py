@@ -106,6 +106,16 @@ def test_groups_are_set_against_each_other_as_categories_are():
         groups.mean(against={"arm": "next"})
 
 
+def test_a_difference_of_medians_covers_where_counts_nearly_tie_with_a_half():
+    laws, count = [stats.poisson(1.7), stats.poisson(3.65)], 100
+    x = np.hstack([law.rvs((count, 40), random_state=i) for i, law in enumerate(laws)])
+    given = {"by": np.arange(x.size) // 80, "families": "counts", "n_jobs": 1}
+    groups = ss.fit(x.ravel(), covariates={"arm": np.arange(x.size) // 40 % 2}, **given)
+    found = groups.quantile(0.5, at={"arm": 1}, against={"arm": 0})
+    truth = laws[1].median() - laws[0].median()
+    assert_covers((found.lower <= truth) & (truth <= found.upper))
+
+
 def test_given_conditions_a_family():
     result = ss.fit(LIFE, families="weibull")
     law = result["weibull"].distribution

@@ -229,8 +229,17 @@ class _Answering:
         ends = np.fmax(ends, np.fmin(OUTWARD * estimate, np.inf))
         ends = (OUTWARD * ends).clip(*self._possible) + 0.0
         sources[np.isfinite(ends) & (ends == self._possible)] = BOUND
+        step = self.subject.step * (self.query.question.gives == "quantile")
         basis = frozenset(name for name, holds in facts.items() if holds)
-        parts = sources, self._possible, centre.clip(*ends), basis, rivals, infinite
+        parts = (
+            sources,
+            self._possible,
+            centre.clip(*ends),
+            step,
+            basis,
+            rivals,
+            infinite,
+        )
         return Answer(estimate, best, average.clip(*ends), ends, *parts)
 
     def _with_own(

@@ -54,6 +54,8 @@ class Answer:
     possible: Floats
     centre: Floats
     """The middle of the evidence: the data's own value, as far as they speak."""
+    step: float
+    """Between the values that the answer can take, if they lie on a grid."""
     basis: frozenset[str]
     """Which of these hold: the range rests on the 'order' of the values, on rows that
     are 'near' the covariates, or on the 'families'; some values are 'censored' or
@@ -86,7 +88,9 @@ def contrast(query: Query, first: Answer, second: Answer) -> Answer:
     forward, back = (np.log, np.exp) if query.ratio else (np.positive, np.positive)
     one, other = forward(first.ends), forward(second.ends)[::-1]
     centres = forward(first.centre), forward(second.centre)
-    reach = np.hypot(one - centres[0], other - centres[1])
+    # An end on a grid stands for the half step beyond it.
+    cells = [forward(own.ends + OUTWARD * own.step / 2) for own in (first, second)]
+    reach = np.hypot(cells[0] - centres[0], cells[1][::-1] - centres[1])
     # Without a finite centre, each end of one is set against the other's far end.
     ends = np.fmin(OUTWARD * (centres[0] - centres[1]) + reach, OUTWARD * (one - other))
     ends = np.where(np.isfinite(centres).all(axis=0), ends, OUTWARD * (one - other))
@@ -106,6 +110,7 @@ def contrast(query: Query, first: Answer, second: Answer) -> Answer:
         np.where(first.sources == RANKS, second.sources[::-1], first.sources),
         OUTWARD * np.inf + 0 * query.points.clip(0, 1),
         centre,
+        0.0,
         first.basis | second.basis,
         tuple(dict.fromkeys(first.rivals + second.rivals)),
         tuple(dict.fromkeys(first.infinite + second.infinite)),

@@ -45,6 +45,12 @@ class Subject:
     def discrete(self) -> bool:
         return self.contest.evidence.board.fits[0].family.discrete
 
+    @property
+    def step(self) -> float:
+        """Between counts or rounded values; otherwise 0."""
+        step = self._sample.step
+        return float(self.discrete if step is None else step[0, 0])
+
     @cached_property
     def _above(self) -> tuple[float, float]:
         if (given := self.given) is None:
@@ -150,8 +156,7 @@ class Subject:
         rows = Lifetimes._make(a if a is None else a[first:] for a in rows)
         if not len(seen := rows.end[rows.events > 0]) or seen[0] == seen[-1]:
             return None
-        step = float(self.discrete if sample.step is None else sample.step[0, 0])
-        grid = Grid(step, self.discrete, self._sample.x[0])
+        grid = Grid(self.step, self.discrete, self._sample.x[0])
         if sample.low is not None and bounds != self.possible:
             law = self.law(self.contest.best)
             before = (
