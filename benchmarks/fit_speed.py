@@ -103,6 +103,16 @@ def groups():
     )
 
 
+def groups_with_covariate():
+    _, x, by = grouped_table(200)
+    z = np.random.default_rng(1).normal(size=len(x))
+    return Contest(
+        lambda: ss.fit(x * np.exp(z / 5), covariates=z, by=by, n_jobs=1).table(),
+        lambda: ss.fit(x, by=by, n_jobs=1).table(),
+        lambda ours, plain: set(ours["by"]) == set(plain["by"]),
+    )
+
+
 RACES = [
     Race("11 families with TIC, 20 samples of 50", "SciPy", 20, single(50, 20)),
     Race("11 families with TIC, 20 samples of 1,000", "SciPy", 20, single(1000, 20)),
@@ -110,6 +120,9 @@ RACES = [
     Race("11 families with TIC, n = 1,000,000", "SciPy", 30, single(10**6, 1)),
     Race(
         "11 families with TIC, table of 3,000 groups of 50", "SciPy loop", 200, groups
+    ),
+    Race(
+        "200 groups with one covariate", "ours with none", 1 / 3, groups_with_covariate
     ),
 ]
 

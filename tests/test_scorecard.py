@@ -30,9 +30,13 @@ SLICE = [
         20,
         {"Within the data": 0.94},
     ),
+    ("presets: .*(air|check) time, losses", 10, {"Mean coverage": 0.93}),
+    ("covariates: 200 rows", 8, {"Mean coverage": 0.93}),
+    ("few failures: 5 expected, the true", 25, {"Median": 0.93}),
+    ("against: the true family named, cens.*weibull", 15, {"Median": 0.93}),
     ("30 Cauchy values", 400, {"0.99 quantile": 0.9}),
     ("plain families named", 7, {"0.99 quantile": 0.94}),
-    ("the true family named", 14, {"Mean": 0.93, "Probability": 0.93}),
+    ("questions: the true family named", 14, {"Mean": 0.93, "Probability": 0.93}),
 ]
 
 

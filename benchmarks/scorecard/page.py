@@ -25,7 +25,7 @@ def write_section(page, section, runs):
     """Replace the section's table, and return whether the page has a place for it."""
     place = rf"(?s)(?<=<!-- score: {section} -->\n).*?(?=<!-- end -->)"
     text, found = re.subn(
-        place, lambda _: f"\n{table(runs)}\n", page.read_text("utf-8")
+        place, lambda _: f"\n{table(runs)}\n", page.read_text("utf-8"), count=1
     )
     page.write_text(text, "utf-8")
     return bool(found)

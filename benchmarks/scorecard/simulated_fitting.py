@@ -141,29 +141,38 @@ def question_row(name, draws, long_only=False, **keywords):
     )
 
 
-def few_failures(rng, name, expected, n=1_500):
+def few_failures(rng, name, expected, named=False, n=1_500):
     """Units of 24 ages, of which so many are expected to have failed."""
     law, ages = ASKED[name], rng.integers(1, 25, n) / 24
     limits = law.ppf(np.geomspace(1e-3, 0.2, 50))
     counts = law.cdf(limits[:, None] * ages).sum(axis=1)
     ages *= np.interp(expected, counts, limits)
-    while ((lives := law.rvs(n, random_state=rng)) <= ages).sum() < 3:
+    while not 3 <= ((lives := law.rvs(n, random_state=rng)) <= ages).sum() <= 20:
         pass
-    result = ss.fit(np.minimum(lives, ages), event=lives <= ages)
+    families = name if named else None
+    result = ss.fit(np.minimum(lives, ages), event=lives <= ages, families=families)
     levels = [expected / n / 2, 0.1, 0.5]
     answer, truth = result.quantile(levels), law.ppf(levels)
     inside = (answer.lower <= truth) & (truth <= answer.upper)
-    return dict(zip(["within", "beyond 0.1", "beyond 0.5"], inside, strict=True))
+    # The chance that a unit of middle age fails by twice the greatest age.
+    now, later = ages.max() / 2, 2 * ages.max()
+    chance = result.probability_below(later, given=now)
+    found = {"given": holds(chance, 1 - law.sf(later) / law.sf(now))}
+    return found | dict(
+        zip(["within", "beyond 0.1", "beyond 0.5"], inside, strict=True)
+    )
 
 
-def failure_row(expected):
+def failure_row(expected, named=False):
     columns = {
         "Within the data": covering(np.mean, "within"),
         "0.1 quantile": covering(np.mean, "beyond 0.1"),
         "Median": covering(np.mean, "beyond 0.5"),
+        "Chance, given an age": covering(np.mean, "given"),
     }
-    cells = grid(few_failures, ["weibull", "lognormal"], [expected])
-    return Row("few failures", f"{expected} expected", cells, columns, 7)
+    cells = grid(few_failures, ["weibull", "lognormal"], [expected], named=named)
+    title = f"{expected} expected" + ", the true family named" * named
+    return Row("few failures", title, cells, columns, 40 if named else 10)
 
 
 ROWS = [
@@ -190,5 +199,5 @@ ROWS = [
         covariates=True,
         censored=True,
     ),
-    *map(failure_row, [5, 15]),
+    *(failure_row(count, named) for named in (False, True) for count in (5, 15)),
 ]
