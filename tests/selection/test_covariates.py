@@ -114,7 +114,15 @@ CONTINUOUS = [k for k, f in FAMILIES.items() if not f.discrete and k not in UNSU
 
 
 @pytest.mark.parametrize(
-    "name", [*CONTINUOUS, "cured_weibull", "lognormal_mixture", "nakagami"]
+    "name",
+    [
+        *CONTINUOUS,
+        "cured_weibull",
+        "lognormal_mixture",
+        "nakagami",
+        "spline",
+        "log_spline",
+    ],
 )
 def test_every_family_moves_as_stated_and_peaks(name):
     y = Y * np.where(np.arange(120) % 2, 1, 0.03) if "mixture" in name else Y
@@ -220,6 +228,8 @@ def test_what_cannot_work_is_refused():
         Y, covariates=arms, exposure=YEARS, families=["gamma", "pareto", "normal"]
     )
     assert "no covariates" in result.skipped["pareto"]
+    known = ss.fit(Y, covariates=Z, families={"gamma": "gamma", "known": stats.norm()})
+    assert "no covariates" in known.skipped["known"]
     assert "Exposure" in result.skipped["normal"]
     for ask, words in [
         (lambda: result.mean(), "depends on z and arm"),
@@ -299,6 +309,16 @@ def test_rounded_values_are_intervals_in_a_regression():
     assert rounded == pytest.approx(
         ss.fit(x - 0.25, upper=x + 0.25, **given)["gamma"].params
     )
+
+
+def test_rounding_is_found_beside_the_spread_that_covariates_leave():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=2_000)
+    x = np.round(80 * z + rng.normal(0, 0.5, 2_000)) / 2
+    result = ss.fit(x, covariates={"z": z}, families="normal")
+    assert "steps of 0.5" in result.notes[0] and not ss.fit(x, families="normal").notes
+    # Taken as exact, the values would give 0.29.
+    assert result["normal"].params["scale"] == pytest.approx(0.25, abs=0.015)
 
 
 def test_the_region_of_a_regression_is_that_of_least_squares():
