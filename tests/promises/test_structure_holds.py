@@ -1,4 +1,4 @@
-"""Covariates, case mix and time, where the model's own scale or leaning could mislead."""
+"""Covariates, case mix and time, where the model's scale or leaning could mislead."""
 
 import numpy as np
 

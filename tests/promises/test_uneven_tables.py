@@ -1,4 +1,4 @@
-"""Sizes and errors that span orders of magnitude, and units that say next to nothing."""
+"""Sizes and errors that span orders of magnitude, and units that say little."""
 
 import numpy as np
 import pytest

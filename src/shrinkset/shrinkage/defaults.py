@@ -1,7 +1,7 @@
 """The numbers that set the default answers.
 
-Figures are the scorecard's (`python run.py score`). Tolerances and grids, which set only
-how exactly the model is computed, stand beside their code.
+Figures are the scorecard's (`python run.py score`). Tolerances and grids, which set
+only how exactly the model is computed, stand beside their code.
 """
 
 # The submodels, before any data.
@@ -49,12 +49,13 @@ mass is put beside it, and a count at an end takes its limit this much further."
 
 LOCATION_SD = (3.0, 0.7, 0.25, 0.3, 0.1)
 """In SDs of the estimates: of the level, then of the terms in size and its square, and
-in the fitted mean and its square. The last two only mend a link that is not quite right."""
+in the fitted mean and its square. The last two only mend a link that is not quite
+right."""
 SPREAD_SD = 0.45
 """Of the slopes of log σ. It spans no trend and an SD in proportion to the error."""
 ELASTICITY = 0.35
-"""The usual slope of log σ on the log error, where there is one. It leans upward, as too
-little spread among the noisiest units is the costlier mistake."""
+"""The usual slope of log σ on the log error, where there is one. It leans upward, as
+too little spread among the noisiest units is the costlier mistake."""
 WIDEST = 4.0
 """The hyperprior is flat in σ² up to this multiple of the estimates' variance, and then
 falls. Flat for ever, it would leave submodels with no odds."""
@@ -67,20 +68,22 @@ gives."""
 VAGUEST = 9.0
 """On a log or logit scale, the widest cavity. A flat one would take a zero to zero."""
 FURTHEST = 20.0
-"""In SDs of the true values: how far out a unit can lie, however few the others, unless its
-own data say so. With no limit, one row of dispersed counts made a rate of 2.5 into 34,000."""
+"""In SDs of the true values: how far out a unit can lie, however few the others, unless
+its own data say so. With no limit, one row of dispersed counts made a rate of 2.5 into
+34,000."""
 BEND = 0.75
 """The slope of a learnt link grows as this power of the noise's SD does. At 1, weights
 over time had 1.2 times the squared error of leaving time out."""
 STRAIGHT = 4.0
 """The link straightens out as covariates fit up to this much better without it, in
-log-likelihood. Kept bent, it predicted 28 times the truth at the end of a straight line."""
+log-likelihood. Kept bent, it predicted 28 times the truth at the end of a straight
+line."""
 EVEN_SKEWNESS = 0.45
-"""Of the estimates' errors, at which the fit by moments has half the weight. Without that
-fit the lowest cell of the real means is covered about 0.7."""
+"""Of the estimates' errors, at which the fit by moments has half the weight. Without
+that fit the lowest cell of the real means is covered about 0.7."""
 UNSEEN = 0.25
-"""Rare values that were not drawn also set units apart. This share of the noise's variance,
-times its squared skewness, is added to the variance by moments."""
+"""Rare values that were not drawn also set units apart. This share of the noise's
+variance, times its squared skewness, is added to the variance by moments."""
 
 # Stated errors that may be noisy.
 
@@ -90,59 +93,60 @@ charge: from z = 1.4 to 2.2 at 20 units, and 2.2 to 2.9 at 200."""
 SUSPICION_CHARGE = 1.4
 """Times the log of the number of units, much as in BIC."""
 SLIGHT = (0.03, 0.005)
-"""Correlations of the mean, and of the spread, with the errors that are no evidence however
-certain. The true values' shape can cause them."""
+"""Correlations of the mean, and of the spread, with the errors that are no evidence
+however certain. The true values' shape can cause them."""
 WRONG_BY = 15.0
 """The most that a stated error is taken to fall short by. Among m errors from three
-observations each the luckiest is about √m times too small, so a smaller table is held to
-that. At 5, the lowest cell without n covered 0.92, not 0.94."""
+observations each the luckiest is about √m times too small, so a smaller table is held
+to that. At 5, the lowest cell without n covered 0.92, not 0.94."""
 LEAST_SCATTER = 0.7
-"""Where estimates scatter by less than this share of what their errors imply, the errors
-are plainly wrong, and that bound widens. Without this, films' votes were covered 0.25."""
+"""Where estimates scatter by less than this share of what their errors imply, the
+errors are plainly wrong, and that bound widens. Without this, films' votes were covered
+0.25."""
 OUTSIZE = (15.0, 60.0)
-"""An error of so many SDs of the estimates is not pooled. At 10, the lowest cell without n
-covered 0.90, not 0.94."""
+"""An error of so many SDs of the estimates is not pooled. At 10, the lowest cell
+without n covered 0.90, not 0.94."""
 OWN_SHARE = 0.5
 """Of a unit's own squared error in the width of its interval. Any share is right on
 average; a half scored 0.90, and none 1.03."""
 FEW_ERRORS = 3.0
-"""Where ν errors make up the mean square, variances grow by this over ν, much as Student's
-do. Without that the worst cell covered 0.90."""
+"""Where ν errors make up the mean square, variances grow by this over ν, much as
+Student's do. Without that the worst cell covered 0.90."""
 
 # Noise that is learnt from rows.
 
 CURVE_REACH = 4.0
 """The variance curve levels off about so many SDs of the means from their centre."""
 CURVE_FLOOR = (0.02, 0.05)
-"""As shares of the pooled variance: the scale on which the curve turns from zero, and what
-its fit adds to every variance, so that equal values do not pull it down there."""
+"""As shares of the pooled variance: the scale on which the curve turns from zero, and
+what its fit adds to every variance, so that equal values do not pull it down there."""
 CURVE_PRECISION = (0.0, 1.0, 4.0)
 """Of the normal hyperprior on the curve's level, slope and bend."""
 SLOPE_EVIDENCE = (1.0, 3.0)
 """The slope counts as its t grows over this range. One that is chance alone makes the
 errors on one side too small."""
 FULL_DF = 10.0
-"""Units really differ in dispersion, so the others' counts for about so many of a unit's own
-degrees of freedom, and more of its own add little to theirs."""
+"""Units really differ in dispersion, so the others' counts for about so many of a
+unit's own degrees of freedom, and more of its own add little to theirs."""
 WILD_ROWS = (400.0, 50.0)
-"""A unit teaches nothing of the noise if its mean is so many typical deviations out, or if
-its error exceeds that distance by so many. One real, outlying row raises both alike;
+"""A unit teaches nothing of the noise if its mean is so many typical deviations out, or
+if its error exceeds that distance by so many. One real, outlying row raises both alike;
 ignoring those from 100 cost 0.03 of coverage under the heaviest tails."""
 DISPERSION_PRIOR = ((0.0, 2.5, -1.0, 0.0), (1e-3, 0.25, 0.5, 11.0))
-"""Means and precisions for the log of the dispersions' scale, the log of their degrees of
-freedom, the logit of the rows' excess kurtosis, and the scale's power of n."""
+"""Means and precisions for the log of the dispersions' scale, the log of their degrees
+of freedom, the logit of the rows' excess kurtosis, and the scale's power of n."""
 CAUTION = 0.5
 """The dispersions' degrees of freedom are put so many standard errors below their mode.
 Too many cost more false discoveries than too few save."""
 MOST_KURTOSIS = (2.0, 25.0)
-"""Heavy tails divide degrees of freedom by up to 1 plus the first, plus the second times the
-squared skewness. Without a limit, real differences between well-known variances pass for
-noise; without the skewness, the heaviest tails covered 0.89."""
+"""Heavy tails divide degrees of freedom by up to 1 plus the first, plus the second
+times the squared skewness. Without a limit, real differences between well-known
+variances pass for noise; without the skewness, the heaviest tails covered 0.89."""
 STRAY = (5e-4, 10.0)
 """The density of log dispersions far above the rest, and where it sets in."""
 SELF_RELIANT = 30.0
-"""A unit whose own variance has so many times the weight of the others' half ignores the
-curve: its error is then as good as exact."""
+"""A unit whose own variance has so many times the weight of the others' half ignores
+the curve: its error is then as good as exact."""
 SKEW_TAILS = 0.2
 """Skewed rows also hide rare values that no variance shows. This much of the squared
 skewness is added to 1 / df."""
@@ -150,17 +154,17 @@ RELIABLE = ((0.85, 0.95), (0.1, 0.35))
 """Priors follow dispersions that are well known, by the weight of a typical unit's own
 variance (heavy tails alone took it to 0.83), or whose noise is hardly skewed."""
 SHARED_ERROR = 0.25
-"""Estimates from the same few samples, such as genes on arrays, err together. In splits of
-real arrays, all genes were off by up to 0.15 of their standard errors."""
+"""Estimates from the same few samples, such as genes on arrays, err together. In splits
+of real arrays, all genes were off by up to 0.15 of their standard errors."""
 
 # Questions.
 
 SPIKED = (0.2, 0.7)
-"""Over these chances that most units share one value, probabilities come to allow for its
-lying on the threshold."""
+"""Over these chances that most units share one value, probabilities come to allow for
+its lying on the threshold."""
 ALIEN = 3.0
-"""A new unit is implausible so many SDs from a saved prior, or where its log error is so
-far from the usual one and beyond all those that taught it."""
+"""A new unit is implausible so many SDs from a saved prior, or where its log error is
+so far from the usual one and beyond all those that taught it."""
 NULL_UNITS = 10.0
-"""Imagined to lie exactly on a threshold, as in ashr. With one, a list of discoveries at
-0.05 among 200 units held 0.066 false."""
+"""Imagined to lie exactly on a threshold, as in ashr. With one, a list of discoveries
+at 0.05 among 200 units held 0.066 false."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -165,7 +165,7 @@ class FittedPrior:
     level: Axis
     pooled: PooledErrors | None = None
     """How the last part takes errors that it does not trust."""
-    rows: RowsVary = RowsVary()
+    rows: RowsVary = field(default_factory=RowsVary)
     table: PriorTable | None = None
     """For a law that is not normal on the link, such as a beta. It has one member."""
     near_end: float = defaults.NEAR_END
@@ -188,7 +188,7 @@ class FittedPrior:
         return Cavity(mean, variance, mean).bounded(self.link)
 
     def normals(self, cavity: Cavity, size: Floats) -> tuple[Floats, Floats]:
-        """Each component's mean, from the cavity's, and variance: (components, units)."""
+        """Each component's mean from the cavity's, and variance: one row each."""
         own, terms = (
             self.components,
             features(self.size, self.level, size, cavity.level),

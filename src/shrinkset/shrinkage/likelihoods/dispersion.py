@@ -68,7 +68,7 @@ class Scatter(NamedTuple):
         return found if totals.family.high == 1 else self._growing(found, shared)
 
     def _growing(self, totals: Totals, shared: Floats) -> Totals:
-        """With the dispersion a line in the rate, from no less than 1 at a rate of 0."""
+        """With the dispersion a line in the rate, from at least 1 at a rate of 0."""
         weight, rate = (
             self.df / (defaults.FULL_DF + self.df),
             np.nan_to_num(totals.raw()),

@@ -53,7 +53,7 @@ class PooledErrors(NamedTuple):
         return np.minimum(pooled, self.wrong_by**2 * own)
 
     def spread(self, posterior: Floats, kept: Floats, own: Floats) -> Floats:
-        """From the posterior variance, and the weight on the data, that `used` gives."""
+        """From the posterior variance and the data's weight that `used` gives."""
         variance = posterior + defaults.OWN_SHARE * kept**2 * (own - self.used(own))
         return np.asarray(variance * self.widening)
 
@@ -69,7 +69,7 @@ def _scatter(residual: Floats, own: Floats, counted: Floats) -> float:
     line, z = (np.array([1 + 0 * own, np.sqrt(own)]) * scale).T, residual * scale
     z -= line @ np.linalg.lstsq(line, z)[0]
     noisy = own / (own + usual)
-    # Five imagined units of exact errors keep a small table from showing this by chance.
+    # Five imagined units of exact errors keep a small table from showing it by luck.
     return float((noisy @ z**2 + 5) / (counted @ noisy**2 + 5))
 
 

@@ -95,7 +95,7 @@ def cell_of(measures: Floats) -> Ints:
 
 
 def representatives(measures: Floats) -> tuple[Ints, Ints]:
-    """The unit nearest the middle of each cell, above all in residual, and each unit's cell.
+    """The unit nearest each cell's middle, above all in residual, and each unit's cell.
 
     A real unit stands for its cell, since no average of counts or of rows' scatter
     would be data of the same kind.

@@ -124,7 +124,7 @@ def _rivals(
 
 
 def _interval(moments: Moments, p: int, method: Method) -> Floats:
-    """Of τ², by a chi-square law with the degrees of freedom that the residuals show."""
+    """Of τ², by a chi-square law with the degrees of freedom of the residuals."""
     weight, total = moments.weight, moments.tau2 + moments.usual_noise
     scatter = np.sum((weight * (weight * moments.residual**2 - 1)) ** 2)
     information = weight @ weight

@@ -229,7 +229,7 @@ class Fit:
 
     @classmethod
     def of(cls, units: Teachers, submodels: Submodels, known_mean: bool) -> Fit:
-        """A fixed schedule of damped steps, so that answers move smoothly with the data.
+        """A fixed schedule of damped steps, so that answers follow the data smoothly.
 
         The scores' outer product stands for the curvature (Berndt and others 1974).
         """

@@ -28,7 +28,7 @@ CONFLICT = 16.0
 
 
 class Tilted(NamedTuple):
-    """The integral; its log's derivative in the mean; and twice that in the variance."""
+    """The integral; its log's derivative in the mean; twice that in the variance."""
 
     density: Floats
     slope: Floats

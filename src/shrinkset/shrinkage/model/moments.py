@@ -96,7 +96,7 @@ class Moments:
     line: Line
     seen: Ints
     value: Floats
-    """Of the units that were seen, like the next two: linearised on the link's scale."""
+    """Of the seen units, like the next two: linearised on the link's scale."""
     noise: Floats
     excess: Floats
     """A variance that takes the say from a far unit."""
