@@ -36,6 +36,7 @@ class CountFamily(Family):
         while (
             short := (self.logcdf(high, theta) < target)
             & (q < 1)
+            & np.isfinite(mean)
             & (high < LARGEST_COUNT)
         ).any():
             low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)

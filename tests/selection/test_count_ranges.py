@@ -1,0 +1,16 @@
+"""Ranges for the quantiles of counts."""
+
+import numpy as np
+from scipy import stats
+
+import shrinkset as ss
+
+
+def test_a_search_that_leaves_the_family_still_ends():
+    """Parameters of NaN sent the quantile's search up through every count."""
+    law, shares = stats.betabinom(12, 9, 9), [0.1, 0.5, 0.9]
+    x = law.ppf(np.arange(1, 61) * np.sqrt(2) % 1)
+    found = ss.fit(x, families="beta_binomial", rounding=0).quantile(shares)
+    assert (found.lower <= law.ppf(shares)).all()
+    assert (law.ppf(shares) <= found.upper).all()
+    assert (found.upper - found.lower <= 2).all()
