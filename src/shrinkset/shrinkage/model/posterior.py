@@ -13,6 +13,7 @@ from shrinkset.arrays import Floats, Ints
 from shrinkset.laws.law import Law
 from shrinkset.laws.pieced import Pieced
 from shrinkset.numerics.batches import blocks
+from shrinkset.numerics.ramp import ramp
 from shrinkset.shrinkage import defaults
 from shrinkset.shrinkage.design import Design
 from shrinkset.shrinkage.facts import Facts
@@ -146,6 +147,12 @@ class Posterior(Predictive):
             mean = mean if known_mean is None else known_mean[units]
             law = update.before(self.fitted, own, size)
             lower, upper = law.quantiles(tails(self.level))
+            if self._data.counted and (near := self.fitted.near_end):
+                # No counts could show how close to an end the closest units lie.
+                width, top = upper - lower + 1e-300, self.fitted.link.name == "logit"
+                lower *= ramp(lower / width, near / 2, 2 * near)
+                rest = (1 - upper) * top
+                upper += rest * (1 - ramp(rest / width, near / 2, 2 * near))
             return Units(mean, lower, upper, sd, 1 + 0 * sd, mean).around_estimates()
 
         return _in_blocks(some, np.arange(len(cavity.level)), self.fitted.depth)
