@@ -51,8 +51,9 @@ def test_a_saved_prior_leaves_a_far_estimate_alone(prior, count):
 
 def test_a_saved_prior_lets_go_smoothly():
     old = ss.shrink(np.random.default_rng(0).normal(0, 1.5, 300), 1.0, prior="normal")
-    y = np.linspace(0, 20, 2001)
-    steps = np.diff(ss.shrink(y, 1.0, prior=old.export_prior()).estimate)
+    # With too few ordinary units beside them, the prior would not be used at all.
+    y = np.append(np.linspace(0, 10, 1001), np.zeros(1000))
+    steps = np.diff(ss.shrink(y, 1.0, prior=old.export_prior()).estimate[:1001])
     assert 0 < steps.min() < steps.max() < 0.06
 
 

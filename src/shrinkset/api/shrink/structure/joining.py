@@ -14,11 +14,11 @@ from shrinkset.api.shrink.structure.terms import Terms
 from shrinkset.arrays import Bools, Floats, Ints
 from shrinkset.errors import InputError
 from shrinkset.shrinkage.adjustment import Adjustment, Pooling
-from shrinkset.shrinkage.linked.average import Average
 from shrinkset.shrinkage.linked.layout import Targets
 from shrinkset.shrinkage.linked.mix import AtMix, Pooled
 from shrinkset.shrinkage.linked.rows import CountRows
 from shrinkset.shrinkage.linking import Structured
+from shrinkset.shrinkage.model.linked import SharedEffects
 from shrinkset.shrinkage.model.posterior import Posterior
 from shrinkset.shrinkage.solution import Solution
 from shrinkset.tables.columns import Inputs, Labels
@@ -32,8 +32,8 @@ def groupings(terms: Terms, solution: Solution) -> tuple[Grouping, ...]:
     """The shared effects. A unit's drift is that of the next period."""
     if not isinstance(solution, Posterior) or solution.shared is None:
         return ()
-    average, found = solution.shared.average, []
-    cautious = solution.shared.cautious
+    shared, found = solution.shared, []
+    average = shared.average
     fitted, every = average.layout.terms, np.arange(len(terms.source))
     future = every[terms.source != every]
     order = sorted(map(fitted.index, terms.shared), key=lambda j: fitted[j].size)
@@ -52,28 +52,31 @@ def groupings(terms: Terms, solution: Solution) -> tuple[Grouping, ...]:
             if (fitted[k].level[among] == fitted[k].level[cells][which]).all()
         ]
         mean = average.effects[average.layout.starts[j] + level[cells]]
-        added = _variance(cautious, [*within, j], cells)
-        added -= _variance(cautious if within else average, within, cells)
+        added = _variance(shared, [*within, j], cells)
+        added -= _variance(shared, within, cells)
         codes = labels.codes[terms.source[cells]]
         if kind == "trend":
             found.append(
                 Grouping("time", labels.name, _names(labels, codes[:-1]), mean, added)
             )
             continue
-        known, other = codes >= 0, cautious.variances[j]
+        known, other = codes >= 0, shared.cautious.variances[j]
         figures = np.append(mean[known], 0), np.append(added[known], other)
         names = _names(labels, codes[known])
         found.append(Grouping(ROLES.get(kind, "effects"), labels.name, names, *figures))
     return tuple(found)
 
 
-def _variance(average: Average, terms: Sequence[int], cells: Ints) -> Floats:
+def _variance(shared: SharedEffects, terms: Sequence[int], cells: Ints) -> Floats:
     """Of these cells' regression plus their effects of these terms."""
+    average = shared.average
     layout, x = average.layout, average.layout.reference[cells]
     if not terms:
         return np.asarray(np.vecdot(x @ average.covariance, x))
     z = layout.loadings({j: layout.terms[j].level[cells] for j in terms})
-    return average.mixed(*average.contrasts(Targets(z, x))).variance()
+    mean, variance = average.contrasts(Targets(z, x))
+    variance += (mean - average.weight @ mean) ** 2
+    return np.asarray(shared.cautious.weight @ variance)
 
 
 def _names(labels: Labels, codes: Ints) -> tuple[str, ...]:
