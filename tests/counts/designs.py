@@ -126,7 +126,7 @@ def draw(cell, tables, rng):
     concentration *= usual if law.shares_shape else 1
     strength = law.strength(concentration, mean) + np.zeros(shape)
     truth = law.draw_mean(rng, mean * strength, strength)
-    total = law.draw_total(rng, truth, size)
+    total = law.draw_total(rng, np.minimum(truth, getattr(law, "high", np.inf)), size)
     return truth, total, size, covariates, (mean * strength + total, strength + size)
 
 

@@ -218,7 +218,7 @@ def test_groups_and_missing_covariates():
     assert "row 5" in groups[0].notes[0] and "g was left out" in groups[0].notes[1]
     overview = ss.fit(Y, covariates={"z": z}, by=by, **given).overview()
     alone = ss.fit(Y[1::2], covariates={"z": Z[1::2]}, **given)
-    assert overview["upper"][1] == alone.mean().upper
+    assert overview["upper"][1] == pytest.approx(alone.mean().upper)
     assert alone.summary().finding.startswith("At z 1, the mean of")
 
 

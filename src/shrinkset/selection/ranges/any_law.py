@@ -101,7 +101,9 @@ class AnyLaw:
         # A single value's factor is a power of a uniform, which is far quicker to draw.
         factors = np.exp(-rng.standard_exponential((DRAWS, len(knots))) / stays)
         (many,) = (np.abs(falls - 1) > 1e-6).nonzero()
-        factors[:, many] = rng.beta(stays[many], falls[many], (DRAWS, len(many)))
+        # The sampler changes method at a shape of 1, which rounding must not decide.
+        shapes = np.array([stays[many], falls[many]], dtype=np.float32)
+        factors[:, many] = rng.beta(shapes[0], shapes[1], (DRAWS, len(many)))
         levels = 1 - factors.cumprod(axis=1)
         # The shares beyond the data matter most, so they take their exact quantiles.
         outer = (levels[:, [0, -1]].argsort(axis=0).argsort(axis=0) + 0.5) / DRAWS
