@@ -94,7 +94,7 @@ def learn(data: Likelihood, solver: Regression, method: Method) -> Learnt:
         plain = Fit.of(units, Submodels.of("normal", (False, False)), known)
         unseen = defaults.UNSEEN * min(data.skewness**2, 1) * units.noise
         components = components.beside(
-            _bent(plain.components(), moments.bend, unseen), by_moments
+            _bent(plain.components(), moments, unseen), by_moments
         )
     coefficients, covariance = moments.line.coefficients, moments.line.covariance
     if pooled and not solver.leaks:
@@ -143,11 +143,10 @@ def _pooled(
     return moments, pooled
 
 
-def _bent(own: Components, bend: float, unseen: float) -> Components:
+def _bent(own: Components, moments: Moments, unseen: float) -> Components:
     """Linearised normals as those on the link with the same mean and variance."""
-    variance = np.exp(2 * own.log_sd[:, 0]) + unseen
-    if bend:
-        variance = np.log1p(bend**2 * variance) / bend**2
+    linearised = np.exp(2 * own.log_sd[:, 0]) + unseen
+    variance = np.array([moments.on_link(value) for value in linearised])
     own.log_sd[:, 0] = np.log(variance) / 2
-    own.location[:, 0] -= bend * variance / 2
+    own.location[:, 0] -= moments.bend * variance / 2
     return own

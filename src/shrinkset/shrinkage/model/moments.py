@@ -128,7 +128,7 @@ class Moments:
         terms = self.residual**2 * self.weight + np.log(slope**2 / self.weight)
         return float(terms.sum() / -2)
 
-    @property
+    @cached_property
     def bend(self) -> float:
         return float(self.link.bend(self.cavity.level[self.seen]).mean())
 

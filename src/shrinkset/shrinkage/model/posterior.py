@@ -72,10 +72,8 @@ class Posterior(Predictive):
         return update.after(self.fitted, cavity, data, taught=self.others is None)
 
     def law(self) -> Law:
-        present, makers = (
-            self._data.present,
-            (self.before().take, lambda units: self._after(units).law),
-        )
+        present = self._data.present
+        makers = self.before().take, lambda units: self._after(units).law
         each = np.arange(len(present))
         return Pieced(makers, present.astype(np.intp), each, self.fitted.depth)
 
@@ -124,8 +122,8 @@ class Posterior(Predictive):
             found = _in_blocks(self._summaries, seen, self.fitted.depth)
         else:
             found = self._interpolated(seen)
-        known = self.evidence.design.take(unseen).known_mean
         if len(unseen):
+            known = self.evidence.design.take(unseen).known_mean
             rest = self.unobserved(self.cavity.take(unseen), known)
             found = Units.gathered(len(data), [(seen, found), (unseen, rest)])
         if (known := self.evidence.design.known_mean) is not None:
@@ -169,16 +167,17 @@ class Posterior(Predictive):
         return replace(self, fitted=one)._before(cavity, log_size(self._data))
 
     def residuals(self) -> Floats:
-        def some(units: Ints) -> Units:
+        def some(units: Ints) -> Floats:
             (mean, sd), data = self._expected(units), self._data.take(units)
             doubt = self.cavity.variance[units] * bool(self.shared or self.others)
             doubt *= self.fitted.link.slope(self.cavity.level[units]) ** 2
-            z = (data.raw() - mean) / np.sqrt(sd * sd + doubt + noise[units])
-            return Units(z, z, z, z, z, z)
+            total = sd * sd + doubt + noise[units]
+            return np.asarray((data.raw() - mean) / np.sqrt(total))
 
         with np.errstate(divide="ignore", invalid="ignore"):
             noise = self._data.noise_at(self.fitted.link.value(self.cavity.level))
-            return _in_blocks(some, np.arange(len(noise)), self.fitted.depth).estimate
+            each, places = np.arange(len(noise)), blocks(len(noise), self.fitted.depth)
+            return np.concatenate([some(each[own]) for own in places])
 
     def _pull(self) -> tuple[Floats, Floats]:
         """Roughly, on the link's scale: the derivative of each posterior's mean in its
@@ -218,11 +217,8 @@ class Posterior(Predictive):
         """Whether new units are so unlike the old that the prior cannot serve them."""
         seen = np.flatnonzero(self._data.present)
         seen = seen[:: len(seen) // MOST_COMPANIONS + 1]
-        data, cavity, axis = (
-            self._data.take(seen),
-            self.cavity.take(seen),
-            self.fitted.size,
-        )
+        data, cavity = self._data.take(seen), self.cavity.take(seen)
+        axis = self.fitted.size
         gap, se = data.apart(self.fitted.link, cavity.level)
         total = np.sqrt(self.fitted.variance + cavity.variance + se * se)
         size = log_size(data) - axis.centre

@@ -110,10 +110,8 @@ def after(
         if prior.pooled:
             spread = prior.pooled.spread(variance, 1 - pull, se * se)
             variance = np.where(own.part[:, None] == own.part[-1], spread, variance)
-        (shares, trusted), mean = (
-            _shares(own, density, taught),
-            data.raw() - pull * (gap - mean),
-        )
+        shares, trusted = _shares(own, density, taught)
+        mean = data.raw() - pull * (gap - mean)
         law: Law = NormalMixture.of(shares, mean, variance + data.shared_variance)
         return Updated(law, average(trusted, mean))
 
